@@ -1,0 +1,1 @@
+"""Tables, migrations, bulk loading and the analytics views."""

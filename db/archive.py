@@ -1,0 +1,72 @@
+"""Raw payloads and model files: compressed, and stored once by hash."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import zstandard
+from sqlalchemy import Connection
+
+from db.engine import execute
+from db.errors import PricegroveError
+
+CHUNK_BYTES = 8 << 20
+
+
+def store_bytes(connection: Connection, data: bytes, kind: str) -> str:
+    return _store(connection, io.BytesIO(data), kind)
+
+
+def store_file(connection: Connection, path: Path, kind: str) -> str:
+    with path.open("rb") as stream:
+        return _store(connection, stream, kind)
+
+
+def load_bytes(connection: Connection, sha256: str) -> bytes:
+    return b"".join(_chunks(connection, sha256))
+
+
+def write_file(connection: Connection, sha256: str, path: Path) -> None:
+    with path.open("wb") as stream:
+        stream.writelines(_chunks(connection, sha256))
+
+
+def _store(connection: Connection, stream: BinaryIO, kind: str) -> str:
+    sha256 = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    is_new = execute(
+        connection,
+        """insert into core.payloads (sha256, kind, size_bytes) values (:sha256, :kind, :size)
+           on conflict (sha256) do update set stored_at = now() returning xmax = 0""",
+        sha256=sha256,
+        kind=kind,
+        size=stream.seek(0, io.SEEK_END),
+    ).scalar_one()
+    if is_new:
+        stream.seek(0)
+        for position, chunk in enumerate(iter(lambda: stream.read(CHUNK_BYTES), b"")):
+            execute(
+                connection,
+                "insert into core.payload_chunks values (:sha256, :position, :data)",
+                sha256=sha256,
+                position=position,
+                data=zstandard.compress(chunk),
+            )
+    return sha256
+
+
+def _chunks(connection: Connection, sha256: str) -> Iterator[bytes]:
+    digest = hashlib.sha256()
+    where = "from core.payload_chunks where sha256 = :sha256"
+    positions = execute(connection, f"select position {where} order by 1", sha256=sha256).scalars().all()
+    try:
+        for position in positions:
+            stored = execute(connection, f"select data {where} and position = :p", sha256=sha256, p=position)
+            chunk = zstandard.decompress(stored.scalar_one())
+            digest.update(chunk)
+            yield chunk
+    except zstandard.ZstdError as error:
+        raise PricegroveError(f"archived payload {sha256[:12]} is damaged") from error
+    if digest.hexdigest() != sha256:
+        raise PricegroveError(f"archived payload {sha256[:12]} has expired or is damaged")

@@ -1,0 +1,37 @@
+create or replace view analytics.models as
+select model_id, market, estimator, trained_through, holdout_from, training_rows, geography_version, record,
+       exists (
+           select from core.batches b where b.status = 'retracted' and b.batch_id = any (m.batch_ids)
+       ) as tainted,
+       rebuilt_from, created_at
+from core.models m;
+
+create or replace view analytics.champions as
+select r.market, m.model_id, m.estimator, m.trained_through, r.promoted_at,
+       s.state ->> 'suspended' as promotion_suspended, s.published_at
+from core.reigns r
+join core.models m using (model_id)
+left join core.market_state s on s.market = r.market
+where r.ended_at is null;
+
+create or replace view analytics.promotions as
+select market, decided_at, decision, reason, champion_id, challenger_id, holdout_rows, holdout_from,
+       champion_error, challenger_error, gain_lower_bound, clusters
+from core.promotions;
+
+create or replace view analytics.model_metrics as
+select m.market, model_id, m.estimator, x.split, x.segment, x.metric, x.value
+from core.model_metrics x
+join core.models m using (model_id);
+
+create or replace view analytics.variable_importance as
+select m.market, model_id, m.estimator, i.feature, i.importance
+from core.model_importance i
+join core.models m using (model_id);
+
+create or replace view analytics.model_training as
+select m.market, m.model_id, o.batch_id, o.observation_id, o.retracted
+from core.models m
+join core.observations o
+  on o.market = m.market and o.batch_id = any (m.batch_ids)
+ and o.observed_on <= m.trained_through and o.observation_id <= m.last_observation_id;

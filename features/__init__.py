@@ -1,0 +1,1 @@
+"""Accessibility, market indices and indicator joins."""

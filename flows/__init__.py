@@ -1,0 +1,1 @@
+"""Prefect flows, schedules and artifacts: thin, over plain functions."""

@@ -1,0 +1,67 @@
+"""The database and settings that a flow runs with."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Engine
+
+from db.engine import execute, lock, open_engine
+from db.errors import PricegroveError
+from flows.settings import Settings
+
+if TYPE_CHECKING:
+    from modeling.market import Market
+
+DATABASE_URL_VARIABLE = "PRICEGROVE_DATABASE_URL"
+
+_engine_for = cache(open_engine)
+
+
+@dataclass(frozen=True)
+class Context:
+    engine: Engine
+    settings: Settings
+
+    def market(self, name: str) -> "Market":
+        from modeling.rent import RentMarket
+        from modeling.water import WaterMarket
+
+        if name == "rent":
+            return RentMarket(self.settings.rent, self.settings.accessibility)
+        if name == "water":
+            return WaterMarket(self.settings.water, self.settings.trades.discount_rate)
+        raise PricegroveError(f"there is no market {name!r}; the markets are rent and water")
+
+
+def current() -> Context:
+    if DATABASE_URL_VARIABLE not in os.environ:
+        raise PricegroveError(f"{DATABASE_URL_VARIABLE} is not set")
+    engine = _engine_for(os.environ[DATABASE_URL_VARIABLE])
+    with engine.connect() as connection:
+        document = execute(connection, "select document from core.settings").scalar()
+    if document is None:
+        raise PricegroveError("the database has no settings yet; run `pricegrove upgrade` in the workspace")
+    return Context(engine, Settings.model_validate(document))
+
+
+def store_settings(engine: Engine, settings: Settings) -> None:
+    """Make these the settings of every later flow run, wherever it runs."""
+    with engine.begin() as connection:
+        lock(connection, "settings")
+        stored = execute(connection, "select document from core.settings").scalar()
+        has_data = execute(connection, "select exists (select from core.batches)").scalar()
+        if stored is not None and has_data and stored.get("simulated", False) != settings.simulated:
+            held = "real" if settings.simulated else "simulated"
+            raise PricegroveError(
+                f"this database holds {held} data; simulated and real data never share a workspace"
+            )
+        document = settings.model_dump(mode="json", by_alias=True)
+        if document != stored:
+            execute(
+                connection,
+                """insert into core.settings (document) values (:document)
+                   on conflict (only_row) do update set document = excluded.document, stored_at = now()""",
+                document=document,
+            )

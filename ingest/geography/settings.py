@@ -1,0 +1,7 @@
+"""Settings."""
+
+from db.section import Section
+
+
+class GeographySettings(Section):
+    pass

@@ -1,0 +1,16 @@
+"""Settings of the HTTP client that every network source shares."""
+
+from pydantic import Field
+
+from db.section import Section
+
+
+class HttpSettings(Section):
+    contact: str = Field("", pattern=r"^[ -~]*$")
+    timeout_seconds: float = Field(60, gt=0)
+    deadline_seconds: float = Field(600, gt=0)
+    retries: int = Field(3, ge=0)
+    backoff_seconds: float = Field(2, ge=0)
+    max_wait_seconds: float = Field(300, ge=0)
+    max_response_mb: float = Field(256, gt=0)
+    max_download_mb: float = Field(8192, gt=0)

@@ -1,0 +1,1 @@
+"""Economic, drought and snow indicators."""

@@ -1,0 +1,1 @@
+"""Rental listings from websites and licensed feeds."""

@@ -1,0 +1,11 @@
+"""Settings."""
+
+from db.section import Section
+
+
+class ImportSettings(Section):
+    pass
+
+
+class InboxSettings(Section):
+    pass

@@ -1,0 +1,1 @@
+"""The two markets, and the training, gating and publishing that they share."""

@@ -1,0 +1,1 @@
+"""What analysts and brokers get beyond the predictions."""

@@ -1,0 +1,5 @@
+"""`python -m pricegrove`."""
+
+from pricegrove.cli import main
+
+main()

@@ -1,0 +1,93 @@
+"""The command line. Commands are imported only when run, so that --help is instant."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from db.errors import PricegroveError
+
+# name: (module in pricegrove.commands, attribute, summary)
+COMMANDS = {
+    "demo": ("demo", "demo", "Run the whole loop on a simulated market."),
+    "init": ("init", "init", "Make this folder a workspace."),
+    "import": ("imports", "import_group", "Load listings, trades, indicators, zones, networks or areas."),
+    "scrape": ("scrape", "scrape", "Collect new rental listings."),
+    "pull": ("pull", "pull", "Collect indicators and geography."),
+    "refresh": ("refresh", "refresh", "Build features, train, gate and publish."),
+    "predict": ("predict", "predict", "Price the rows of a file."),
+    "quote": ("quote", "quote", "Price one dwelling or trade, with its reasons."),
+    "sql": ("sql", "sql", "Run a query as the analyst."),
+    "export": ("export", "export", "Write a view as CSV, Parquet or GeoJSON."),
+    "snapshot": ("snapshot", "snapshot", "Freeze today's data, predictions and models under a name."),
+    "status": ("status", "status", "Show the workspace's health."),
+    "up": ("up", "up", "Run the database, the Prefect UI and the schedules."),
+    "rollback": ("champions", "rollback", "Restore the previous champion."),
+    "pin": ("champions", "pin", "Keep a champion until promotion is resumed."),
+    "resume": ("champions", "resume", "Allow promotion again after a rollback or a pin."),
+    "retract": ("corrections", "retract", "Withdraw a batch or a row found bad."),
+    "release": ("corrections", "release", "Accept quarantined rows or a held batch."),
+    "replay": ("corrections", "replay", "Validate quarantined rows again."),
+    "backtest": ("backtest", "backtest", "Replay history under four refresh policies."),
+    "study": ("study", "study", "Repeat a paper's analysis."),
+    "model-card": ("model_card", "model_card", "Save a champion's model card."),
+    "login": ("login", "login", "Manage analysts' personal logins."),
+    "backup": ("backup", "backup", "Write a backup of the workspace."),
+    "restore": ("backup", "restore", "Restore a backup into a new workspace."),
+    "upgrade": ("upgrade", "upgrade", "Migrate the database to this version."),
+}
+PACKAGES = ("pricegrove", "flows", "ingest", "features", "modeling", "db")
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, attribute, _ = COMMANDS[cmd_name]
+        return getattr(import_module(f"pricegrove.commands.{module}"), attribute)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, _, summary) in COMMANDS.items()])
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pricegrove")
+def cli() -> None:
+    """Keep rent and water price models current.
+
+    The workspace is the current folder, or PRICEGROVE_HOME.
+    """
+
+
+def main() -> None:
+    progress = logging.StreamHandler(sys.stderr)
+    for package in PACKAGES:
+        logger = logging.getLogger(package)
+        logger.setLevel(logging.INFO)
+        logger.addHandler(progress)
+        logger.propagate = False
+    try:
+        cli(prog_name="pricegrove")
+    except Exception as error:
+        cause = None if os.environ.get("PRICEGROVE_TRACEBACK") else _one_line_cause(error)
+        if cause is None:
+            raise
+        sys.exit(f"Error: {cause}")
+
+
+def _one_line_cause(error: Exception) -> str | None:
+    """None for a fault in the program, whose traceback is wanted."""
+    import psycopg2
+
+    error = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's errors
+    if isinstance(error, psycopg2.Error):
+        return "database: " + str(error).strip().partition("\n")[0]
+    if isinstance(error, PricegroveError | OSError):
+        return " ".join(str(error).splitlines())
+    return None

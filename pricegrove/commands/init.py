@@ -1,0 +1,12 @@
+"""`pricegrove init`."""
+
+import click
+
+from pricegrove.settings_file import chosen_home, write_settings
+
+
+@click.command()
+@click.option("--offline", is_flag=True, help="Leave every network source off.")
+def init(offline: bool) -> None:
+    """Make this folder a workspace, with a commented pricegrove.toml."""
+    click.echo(f"Wrote {write_settings(chosen_home(), offline)}")

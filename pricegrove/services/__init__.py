@@ -1,0 +1,1 @@
+"""The PostgreSQL and Prefect servers that a workspace runs for itself."""

@@ -1,0 +1,65 @@
+"""The one place that reads and writes pricegrove.toml."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from db.errors import PricegroveError
+from flows.settings import Settings
+
+FILE_NAME = "pricegrove.toml"
+TEMPLATE = Path(__file__).with_name("template")
+
+
+def chosen_home() -> Path:
+    return Path(os.environ.get("PRICEGROVE_HOME") or ".").expanduser().resolve()
+
+
+def find_home() -> Path:
+    home = chosen_home()
+    if not (home / FILE_NAME).is_file():
+        raise PricegroveError(f"no {FILE_NAME} in {home}; run `pricegrove init` or set PRICEGROVE_HOME")
+    return home
+
+
+def write_settings(home: Path, offline: bool) -> Path:
+    path = home / FILE_NAME
+    if path.exists():
+        raise PricegroveError(f"{path} already exists and was left as it is")
+    content = "\n".join(part.read_text(encoding="utf-8") for part in sorted(TEMPLATE.glob("*.toml")))
+    home.mkdir(parents=True, exist_ok=True)
+    path.write_text(content.replace("offline = false", f"offline = {str(offline).lower()}", 1), "utf-8")
+    return path
+
+
+def load_settings(home: Path) -> Settings:
+    try:
+        settings = Settings.model_validate(tomllib.loads((home / FILE_NAME).read_text(encoding="utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise PricegroveError(f"{FILE_NAME} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise PricegroveError(f"{FILE_NAME}: {'; '.join(map(_describe, error.errors()))}") from None
+    return _anchor_paths(settings, home)
+
+
+def _describe(problem: Any) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {key}"
+    return f"{key}: {problem['msg'].removeprefix('Value error, ')}"
+
+
+def _anchor_paths(value: Any, home: Path) -> Any:
+    """Relative paths mean the workspace, wherever a flow later runs."""
+    if isinstance(value, Path):
+        return home / value.expanduser()
+    if isinstance(value, dict):
+        return {key: _anchor_paths(item, home) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_anchor_paths(item, home) for item in value)
+    if hasattr(value, "model_copy"):
+        return value.model_copy(update=_anchor_paths(dict(value), home))
+    return value
