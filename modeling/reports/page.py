@@ -1,0 +1,95 @@
+"""Build one printable HTML file from blocks. Every string handed in is shown as text."""
+
+import base64
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+OPENSTREETMAP_CREDIT = (
+    "Street networks built from OpenStreetMap are © OpenStreetMap contributors "
+    "and available under the Open Database License."
+)
+MISSING = "\N{EN DASH}"
+
+_templates = Environment(
+    loader=PackageLoader("modeling.reports"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render_page(
+    title: str,
+    blocks: Iterable[Markup],
+    *,
+    simulated: bool,
+    subtitle: str = "",
+    credits: Iterable[str] = (),
+) -> str:
+    """The whole document: it runs no script and loads nothing from anywhere else."""
+    return _templates.get_template("page.html").render(
+        title=title,
+        subtitle=subtitle,
+        blocks=blocks,
+        simulated=simulated,
+        credits=credits,
+        made_on=datetime.now(UTC).date(),
+    )
+
+
+def heading(text: str) -> Markup:
+    return Markup("<h2>{}</h2>").format(text)
+
+
+def paragraph(text: str) -> Markup:
+    return Markup("<p>{}</p>").format(text)
+
+
+def note(text: str) -> Markup:
+    """A caveat that the reader should not miss."""
+    return Markup('<p class="note">{}</p>').format(text)
+
+
+def bullets(items: Iterable[str]) -> Markup:
+    return Markup("<ul>{}</ul>").format(Markup().join(map(Markup("<li>{}</li>").format, items)))
+
+
+def facts(values: Mapping[str, str]) -> Markup:
+    """A row of headline figures, each under its label."""
+    card = Markup("<div><dt>{}</dt><dd>{}</dd></div>")
+    cards = Markup().join(card.format(label, value) for label, value in values.items())
+    return Markup('<dl class="facts">{}</dl>').format(cards)
+
+
+def figure(png: bytes, caption: str) -> Markup:
+    return Markup(
+        '<figure><img src="data:image/png;base64,{0}" alt="{1}"><figcaption>{1}</figcaption></figure>'
+    ).format(base64.b64encode(png).decode(), caption)
+
+
+def table(frame: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | None = None) -> Markup:
+    """The frame's columns, without its index; `formats` maps a column to a spec such as ",.0f"."""
+    specs = [(formats or {}).get(name, _default_format(frame[name])) for name in frame.columns]
+    rows = [
+        [MISSING if pd.isna(value) else format(value, spec) for value, spec in zip(row, specs, strict=True)]
+        for row in frame.itertuples(index=False)
+    ]
+    numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
+    return Markup(
+        _templates.get_template("table.html").render(
+            caption=caption, headers=list(frame.columns), numeric=numeric, rows=rows
+        )
+    )
+
+
+def _default_format(column: pd.Series) -> str:
+    if pd.api.types.is_float_dtype(column):
+        return ",.3f"
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return "%Y-%m-%d"
+    return "," if pd.api.types.is_integer_dtype(column) else ""
