@@ -1,0 +1,185 @@
+"""What analysts may do: read `analytics`, add requests, and keep views of their own in `sandbox`."""
+
+import logging
+import secrets
+
+from sqlalchemy import URL, Connection, Engine
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from db.access_settings import AccessSettings
+from db.engine import execute, lock, open_engine, run_script
+from db.logins import restore_logins
+from db.roles import (
+    Roles,
+    allow_login,
+    as_script,
+    may_create_roles,
+    own_roles,
+    owner_name,
+    roles_of,
+    verifier_of,
+)
+
+log = logging.getLogger(__name__)
+
+REQUEST_TERMS = (
+    "market, reference, priced_on, lat, lon, sqft, bedrooms, bathrooms, "
+    "region, direction, duration_years, quantity, committed_quantity, attributes"
+)
+
+
+def grant_analysts(connection: Connection, settings: AccessSettings) -> None:
+    """Bring roles, grants and personal logins up to date. It changes nothing when they already are."""
+    lock(connection, "access")
+    roles = roles_of(connection)
+    is_new = _claim_database(connection, roles)
+    if (missing := setup_statements(connection)) and not _tried(connection, missing):
+        if is_new:
+            log.warning(
+                "Analysts have no role yet, as this database user cannot create one. Everything else works. "
+                "Ask an administrator to run:\n\n%s",
+                as_script(missing),
+            )
+        return
+    if is_new or not _is_granted(connection, roles):
+        _grant(connection, roles)
+    if may_create_roles(connection):
+        restore_logins(connection, settings)
+
+
+def setup_statements(connection: Connection) -> list[str]:
+    """What someone with CREATEROLE must still run before analysts have roles."""
+    roles, existing = roles_of(connection), own_roles(connection)
+    statements = []
+    if roles.group not in existing:
+        # The owner joins the group, to back up analysts' views and to hand them on.
+        statements += [*roles.create(roles.group), f"grant {roles.group} to {owner_name(connection)}"]
+    if roles.reader not in existing:
+        statements += [*roles.create(roles.reader), _allow_reader(connection)]
+    return statements
+
+
+def analyst_url(connection: Connection) -> URL | None:
+    """The address, with its password, at which `pricegrove sql` logs in. None where it has no role."""
+    reader = roles_of(connection).reader
+    if reader not in own_roles(connection):
+        return None
+    address = connection.engine.url.difference_update_query(["user", "password"])
+    return address.set(username=reader, password=_reader_password(connection))
+
+
+def open_analyst_engine(owner: Engine) -> Engine:
+    """An engine that logs in as the analyst, so that it has no owner to go back to.
+
+    Where the server offers no such login this is `owner` itself, and db.analyst_query does the confining.
+    """
+    with owner.connect() as connection:
+        address = analyst_url(connection)
+    if address is not None:
+        engine = open_engine(address)
+        if _connects(engine):
+            return engine
+        # A restored database may remember another password than the server's role has.
+        with owner.begin() as connection:
+            lock(connection, "access")
+            _tried(connection, [_allow_reader(connection)])
+        if _connects(engine):
+            return engine
+    log.warning("The analyst's login is not available; `pricegrove login setup` prints what it needs.")
+    return owner
+
+
+def reader_statements(connection: Connection) -> list[str]:
+    """The statements that leave the login of `pricegrove sql` working, whatever state it is in."""
+    return setup_statements(connection) or [_allow_reader(connection)]
+
+
+def _connects(engine: Engine) -> bool:
+    try:
+        engine.connect().close()
+    except OperationalError:
+        return False
+    return True
+
+
+def _reader_password(connection: Connection) -> str:
+    return str(execute(connection, "select reader_password from core.analyst_access").scalar_one())
+
+
+def _allow_reader(connection: Connection) -> str:
+    return allow_login(roles_of(connection).reader, verifier_of(connection, _reader_password(connection)))
+
+
+def _tried(connection: Connection, statements: list[str]) -> bool:
+    if not may_create_roles(connection):
+        return False
+    try:
+        with connection.begin_nested():
+            run_script(connection, as_script(statements))
+    except DBAPIError as error:  # such as a role of that name that is somebody else's
+        log.warning("The analysts' roles were not set up: %s", str(error.orig).partition("\n")[0])
+        return False
+    return True
+
+
+def _claim_database(connection: Connection, roles: Roles) -> bool:
+    """True for a new database or a copy of one. A copy must not stay open to the original's analysts."""
+    previous = execute(connection, "select database from core.analyst_access").scalar()
+    if previous == roles.database:
+        return False
+    if previous is not None:
+        inherited = execute(
+            connection,
+            "select rolname from pg_roles where rolname in (:reader, :group)",
+            reader=Roles(previous).reader,
+            group=Roles(previous).group,
+        )
+        for role in inherited.scalars().all():
+            run_script(
+                connection,
+                f"""revoke all on all tables in schema analytics from {role};
+                    revoke all on schema analytics, sandbox from {role}""",
+            )
+    execute(
+        connection,
+        """insert into core.analyst_access (database, reader_password) values (:database, :password)
+           on conflict (only_row) do update
+           set database = excluded.database, reader_password = excluded.reader_password""",
+        database=roles.database,
+        password=secrets.token_urlsafe(24),
+    )
+    return True
+
+
+def _is_granted(connection: Connection, roles: Roles) -> bool:
+    sql = """select bool_and(has_table_privilege(role, c.oid, 'select'))
+             from pg_class c, unnest(cast(:roles as name[])) role
+             where relnamespace = 'analytics'::regnamespace and relkind in ('r', 'v')"""
+    return bool(execute(connection, sql, roles=[roles.reader, roles.group]).scalar())
+
+
+def _grant(connection: Connection, roles: Roles) -> None:
+    both = f"{roles.reader}, {roles.group}"
+    database = execute(connection, "select quote_ident(current_database())").scalar()
+    run_script(
+        connection,
+        f"""grant connect on database {database} to {both};
+            grant usage on schema analytics, sandbox to {both};
+            grant create on schema sandbox to {roles.group};
+            grant select on all tables in schema analytics to {both};
+            grant insert ({REQUEST_TERMS}) on analytics.requests to {both}""",
+    )
+    # A restore gives analysts' views and functions to the owner, with whose rights they must never run.
+    restored = execute(
+        connection,
+        """select 'table ' || oid::regclass from pg_class
+           where relnamespace = 'sandbox'::regnamespace and relkind in ('r', 'p', 'v', 'm')
+             and pg_get_userbyid(relowner) = current_user
+           union all
+           select 'routine ' || oid::regprocedure from pg_proc
+           where pronamespace = 'sandbox'::regnamespace and pg_get_userbyid(proowner) = current_user""",
+    )
+    for name in restored.scalars().all():
+        run_script(connection, f"alter {name} owner to {roles.group}")
+        if name.startswith("table"):
+            run_script(connection, f"grant select on {name} to {roles.reader}")

@@ -1,0 +1,144 @@
+"""Personal logins. The database remembers them, so that a restore brings them back."""
+
+import re
+import secrets
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, Engine
+
+from db.access_settings import AccessSettings
+from db.engine import execute, lock, run_script
+from db.errors import PricegroveError
+from db.roles import (
+    allow_login,
+    as_script,
+    limit_login,
+    may_create_roles,
+    own_roles,
+    owner_name,
+    roles_of,
+    verifier_of,
+)
+
+LOGIN_NAME = re.compile(r"[a-z][a-z0-9_]{0,29}")
+
+
+@dataclass(frozen=True)
+class NewLogin:
+    role: str
+    password: str
+    left_to_run: list[str]  # by an administrator; empty when the login is ready
+
+
+def add_login(connection: Connection, name: str, settings: AccessSettings, reset: bool = False) -> NewLogin:
+    """Create the login, bring back a revoked one, or with `reset` give a live one a new password."""
+    lock(connection, "access")
+    roles = roles_of(connection)
+    role = roles.named(name)
+    if not LOGIN_NAME.fullmatch(name) or role in (roles.reader, roles.group):
+        raise PricegroveError(
+            "a login's name is up to 30 small letters, digits and underscores, starts with a letter, "
+            "and is neither `sql` nor `analysts`"
+        )
+    if _belongs_to_others(connection, role):
+        raise PricegroveError(f"the server already has a role {role} of its own; choose another name")
+    is_live = "select from core.logins where name = :name and revoked_at is null"
+    if not reset and execute(connection, is_live, name=name).rowcount and role in own_roles(connection):
+        raise PricegroveError(f"{name} already has a login; --reset gives it a new password")
+    password = secrets.token_urlsafe(24)
+    verifier = verifier_of(connection, password)
+    execute(
+        connection,
+        """insert into core.logins (name, verifier) values (:name, :verifier)
+           on conflict (name) do update set verifier = excluded.verifier, revoked_at = null""",
+        name=name,
+        verifier=verifier,
+    )
+    statements = _enabling(connection, role, verifier, settings)
+    return NewLogin(role, password, _run_or_leave(connection, statements))
+
+
+def revoke_login(engine: Engine, name: str) -> list[str]:
+    """Close the login and end its sessions. Returns what is left for an administrator to run."""
+    with engine.begin() as connection:
+        lock(connection, "access")
+        roles = roles_of(connection)
+        role = roles.named(name)
+        revoked = "update core.logins set revoked_at = coalesce(revoked_at, now()) where name = :name"
+        if not execute(connection, revoked, name=name).rowcount:
+            raise PricegroveError(f"there is no login {name!r}; `pricegrove login list` shows them")
+        if role not in own_roles(connection):
+            return []
+    steps = [
+        f"alter role {role} nologin password null",
+        f"select pg_terminate_backend(pid, 5000) from pg_stat_activity where usename = '{role}'",
+        # An open session could have set a password again, but not the right to log in.
+        f"revoke {roles.group} from {role}",
+        f"reassign owned by {role} to {roles.group}",  # colleagues' reports may rest on their views
+    ]
+    left = []
+    for statement in steps:  # one transaction each: the door must be shut before sessions are ended
+        with engine.begin() as connection:
+            left += _run_or_leave(connection, [statement])
+    return left
+
+
+def list_logins(connection: Connection) -> list[tuple[str, ...]]:
+    """Name, role, state as the server has it, and date of creation."""
+    roles = roles_of(connection)
+    rows = execute(
+        connection,
+        """select name, :prefix || name,
+                  case when revoked_at is null and rolcanlogin then 'active'
+                       when revoked_at is null then 'not yet created by an administrator'
+                       when rolcanlogin then 'STILL OPEN until an administrator revokes it'
+                       else 'revoked' end,
+                  created_at::date::text
+           from core.logins left join pg_roles on rolname = :prefix || name order by name""",
+        prefix=roles.named(""),
+    )
+    return [tuple(row) for row in rows]
+
+
+def restore_logins(connection: Connection, settings: AccessSettings) -> None:
+    """Create the remembered logins that this server lacks, and apply limits that have changed."""
+    roles, existing = roles_of(connection), own_roles(connection)
+    logins = execute(
+        connection,
+        """select name, verifier, rolconnlimit = :connections and :timeout = any (rolconfig)
+           from core.logins left join pg_roles on rolname = :prefix || name where revoked_at is null""",
+        prefix=roles.named(""),
+        connections=settings.connections_per_login,
+        timeout=f"statement_timeout={settings.statement_timeout_seconds}s",
+    )
+    for name, verifier, is_limited in logins.all():
+        role = roles.named(name)
+        if role in existing and not is_limited:
+            run_script(connection, as_script(limit_login(role, settings)))
+        elif role not in existing and not _belongs_to_others(connection, role):
+            run_script(connection, as_script(_enabling(connection, role, verifier, settings)))
+
+
+def _belongs_to_others(connection: Connection, role: str) -> bool:
+    exists = execute(connection, "select from pg_roles where rolname = :role", role=role).rowcount
+    return bool(exists) and role not in own_roles(connection)
+
+
+def _enabling(connection: Connection, role: str, verifier: str, settings: AccessSettings) -> list[str]:
+    roles = roles_of(connection)
+    return [
+        *([] if role in own_roles(connection) else roles.create(role)),
+        allow_login(role, verifier),
+        *limit_login(role, settings),
+        f"grant {roles.group} to {role}",
+        f"grant {role} to {owner_name(connection)}",  # to back up their views, and to end their sessions
+        f"alter default privileges for role {role} in schema sandbox "
+        f"grant select on tables to {roles.group}, {roles.reader}",
+    ]
+
+
+def _run_or_leave(connection: Connection, statements: list[str]) -> list[str]:
+    if not may_create_roles(connection):
+        return statements
+    run_script(connection, as_script(statements))
+    return []
