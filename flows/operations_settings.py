@@ -1,27 +1,75 @@
-"""Settings."""
+"""Settings for running unattended: services, schedules, alerts, backups, retention and compute."""
+
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator
 
 from db.section import Section
 
 
 class ServiceSettings(Section):
-    pass
+    ui_port: int | None = Field(default=None, ge=1, le=65535)
+    postgres_programs: Path | None = None
+    parallel_runs: int = Field(default=3, ge=1)
 
 
 class ScheduleSettings(Section):
-    pass
+    """Cron expressions. An empty one leaves its deployment to be run by hand."""
+
+    timezone: str = "UTC"
+    scrape: str = "0 2 * * *"
+    inbox: str = "*/15 * * * *"
+    indicators: str = "0 3 * * *"
+    rent_refresh: str = "0 5 * * *"
+    water_refresh: str = "30 5 * * *"
+    housekeeping: str = "0 7 * * *"
+    refresh_on_new_data: bool = True
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone such as America/Los_Angeles") from None
+        return name
+
+    @field_validator("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "housekeeping")
+    @classmethod
+    def _is_cron(cls, expression: str) -> str:
+        from cronsim import CronSim, CronSimError
+
+        expression = expression.strip()
+        if expression:
+            if len(expression.split()) != 5:
+                raise ValueError(f"{expression!r} needs five fields: minute, hour, day, month, weekday")
+            try:
+                CronSim(expression, datetime.now())
+            except CronSimError as error:
+                raise ValueError(f"{expression!r} is not a cron expression ({error})") from None
+        return expression
 
 
 class AlertSettings(Section):
-    pass
+    min_free_disk_gb: float = Field(default=2, ge=0)
+    # A source is overdue when its schedule has come round this many times without a good run.
+    missed_runs: int = Field(default=3, ge=1)
 
 
 class BackupSettings(Section):
-    pass
+    folder: Path = Path("backups")
+    keep: int = Field(default=7, ge=1)
+    # Zero turns scheduled backups off, for a database that is backed up by other means.
+    every_hours: float = Field(default=24, ge=0)
 
 
 class RetentionSettings(Section):
-    pass
+    model_days: int = Field(default=30, ge=0)
+    payload_days: int = Field(default=180, ge=0)
+    run_days: int = Field(default=45, ge=1)
 
 
 class ComputeSettings(Section):
-    pass
+    dask_address: str | None = Field(default=None, pattern=r"^(tcp|tls)://\S+:\d+$")

@@ -1,1 +1,1 @@
-"""The PostgreSQL and Prefect servers that a workspace runs for itself."""
+"""The servers that a workspace runs for itself: PostgreSQL, Prefect and the worker."""

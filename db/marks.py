@@ -1,0 +1,34 @@
+"""Named values with the time they were last set: the scheduler's pulse, the last backup and the like."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from db.engine import execute
+
+
+class Mark(NamedTuple):
+    value: str
+    first_marked_at: datetime
+    age: timedelta  # by the database's clock, which all hosts share
+
+
+def set_mark(connection: Connection, name: str, value: str = "") -> None:
+    execute(
+        connection,
+        """insert into core.marks (name, value) values (:name, :value)
+           on conflict (name) do update set value = excluded.value, marked_at = now()""",
+        name=name,
+        value=value,
+    )
+
+
+def read_mark(connection: Connection, name: str) -> Mark | None:
+    sql = "select value, first_marked_at, now() - marked_at from core.marks where name = :name"
+    row = execute(connection, sql, name=name).first()
+    return Mark(*row) if row else None
+
+
+def clear_mark(connection: Connection, name: str) -> None:
+    execute(connection, "delete from core.marks where name = :name", name=name)

@@ -1,0 +1,106 @@
+"""The workspace's own Prefect server, which keeps its state in PostgreSQL."""
+
+import os
+import sys
+from collections.abc import Callable
+from http.client import HTTPConnection, HTTPException
+from importlib.metadata import version
+
+from platformdirs import user_cache_path
+from sqlalchemy import URL
+
+from db.engine import execute, open_engine
+from pricegrove.services.daemon import Daemon
+from pricegrove.services.state import LOOPBACK, StateFolder
+
+SCHEMA = "prefect"
+USER = "operator"
+# asyncpg refuses these in an address, but reads them from the environment as libpq does.
+_LIBPQ_VARIABLES = {
+    "sslmode": "PGSSLMODE",
+    "sslrootcert": "PGSSLROOTCERT",
+    "sslcert": "PGSSLCERT",
+    "sslkey": "PGSSLKEY",
+}
+
+
+def python_command(module: str, *arguments: str) -> list[str]:
+    """-P keeps a folder's own db/ or flows/ from hiding this program's."""
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+class PrefectServer(Daemon):
+    name = "prefect"
+
+    def __init__(self, state: StateFolder, database: Callable[[], URL], port: int | None = None) -> None:
+        super().__init__(state)
+        self._database = database  # its port is known only once it runs
+        self._wanted_port = port
+
+    @property
+    def address(self) -> str:
+        return f"http://{LOOPBACK}:{self.state.port(self.name)}"
+
+    @property
+    def api_address(self) -> str:
+        return f"{self.address}/api"
+
+    @property
+    def login(self) -> str:
+        return f"{USER}:{self.state.password(self.name)}"
+
+    def client_environment(self) -> dict[str, str]:
+        return {"PREFECT_API_URL": self.api_address, "PREFECT_API_AUTH_STRING": self.login}
+
+    def is_ready(self) -> bool:
+        connection = HTTPConnection(LOOPBACK, self.state.port(self.name), timeout=10)
+        try:
+            connection.request("GET", "/api/health")
+            return connection.getresponse().status == 200
+        except (OSError, HTTPException):
+            return False
+        finally:
+            connection.close()
+
+    def launch(self) -> None:
+        engine = open_engine(self._database())
+        with engine.begin() as connection:
+            execute(connection, f"create schema if not exists {SCHEMA}")
+        engine.dispose()
+        port = self.state.claim_port(self.name, self._wanted_port)
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        self.spawn(
+            python_command("pricegrove.services.prefect_main", LOOPBACK, str(port)),
+            env=inherited | self._environment(),
+            cwd=self.state.path,
+        )
+
+    def _environment(self) -> dict[str, str]:
+        query = self._database().query
+        database = self._database().set(
+            drivername="postgresql+asyncpg", query={k: query[k] for k in ("host", "port") if k in query}
+        )
+        server = {
+            "DATABASE_CONNECTION_URL": database.render_as_string(hide_password=False),
+            # pg_trgm may be installed in public already.
+            "DATABASE_SQLALCHEMY_CONNECT_ARGS_SEARCH_PATH": f"{SCHEMA},public",
+            "DATABASE_TIMEOUT": "60",
+            "DATABASE_CONNECTION_TIMEOUT": "30",
+            "API_AUTH_STRING": self.login,
+            "API_CORS_ALLOWED_ORIGINS": self.address,
+            "ANALYTICS_ENABLED": "false",
+            "REGISTER_BLOCKS_ON_START": "false",
+            "UI_API_URL": "/api",
+            "UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            # Prefect copies its UI before serving it; the installation may be read-only.
+            "UI_STATIC_DIRECTORY": str(user_cache_path("pricegrove") / f"prefect-ui-{version('prefect')}"),
+            # A command may stop the server right after its run, whose tasks must be recorded by then.
+            "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+            "SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
+        }
+        return {
+            "PREFECT_HOME": str(self.state.path / "prefect"),
+            "DO_NOT_TRACK": "1",
+            **{f"PREFECT_SERVER_{name}": value for name, value in server.items()},
+            **{variable: str(query[key]) for key, variable in _LIBPQ_VARIABLES.items() if key in query},
+        }

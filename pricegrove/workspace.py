@@ -1,0 +1,125 @@
+"""Open a workspace: use or start its services, bring its database up to date, and stop what is unused."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Engine
+
+from db.access import grant_analysts, open_analyst_engine
+from db.engine import open_engine
+from db.errors import PricegroveError
+from db.migrate import SchemaState, schema_state, upgrade
+from flows.context import DATABASE_URL_VARIABLE, Context, store_settings
+from pricegrove.services.postgres import Cluster
+from pricegrove.services.prefect_client import client_defaults, connected, environment, import_prefect
+from pricegrove.services.prefect_server import PrefectServer
+from pricegrove.services.state import StateFolder
+from pricegrove.settings_file import find_home, load_settings
+
+
+class Workspace:
+    """A folder's settings and servers. Making one starts nothing."""
+
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = home or find_home()
+        self.settings = load_settings(self.home)
+        self.state = StateFolder(self.home)
+        self.cluster = Cluster(self.state, self.settings.access, self.settings.services.postgres_programs)
+        # Inside another session of this workspace, the variables name its own servers.
+        self._external_url = os.environ.get(DATABASE_URL_VARIABLE)
+        if self.cluster.exists() and self._external_url == _with_password(self.cluster.url):
+            self._external_url = None
+        self.owns_database = not self._external_url
+
+    @property
+    def database_url(self) -> URL:
+        return open_engine(self._external_url).url if self._external_url else self.cluster.url
+
+    def prefect_server(self) -> PrefectServer:
+        return PrefectServer(self.state, lambda: self.database_url, self.settings.services.ui_port)
+
+    @property
+    def owns_prefect(self) -> bool:
+        server, address = self.prefect_server(), os.environ.get("PREFECT_API_URL")
+        return not address or (server.is_running() and address == server.api_address)
+
+    @contextmanager
+    def database(self) -> Iterator[Engine]:
+        """The database as it is, with whatever schema."""
+        with ExitStack() as stack:
+            if self.owns_database:
+                stack.enter_context(self.cluster.in_use())
+            # A killed command leaves its Prefect server behind, which must not outlive the database.
+            stack.callback(self.prefect_server().stop_if_unused)
+            engine = open_engine(self.database_url)
+            stack.callback(engine.dispose)
+            yield engine
+
+    def upgrade(self, engine: Engine) -> SchemaState:
+        """Migrate, after a backup if there is anything to lose. Returns the state that was found."""
+
+        def back_up() -> None:
+            from db.backup import write_backup
+
+            programs = self.settings.services.postgres_programs
+            write_backup(engine, self.settings.backup.folder, programs, label="before-upgrade")
+
+        return upgrade(engine, back_up)
+
+    def prepare(self, engine: Engine) -> None:
+        """Make the database ready for this program and these settings."""
+        with engine.connect() as connection:
+            state = schema_state(connection)
+        if state == "behind" and not self.owns_database:
+            raise PricegroveError("the database is from an older pricegrove; run `pricegrove upgrade`")
+        if state != "current":
+            self.upgrade(engine)
+        store_settings(engine, self.settings)
+        with engine.begin() as connection:
+            grant_analysts(connection, self.settings.access)
+
+    @contextmanager
+    def session(self, prefect: bool = False) -> Iterator[Context]:
+        with ExitStack() as stack:
+            engine = stack.enter_context(self.database())
+            self.prepare(engine)
+            stack.enter_context(environment({DATABASE_URL_VARIABLE: _with_password(self.database_url)}))
+            if prefect:
+                stack.enter_context(self._prefect())
+            yield Context(engine, self.settings)
+
+    @contextmanager
+    def _prefect(self) -> Iterator[None]:
+        self.state.create()
+        with ExitStack() as stack:
+            stack.enter_context(environment(client_defaults(self.state)))
+            variables = {}
+            if self.owns_prefect:
+                server = self.prefect_server()
+                stack.enter_context(server.in_use(meanwhile=import_prefect))
+                variables = server.client_environment()
+            stack.enter_context(connected(variables))
+            yield
+
+
+@contextmanager
+def session(prefect: bool = False, home: Path | None = None) -> Iterator[Context]:
+    """The workspace's database and settings. With `prefect`, flows can be called inside."""
+    with Workspace(home).session(prefect) as context:
+        yield context
+
+
+@contextmanager
+def analyst_engine(home: Path | None = None) -> Iterator[Engine]:
+    with session(home=home) as context:
+        engine = open_analyst_engine(context.engine)
+        try:
+            yield engine
+        finally:
+            engine.dispose()
+
+
+def _with_password(url: URL) -> str:
+    return url.render_as_string(hide_password=False)
