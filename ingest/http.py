@@ -32,14 +32,17 @@ MIN_SECRET_LENGTH_IN_BODY = 8
 class HttpError(PricegroveError):
     """A request that failed for good. `status` is None when no complete reply came."""
 
-    def __init__(self, message: str, status: int | None = None, body: bytes = b"") -> None:
+    def __init__(
+        self, message: str, status: int | None = None, body: bytes = b"", retry_after_seconds: float = 0
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.body = body
+        self.retry_after_seconds = retry_after_seconds
 
 
 class _TransientError(HttpError):
-    retry_after_seconds = 0.0
+    """Worth another attempt."""
 
 
 @dataclass(frozen=True)
@@ -174,9 +177,9 @@ class HttpClient:
             except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
                 cause, status, body, asked = f"{self._name(url)} {_fault(error)}", None, b"", 0.0
             if asked > self.settings.max_wait_seconds:
-                raise HttpError(f"{cause} and asks for a wait of {asked:.0f} s", status, body)
+                raise HttpError(f"{cause} and asks for a wait of {asked:.0f} s", status, body, asked)
             if failures == self.settings.retries:
-                raise HttpError(f"{cause} (attempts: {failures + 1})", status, body)
+                raise HttpError(f"{cause} (attempts: {failures + 1})", status, body, asked)
             backoff = self.settings.backoff_seconds * 2**failures
             wait = max(asked, min(backoff, self.settings.max_wait_seconds))
             log.info("%s; trying again in %.0f s", cause, wait)
@@ -214,15 +217,8 @@ class HttpClient:
             return
         message = f"{self._name(response.url)} answered HTTP {status}"
         body = self._scrub(response.raw.read(65536, decode_content=True))
-        if status not in self._retry_statuses:
-            raise HttpError(message, status, body)
-        error = _TransientError(message, status, body)
-        try:
-            asked = urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", ""))
-        except urllib3.exceptions.InvalidHeader:
-            raise error from None
-        error.retry_after_seconds = asked
-        raise error
+        kind = _TransientError if status in self._retry_statuses else HttpError
+        raise kind(message, status, body, _retry_after_seconds(response))
 
     def _chunks(self, response: requests.Response, limit: int, deadline: float) -> Iterator[bytes]:
         size = 0
@@ -251,6 +247,13 @@ class HttpClient:
             if len(secret) >= MIN_SECRET_LENGTH_IN_BODY:
                 body = body.replace(secret.encode(), b"REDACTED")
         return body
+
+
+def _retry_after_seconds(response: requests.Response) -> float:
+    try:
+        return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except urllib3.exceptions.InvalidHeader:
+        return 0
 
 
 def _strong_validator(response: requests.Response) -> str | None:
