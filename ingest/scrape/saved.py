@@ -1,0 +1,50 @@
+"""Pages saved to disk, read with whichever known layout fits."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from db.errors import PricegroveError
+from ingest.scrape.hosts import host_of, hosts_of
+from ingest.scrape.reading import Page, posting_key
+from ingest.scrape.settings import Layout, ScrapeSettings, Site, shipped_layouts
+from ingest.scrape.values import Row, filled_fields
+
+COLUMNS = ["id", "posted_on", "lat", "lon", "rent", "sqft", "bedrooms", "bathrooms", "repost_of"]
+
+
+def is_saved_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
+
+
+def as_table(rows: list[Row]) -> pd.DataFrame:
+    """Rows as text under the listing fields, as a file reader gives them."""
+    cells = [{k: f"{v:.12g}" if isinstance(v, float) else v for k, v in row.items()} for row in rows]
+    return pd.DataFrame(cells, columns=COLUMNS, dtype="str")
+
+
+def read_saved_page(data: bytes, name: str, settings: ScrapeSettings) -> pd.DataFrame:
+    """A row for each dwelling of a posting, or each result of a search page."""
+    if len(data) > settings.max_page_mb * 2**20:
+        raise PricegroveError(f"{name} is over {settings.max_page_mb:g} MB; see scrape.max_page_mb")
+    page = Page(data)
+    layouts = [*settings.sites.values(), *shipped_layouts()]
+    readings = [reading for layout in layouts for reading in _readings(page, data, layout)]
+    if not readings:
+        why = "is a challenge page" if page.is_challenge() else page.why_empty("listing under any profile")
+        raise PricegroveError(f"{name} {why}")
+    return as_table(max(readings, key=lambda reading: reading[0])[1])
+
+
+def _readings(page: Page, data: bytes, layout: Layout) -> Iterator[tuple[tuple[int, ...], list[Row]]]:
+    """Each reading with its rank. A price without a place is as likely to come from a search page."""
+    is_own_site = isinstance(layout, Site) and host_of(page.url) in hosts_of(layout)
+    key = posting_key(page.url, layout) if page.url else hashlib.sha256(data).hexdigest()[:20]
+    if units := page.units(layout, key):
+        filled = set().union(*map(filled_fields, units))
+        yield (is_own_site, 2 if "lat" in filled else 0, len(filled)), units
+    if results := page.results(layout):
+        filled = set().union(*(filled_fields(result.row) for result in results))
+        yield (is_own_site, 1, len(filled)), [{"id": result.key} | result.row for result in results]

@@ -1,0 +1,158 @@
+"""From the words on a page to a listing's values: rent a month, area in square feet.
+
+Only numbers, dates, ids and this module's own words come out, so that a badly aimed selector
+cannot carry a name, a phone number or a description into a table.
+"""
+
+import re
+from collections.abc import Mapping
+from datetime import date, datetime
+
+from dateutil import parser as dates
+
+from ingest.scrape.settings import Layout
+
+Raw = str | float
+Row = dict[str, Raw]
+
+SQFT_PER_M2 = 10.7639
+SEVERAL_AMOUNTS = "several amounts"
+FOR_SALE = "for sale"
+UNREADABLE = "unreadable"
+MAX_TEXT = 500
+
+NUMBER = r"(?<![\d.,])\d+(?:[.,]\d+|[ '](?:\d{3})(?!\d))*"
+CURRENCY = r"(?:[$€£¥]|\b(?:usd|cad|aud|nzd|eur|gbp|chf)\b)"
+METRES = r"(?:m(?![a-z])|mtk|sq\.? ?m|square met|qm)"
+FEET = r"(?:ft|sq\.? ?f|square f|sf\b|feet)"
+ROOM_WORDS = {"bedrooms": r"(?:br\b|bd|bed)", "bathrooms": r"(?:ba\b|bath)"}
+# In order of precedence: "bi-weekly" holds "week".
+PERIODS_A_MONTH = {
+    r"fortnight|bi-?weekly|\bp/?f\b": 26 / 12,
+    r"month|(?<![a-z])(?:mo|mon|mth|pcm|p/?m|p1m)\b": 1,
+    r"week|(?<![a-z])(?:wk|wee|p[./]?w|p1w|p7d)\b": 52 / 12,
+    r"year|annu|(?<![a-z])(?:yr|ann|p[./]?a|p1y)\b": 1 / 12,
+    r"night|daily|\bday\b|\bp1d\b": None,
+}
+
+
+def clean_row(raw: Mapping[str, Raw], layout: Layout) -> Row:
+    """The values that `raw` holds. A rent or date that must not be used is a word saying why."""
+    given = {k: " ".join(v[:MAX_TEXT].split()) if isinstance(v, str) else v for k, v in raw.items()}
+    values = {
+        "posted_on": _day(str(given.get("posted_on", "")), layout.date_format),
+        "lat": _coordinate(given.get("lat", "")),
+        "lon": _coordinate(given.get("lon", "")),
+        "rent": _monthly_rent(given, layout),
+        "sqft": _square_feet(given.get("sqft", ""), str(given.get("area_unit", "")), layout),
+        **{name: _rooms(given.get(name, ""), name, layout) for name in ROOM_WORDS},
+        "repost_of": _match(r"^([\w-]{1,64})$", str(given.get("repost_of", ""))),
+    }
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def filled_fields(row: Row) -> set[str]:
+    """The fields of a cleaned row that hold a usable value."""
+    numbers = {name for name, value in row.items() if isinstance(value, float)}
+    return numbers | ({"posted_on"} if row.get("posted_on", UNREADABLE) != UNREADABLE else set())
+
+
+def _match(pattern: str, text: str) -> str | None:
+    found = re.search(pattern, text, re.IGNORECASE)
+    return found[1] if found else None
+
+
+def _number(given: Raw | None, layout: Layout) -> float | None:
+    if isinstance(given, str):
+        given = given.translate(str.maketrans(",.", ".,")) if layout.decimal_comma else given
+        if not re.fullmatch(r"(\d{1,3}([, ']\d{3})+|\d+)(\.\d+)?", given):
+            return None
+        given = float(re.sub("[, ']", "", given))
+    # A longer number is no rent or area, and may be a phone number.
+    return given if given is not None and abs(given) < 1e7 else None
+
+
+def _coordinate(given: Raw) -> float | None:
+    text = _match(r"^([-+]?\d{1,3}(?:[.,]\d+)?)$", str(given).replace("\N{MINUS SIGN}", "-"))
+    return float(text.replace(",", ".")) if text else None
+
+
+def _day(text: str, date_format: str | None) -> str | None:
+    """The date as the site wrote it, whatever its time zone."""
+    if not text:
+        return None
+    try:
+        if iso := _match(r"\b(\d{4}-\d\d-\d\d)(?!\d)", text):
+            return date.fromisoformat(iso).isoformat()
+        if date_format:
+            return datetime.strptime(text, date_format).date().isoformat()
+        # Two readings agree only if the text leaves no part out and no order open.
+        readings = {
+            dates.parse(text, default=default, dayfirst=day_first, fuzzy=True, ignoretz=True).date()
+            for default, day_first in ((datetime(2001, 1, 1), True), (datetime(2002, 3, 2), False))
+        }
+    except (ValueError, ArithmeticError):
+        return UNREADABLE
+    return readings.pop().isoformat() if len(readings) == 1 else UNREADABLE
+
+
+def _monthly_rent(given: Mapping[str, Raw], layout: Layout) -> Raw | None:
+    rent = given.get("rent", "")
+    amount = _amount(rent, layout) if isinstance(rent, str) else _number(rent, layout)
+    if not isinstance(amount, float):
+        return amount
+    if layout.currency and str(given.get("currency", layout.currency)).upper() != layout.currency:
+        return f"not in {layout.currency}"
+    # Only words next to the amount count: "$2,000, first week free" is a monthly rent.
+    beside = rf"\d\s*(?:k\b)?{CURRENCY}?\s*(?:/|per\b|an?\b|each\b)?\s*([a-z][a-z./-]*)"
+    stated = given.get("rent_period")
+    for words in (_match(beside, str(rent)), _match(r"^(\w+ly)\b", str(rent)), stated or layout.rent_period):
+        for pattern, periods in PERIODS_A_MONTH.items():
+            if re.search(pattern, str(words), re.IGNORECASE):
+                return round(amount * periods, 2) if periods else "priced by the night"
+    return "priced by an unknown period"
+
+
+def _amount(text: str, layout: Layout) -> Raw | None:
+    if text in (SEVERAL_AMOUNTS, FOR_SALE):
+        return text
+    found = list(re.finditer(rf"({CURRENCY} ?)?({NUMBER})(k\b)?( ?{CURRENCY})?", text, re.IGNORECASE))
+    amounts = [match for match in found if match[1] or match[4]] or found
+    if not amounts:
+        return None
+    span = re.search(
+        rf"({NUMBER}) ?(?:-|\N{{EN DASH}}|to) ?({NUMBER})(?![\d.,]* ?(?:{FEET}|br|b[ade]))", text
+    )
+    if span or len({match[2] for match in amounts}) > 1:
+        return SEVERAL_AMOUNTS
+    number = _number(amounts[0][2], layout)
+    return UNREADABLE if number is None else number * (1000 if amounts[0][3] else 1)
+
+
+def _measure(given: Raw, unit: str, layout: Layout) -> float | None:
+    """The number before `unit`, or a number that stands alone. A range is no value."""
+    if not isinstance(given, str):
+        return _number(given, layout)
+    if _match(rf"(\d ?(?:-|\N{{EN DASH}}|to) ?{NUMBER} ?{unit})", re.sub(r"(?<=ft|.m) ?2\b", "", given)):
+        return None
+    return _number(_match(rf"({NUMBER})[ -]?{unit}", given) or given, layout)
+
+
+def _square_feet(given: Raw, unit: str, layout: Layout) -> float | None:
+    text = str(given)
+    if _match(rf"\d ?({FEET})", text) or _match(f"^({FEET})", unit):
+        return _measure(given, FEET, layout)
+    is_metric = _match(rf"\d ?({METRES})", text) or _match(f"^({METRES})", unit or layout.area_unit)
+    if unit and not is_metric:
+        return None
+    area = _measure(given, METRES, layout)
+    return round(area * SQFT_PER_M2, 1) if area is not None and is_metric else area
+
+
+def _rooms(given: Raw, name: str, layout: Layout) -> float | None:
+    count = _measure(given, ROOM_WORDS[name], layout)
+    if count is None and isinstance(given, str):
+        count = _number(_match(rf"^{ROOM_WORDS[name]}\w*:? ?({NUMBER})$", given), layout)
+        if name == "bedrooms" and _match(r"^(studio)\b(?! ?(?:-|to) ?\d ?b[re])", given):
+            return 0.0
+    return count
