@@ -138,7 +138,8 @@ class _Library:
     def __init__(self, indicators: pd.DataFrame) -> None:
         self._indicators = indicators
         groups = indicators.groupby(["source", "indicator", "region"], observed=True).indices
-        own_first = sorted(groups, key=lambda key: key[0] != OWN_SOURCE)
+        used = (key for key in groups if key[0] == OWN_SOURCE or key[1] not in NOT_FEATURES)
+        own_first = sorted(used, key=lambda key: key[0] != OWN_SOURCE)
         self._rows = {(name, region): groups[source, name, region] for source, name, region in own_first}
         self._built: dict[tuple[str, str], KnownSeries] = {}
 

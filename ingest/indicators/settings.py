@@ -1,7 +1,46 @@
-"""Settings."""
+"""Settings of the indicator sources."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from db.section import Section
+from db.us_states import PAPER_STATES, STATES
+
+SourceName = Literal["noaa", "snotel", "usdm", "bea", "fred", "ers", "reanalysis"]
+SOURCE_NAMES: tuple[SourceName, ...] = get_args(SourceName)
+
+Address = Annotated[str, Field(pattern=r"^https?://[^\s?#]+$")]
+Code = Annotated[str, BeforeValidator(lambda code: str(code).strip().upper())]
+
+
+class FredSeries(Section):
+    id: Code = Field(pattern=r"^\w+$")
+    name: str | None = Field(None, pattern=r"^[a-z0-9_]+$")
+    region: Code | None = None
+    unit: str | None = None
+    index: bool | None = None
+    lag_days: int | None = Field(None, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_id(cls, given: Any) -> Any:
+        return {"id": given} if isinstance(given, str) else given
 
 
 class IndicatorSettings(Section):
-    pass
+    states: tuple[Code, ...] = Field(PAPER_STATES, min_length=1)
+    sources: tuple[SourceName, ...] = SOURCE_NAMES
+    fred_series: tuple[FredSeries, ...] = ()
+    addresses: dict[SourceName | Literal["fred_api"], Address] = Field(default_factory=dict)
+
+    @field_validator("states")
+    @classmethod
+    def _known_states(cls, states: tuple[str, ...]) -> tuple[str, ...]:
+        if unknown := [code for code in states if code not in STATES]:
+            raise ValueError(f"{', '.join(unknown)}: not the two-letter postal code of a US state")
+        return tuple(sorted(set(states)))
+
+    def sources_on(self, offline: bool) -> list[SourceName]:
+        wanted = (name for name in SOURCE_NAMES if name in self.sources)
+        return [name for name in wanted if not offline or name in self.addresses]

@@ -1,0 +1,116 @@
+"""What each indicator is: its unit, plausible range and release calendar."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+OWN_SOURCE = "own"
+SERIES = ["indicator", "region"]
+KEY = [*SERIES, "period"]
+
+
+class Calendar(NamedTuple):
+    months: int  # in a period; 0 where a value is dated by its own day
+    days: int
+    usual_lag_days: int  # from the period's end to its release, where nothing better is known
+    grace_days: int  # before a release counts as overdue
+    shelf_days: int  # for which models may go on using a value after its release
+
+
+CALENDARS = {
+    "day": Calendar(0, 1, 1, 10, 30),
+    "week": Calendar(0, 7, 5, 10, 45),
+    "month": Calendar(1, 31, 20, 21, 125),
+    "quarter": Calendar(3, 92, 45, 45, 200),
+    "year": Calendar(12, 366, 180, 120, 550),
+}
+
+
+class Indicator(NamedTuple):
+    source: str
+    unit: str
+    frequency: str
+    lag_days: int
+    low: float
+    high: float
+    is_index: bool = False
+    is_steady: bool = False  # never triples or falls to a third from one period to the next
+    every: int = 1  # periods from one release to the next
+    has_ended: bool = False
+
+
+_TEMPERATURE = Indicator("noaa", "degrees F", "month", 7, -40, 115)
+_DEGREE_DAYS = Indicator("noaa", "degree days F", "month", 7, 0, 3500)
+_PALMER = Indicator("noaa", "index", "month", 7, -20, 20)
+_AREA_SHARE = Indicator("usdm", "percent of area", "week", 2, 0, 100)
+_GDP = Indicator("bea", "millions of chained dollars", "year", 120, 1e3, 2e7, is_index=True, is_steady=True)
+_NATIONAL_INDEX = Indicator("fred", "index", "month", 20, 1, 2000, is_index=True, is_steady=True)
+# The survey of 2017 came out in September 2024.
+_LAND = Indicator("ers", "thousands of acres", "year", 2450, 0, 4e5, every=5)
+
+CATALOG = {
+    "precip": Indicator("noaa", "inches", "month", 7, 0, 40),
+    **dict.fromkeys(["mean_temp", "max_temp", "min_temp"], _TEMPERATURE),
+    **dict.fromkeys(["hdd", "cdd"], _DEGREE_DAYS),
+    **dict.fromkeys(["pdsi", "phdi", "pmdi"], _PALMER),
+    "z_index": _PALMER._replace(high=30),
+    "swe": Indicator("snotel", "inches", "month", 5, 0, 120),
+    "snow_depth": Indicator("snotel", "inches", "month", 5, 0, 300),
+    **{f"drought_{level}": _AREA_SHARE for level in ("none", "d0", "d1", "d2", "d3", "d4")},
+    "per_capita_income": Indicator("bea", "dollars", "year", 120, 100, 1e6, is_steady=True),
+    "population": Indicator("bea", "persons", "year", 120, 5e4, 1e8, is_steady=True),
+    "population_growth": Indicator("bea", "percent a year", "year", 120, -25, 40),
+    "real_gdp": _GDP,
+    "real_gdp_sic": _GDP._replace(has_ended=True),
+    **dict.fromkeys(["cpi", "industrial_production", "construction_index"], _NATIONAL_INDEX),
+    "crop_production": Indicator("ers", "thousands of dollars", "year", 250, 0, 3e8),
+    "net_farm_income": Indicator("ers", "thousands of dollars", "year", 250, -2e7, 1e8),
+    **dict.fromkeys(["urban_land", "industrial_land", "cropland", "environmental_land", "grassland"], _LAND),
+    "precipitable_water": Indicator("reanalysis", "mm", "month", 10, 0, 80, has_ended=True),
+}
+
+_UNLISTED = {"low": -np.inf, "high": np.inf, "is_index": False, "is_steady": False, "every": 1}
+
+
+def describe(observations: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Complete a reader's rows with their series' properties. What the reader stated stands."""
+    listed = pd.DataFrame(CATALOG.values(), index=list(CATALOG))
+    listed = listed[listed["source"] == source].drop(columns="source")
+    rows = observations.reset_index(drop=True)
+    known = listed.reindex(rows["indicator"]).set_axis(rows.index)
+    rows = rows.assign(
+        **{name: rows[name].fillna(known[name]) if name in rows else known[name] for name in known}
+    )
+    rows = rows.fillna(_UNLISTED | {"has_ended": False})
+    calendar = pd.DataFrame(CALENDARS.values(), index=list(CALENDARS))
+    calendar = calendar.reindex(rows["frequency"]).set_axis(rows.index)
+    lag = rows["lag_days"].astype(float).fillna(calendar["usual_lag_days"])
+    every = rows["every"].astype(int)
+    ends = period_ends(rows["period"], calendar["months"].fillna(0))
+    next_period_ends = calendar["days"] * (every + (calendar["months"] > 0))
+    return rows.astype({"is_index": bool, "is_steady": bool, "low": float, "high": float}).assign(
+        source=source,
+        period_end=ends,
+        released_on=ends + pd.to_timedelta(lag, unit="D"),
+        max_age_days=lag + calendar["shelf_days"] + calendar["days"] * (every - 1),
+        due_after_days=(next_period_ends + lag + calendar["grace_days"] * every).mask(
+            rows["has_ended"].astype(bool)
+        ),
+        spacing_days=calendar["days"] * every,
+    )
+
+
+def period_ends(periods: pd.Series, months: pd.Series) -> pd.Series:
+    following = periods.to_numpy("datetime64[M]") + months.to_numpy(int).astype("timedelta64[M]")
+    last_days = (following.astype("datetime64[D]") - 1).astype("datetime64[us]")
+    return periods.where(months == 0, last_days)
+
+
+def year_starts(years: pd.Series) -> pd.Series:
+    return month_starts(years, 1)
+
+
+def month_starts(years: pd.Series, months: pd.Series | int) -> pd.Series:
+    since_1970 = (years.astype(int) - 1970) * 12 + months - 1
+    return pd.Series(since_1970.to_numpy(int).astype("datetime64[M]").astype("datetime64[us]"), years.index)
