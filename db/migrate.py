@@ -32,17 +32,20 @@ def schema_state(connection: Connection) -> SchemaState:
     return "current" if (found, views) == (known[-1], _views_digest()) else "behind"
 
 
-def upgrade(engine: Engine, before_change: Callable[[], object] | None = None) -> SchemaState:
+def upgrade(
+    engine: Engine, before_change: Callable[[], object] | None = None, force: bool = False
+) -> SchemaState:
     """Migrate in one transaction, one process at a time. Returns the state that was found.
 
     `before_change` runs under the lock, and only if there is an existing schema to change.
+    `force` makes views and functions again, with their privileges, which a restore leaves out.
     """
     with engine.begin() as connection:
         lock(connection, "migration")
         state = schema_state(connection)
         if state == "behind" and before_change:
             before_change()
-        if state != "current":
+        if force or state != "current":
             _run_revisions(connection)
             create_views(connection)
             execute(connection, "update core.installation set views_digest = :digest", digest=_views_digest())

@@ -8,8 +8,11 @@ from pydantic import Field, field_validator
 
 from db.section import Section
 
+DEFAULT_POOL = "pricegrove"
+
 
 class ServiceSettings(Section):
+    work_pool: str = Field(default=DEFAULT_POOL, pattern=r"^[a-z0-9][a-z0-9-]*$")
     ui_port: int | None = Field(default=None, ge=1, le=65535)
     postgres_programs: Path | None = None
     parallel_runs: int = Field(default=3, ge=1)
@@ -26,6 +29,7 @@ class ScheduleSettings(Section):
     water_refresh: str = "30 5 * * *"
     housekeeping: str = "0 7 * * *"
     refresh_on_new_data: bool = True
+    settle_seconds: float = Field(default=30, ge=0)
 
     @field_validator("timezone")
     @classmethod
@@ -54,15 +58,14 @@ class ScheduleSettings(Section):
 
 class AlertSettings(Section):
     min_free_disk_gb: float = Field(default=2, ge=0)
-    # A source is overdue when its schedule has come round this many times without a good run.
-    missed_runs: int = Field(default=3, ge=1)
+    site_overdue_hours: float = Field(default=72, gt=0)
 
 
 class BackupSettings(Section):
     folder: Path = Path("backups")
     keep: int = Field(default=7, ge=1)
-    # Zero turns scheduled backups off, for a database that is backed up by other means.
-    every_hours: float = Field(default=24, ge=0)
+    scheduled: bool = True
+    overdue_hours: float = Field(default=50, gt=0)
 
 
 class RetentionSettings(Section):

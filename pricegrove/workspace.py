@@ -3,29 +3,36 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import URL, Engine
 
-from db.access import grant_analysts, open_analyst_engine
+from db.access import grant_analysts
+from db.backup import write_backup
 from db.engine import open_engine
 from db.errors import PricegroveError
+from db.marks import read_mark, set_mark
 from db.migrate import SchemaState, schema_state, upgrade
 from flows.context import DATABASE_URL_VARIABLE, Context, store_settings
+from flows.settings import Settings
 from pricegrove.services.postgres import Cluster
 from pricegrove.services.prefect_client import client_defaults, connected, environment, import_prefect
 from pricegrove.services.prefect_server import PrefectServer
 from pricegrove.services.state import StateFolder
-from pricegrove.settings_file import find_home, load_settings
+from pricegrove.settings_file import FILE_NAME, find_home, load_settings
+
+SETTINGS_FILE_MARK = "settings file"
 
 
 class Workspace:
     """A folder's settings and servers. Making one starts nothing."""
 
-    def __init__(self, home: Path | None = None) -> None:
+    def __init__(self, home: Path | None = None, settings: Settings | None = None) -> None:
         self.home = home or find_home()
-        self.settings = load_settings(self.home)
+        self.settings = settings or load_settings(self.home)
         self.state = StateFolder(self.home)
+        self.up_lock = self.state.path / "up.lock"
         self.cluster = Cluster(self.state, self.settings.access, self.settings.services.postgres_programs)
         # Inside another session of this workspace, the variables name its own servers.
         self._external_url = os.environ.get(DATABASE_URL_VARIABLE)
@@ -57,16 +64,11 @@ class Workspace:
             stack.callback(engine.dispose)
             yield engine
 
-    def upgrade(self, engine: Engine) -> SchemaState:
+    def upgrade(self, engine: Engine, back_up: bool = True, force: bool = False) -> SchemaState:
         """Migrate, after a backup if there is anything to lose. Returns the state that was found."""
-
-        def back_up() -> None:
-            from db.backup import write_backup
-
-            programs = self.settings.services.postgres_programs
-            write_backup(engine, self.settings.backup.folder, programs, label="before-upgrade")
-
-        return upgrade(engine, back_up)
+        folder, programs = self.settings.backup.folder, self.settings.services.postgres_programs
+        safety_copy = partial(write_backup, engine, folder, programs, "before-upgrade")
+        return upgrade(engine, safety_copy if back_up else None, force)
 
     def prepare(self, engine: Engine) -> None:
         """Make the database ready for this program and these settings."""
@@ -79,6 +81,11 @@ class Workspace:
         store_settings(engine, self.settings)
         with engine.begin() as connection:
             grant_analysts(connection, self.settings.access)
+            # Kept as written, so that a backup brings back the comments and relative paths too.
+            text = (self.home / FILE_NAME).read_text(encoding="utf-8-sig")
+            saved = read_mark(connection, SETTINGS_FILE_MARK)
+            if saved is None or saved.value != text:
+                set_mark(connection, SETTINGS_FILE_MARK, text)
 
     @contextmanager
     def session(self, prefect: bool = False) -> Iterator[Context]:
@@ -87,11 +94,11 @@ class Workspace:
             self.prepare(engine)
             stack.enter_context(environment({DATABASE_URL_VARIABLE: _with_password(self.database_url)}))
             if prefect:
-                stack.enter_context(self._prefect())
+                stack.enter_context(self._prefect(engine))
             yield Context(engine, self.settings)
 
     @contextmanager
-    def _prefect(self) -> Iterator[None]:
+    def _prefect(self, engine: Engine) -> Iterator[None]:
         self.state.create()
         with ExitStack() as stack:
             stack.enter_context(environment(client_defaults(self.state)))
@@ -101,6 +108,7 @@ class Workspace:
                 stack.enter_context(server.in_use(meanwhile=import_prefect))
                 variables = server.client_environment()
             stack.enter_context(connected(variables))
+            stack.enter_context(_own_runs(engine))
             yield
 
 
@@ -112,13 +120,26 @@ def session(prefect: bool = False, home: Path | None = None) -> Iterator[Context
 
 
 @contextmanager
-def analyst_engine(home: Path | None = None) -> Iterator[Engine]:
-    with session(home=home) as context:
-        engine = open_analyst_engine(context.engine)
-        try:
-            yield engine
-        finally:
-            engine.dispose()
+def _own_runs(engine: Engine) -> Iterator[None]:
+    """Close the runs that killed commands left open, and tag those that start here as this workspace's."""
+    import httpx
+    from prefect import tags
+
+    from flows.recovery import end_dead_runs, workspace_tag
+
+    try:
+        end_dead_runs(engine)
+    except httpx.HTTPStatusError as error:
+        raise PricegroveError(
+            f"the Prefect server answered with status {error.response.status_code}; "
+            "check PREFECT_API_URL and PREFECT_API_AUTH_STRING"
+        ) from None
+    except httpx.TransportError:
+        raise PricegroveError("no Prefect server answers at PREFECT_API_URL") from None
+    with engine.connect() as connection:
+        tag = workspace_tag(connection)
+    with tags(tag):
+        yield
 
 
 def _with_password(url: URL) -> str:

@@ -55,7 +55,7 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="session")
 def administer(cluster):
     """Runs SQL as the cluster's superuser, outside a transaction."""
-    superuser = open_engine(cluster.url.set(database="postgres"))
+    superuser = open_engine(cluster.url)
 
     def run(*statements):
         with superuser.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:

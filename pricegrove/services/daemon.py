@@ -70,6 +70,7 @@ class Daemon(ABC):
         self._users_file = state.path / f"{self.name}.users"
         self._control_file = state.path / f"{self.name}.lock"
         self._child: subprocess.Popen[bytes] | None = None
+        self._is_supervised = False
 
     @abstractmethod
     def launch(self) -> None:
@@ -111,6 +112,14 @@ class Daemon(ABC):
                 raise PricegroveError(
                     f"The {self.name} server did not start: {' '.join(last_lines)} (see {self.log_file})"
                 )
+
+    def keep_running(self) -> None:
+        self.trim_log()
+        if not self.is_running():
+            if self._is_supervised:
+                log.warning("The %s process has died; starting it again", self.name)
+            self.start()
+        self._is_supervised = True
 
     def stop_if_unused(self) -> None:
         if self.is_running():

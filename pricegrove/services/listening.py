@@ -7,9 +7,10 @@ from ipaddress import ip_address
 from pathlib import Path
 
 from db.access_settings import AccessSettings
+from db.roles import Roles
 from pricegrove.services.state import LOOPBACK
 
-OWNER = "pricegrove"
+OWNER = DATABASE = "pricegrove"
 CERTIFICATE = "server.crt"
 _KEY = "server.key"
 
@@ -37,8 +38,16 @@ def listening_options(access: AccessSettings, folder: Path) -> dict[str, str]:
 
 def access_rules(access: AccessSettings) -> str:
     """The first rule that matches decides: the owner never logs in from elsewhere, others only with TLS."""
-    rules = [f"host all all {LOOPBACK}/32 scram-sha-256", f"host all {OWNER} all reject"]
-    rules += [f"hostssl pricegrove all {network} scram-sha-256" for network in access.allow_from]
+    roles = Roles(DATABASE)
+    local = f"{LOOPBACK}/32 scram-sha-256"
+    rules = [
+        f"host all {OWNER} {local}",
+        f"host all {OWNER} all reject",
+        "host postgres,template1 all all reject",
+        f"host {DATABASE} {roles.reader} {local}",
+        *(f"hostssl {DATABASE} +{roles.group} {network} scram-sha-256" for network in access.allow_from),
+        *([] if access.allow_from else [f"host all all {local}"]),
+    ]
     return "\n".join(rules) + "\n"
 
 

@@ -17,12 +17,11 @@ from db.errors import PricegroveError
 from db.programs import server_programs
 from pricegrove.services.account import server_access
 from pricegrove.services.daemon import Daemon
-from pricegrove.services.listening import OWNER, describe, listening_options
+from pricegrove.services.listening import DATABASE, OWNER, describe, listening_options
 from pricegrove.services.state import LOOPBACK, StateFolder
 
 log = logging.getLogger(__name__)
 
-DATABASE = "pricegrove"
 _IS_LINUX = sys.platform == "linux"
 # Written once into postgresql.conf, where ALTER SYSTEM can override it. Writes stay durable.
 _TUNING = f"""

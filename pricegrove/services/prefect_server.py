@@ -97,6 +97,8 @@ class PrefectServer(Daemon):
             # A command may stop the server right after its run, whose tasks must be recorded by then.
             "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
             "SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
+            # Housekeeping deletes old runs; this removes the logs and artifacts that they leave.
+            "SERVICES_DB_VACUUM_ENABLED": "events,orphans",
         }
         return {
             "PREFECT_HOME": str(self.state.path / "prefect"),

@@ -10,12 +10,13 @@ create table core.runs (
     flow_run_id uuid primary key,
     flow text not null,
     name text not null,
-    outcome text check (outcome in ('completed', 'failed', 'crashed')),
+    job text, -- the scheduled job whose work it does, even when started by hand
+    outcome text check (outcome in ('completed', 'failed', 'crashed', 'stopped')),
     message text,
     started_at timestamptz not null default now(),
     ended_at timestamptz
 );
-create index on core.runs (name, started_at);
+create index on core.runs (job, started_at);
 create index on core.runs (started_at) where outcome is null;
 
 -- When something last happened: the scheduler's pulse, the last backup, the data a refresh was asked for.

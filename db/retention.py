@@ -1,0 +1,86 @@
+"""Remove old model files, raw payloads and run records. Data rows and the ledger are never removed."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from db.engine import execute, lock
+
+# Rolling back makes the one before it the next target, so a few are kept.
+ROLLBACK_DEPTH = 3
+_MODEL_FILES = "array[outline_sha256, model_sha256, matrix_sha256, reference_sha256]"
+_PROTECTED_MODELS = """
+    with recursive line as (
+        select reign_id, model_id, restores_to, 0 as usable from core.reigns where ended_at is null
+        union all
+        select r.reign_id, r.model_id, r.restores_to, line.usable + (not m.tainted)::int
+        from line
+        join core.reigns r on r.reign_id = line.restores_to
+        join analytics.models m on m.model_id = r.model_id
+        where line.usable < :depth
+    )
+    select model_id from line
+    union select model_id from core.snapshot_markets
+    union select model_id from core.reigns where ended_at > now() - :days * interval '1 day'
+    union select model_id from core.models where created_at > now() - :days * interval '1 day'
+"""
+
+
+def expire_payloads(
+    connection: Connection, markets: Sequence[str], model_days: int, payload_days: int
+) -> tuple[int, int]:
+    """Returns how many files were removed, and their size before compression.
+
+    Whatever their age, these stay: champions, their rollback targets, snapshots, reference panels,
+    held batches, and any payload that a foreign key insists on. Scraped pages have their own limit.
+    """
+    for market in markets:
+        lock(connection, f"refresh {market}")  # no champion changes meanwhile
+    kept = execute(connection, _PROTECTED_MODELS, depth=ROLLBACK_DEPTH, days=model_days).scalars().all()
+    required = "".join(
+        f" and not exists (select from {table} where {column} = p.sha256)"
+        for table, column in _requirers(connection)
+    )
+    sizes = (
+        execute(
+            connection,
+            f"""with model_files as (
+                select unnest({_MODEL_FILES}) as sha256, model_id = any (:kept) as kept from core.models
+            )
+            delete from core.payloads p
+            where kind <> 'page'
+              and stored_at < now() - interval '1 day' *
+                  case when sha256 in (select sha256 from model_files) then :model_days else :payload_days end
+              and not exists (select from model_files f where f.kept and f.sha256 = p.sha256)
+              and not exists (select from core.market_state where strpos(state::text, p.sha256) > 0)
+              and not exists (select from core.batches where status = 'held' and payload_sha256 = p.sha256)
+              {required}
+            returning size_bytes""",
+            kept=list(kept),
+            model_days=model_days,
+            payload_days=payload_days,
+        )
+        .scalars()
+        .all()
+    )
+    return len(sizes), sum(sizes)
+
+
+def expire_run_records(connection: Connection, days: int) -> None:
+    for table, column in (("runs", "ended_at"), ("notifications", "created_at")):
+        execute(
+            connection,
+            f"delete from core.{table} where {column} < now() - :days * interval '1 day'",
+            days=days,
+        )
+
+
+def _requirers(connection: Connection) -> list[tuple[str, str]]:
+    """The columns whose foreign key forbids removing a payload."""
+    rows = execute(
+        connection,
+        """select conrelid::regclass::text, quote_ident(attname)
+           from pg_constraint join pg_attribute on attrelid = conrelid and attnum = conkey[1]
+           where confrelid = 'core.payloads'::regclass and confdeltype in ('a', 'r')""",
+    )
+    return [(table, column) for table, column in rows]

@@ -1,0 +1,97 @@
+"""What can be wrong without any run failing: a silent scheduler, a full disk, a late backup or source."""
+
+import shutil
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from db.engine import execute, lock
+from db.events import close_incident, open_incident
+from db.marks import read_mark
+from flows.context import Context
+from flows.settings import Settings
+
+PULSE = "scheduler pulse"
+LAST_BACKUP = "last backup"
+LOW_DISK = "low disk"
+BACKUP_OVERDUE = "backup overdue"
+_PULSE_LIMIT = timedelta(minutes=2)
+
+
+def scheduler_is_alive(connection: Connection) -> bool:
+    pulse = read_mark(connection, PULSE)
+    return pulse is not None and pulse.age < _PULSE_LIMIT
+
+
+def disk_problems(settings: Settings, home: Path) -> dict[str, str]:
+    for folder in (home, settings.backup.folder):
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        free_gb = shutil.disk_usage(existing).free / 1e9
+        if free_gb < settings.alerts.min_free_disk_gb:
+            return {
+                LOW_DISK: f"{free_gb:.1f} GB free for {folder}, under {settings.alerts.min_free_disk_gb:g} GB"
+            }
+    return {}
+
+
+def overdue(connection: Connection, settings: Settings) -> dict[str, str]:
+    """The backup and the sources that are late, as messages by incident key."""
+    problems = {}
+    last = read_mark(connection, LAST_BACKUP)
+    age = (
+        last.age
+        if last
+        else execute(connection, "select now() - created_at from core.installation").scalar_one()
+    )
+    if settings.backup.scheduled and age > timedelta(hours=settings.backup.overdue_hours):
+        problems[BACKUP_OVERDUE] = f"no backup for {age / timedelta(hours=1):.0f} hours"
+    for source in source_freshness(connection, settings):
+        if source["late"]:
+            problems[f"{source['source']} overdue"] = source["late"]
+    return problems
+
+
+def source_freshness(connection: Connection, settings: Settings) -> list[dict[str, Any]]:
+    """The sources that are switched on and have been tried. `late` says why one is overdue."""
+    rows = execute(
+        connection,
+        """select source, status, last_success_at, newest_period as newest,
+                  case when overdue and not discontinued
+                       then overdue_indicators || ' due on ' || due_on end as late
+           from analytics.source_status where pulled and source = any (:agencies)
+           union all
+           select source, (array_agg(status order by started_at desc))[1], max(finished_at) filter (where good),
+                  null,
+                  case when now() - coalesce(max(finished_at) filter (where good), min(started_at))
+                            > :hours * interval '1 hour'
+                       then 'no good crawl for over ' || :hours_text || ' hours' end
+           from (select *, status in ('ok', 'capped') as good from analytics.scrape_runs) crawls
+           where source = any (:sites) group by source
+           order by source""",
+        agencies=list(settings.indicators.switched_on(settings.offline)),
+        sites=list(settings.scrape.sources),
+        hours=settings.alerts.site_overdue_hours,
+        hours_text=f"{settings.alerts.site_overdue_hours:g}",
+    )
+    return [dict(row) for row in rows.mappings()]
+
+
+def open_incidents(connection: Connection) -> dict[str, str]:
+    sql = "select key, message from core.incidents where closed_at is null order by opened_at"
+    return {key: message for key, message in execute(connection, sql)}
+
+
+def review_health(context: Context, home: Path | None = None) -> None:
+    """Open and close the incidents of this module. The disk is judged only by a caller on the workspace's host."""
+    with context.engine.begin() as connection:
+        lock(connection, "health")
+        problems = overdue(connection, context.settings) | (
+            disk_problems(context.settings, home) if home else {}
+        )
+        for key in open_incidents(connection):
+            if key not in problems and (key.endswith(" overdue") or (home and key == LOW_DISK)):
+                close_incident(connection, key)
+        for key, message in problems.items():
+            open_incident(connection, key, message)

@@ -1,0 +1,109 @@
+"""The daily chores: a backup, retention, and a report of sources and incidents."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+
+from prefect import get_client
+
+from db.backup import SCHEDULED, prune_backups
+from db.retention import expire_payloads, expire_run_records
+from flows.artifacts import markdown_table, publish_markdown
+from flows.backups import back_up
+from flows.context import Context, current
+from flows.health import open_incidents, review_health, source_freshness
+from flows.jobs import MARKETS
+from flows.recovery import end_dead_runs, find_runs, workspace_tag
+from flows.runtime import operation, step
+
+log = logging.getLogger(__name__)
+
+
+@operation("housekeeping", "housekeeping")
+def housekeeping() -> None:
+    """Back up, remove what has outlived its retention, and report on sources and incidents."""
+    context = current()
+    step("close crashed runs", end_dead_runs, context.engine)
+    done = {}
+    # Retention comes first: on a full disk it is what lets the backup succeed again.
+    done |= step("expire models and payloads", _expire_files, context)
+    done |= step("expire run history", _expire_history, context)
+    try:
+        if context.settings.backup.scheduled:
+            done |= step("back up", _scheduled_backup, context)
+    finally:
+        step("review sources and incidents", _report, context, done)
+
+
+@operation("backup", "backup")
+def backup() -> None:
+    """Write a backup now. It is kept until somebody deletes it."""
+    path = step("back up", back_up, current(), "manual")
+    publish_markdown("backup", markdown_table(["Backup"], [[path]]), "Where the backup is")
+
+
+def _expire_files(context: Context) -> dict[str, str]:
+    from ingest.scrape.pages import expire_pages
+
+    retention = context.settings.retention
+    with context.engine.begin() as connection:
+        count, size = expire_payloads(connection, MARKETS, retention.model_days, retention.payload_days)
+        pages = expire_pages(connection, context.settings.scrape.keep_pages_days)
+    return {
+        "Model files and payloads removed": f"{count:,} ({size / 1e6:,.1f} MB)",
+        "Pages removed": f"{pages:,}",
+    }
+
+
+def _expire_history(context: Context) -> dict[str, str]:
+    days = context.settings.retention.run_days
+    with context.engine.begin() as connection:
+        expire_run_records(connection, days)
+        tag = workspace_tag(connection)
+    with get_client(sync_client=True) as client:
+        old = list(
+            find_runs(
+                client,
+                tags={"all_": [tag]},
+                state={"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}},
+                expected_start_time={"before_": datetime.now(UTC) - timedelta(days=days)},
+            )
+        )
+        for run in old:
+            client.delete_flow_run(run.id)
+    return {"Old runs removed": f"{len(old):,}"}
+
+
+def _scheduled_backup(context: Context) -> dict[str, str]:
+    settings = context.settings.backup
+    path = back_up(context, SCHEDULED)
+    return {
+        "Backup": f"{path} ({path.stat().st_size / 1e6:,.1f} MB)",
+        "Old backups removed": str(len(prune_backups(settings.folder, settings.keep))),
+    }
+
+
+def _report(context: Context, done: dict[str, str]) -> None:
+    review_health(context)
+    with context.engine.connect() as connection:
+        incidents = open_incidents(connection)
+        sources = source_freshness(connection, context.settings)
+    freshness = [
+        [
+            s["source"],
+            s["status"],
+            s["last_success_at"] and f"{s['last_success_at']:%F %R %Z}",
+            s["newest"],
+            s["late"],
+        ]
+        for s in sources
+    ]
+    sections = {
+        "Open incidents": (["Incident", "Cause"], list(incidents.items())),
+        "Source freshness": (["Source", "State", "Last success", "Newest period", "Overdue"], freshness),
+        "Chores": (["What", "Result"], list(done.items())),
+    }
+    report = "\n".join(
+        f"## {title}\n\n" + (markdown_table(header, rows) if rows else "None.\n")
+        for title, (header, rows) in sections.items()
+    )
+    publish_markdown("housekeeping", report, f"Open incidents: {len(incidents)}")

@@ -1,0 +1,66 @@
+"""`pricegrove backup` and `pricegrove restore`"""
+
+import logging
+from pathlib import Path
+
+import click
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
+def backup(folder: Path | None) -> None:
+    """Write one file with the workspace's data, models, settings and logins, and print its path.
+
+    It goes to FOLDER, or else to the folder set under [backup].
+    """
+    from flows.backups import back_up
+    from pricegrove.workspace import session
+
+    with session() as context:
+        click.echo(back_up(context, "manual", folder and folder.resolve()))
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
+def restore(file: Path) -> None:
+    """Restore a backup into this folder, which must be a new workspace or none yet.
+
+    Given a folder of backups, it takes the latest.
+    """
+    from db.backup import restore_backup, restore_sandbox
+    from db.errors import PricegroveError
+    from db.marks import clear_mark, read_mark, set_mark
+    from flows.health import LAST_BACKUP, PULSE
+    from flows.settings import Settings
+    from pricegrove.settings_file import FILE_NAME, chosen_home, load_settings
+    from pricegrove.workspace import SETTINGS_FILE_MARK, Workspace
+
+    if file.is_dir():
+        if not (backups := sorted(file.glob("pricegrove-*.dump"))):
+            raise PricegroveError(f"{file} holds no backup")
+        file = backups[-1]
+    home = chosen_home()
+    home.mkdir(parents=True, exist_ok=True)
+    settings_file = home / FILE_NAME
+    workspace = Workspace(home, load_settings(home) if settings_file.exists() else Settings())
+    programs = workspace.settings.services.postgres_programs
+    with workspace.database() as engine:
+        log.info("Restoring %s", file)
+        restore_backup(engine, file.resolve(), programs)
+        with engine.begin() as connection:
+            clear_mark(connection, PULSE)
+            set_mark(connection, LAST_BACKUP, str(file.resolve()))
+            saved = read_mark(connection, SETTINGS_FILE_MARK)
+        if saved:
+            if settings_file.exists() and settings_file.read_text(encoding="utf-8-sig") != saved.value:
+                log.info(
+                    "The settings that were here are now in %s", settings_file.rename(f"{settings_file}.old")
+                )
+            settings_file.write_text(saved.value, encoding="utf-8")
+        # The backup is its own safety copy.
+        workspace.upgrade(engine, back_up=False, force=True)
+        Workspace(home).prepare(engine)
+        restore_sandbox(engine, file.resolve(), programs)
+    click.echo(f"Restored {file.name} into {home}.")

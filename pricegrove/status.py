@@ -1,0 +1,118 @@
+"""Gather a workspace's health, as data for a monitor and as text for a person."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from db.engine import execute, open_engine
+from db.errors import PricegroveError
+from db.marks import read_mark
+from db.migrate import schema_state
+from db.runs import first_line
+from flows.health import (
+    LAST_BACKUP,
+    disk_problems,
+    open_incidents,
+    overdue,
+    scheduler_is_alive,
+    source_freshness,
+)
+from pricegrove.output import as_table
+from pricegrove.services.daemon import is_locked
+from pricegrove.workspace import Workspace
+
+Status = dict[str, Any]
+
+SCHEDULER_DOWN = "scheduler down"
+_TABLES = {
+    "champions": """
+        select market, model_id, estimator, trained_through, promoted_at, published_at, promotion_suspended
+        from analytics.champions order by market""",
+    "decisions": """
+        select distinct on (market) market, decided_at, decision, reason
+        from core.promotions order by market, promotion_id desc""",
+    "data": """
+        select kind, count(*) as batches, sum(rows_loaded) filter (where status = 'loaded') as rows_loaded,
+               sum(rows_quarantined) as rows_quarantined, count(*) filter (where status = 'held') as held,
+               max(created_at) as last_batch_at
+        from core.batches group by kind order by kind""",
+    "runs": """
+        select distinct on (coalesce(job, flow)) name, started_at, coalesce(outcome, 'running') as outcome, message
+        from core.runs order by coalesce(job, flow), started_at desc""",
+}
+
+
+def check(workspace: Workspace) -> Status:
+    """The status as it can be told without starting or changing anything."""
+    try:
+        if workspace.owns_database and not workspace.cluster.is_running():
+            raise PricegroveError("the workspace's database is not running")
+        engine = open_engine(workspace.database_url.update_query_dict({"connect_timeout": "10"}))
+        with engine.connect() as connection:
+            execute(connection, "set statement_timeout = '20s'")
+            if schema_state(connection) != "current":
+                raise PricegroveError("the database needs `pricegrove upgrade`")
+            return gather(workspace, connection)
+    except (DBAPIError, PricegroveError) as error:
+        problems = {"database unavailable": first_line(error)}
+        return _summary(workspace, problems, scheduling=is_locked(workspace.up_lock))
+
+
+def gather(workspace: Workspace, connection: Connection) -> Status:
+    settings = workspace.settings
+    # On the workspace's own host, the lock tells of a killed `up` before its pulse has grown old.
+    scheduling = scheduler_is_alive(connection) and (
+        not workspace.owns_database or is_locked(workspace.up_lock)
+    )
+    backup = read_mark(connection, LAST_BACKUP)
+    tables = {
+        name: [dict(row) for row in execute(connection, sql).mappings()] for name, sql in _TABLES.items()
+    }
+    return {
+        **_summary(workspace, open_incidents(connection) | overdue(connection, settings), scheduling),
+        "last_backup": backup and backup.value,
+        **tables,
+        "sources": source_freshness(connection, settings),
+    }
+
+
+def as_text(status: Status) -> str:
+    head = {
+        "Workspace": status["workspace"] + (" (simulated data)" if status["simulated"] else ""),
+        "Database": status["database"],
+        "Scheduler": status["scheduler"],
+    }
+    if "last_backup" in status:
+        head["Last backup"] = status["last_backup"] or "none"
+    parts = ["\n".join(f"{label + ':':<13}{value}" for label, value in head.items())]
+    shown = status | {"problems": [p for p in status["problems"] if p["problem"] != SCHEDULER_DOWN]}
+    for name in ("problems", "champions", "decisions", "data", "sources", "runs"):
+        if rows := shown.get(name):
+            columns = [column for column in rows[0] if any(row[column] is not None for row in rows)]
+            cells = [[_cell(row[column]) for column in columns] for row in rows]
+            parts.append(f"{name.capitalize()}\n{as_table(columns, cells)}")
+        elif name in ("problems", "champions") and name in shown:
+            parts.append(f"{name.capitalize()}: none")
+    return "\n\n".join(parts)
+
+
+def _summary(workspace: Workspace, problems: dict[str, str], scheduling: bool) -> Status:
+    problems = problems | disk_problems(workspace.settings, workspace.home)
+    if not scheduling:
+        problems = {SCHEDULER_DOWN: "`pricegrove up` is not running, or has no worker"} | problems
+    return {
+        "ok": not problems,
+        "problems": [{"problem": key, "cause": cause} for key, cause in problems.items()],
+        "workspace": str(workspace.home),
+        "simulated": workspace.settings.simulated,
+        "database": "the workspace's own" if workspace.owns_database else "external",
+        "scheduler": "running" if scheduling else "not running",
+    }
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone():%F %R}"
+    return "" if value is None else str(value)
