@@ -89,9 +89,16 @@ def open_analyst_engine(owner: Engine) -> Engine:
     return owner
 
 
-def reader_statements(connection: Connection) -> list[str]:
-    """The statements that leave the login of `pricegrove sql` working, whatever state it is in."""
-    return setup_statements(connection) or [_allow_reader(connection)]
+def repair_statements(owner: Engine) -> list[str]:
+    """What an administrator must run before `pricegrove sql` can log in; nothing if it can."""
+    with owner.connect() as connection:
+        address = analyst_url(connection)
+        if address is None:
+            return setup_statements(connection)
+        engine = open_engine(address)
+        works = _connects(engine)
+        engine.dispose()
+        return [] if works else [_allow_reader(connection)]
 
 
 def _connects(engine: Engine) -> bool:
@@ -135,10 +142,11 @@ def _claim_database(connection: Connection, roles: Roles) -> bool:
             group=Roles(previous).group,
         )
         for role in inherited.scalars().all():
+            schemas = ", ".join(["sandbox", *_published_schemas(connection)])
             run_script(
                 connection,
-                f"""revoke all on all tables in schema analytics from {role};
-                    revoke all on schema analytics, sandbox from {role}""",
+                f"revoke all on all tables in schema {schemas} from {role}; "
+                f"revoke all on schema {schemas} from {role}",
             )
     execute(
         connection,
@@ -151,22 +159,28 @@ def _claim_database(connection: Connection, roles: Roles) -> bool:
     return True
 
 
+def _published_schemas(connection: Connection) -> list[str]:
+    return ["analytics", *execute(connection, "select schema_name from core.snapshots").scalars()]
+
+
 def _is_granted(connection: Connection, roles: Roles) -> bool:
     sql = """select bool_and(has_table_privilege(role, c.oid, 'select'))
              from pg_class c, unnest(cast(:roles as name[])) role
-             where relnamespace = 'analytics'::regnamespace and relkind in ('r', 'v')"""
-    return bool(execute(connection, sql, roles=[roles.reader, roles.group]).scalar())
+             where relnamespace = any (cast(:schemas as regnamespace[])) and relkind in ('r', 'v')"""
+    schemas = _published_schemas(connection)
+    return bool(execute(connection, sql, roles=[roles.reader, roles.group], schemas=schemas).scalar())
 
 
 def _grant(connection: Connection, roles: Roles) -> None:
     both = f"{roles.reader}, {roles.group}"
+    schemas = ", ".join(_published_schemas(connection))
     database = execute(connection, "select quote_ident(current_database())").scalar()
     run_script(
         connection,
         f"""grant connect on database {database} to {both};
-            grant usage on schema analytics, sandbox to {both};
+            grant usage on schema {schemas}, sandbox to {both};
             grant create on schema sandbox to {roles.group};
-            grant select on all tables in schema analytics to {both};
+            grant select on all tables in schema {schemas} to {both};
             grant insert ({REQUEST_TERMS}) on analytics.requests to {both}""",
     )
     # A restore gives analysts' views and functions to the owner, with whose rights they must never run.

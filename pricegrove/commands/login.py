@@ -1,0 +1,89 @@
+"""`pricegrove login`."""
+
+import getpass
+
+import click
+
+
+@click.group()
+def login() -> None:
+    """Manage analysts' personal logins, which read analytics, add requests and keep views in sandbox."""
+
+
+@login.command()
+@click.argument("name", type=str.lower)
+@click.option("--reset", is_flag=True, help="Give an existing login a new password.")
+def add(name: str, reset: bool) -> None:
+    """Create a login, and show its password this once."""
+    from db.access import setup_statements
+    from db.events import record_action
+    from db.logins import add_login
+    from pricegrove.services.listening import CERTIFICATE, public_host
+    from pricegrove.workspace import Workspace
+
+    workspace = Workspace()
+    access = workspace.settings.access
+    with workspace.session() as context, context.engine.begin() as connection:
+        made = add_login(connection, name, access, reset)
+        record_action(connection, "add login", name, getpass.getuser(), "new password" if reset else "")
+        left_to_run = setup_statements(connection) + made.left_to_run
+    address = context.engine.url.set(drivername="postgresql", username=made.role)._replace(password=None)
+    address = address.difference_update_query(["user", "password", "passfile", "sslcert", "sslkey"])
+    is_remote = workspace.owns_database and access.listen_address is not None
+    if is_remote:
+        tls = {"sslmode": "verify-full", "sslrootcert": CERTIFICATE}
+        address = address.set(host=public_host(access), query=tls)
+    click.echo(f"Address:  {address.render_as_string()}\nPassword: {made.password}")
+    if is_remote and not access.certificate:
+        click.echo(f"Give them a copy of {workspace.cluster.folder / CERTIFICATE}")
+    _ask_administrator(left_to_run)
+
+
+@login.command()
+@click.argument("name", type=str.lower)
+def revoke(name: str) -> None:
+    """Close a login and end its sessions. Its views pass to the other analysts."""
+    from db.events import record_action
+    from db.logins import revoke_login
+    from pricegrove.workspace import session
+
+    with session() as context:
+        left_to_run = revoke_login(context.engine, name)
+        with context.engine.begin() as connection:
+            record_action(connection, "revoke login", name, getpass.getuser(), "")
+    if left_to_run:
+        _ask_administrator(left_to_run)
+        raise click.ClickException(f"{name} can still log in until an administrator has run that")
+    click.echo(f"Revoked {name}.")
+
+
+@login.command("list")
+def list_() -> None:
+    """Show the logins and their state."""
+    from db.logins import list_logins
+    from pricegrove.output import write_rows
+    from pricegrove.workspace import session
+
+    with session() as context, context.engine.connect() as connection:
+        write_rows(["name", "role", "state", "created_on"], [list_logins(connection)])
+
+
+@login.command()
+def setup() -> None:
+    """Print the SQL that an administrator must run where the workspace may not create roles."""
+    from db.access import repair_statements
+    from pricegrove.workspace import session
+
+    with session() as context:
+        left_to_run = repair_statements(context.engine)
+    _ask_administrator(left_to_run)
+    if not left_to_run:
+        click.echo("-- The analysts' roles are in place; there is nothing to run.")
+
+
+def _ask_administrator(statements: list[str]) -> None:
+    from db.roles import as_script
+
+    if statements:
+        click.echo("-- Ask an administrator to run this in the workspace's database:")
+        click.echo(as_script(statements), nl=False)
