@@ -59,6 +59,7 @@ class Answer:
 def run_as_analyst(engine: Engine, statement: str, timeout_seconds: int) -> Iterator[Answer]:
     """Stream the statement's rows from one consistent state of the database."""
     connection = engine.raw_connection()
+    connection.detach()  # nothing that the statement leaves in its session returns to the pool
     try:
         cursor = connection.cursor()
         cursor.execute("select has_schema_privilege('core', 'usage')")

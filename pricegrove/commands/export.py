@@ -23,16 +23,16 @@ def export(view: str, file: Path, where: str, file_format: str | None) -> None:
 
     VIEW is in the schema analytics unless it names another, as in snapshot_2019q3.rent_summary.
     """
+    from db.access import open_analyst_engine
     from db.analyst_query import run_as_analyst
     from pricegrove.export import export_view
-    from pricegrove.settings_file import find_home, load_settings
-    from pricegrove.workspace import analyst_engine
+    from pricegrove.workspace import session
 
     file_format = file_format or file.suffix.lower().removeprefix(".")
     if file_format not in FORMATS:
         raise click.UsageError("FILE must end in .csv, .parquet or .geojson, or give --format.")
-    timeout = load_settings(find_home()).access.statement_timeout_seconds
-    with analyst_engine() as engine:
-        run = partial(run_as_analyst, engine, timeout_seconds=timeout)
+    with session() as context:
+        timeout = context.settings.access.statement_timeout_seconds
+        run = partial(run_as_analyst, open_analyst_engine(context.engine), timeout_seconds=timeout)
         count = export_view(run, view, where, file, file_format)
     click.echo(f"Wrote {count:,} rows to {file}")

@@ -12,12 +12,13 @@ def sql(query: str) -> None:
 
     It may read the schema analytics and insert into analytics.requests. With - it comes from standard input.
     """
+    from db.access import open_analyst_engine
     from db.analyst_query import run_as_analyst
     from pricegrove.output import write_rows
-    from pricegrove.settings_file import find_home, load_settings
-    from pricegrove.workspace import analyst_engine
+    from pricegrove.workspace import session
 
     statement = sys.stdin.read() if query == "-" else query
-    timeout = load_settings(find_home()).access.statement_timeout_seconds
-    with analyst_engine() as engine, run_as_analyst(engine, statement, timeout) as answer:
-        write_rows(answer.columns, answer.batches)
+    with session() as context:
+        timeout = context.settings.access.statement_timeout_seconds
+        with run_as_analyst(open_analyst_engine(context.engine), statement, timeout) as answer:
+            write_rows(answer.columns, answer.batches)
