@@ -3,7 +3,7 @@ create table core.trades (
     batch_id bigint not null,
     source_row integer not null,
     source text not null,
-    source_id text not null,
+    source_id text,
     traded_on date not null, -- the first day of its month or year where that is all we have
     date_precision text not null check (date_precision in ('day', 'month', 'year')),
     known_on date not null, -- never before the last day that traded_on may stand for
@@ -15,7 +15,10 @@ create table core.trades (
     price double precision not null, -- per annual unit, in the money of its date
     attributes jsonb not null default '{}',
     retracted boolean not null default false,
-    revision bigint not null default nextval('core.revisions')
+    revision bigint not null default nextval('core.revisions'),
+    retraction text check (retraction in ('row', 'batch', 'replaced')),
+    unit text, -- the same in every row that is not retracted, as is the currency
+    currency text
 );
 create index on core.trades (traded_on);
 create index on core.trades (revision);

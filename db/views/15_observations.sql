@@ -1,0 +1,45 @@
+create or replace view analytics.batches as
+select batch_id, source, status, rows_read, rows_loaded, rows_duplicate, rows_quarantined, rows_changed,
+       kind, origin, message, options, payload_sha256, created_at, retracted_at
+from core.batches;
+
+create or replace view analytics.quarantine as
+select batch_id, b.source, q.reason, q.raw, q.quarantine_id, b.kind, b.origin, q.source_row
+from core.quarantine q
+join core.batches b using (batch_id);
+
+create or replace view analytics.listings as
+select l.listing_id, l.source, l.source_id, l.dwelling_id, l.posted_on, l.lat, l.lon, l.rent, l.sqft,
+       l.bedrooms, l.bathrooms, l.known_on, l.repost_of, p.county, l.batch_id, l.source_row
+from core.listings l
+left join core.predictions p on p.observation_id = l.listing_id and p.market = 'rent'
+where not l.retracted;
+
+create or replace view analytics.rent_changes as
+select listing_id, seen_on, previous_rent, rent, batch_id
+from (
+    select s.*, lag(s.rent, 1, l.rent) over (partition by listing_id order by s.seen_on, s.batch_id, s.rent)
+           as previous_rent
+    from core.listing_sightings s
+    join core.listings l using (listing_id)
+    where not l.retracted
+) seen
+where rent <> previous_rent;
+
+create or replace view analytics.trades as
+select trade_id, source, traded_on, region, quantity, price, source_id, date_precision, known_on, direction,
+       duration_years, committed_quantity, price * quantity as total_price,
+       price * quantity / committed_quantity as price_per_committed_unit, unit, currency, attributes,
+       batch_id, source_row
+from core.trades
+where not retracted;
+
+create or replace view analytics.row_versions as
+select v.version_id, v.kind, v.row_id, v.change,
+       (select jsonb_object_agg(key, jsonb_build_array(value, v.after -> key))
+        from jsonb_each(v.before)
+        where value <> v.after -> key and key not in ('batch_id', 'source_row', 'place_key', 'retraction')
+       ) as differences,
+       v.before, v.batch_id, b.created_at as changed_at, b.status = 'retracted' as undone
+from core.row_versions v
+join core.batches b using (batch_id);

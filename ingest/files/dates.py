@@ -1,0 +1,118 @@
+"""Dates in any usual spelling, to the day, month or year. The order of day and month is never guessed."""
+
+import calendar
+import re
+from datetime import UTC, date, datetime, timedelta
+
+import pandas as pd
+from dateutil import parser
+
+from db.errors import PricegroveError
+from ingest.settings import DateOrder
+
+TIME_OF_DAY = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*$"
+YEAR_FIRST = re.compile(r"(\d{4})[-/. ](\d{1,2})(?:[-/. ](\d{1,2}))?")
+YEAR_LAST = re.compile(r"(\d{1,2})[-/. ] ?(\d{1,2})[-/. ] ?(\d{4}|\d\d)")
+MONTH_AND_YEAR = re.compile(r"(\d{1,2})[-/](\d{4})")
+COMPACT = re.compile(r"((?:19|20)\d\d)(?:(\d\d)(\d\d)?)?(?:\.0)?")
+SPREADSHEET_SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
+UNIX_TIME = re.compile(r"(\d{9,10})(?:\d{3}){0,3}(?:\.\d+)?")
+
+Parts = tuple[int, int | None, int | None]
+
+
+def today() -> date:
+    """The later of the local and the UTC date, so that no time zone puts a new row in the future."""
+    return max(date.today(), datetime.now(UTC).date())
+
+
+def parse_dates(cells: pd.Series, order: DateOrder | None = None) -> pd.DataFrame:
+    """`first_day`, `last_day` and `precision` (day, month or year); null where missing or unreadable."""
+    days = _without_time(cells)
+    order = order or date_order(days)
+    if order is None and (doubt := first_ambiguous(days)):
+        raise ambiguous_dates(doubt)
+    codes, distinct = pd.factorize(days)
+    periods = pd.DataFrame(
+        [*(_period(cell, order) for cell in distinct.tolist()), (None, None, None)],
+        columns=["first_day", "last_day", "precision"],
+    ).astype({"first_day": "datetime64[us]", "last_day": "datetime64[us]", "precision": "str"})
+    return periods.take(codes).set_axis(cells.index)
+
+
+def date_order(cells: pd.Series) -> DateOrder | None:
+    """The order that these cells prove, if any."""
+    proofs: dict[DateOrder, str] = {}
+    for place, first, second in _leading_numbers(cells):
+        if 1 <= second <= 12 < first <= 31:
+            proofs.setdefault("day-first", place)
+        elif 1 <= first <= 12 < second <= 31:
+            proofs.setdefault("month-first", place)
+    if len(proofs) > 1:
+        raise PricegroveError(
+            f"{proofs['day-first']} has the day first and {proofs['month-first']} the month; "
+            "correct the file, or give --date-order to quarantine the dates that do not fit"
+        )
+    return next(iter(proofs), None)
+
+
+def first_ambiguous(cells: pd.Series) -> str | None:
+    return next(
+        (place for place, a, b in _leading_numbers(cells) if a != b and 0 < min(a, b) <= max(a, b) <= 12),
+        None,
+    )
+
+
+def ambiguous_dates(place: str) -> PricegroveError:
+    return PricegroveError(
+        f"the date order is ambiguous, as in {place}; give --date-order day-first or --date-order month-first"
+    )
+
+
+def _without_time(cells: pd.Series) -> pd.Series:
+    return cells.astype("str").str.replace(TIME_OF_DAY, "", regex=True).str.strip()
+
+
+def _leading_numbers(cells: pd.Series) -> list[tuple[str, int, int]]:
+    distinct = _without_time(cells).dropna().drop_duplicates()
+    found = ((row, YEAR_LAST.fullmatch(cell)) for row, cell in distinct.items())
+    return [(f"row {row} ({match[0]})", int(match[1]), int(match[2])) for row, match in found if match]
+
+
+def _period(cell: str, order: DateOrder | None) -> tuple[date | None, date | None, str | None]:
+    try:
+        year, month, day = _parts(cell, order)
+        if month is None:
+            return date(year, 1, 1), date(year, 12, 31), "year"
+        if day is None:
+            return date(year, month, 1), date(year, month, calendar.monthrange(year, month)[1]), "month"
+        return date(year, month, day), date(year, month, day), "day"
+    except (ValueError, OverflowError):
+        return None, None, None
+
+
+def _parts(cell: str, order: DateOrder | None) -> Parts:
+    if match := YEAR_FIRST.fullmatch(cell) or COMPACT.fullmatch(cell):
+        year, month, day = match.groups()
+        return int(year), int(month) if month else None, int(day) if day else None
+    if match := YEAR_LAST.fullmatch(cell):
+        first, second = int(match[1]), int(match[2])
+        full_year = int(match[3]) if len(match[3]) == 4 else datetime.strptime(match[3], "%y").year
+        return (full_year, second, first) if order == "day-first" else (full_year, first, second)
+    if match := MONTH_AND_YEAR.fullmatch(cell):
+        return int(match[2]), int(match[1]), None
+    if SPREADSHEET_SERIAL.fullmatch(cell):
+        return (date(1899, 12, 30) + timedelta(int(cell[:5]))).timetuple()[:3]
+    if match := UNIX_TIME.fullmatch(cell):
+        return datetime.fromtimestamp(int(match[1]), UTC).timetuple()[:3]
+    return _parts_with_month_name(cell)
+
+
+def _parts_with_month_name(cell: str) -> Parts:
+    if not re.search("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", cell.lower()):
+        raise ValueError(cell)
+    # A part that the cell lacks shows as a difference between two sets of defaults.
+    one, other = (parser.parse(cell, default=datetime(2000 + 4 * n, 1, n), ignoretz=True) for n in (1, 2))
+    if one.year != other.year:
+        raise ValueError(cell)
+    return one.year, one.month, one.day if one.day == other.day else None

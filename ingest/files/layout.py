@@ -1,0 +1,44 @@
+"""How to get from a file's cells to its fields. A batch keeps its layout, so that rows can be replayed."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from ingest.files.cells import clean
+from ingest.files.dates import parse_dates
+from ingest.files.numbers import parse_numbers
+from ingest.settings import ReadOptions
+
+SURPLUS = "(cells that fit no column)"
+MALFORMED = "the row does not fit the file's columns"
+
+
+class Layout(ReadOptions):
+    """Read options with nothing left open: `columns` names the header of every field found."""
+
+    def has(self, field: str) -> bool:
+        return field in self.columns or field in self.constants
+
+    def text(self, raw: pd.DataFrame, field: str) -> pd.Series:
+        """The field's cleaned cells; null where missing, and all null if the file lacks the field."""
+        if field in self.columns:
+            return clean(raw[self.columns[field]])
+        return pd.Series(self.constants.get(field), raw.index, "str")
+
+    def numbers(self, cells: pd.Series, units: Mapping[str, float] | None = None) -> pd.Series:
+        return parse_numbers(cells, self.decimal or ".", units)
+
+    def dates(self, cells: pd.Series) -> pd.DataFrame:
+        return parse_dates(cells, self.date_order)
+
+
+def faults(raw: pd.DataFrame, read: Iterable[tuple[str, pd.Series, pd.Series]]) -> pd.Series:
+    """Why each row cannot be read, or null. `read` gives each field's name, cells and values."""
+    found = pd.Series(None, raw.index, "str")
+    if SURPLUS in raw:
+        found[raw[SURPLUS].fillna("") != ""] = MALFORMED
+    for name, cells, values in read:
+        unreadable = cells.notna() & values.isna() & found.isna()
+        if unreadable.any():
+            found[unreadable] = f"unreadable {name}"
+    return found

@@ -1,0 +1,94 @@
+"""Numbers as people write them: `$2,335`, `917ft2`, `1.234,5`."""
+
+import math
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from db.errors import PricegroveError
+from ingest.files.cells import keyword, map_distinct
+from ingest.settings import DecimalMark
+
+PLAIN = r"-?[0-9]{1,15}(\.[0-9]+)?"
+CURRENCY = r"(?:(?:us|au?|ca?|nz)?\$|[€£]|usd|aud|cad|nzd|eur|gbp)"
+WRITTEN = re.compile(
+    rf"(?P<bracket>\()?(?P<sign>[-+]?)\s*{CURRENCY}?\s*(?P<late_sign>-?)"
+    r"(?P<digits>[.,]?\d+(?:[.,]\d+|[ '\u2019]\d{3})*)\.?(?P<exponent>e[-+]?\d+)?"
+    rf"\s*{CURRENCY}?(?P<unit>(?:[^\W\d]|[/° ])[\w/°. -]*?)?(?P<last_sign>-?)(?(bracket)\))"
+)
+GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")
+EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+def parse_numbers(
+    cells: pd.Series, decimal: DecimalMark = ".", units: Mapping[str, float] | None = None
+) -> pd.Series:
+    """Floats, NaN where a cell is missing or unreadable.
+
+    `decimal` decides cells such as 1,234. `units` gives the factor of each unit that may follow a
+    number, by its keyword; "" is the factor of a bare number.
+    """
+    factors = {"": 1.0, **(units or {})}
+    text = cells.astype("str")
+    plain = text.str.fullmatch(PLAIN if decimal == "." else "-?[0-9]{1,15}").to_numpy(bool)
+    values = np.full(len(text), np.nan)
+    values[plain] = np.asarray(pa.array(text[plain]).cast(pa.float64())) * factors[""]
+    values[~plain] = map_distinct(text[~plain], lambda cell: _read(cell, decimal, factors))
+    return pd.Series(values, cells.index)
+
+
+def decimal_mark(cells: pd.DataFrame, semicolons: bool) -> DecimalMark:
+    """The mark that a file's unambiguous numbers use. A file with semicolons may well mean a comma."""
+    votes = {".": 0, ",": 0}
+    doubtful = []
+    for name, column in cells.items():
+        for row, cell in column.dropna().drop_duplicates().items():
+            written = _match(cell)
+            digits = _without_spaces(written["digits"]) if written else ""
+            if not EITHER.fullmatch(digits):
+                if mark := _own_mark(digits):
+                    votes[mark] += 1
+            elif "$" in cell and "," in digits:
+                votes["."] += 1
+            else:
+                doubtful.append(f"row {row}: {name} {cell!r}")
+    commas_lead = votes[","] > votes["."]
+    too_little_to_go_by = votes[","] < 3 and not semicolons if commas_lead else semicolons and not votes["."]
+    if doubtful and too_little_to_go_by:
+        raise PricegroveError(
+            f"{doubtful[0]} could have a decimal mark or a thousands mark; give --decimal . or --decimal ,"
+        )
+    return "," if commas_lead else "."
+
+
+def _match(cell: str) -> re.Match[str] | None:
+    return WRITTEN.fullmatch(cell.strip().lower().replace("\u2212", "-").replace("\u2013", "-"))
+
+
+def _without_spaces(digits: str) -> str:
+    return re.sub("[ '\u2019]", "", digits)
+
+
+def _own_mark(digits: str) -> str | None:
+    """The decimal mark that a number shows by itself."""
+    if grouped := GROUPED.fullmatch(digits):
+        return "," if grouped[1] == "." else "."
+    return next((mark for mark in reversed(digits) if mark in ".,"), None)
+
+
+def _read(cell: str, decimal: str, factors: Mapping[str, float]) -> float:
+    written = _match(cell)
+    if not written:
+        return math.nan
+    digits = _without_spaces(written["digits"])
+    mark = decimal if EITHER.fullmatch(digits) else _own_mark(digits) or decimal
+    whole, _, fraction = digits.partition(mark)
+    if not re.fullmatch(r"\d*", fraction) or not (re.fullmatch(r"\d*", whole) or GROUPED.fullmatch(whole)):
+        return math.nan
+    value = float(f"{re.sub('[.,]', '', whole)}.{fraction}{written['exponent'] or ''}")
+    if written["bracket"] or "-" in written.group("sign", "late_sign", "last_sign"):
+        value = -value
+    return value * factors.get(keyword(written["unit"] or ""), math.nan) if math.isfinite(value) else math.nan

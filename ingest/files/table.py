@@ -1,0 +1,185 @@
+"""A file as a table of text cells, read in chunks of bounded size."""
+
+import csv
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from python_calamine import CalamineError
+
+from db.errors import PricegroveError
+from ingest.files.cells import without_nul
+from ingest.files.dates import ambiguous_dates, date_order, first_ambiguous
+from ingest.files.formats import Grid, grids
+from ingest.files.headers import Field, count_known, match_headers, name_columns
+from ingest.files.layout import SURPLUS, Layout
+from ingest.files.limits import check_file, check_limit
+from ingest.files.numbers import decimal_mark
+from ingest.settings import DateOrder, FileLimits, ReadOptions
+
+CHUNK_ROWS = 100_000
+CHUNK_BYTES = 32_000_000
+SAMPLE_ROWS = 2_000
+DAMAGE = (
+    csv.Error,
+    EOFError,
+    gzip.BadGzipFile,
+    zlib.error,
+    zipfile.BadZipFile,
+    CalamineError,
+    pa.ArrowException,
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    grid: Grid
+    header_position: int
+    headers: list[str]
+    layout: Layout
+    limits: FileLimits
+
+    def chunks(self, rows: int = CHUNK_ROWS) -> Iterator[pd.DataFrame]:
+        """Cells as typed, under the file's own headers and indexed by row number. Blank rows are left out.
+
+        A chunk has the further column SURPLUS if one of its rows has more cells than the header.
+        """
+        position, total = 0, 0
+        with _reading():
+            for records in _gathered(self.grid.pieces(), rows):
+                chunk = self._frame(records, position)
+                position += len(records)
+                total += len(chunk)
+                check_limit(position - self.header_position - 1, "rows", self.limits, "max_rows")
+                if len(chunk):
+                    yield chunk
+        if not total:
+            raise PricegroveError("the file has no rows under its header")
+
+    def read(self) -> pd.DataFrame:
+        return pd.concat(self.chunks()).fillna("")
+
+    def _frame(self, records: pa.Array, position: int) -> pd.DataFrame:
+        cells, offsets = without_nul(records.values), records.offsets.to_numpy()
+        starts, ends, width = offsets[:-1], offsets[1:], len(self.headers)
+        filled = np.append(0, np.cumsum(pc.binary_length(pc.utf8_trim_whitespace(cells)).to_numpy() > 0))
+        positions = position + np.arange(len(records))
+        keep = (positions > self.header_position) & (filled[ends] > filled[starts])
+        starts, ends = starts[keep], ends[keep]
+        columns = {
+            header: cells.take(pa.array(starts + i, mask=starts + i >= ends)).fill_null("")
+            for i, header in enumerate(self.headers)
+        }
+        too_long = filled[ends] > filled[np.minimum(starts + width, ends)]
+        if too_long.any():
+            surplus = pc.binary_join(pc.list_slice(records.filter(keep), width), self.grid.separator or " ")
+            columns[SURPLUS] = pc.if_else(too_long, without_nul(surplus), "")
+        frame = pa.table(columns).to_pandas().set_axis(positions[keep] + self.grid.first_row)
+        # Files that were joined end to end repeat their header.
+        alike = frame[frame[self.headers[-1]] == self.headers[-1]]
+        repeats = alike.index[(alike[self.headers] == self.headers).all(axis=1)]
+        return frame.drop(index=repeats) if len(repeats) else frame
+
+
+def open_table(
+    path: Path, fields: Sequence[Field], options: ReadOptions | None = None, limits: FileLimits | None = None
+) -> Table:
+    """Find the file's header, its column for each field, and how it writes numbers and dates."""
+    options, limits = options or ReadOptions(), limits or FileLimits()
+    check_file(path, limits)
+    with _reading():
+        grid, position = _find_header(grids(path, options, limits), fields, options, limits)
+    headers = name_columns(grid.head[position])
+    columns = match_headers(headers, fields, options)
+    layout = Layout(**{**dict(options), "columns": columns})
+    table = Table(grid, position, headers, layout, limits)
+
+    sample = next(table.chunks(SAMPLE_ROWS))
+    numbers = {
+        f.name: layout.text(sample, f.name) for f in fields if f.kind == "number" and f.name in columns
+    }
+    notation = {
+        "decimal": options.decimal or decimal_mark(pd.DataFrame(numbers), grid.separator == ";"),
+        "date_order": options.date_order or _date_order(table, [f.name for f in fields if f.kind == "date"]),
+    }
+    return replace(table, layout=layout.model_copy(update=notation))
+
+
+@contextmanager
+def naming(origin: str) -> Iterator[None]:
+    """Put the file's name before the cause of a failure."""
+    try:
+        yield
+    except PricegroveError as error:
+        raise PricegroveError(f"{origin}: {error}") from None
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise PricegroveError(
+            f"the text is not {getattr(error, 'encoding', 'valid Unicode')}; save the file as UTF-8, "
+            "or name its encoding, such as --encoding cp1252 or --encoding utf-16"
+        ) from None
+    except DAMAGE as error:
+        raise PricegroveError(f"the file is damaged, cut short or not a table ({error})") from None
+
+
+def _find_header(
+    candidates: list[Grid], fields: Sequence[Field], options: ReadOptions, limits: FileLimits
+) -> tuple[Grid, int]:
+    """The row that names the most fields, or failing that the fullest; the earliest of equals."""
+    best = []
+    for grid in candidates:
+        check_limit(max(map(len, grid.head), default=0), "columns", limits, "max_columns")
+        scores = [(count_known(row, fields, options), sum(bool(c.strip()) for c in row)) for row in grid.head]
+        known = max((score[0] for score in scores), default=0)
+        ranks = [score[0 if known else 1] for score in scores]
+        if any(ranks):
+            position = ranks.index(max(ranks))
+            best.append((scores[position], grid, position))
+    if not best:
+        raise PricegroveError("the file is empty")
+    (known, _), grid, position = max(best, key=lambda entry: entry[0])
+    rivals = [rival.sheet for score, rival, _ in best if rival.sheet and known and score[0] == known]
+    if len(rivals) > 1:
+        raise PricegroveError(f"sheets {', '.join(rivals)} all look like the table; choose one with --sheet")
+    return grid, position
+
+
+def _date_order(table: Table, fields: list[str]) -> DateOrder | None:
+    """Reads on only for as long as the dates leave the order in doubt."""
+    doubt = None
+    for chunk in table.chunks(SAMPLE_ROWS) if fields else ():
+        cells = pd.concat([table.layout.text(chunk, field) for field in fields])
+        if order := date_order(cells):
+            return order
+        doubt = doubt or first_ambiguous(cells)
+        if doubt is None:
+            return None
+    if doubt:
+        raise ambiguous_dates(doubt)
+    return None
+
+
+def _gathered(pieces: Iterator[pa.Array], rows: int) -> Iterator[pa.Array]:
+    held: list[pa.Array] = []
+    count = size = 0
+    for piece in pieces:
+        held.append(piece)
+        count, size = count + len(piece), size + piece.nbytes
+        if count >= rows or size >= CHUNK_BYTES:
+            yield pa.concat_arrays(held)
+            held, count, size = [], 0, 0
+    if held:
+        yield pa.concat_arrays(held)

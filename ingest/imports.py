@@ -1,0 +1,110 @@
+"""Importing a file of listings or trades as one batch."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+from sqlalchemy import Connection, Engine
+
+from db.engine import execute
+from db.errors import PricegroveError
+from ingest.batches import Batch, Delivery, run_batch
+from ingest.files.layout import Layout
+from ingest.files.limits import check_file
+from ingest.files.table import naming
+from ingest.loading import screen
+from ingest.replacement import find_sheet, replace_sheet
+from ingest.reports import BatchReport
+from ingest.rows import Ledger
+from ingest.settings import DEFAULT_SOURCE, ReadOptions
+
+
+def import_file(
+    engine: Engine,
+    ledger: Ledger,
+    path: Path,
+    options: ReadOptions | None = None,
+    source: str | None = None,
+    replace: str | None = None,
+) -> BatchReport:
+    """Load the file whole, or raise and load nothing. `replace` names the source or file that it corrects.
+
+    A file none of whose rows is usable leaves them in quarantine, in a batch with the status `failed`.
+    """
+    options = options or ReadOptions()
+    with naming(path.name):
+        check_file(path, ledger.limits)
+        with engine.connect() as connection:
+            sheet = find_sheet(connection, ledger.kind, replace, source) if replace else None
+
+        def load(batch: Batch) -> None:
+            table = ledger.open(path, options, batch.connection)
+            rows, _ = screen(batch, ledger, table.chunks(), table.layout)
+            if sheet:
+                replace_sheet(batch, ledger, sheet, rows)
+            else:
+                ledger.store(batch, rows)
+            if rows.empty:
+                batch.status = "failed"
+            else:
+                batch.notes += _empty_columns(rows, table.layout)
+
+        source = sheet.source if sheet else source or DEFAULT_SOURCE
+        delivery = Delivery(ledger.kind, source, path.name, options.model_dump(exclude_defaults=True))
+        return run_batch(engine, delivery, path, load, sheet.repeated_by if sheet else _imported_before)
+
+
+def files_in(paths: Iterable[Path]) -> list[Path]:
+    """The paths, with each folder's files in its place. Hidden files and editors' lock files are left out."""
+    files = []
+    for path in paths:
+        found = [path]
+        if path.is_dir():
+            found = sorted(f for f in path.rglob("*") if f.is_file() and is_delivered(f.relative_to(path)))
+        if not found:
+            raise PricegroveError(f"{path} has no files")
+        files += found
+    return files
+
+
+def is_delivered(path: Path) -> bool:
+    # A browser saves a page's images and scripts in a folder beside it.
+    hidden = any(part.startswith((".", "~$")) or part.endswith("_files") for part in path.parts)
+    return not hidden and path.suffix.lower() not in (".part", ".partial", ".tmp", ".crdownload", ".filepart")
+
+
+def _imported_before(connection: Connection, delivery: Delivery, sha256: str) -> int | None:
+    earlier = execute(
+        connection,
+        """select batch_id, status, options, origin from core.batches b
+           where (kind, source, payload_sha256) = (:kind, :source, :sha256) and rows_read > 0
+             and options -> 'sheet' is not distinct from cast(:options as jsonb) -> 'sheet'
+             -- Rows that passed as duplicates of a batch since retracted deserve another look.
+             and not (status = 'loaded' and rows_duplicate > 0 and exists (
+                 select from core.batches r
+                 where (r.kind, r.source) = (b.kind, b.source) and r.batch_id < b.batch_id
+                   and r.retracted_at > b.created_at
+             ))
+           order by batch_id desc""",
+        **vars(delivery),
+        sha256=sha256,
+    ).all()
+    for batch in earlier:
+        if batch.options == delivery.options:
+            return batch.batch_id
+    for batch in earlier:
+        if batch.status == "loaded":
+            raise PricegroveError(
+                f"already imported as batch {batch.batch_id} with other options; "
+                f"to read it anew, add --replace {batch.origin}"
+            )
+    return None
+
+
+def _empty_columns(rows: pd.DataFrame, layout: Layout) -> list[str]:
+    empty = [
+        layout.columns[name]
+        for name in ("bedrooms", "bathrooms")
+        if name in layout.columns and name in rows and rows[name].isna().all()
+    ]
+    return [f"column {header!r} has no values" for header in empty]

@@ -1,0 +1,139 @@
+"""The fields of a listing, and the ways in which sites and spreadsheets write them."""
+
+import re
+
+import pandas as pd
+
+from ingest.files.cells import keyword, map_distinct
+from ingest.files.headers import Field
+from ingest.files.layout import Layout, faults
+from ingest.files.numbers import parse_numbers
+from ingest.rows import known_on, read_ids
+
+FIELDS = (
+    Field("id", "text", "listing id, post id, posting id, pid, source id, ad id, mls number, url"),
+    Field(
+        "posted_on",
+        "date",
+        "date posted, posting date, posted date, post date, posted, posted at, listed on, date listed, "
+        "listed date, listing date, list date, listed, date, datetime, created at, created, timestamp, time",
+        required=True,
+    ),
+    Field("lat", "number", "latitude, y", required=True, unless="coordinates"),
+    Field("lon", "number", "longitude, lng, long, x", required=True, unless="coordinates"),
+    Field(
+        "rent",
+        "number",
+        "monthly rent, asking rent, rent per month, rent usd, rent amount, rent price, rental price, price, "
+        "asking price, list price, monthly price, price usd, weekly rent, rent per week",
+        required=True,
+    ),
+    Field(
+        "sqft",
+        "number",
+        "square feet, square footage, sq feet, sqfeet, ft2, sf, area sqft, size sqft, floor area, living area, "
+        "floor size, sqm, m2, area m2, area sqm, square metres, square meters, area, size",
+        required=True,
+    ),
+    Field(
+        "bedrooms",
+        "number",
+        "beds, bedroom, bed, br, brs, bd, num bedrooms, number of bedrooms, bedroom count",
+    ),
+    Field(
+        "bathrooms", "number", "baths, bathroom, bath, ba, num bathrooms, number of bathrooms, bathroom count"
+    ),
+    Field("repost_of", "text", "repost of id, repost id, original post id"),
+    Field("known_on", "date", "seen on"),
+    Field("coordinates", "text", "coords, lat lon, lat lng, lat long, geotag, post has geotag, geolocation"),
+)
+
+SQFT_PER_SQUARE_METRE = 10.76391
+WEEKS_PER_MONTH = 52 / 12
+
+
+def _units(factors: dict[str, float]) -> dict[str, float]:
+    return {unit: factor for names, factor in factors.items() for unit in names.split()}
+
+
+UNITS = {
+    "rent": _units(
+        {
+            "mo month permonth amonth monthly pm pcm": 1,
+            "wk week perweek aweek weekly pw": WEEKS_PER_MONTH,
+            "yr year peryear pa": 1 / 12,
+        }
+    ),
+    "sqft": _units(
+        {"ft2 ft sqft sf sqfeet squarefeet": 1, "m2 sqm squaremetres squaremeters": SQFT_PER_SQUARE_METRE}
+    ),
+    "bedrooms": _units({"br bd bds bdr bdrm bed beds bedroom bedrooms": 1}),
+    "bathrooms": _units({"ba bath baths bathroom bathrooms": 1}),
+}
+HEADER_UNITS = {
+    "rent": {"week|pw$|wk$": WEEKS_PER_MONTH, "annual|year": 1 / 12},
+    "sqft": {"m2|sqm|squaremet": SQFT_PER_SQUARE_METRE},
+}
+COMPASS = {"lat": {"n": 1, "s": -1}, "lon": {"e": 1, "w": -1}}
+DEGREES = "[-+\u2212]?[0-9]+(?:[.,][0-9]+)?"
+COORDINATES = rf"^[(\[]? *({DEGREES}) *[,; ] *({DEGREES}) *[)\]]?$"
+SUMMARY = re.compile(
+    r"[\s/|-]*(?P<bedrooms>studio|\d+ ?(?:br|bd|beds?)\b)?"
+    r"[\s/|,-]*(?:(?P<bathrooms>[\d.]+ ?(?:ba|baths?)\b)|(?:shared|split)(?: ?ba(?:th)?)?)?"
+    r"[\s/|,-]*(?P<sqft>\d[\d,.]* ?(?:ft2|m2|sq\.? ?ft\.?))?[\s/|-]*",
+    re.IGNORECASE,
+)
+
+
+def parse_listings(raw: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Typed fields, null where missing, and `fault` for a row with a cell that cannot be read."""
+    read: list[tuple[str, pd.Series, pd.Series]] = []
+    rows = {
+        "source_id": read_ids(layout.text(raw, "id")),
+        "repost_of": read_ids(layout.text(raw, "repost_of")),
+    }
+    # A column of yes and no, or of zeros, would otherwise tie every post to one parent.
+    rows["repost_of"] = rows["repost_of"].mask(rows["repost_of"].str.fullmatch("(?i)0|true|false|yes|no|y|n"))
+
+    posted_cells, known_cells = layout.text(raw, "posted_on"), layout.text(raw, "known_on")
+    posted, known = layout.dates(posted_cells), layout.dates(known_cells)
+    rows["posted_on"] = posted["first_day"]
+    rows |= known_on(posted, known)
+    read += [("posted_on", posted_cells, rows["posted_on"]), ("known_on", known_cells, known["last_day"])]
+
+    for name, cells in _place_cells(raw, layout).items():
+        # Degrees have no thousands, so either mark is the decimal one.
+        rows[name] = parse_numbers(cells.str.replace(",", "."), ".", COMPASS[name])
+        read.append((name, cells, rows[name]))
+
+    for name, units in UNITS.items():
+        cells = layout.text(raw, name)
+        if name != "rent":
+            cells = _part_of_summary(cells, name)
+        rows[name] = layout.numbers(cells, {**units, "": _header_factor(layout, name)}).round(2)
+        read.append((name, cells, rows[name]))
+    return pd.DataFrame(rows).assign(fault=faults(raw, read))
+
+
+def _place_cells(raw: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]:
+    if layout.has("lat") and layout.has("lon"):
+        return {name: layout.text(raw, name) for name in COMPASS}
+    both = layout.text(raw, "coordinates")
+    return {name: both.str.replace(COORDINATES, rf"\{i}", regex=True) for i, name in enumerate(COMPASS, 1)}
+
+
+def _part_of_summary(cells: pd.Series, name: str) -> pd.Series:
+    """From a cell such as `/ 2br - 830ft2 -`, the part that is this field's. Other cells are left as they are."""
+
+    def part(cell: str) -> str | None:
+        summary = SUMMARY.fullmatch(cell[:200])
+        if summary is None:
+            return cell
+        return "0" if (summary[name] or "").lower() == "studio" else summary[name]
+
+    return map_distinct(cells, part).astype("str")
+
+
+def _header_factor(layout: Layout, name: str) -> float:
+    header = keyword(layout.columns.get(name, ""))
+    return next((factor for unit, factor in HEADER_UNITS.get(name, {}).items() if re.search(unit, header)), 1)

@@ -1,0 +1,109 @@
+"""Listings: what makes one valid, and loading them from any source."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.engine import lock
+from ingest.batches import Batch
+from ingest.files.cells import as_text
+from ingest.files.layout import Layout
+from ingest.files.table import Table, open_table
+from ingest.listings.dwellings import place_keys, relink
+from ingest.listings.fields import FIELDS, parse_listings
+from ingest.listings.posts import first_versions, number_posts
+from ingest.listings.store import store_listings
+from ingest.loading import screen
+from ingest.rows import Ledger
+from ingest.settings import ImportSettings, ReadOptions
+from ingest.validation import Rule, above, absent, present, within
+
+EARLIEST_YEAR = 1980
+REQUIRED = {
+    "posted_on": "no date",
+    "rent": "no rent",
+    "lat": "no coordinates",
+    "lon": "no coordinates",
+    "sqft": "no floor area (sqft)",
+}
+
+
+class Listings(Ledger):
+    kind, key, market = "listings", "listing_id", "rent"
+    content = ("posted_on", "lat", "lon", "rent", "sqft", "bedrooms", "bathrooms")
+    columns = ("source_id", "repost_of", "known_on", "place_key", *content)
+
+    def __init__(self, settings: ImportSettings) -> None:
+        self.settings = self.limits = settings
+
+    def open(self, path: Path, options: ReadOptions, connection: Connection) -> Table:
+        return open_table(path, FIELDS, options, self.settings)
+
+    def parse(self, raw: pd.DataFrame, layout: Layout, connection: Connection) -> pd.DataFrame:
+        rows = parse_listings(raw, layout)
+        return rows.assign(
+            place_key=place_keys(rows),
+            rent_per_sqft=rows["rent"] / rows["sqft"],
+            year=rows["posted_on"].dt.year,
+            degrees_from_origin=rows["lat"].abs() + rows["lon"].abs(),
+        )
+
+    def rules(self, layout: Layout) -> list[Rule]:
+        plausible = {
+            name: getattr(self.settings, name)
+            for name in ("rent", "sqft", "rent_per_sqft", "bedrooms", "bathrooms")
+        }
+        return [
+            absent("fault"),
+            *(present(name, reason) for name, reason in REQUIRED.items()),
+            within("days_ahead", None, 0, "dated in the future"),
+            within("year", EARLIEST_YEAR, None, f"dated before {EARLIEST_YEAR}", waivable=True),
+            within("lat", -90, 90, "latitude beyond 90 degrees"),
+            within("lon", -180, 180, "longitude beyond 180 degrees"),
+            above("degrees_from_origin", 0.01, "coordinates at (0, 0)"),
+            above("rent", 0, "rent is not above zero"),
+            above("sqft", 0, "sqft is not above zero"),
+            *(
+                within(name, low, high, f"{name} outside {low:,g} to {high:,g}", waivable=True)
+                for name, (low, high) in plausible.items()
+            ),
+        ]
+
+    def store(self, batch: Batch, rows: pd.DataFrame) -> None:
+        store_listings(batch, self, rows)
+
+    def distinct(self, rows: pd.DataFrame) -> pd.DataFrame:
+        versions = rows.assign(listing_id=np.nan)
+        return first_versions(versions, number_posts(versions))[rows.columns]
+
+    def superseded(self, refused: pd.DataFrame, rows: pd.DataFrame) -> pd.Index:
+        gaps = refused[refused["reason"].isin(REQUIRED.values())].dropna(subset="source_id")
+        both = gaps.reset_index(names="row").merge(rows, on="source_id", suffixes=("", "_valid"))
+        agrees = [both[name].isna() | (both[name] == both[f"{name}_valid"]) for name in self.content]
+        return pd.Index(both.loc[np.all(agrees, axis=0), "row"].unique())
+
+    def after_change(self, connection: Connection, keys: Sequence[int]) -> None:
+        relink(connection, keys)
+
+
+def named_layout(frame: pd.DataFrame) -> Layout:
+    """The layout of a frame whose columns bear the fields' own names."""
+    return Layout(columns={field.name: field.name for field in FIELDS if field.name in frame})
+
+
+def load_listings(batch: Batch, frame: pd.DataFrame, settings: ImportSettings) -> pd.Series:
+    """Load a frame with the fields' own names, typed or as text. Other columns show only in quarantine.
+
+    Returns the reason of each quarantined row, under the frame's index.
+    """
+    if not len(frame):
+        return pd.Series([], frame.index, "str")
+    lock(batch.connection, Listings.kind)
+    ledger, first = Listings(settings), batch.read + 1
+    raw = as_text(frame).set_axis(range(first, first + len(frame)))
+    rows, reasons = screen(batch, ledger, [raw], named_layout(raw))
+    ledger.store(batch, rows)
+    return reasons.set_axis(frame.index.take(reasons.index - first))

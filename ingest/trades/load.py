@@ -1,0 +1,200 @@
+"""Water trades: what makes one valid, and telling a repeated export from trades that only look alike."""
+
+import calendar
+import json
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.errors import PricegroveError
+from db.frames import copy_frame, read_frame
+from ingest.batches import Batch
+from ingest.files.cells import keyword, map_distinct
+from ingest.files.layout import Layout, faults
+from ingest.files.table import Table, open_table
+from ingest.rows import Ledger, ids_count_rows, known_on, pair, read_ids, renumbered
+from ingest.settings import FileLimits, ReadOptions
+from ingest.trades.contracts import parse_contracts, unit_suffixes
+from ingest.trades.fields import attribute_names, trade_fields
+from ingest.trades.inflation import nominal_factors
+from ingest.trades.settings import TradeSettings
+from ingest.trades.terms import TERMS, Vocabulary, is_victorian, settle_terms, stored_vocabulary
+from ingest.trades.units import per_annual_unit
+from ingest.validation import Rule, above, absent, present, within
+
+EARLIEST_YEAR = 1900
+ISSUE_MONTHS = {name[:3].lower(): month for month, name in enumerate(calendar.month_name) if name} | {
+    "spring": 6,
+    "summer": 9,
+    "fall": 12,
+    "autumn": 12,
+    "winter": 12,
+}
+
+
+@dataclass
+class Trades(Ledger):
+    settings: TradeSettings
+    limits: FileLimits
+    vocabulary: Vocabulary | None = None
+
+    kind, key, market = "trades", "trade_id", "water"
+    content = (
+        "traded_on",
+        "known_on",
+        "region",
+        "direction",
+        "duration_years",
+        "quantity",
+        "price",
+        "attributes",
+    )
+    columns = ("source_id", "date_precision", "committed_quantity", "unit", "currency", *content)
+
+    def open(self, path: Path, options: ReadOptions, connection: Connection) -> Table:
+        known = [*self.settings.attributes, *self._vocabulary(connection).attributes]
+        adjusted = str(options.constants.get("money", self.settings.money)).isdigit()
+        table = open_table(
+            path, trade_fields(attribute_names(known, options), adjusted), options, self.limits
+        )
+        return replace(table, layout=settle_terms(table.layout, self.settings))
+
+    def parse(self, raw: pd.DataFrame, layout: Layout, connection: Connection) -> pd.DataFrame:
+        vocabulary = self._vocabulary(connection)
+        rows = parse_contracts(raw, layout, vocabulary, self.settings.discount_rate)
+        names = ("traded_on", "known_on", "price", "currency", "money", "price_basis")
+        cells = {name: layout.text(raw, name) for name in names}
+        traded, stated = layout.dates(cells["traded_on"]), layout.dates(cells["known_on"])
+        values = {
+            "traded_on": traded["first_day"],
+            "known_on": stated["first_day"],
+            "price": layout.numbers(cells["price"], unit_suffixes(layout)),
+            **{name: map_distinct(cells[name], TERMS[name][0]).astype("str") for name in names[3:]},
+        }
+        if not layout.has("known_on"):
+            stated = layout.dates(map_distinct(layout.text(raw, "issue"), _month_of_issue))
+
+        vocabulary.currency = vocabulary.currency or next(iter(values["currency"].mode()), None)
+        if layout.constants.get("currency", vocabulary.currency) != vocabulary.currency:
+            raise PricegroveError(
+                f"its prices are in {layout.constants['currency']} and this workspace's in {vocabulary.currency}; "
+                "currencies are never mixed, so state the right one with --set currency=CODE or use another workspace"
+            )
+        base_years = pd.to_numeric(values["money"], errors="coerce").astype(float)
+        inflation = nominal_factors(
+            connection, base_years, traded, self.settings.cpi_series, vocabulary.currency
+        )
+        basis = values["price_basis"]
+        quoted = values["price"].where(basis == "total", values["price"] / rows["scale"]) * inflation
+        price = per_annual_unit(quoted, basis, rows["quantity"], rows["committed_quantity"])
+        status, completed = layout.text(raw, "status"), self._completed(layout)
+        return rows.assign(
+            source_id=read_ids(layout.text(raw, "id")),
+            traded_on=traded["first_day"],
+            date_precision=traded["precision"],
+            **known_on(traded, stated),
+            price=price,
+            unit=vocabulary.unit,
+            **{name: values[name] for name in names[3:]},
+            fault=faults(raw, [(name, cells[name], values[name]) for name in names]).fillna(rows["fault"]),
+            unfinished=status.fillna("blank").mask(
+                map_distinct(status, keyword).isin(completed) | (not layout.has("status"))
+            ),
+            foreign=values["currency"].where(values["currency"] != vocabulary.currency),
+            year=traded["first_day"].dt.year,
+            quoted=values["price"],
+            inflation=inflation,
+            sale_price=price.where(rows["duration_years"].isna()),
+            lease_price=price.where(rows["duration_years"].notna()),
+        )
+
+    def rules(self, layout: Layout) -> list[Rule]:
+        sale, lease, most = (
+            self.settings.token_sale_price,
+            self.settings.token_lease_price,
+            self.settings.max_price,
+        )
+        return [
+            absent("unfinished", "status is {}, not a completed trade", waivable=True),
+            absent("fault"),
+            present("traded_on", "no date"),
+            within("days_ahead", None, 0, "dated in the future"),
+            within("year", EARLIEST_YEAR, None, f"dated before {EARLIEST_YEAR}"),
+            *(
+                present(name, f"no {name}")
+                for name in ("region", "quantity", "currency", "money", "price_basis")
+            ),
+            absent("foreign", "priced in {}, not in the workspace's currency"),
+            above("quantity", 0, "quantity is not above zero"),
+            present("quoted", "no price"),
+            above("quoted", 0, "zero or negative price"),
+            present("inflation", "no CPI for its date, so its adjusted price cannot be undone"),
+            above("sale_price", sale, f"token price: {sale:g} a unit or less for a sale", waivable=True),
+            above("lease_price", lease, f"token price: {lease:g} a unit or less for a lease", waivable=True),
+            within("price", None, most, f"price above {most:,.0f} a unit", waivable=True),
+        ]
+
+    def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
+        attributes = [json.dumps(values, sort_keys=True) for values in rows["attributes"]]
+        return (
+            super()
+            .comparable(rows)
+            .round({"quantity": 4, "committed_quantity": 4, "price": 4})
+            .assign(attributes=attributes)
+        )
+
+    def store(self, batch: Batch, rows: pd.DataFrame) -> None:
+        """Equal rows are counted, not merged: a file adds only as many as it has more than the database."""
+        if rows.empty:
+            return
+        stored = read_frame(
+            batch.connection,
+            f"""select {", ".join(self.columns)} from core.trades
+                where source = :source and traded_on between :first and :last
+                  and (not retracted or retraction = 'row') order by trade_id""",
+            source=batch.source,
+            first=rows["traded_on"].min().date(),
+            last=rows["traded_on"].max().date(),
+        )
+        # One export may have been imported with an attribute that the other lacks.
+        shared = set().union(*rows["attributes"]) & set().union(*stored["attributes"])
+        new, old = (self.comparable(_with_attributes(side, shared)) for side in (rows, stored))
+        same = pair(new, old, ["source_id", *self.content])
+        new, old = new.drop(index=same.index), old.drop(index=same.to_numpy())
+        new = new.drop(index=renumbered(new, old, self.content, ids_count_rows(rows["source_id"])))
+
+        added = rows.loc[new.index].assign(batch_id=batch.batch_id, source=batch.source, source_row=new.index)
+        copy_frame(batch.connection, "core.trades", added)
+        batch.loaded += len(added)
+        batch.duplicate += len(rows) - len(added)
+        if rows["source_id"].is_unique and (
+            alike := len(pair(new, old, ["source_id", "traded_on", "region"]))
+        ):
+            batch.notes.append(
+                f"new trades with the id, date and region of a stored one: {alike:,}; "
+                "if this is a corrected sheet, retract the batch and import it with --replace"
+            )
+
+    def _vocabulary(self, connection: Connection) -> Vocabulary:
+        self.vocabulary = self.vocabulary or stored_vocabulary(connection)
+        return self.vocabulary
+
+    def _completed(self, layout: Layout) -> list[str]:
+        # In Victoria an approved application is not yet a trade.
+        return ["recorded"] if is_victorian(layout) else list(map(keyword, self.settings.completed_statuses))
+
+
+def _with_attributes(rows: pd.DataFrame, names: set[str]) -> pd.DataFrame:
+    return rows.assign(
+        attributes=[{name: values.get(name) for name in names} for values in rows["attributes"]]
+    )
+
+
+def _month_of_issue(issue: str) -> str | None:
+    """The last month of a journal issue such as `Jul-Aug 1995` or `Summer/Fall 1998`."""
+    years = re.findall(r"(?:19|20)\d\d", issue)
+    months = re.findall("|".join(ISSUE_MONTHS), issue.lower())
+    return f"{years[-1]}-{ISSUE_MONTHS[months[-1]] if months else 12}" if years else None

@@ -1,0 +1,119 @@
+"""Unit, currency, price basis and money: each is stated, and never guessed or mixed."""
+
+import re
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from db.engine import execute
+from db.errors import PricegroveError
+from ingest.files.cells import keyword
+from ingest.files.layout import Layout
+from ingest.trades.settings import TradeSettings
+from ingest.trades.units import BASES, CUBIC_METRES, read_basis, read_unit, unit_in_header
+
+# What the Victorian Water Register's export leaves unsaid, being true of all of it.
+VICTORIAN_HEADERS = {"watershareid", "approvedrefuseddate", "recordedrejecteddate"}
+VICTORIAN_TERMS = {"region": "VIC", "currency": "AUD", "money": "nominal"}
+
+
+def read_currency(text: str) -> str | None:
+    return text.upper() if re.fullmatch("[A-Za-z]{3}", text) else None
+
+
+def read_money(text: str) -> str | None:
+    return text.lower() if re.fullmatch(r"nominal|(19|20)\d\d", text.lower()) else None
+
+
+# term: (how it is read, what it may be)
+TERMS = {
+    "unit": (read_unit, "|".join(CUBIC_METRES)),
+    "currency": (read_currency, "CODE, such as USD"),
+    "money": (read_money, "nominal|YEAR, the year to which prices are adjusted for inflation"),
+    "price_basis": (read_basis, "|".join(BASES)),
+}
+
+
+@dataclass
+class Vocabulary:
+    """The terms and spellings of the trades already stored, which later rows are brought into."""
+
+    unit: str | None
+    currency: str | None
+    attributes: dict[str, dict[str, str]]  # for each attribute, the spelling of each value by its folded form
+
+    def spell(self, attribute: str, value: str) -> str:
+        return self.attributes.setdefault(attribute, {}).setdefault(fold(value), value)
+
+
+def fold(value: str) -> str:
+    return " ".join(value.casefold().split()).rstrip(".")
+
+
+def stored_vocabulary(connection: Connection) -> Vocabulary:
+    terms = execute(connection, "select unit, currency from core.trades where not retracted limit 1").first()
+    vocabulary = Vocabulary(*(terms or (None, None)), {})
+    values = execute(
+        connection,
+        """select distinct key, value
+           from (select distinct attributes from core.trades where not retracted) t, jsonb_each_text(attributes)
+           order by key, value""",
+    )
+    for attribute, value in values:
+        vocabulary.spell(attribute, value)
+    return vocabulary
+
+
+def is_victorian(layout: Layout) -> bool:
+    return len(VICTORIAN_HEADERS.intersection(map(keyword, layout.columns.values()))) >= 2
+
+
+def settle_terms(layout: Layout, settings: TradeSettings) -> Layout:
+    """Give the layout a constant for each term without a column: from --set, the file or the settings."""
+    constants = dict(layout.constants)
+    own = {**(VICTORIAN_TERMS if is_victorian(layout) else {}), **_terms_in_headers(layout)}
+    if not layout.has("region"):
+        if "region" not in own:
+            raise PricegroveError("no column for region; give --map region=HEADER or --set region=VALUE")
+        constants["region"] = own["region"]
+    for term, (read, choices) in TERMS.items():
+        if term in layout.columns:
+            continue
+        stated = constants.get(term) or own.get(term) or getattr(settings, term)
+        if stated is None:
+            raise PricegroveError(f"{term} is not stated; set trades.{term}, or give --set {term}={choices}")
+        value = read(str(stated))
+        if value is None:
+            raise PricegroveError(f"{term} cannot be {stated!r}; give {term}={choices}")
+        if own.get(term, value) != value:
+            raise PricegroveError(f"{term} is given as {value}, but the file's headers say {own[term]}")
+        constants[term] = value
+    price_header = layout.columns.get("price", "")
+    if constants.get("money") == "nominal" and re.search("adjusted|^real", keyword(price_header)):
+        raise PricegroveError(
+            f"column {price_header!r} is adjusted for inflation; give its base year with --set money=YEAR"
+        )
+    return layout.model_copy(update={"constants": constants})
+
+
+def _terms_in_headers(layout: Layout) -> dict[str, str]:
+    price = layout.columns.get("price", "")
+    units = {
+        unit_in_header(layout.columns.get(name, "")) for name in ("quantity", "committed_quantity", "price")
+    }
+    terms = {"unit": unit for unit in units if unit}
+    if len(units - {None}) > 1:
+        raise PricegroveError("the headers of quantity and price name different units; convert one of them")
+    if currency := re.search(r"(?<![A-Z])(USD|AUD|CAD|NZD|EUR|GBP)(?![A-Z])", price.upper()):
+        terms["currency"] = currency[1]
+    has_leases = any(map(layout.has, ("duration_years", "contract", "lease")))
+    if "total" in keyword(price):
+        terms["price_basis"] = "total"
+    elif re.search("percommitt?ed", keyword(price)):
+        terms["price_basis"] = "per_committed_unit"
+    # For a lease, a plain "per acre-foot" could mean one year's water or the whole contract's.
+    elif "perannual" in keyword(price) or (
+        re.search("per|/", price.lower()) and unit_in_header(price) and not has_leases
+    ):
+        terms["price_basis"] = "per_annual_unit"
+    return terms

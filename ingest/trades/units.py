@@ -1,0 +1,53 @@
+"""Units of volume, the three bases of a price, and the committed quantity that links two of them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ingest.files.cells import keyword
+
+CUBIC_METRES = {"acre-foot": 1233.48183754752, "ML": 1000.0, "GL": 1e6, "m3": 1.0}
+UNIT_SPELLINGS = {
+    "acre-foot": ("acrefoot", "acrefeet", "acreft", "acft", "af", "afy"),
+    "ML": ("megalitres", "megalitre", "megaliters", "megaliter", "ml"),
+    "GL": ("gigalitres", "gigalitre", "gigaliters", "gigaliter", "gl"),
+    "m3": ("cubicmetres", "cubicmetre", "cubicmeters", "cubicmeter", "m3", "kl"),
+}
+BASES = {
+    "total": ("total", "totalprice", "contracttotal"),
+    "per_annual_unit": ("perannualunit",),
+    "per_committed_unit": ("percommittedunit",),
+}
+
+
+def read_unit(text: str) -> str | None:
+    return next((unit for unit, spellings in UNIT_SPELLINGS.items() if keyword(text) in spellings), None)
+
+
+def read_basis(text: str) -> str | None:
+    return next((basis for basis, spellings in BASES.items() if keyword(text) in spellings), None)
+
+
+def unit_in_header(header: str) -> str | None:
+    """The unit named by `Volume (ML)` or `AverageAnnualAcreFeet`. An abbreviation must stand as a word."""
+    words = [keyword(word) for word in re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", header)]
+    for unit, spellings in UNIT_SPELLINGS.items():
+        if any(s in words or (len(s) > 4 and s in keyword(header)) for s in spellings):
+            return unit
+    return None
+
+
+def committed_quantity(quantity: pd.Series, duration_years: pd.Series, discount_rate: float) -> pd.Series:
+    """Each year counts less than the one before: at 5%, a one-year lease commits 1 year's water and a sale 20."""
+    years = duration_years.fillna(np.inf).clip(lower=1)
+    return quantity * (1 - (1 - discount_rate) ** years) / discount_rate
+
+
+def per_annual_unit(
+    price: pd.Series, basis: pd.Series, quantity: pd.Series, committed: pd.Series
+) -> pd.Series:
+    """The contract's total over its annual quantity."""
+    factors = [1 / quantity, committed / quantity, 1.0]
+    bases = [basis == "total", basis == "per_committed_unit", basis == "per_annual_unit"]
+    return price * np.select(bases, factors, np.nan)
