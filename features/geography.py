@@ -1,0 +1,189 @@
+"""Versions of the geography: the networks, zones and variable definitions that a model was trained on."""
+
+import hashlib
+import logging
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.engine import execute, lock, to_json
+from db.errors import PricegroveError
+from db.layers import FRINGE, LAYERS_LOCK, ZONE_FIELDS, Layer, current_layers, layers_by_id, load_table
+from features.settings import PAPER_DEFINITIONS, AccessibilitySettings, Variable
+
+log = logging.getLogger(__name__)
+
+PAPER_VARIABLES = list(PAPER_DEFINITIONS)
+NETWORKS = ("walk", "drive")
+HOUSING_COLUMNS = ("units", "households", "pop")
+# Words and abbreviations for race and ethnicity, and the ACS tables and LODES columns that count them.
+RACE_OR_ETHNICITY = re.compile(
+    r"black|white|(?<!c)asian|hisp|latin[oaxe]|afric|afam|caucas|ethnic|racial|minorit|indigen|indian"
+    r"|native|hawaii|islander|nonwh|ancestry|[bc]0[2-4]0\d\d|[bc]\d{5}[a-i](?![a-z0-9])"
+    r"|(?<![a-z])(races?|multirace|blk|wht|asn|hsp|nhw|nhb|nha|aian|nhpi|nhopi|aapi|b?i?poc|c[rt]0\d)(?![a-z])"
+)
+
+
+@dataclass(frozen=True)
+class Version:
+    version_id: int
+    layers: dict[str, Layer]
+    variables: dict[str, Variable]
+    study_only: list[str]
+    snap_m: dict[str, float]
+    max_unknown_share: float
+
+    def on(self, network: str) -> dict[str, Variable]:
+        return {name: v for name, v in self.variables.items() if v.network == network}
+
+
+def current_version(connection: Connection, settings: AccessibilitySettings) -> int | None:
+    """The version of what is loaded and set now, or None if no variable can be computed.
+
+    A version may be created here, so commit before handing it to `accessibility`.
+    """
+    layers = current_layers(connection)
+    omitted = left_out(connection, settings)
+    usable = {name: v for name, v in _definitions(settings, layers).items() if name not in omitted}
+    if not usable:
+        return None
+    used = {kind: layers[kind] for kind in ["zones", *sorted({v.network for v in usable.values()})]}
+    definition = {
+        "variables": [[name, variable.model_dump()] for name, variable in usable.items()],
+        "study_only": [n for n, v in usable.items() if _is_study_only(n, v, layers["zones"], settings)],
+        "snap_m": {"walk": float(settings.walk_snap_m), "drive": float(settings.drive_snap_m)},
+        "max_unknown_share": float(settings.max_unknown_share),
+    }
+    content = [(kind, layer.points_sha256, layer.edges_sha256) for kind, layer in used.items()]
+    fingerprint = hashlib.sha256(to_json([content, definition]).encode()).hexdigest()
+    latest = execute(
+        connection,
+        "select version_id, fingerprint from core.geography_versions order by chosen_at desc limit 1",
+    ).first()
+    if latest is not None and latest.fingerprint == fingerprint:
+        return latest.version_id
+    for name, reason in omitted.items():
+        log.info("Variable %s is left out: %s.", name, reason)
+    return execute(
+        connection,
+        """insert into core.geography_versions (fingerprint, walk_layer, drive_layer, zones_layer, definition)
+           values (:fingerprint, :walk, :drive, :zones, :definition)
+           on conflict (fingerprint) do update set chosen_at = clock_timestamp() returning version_id""",
+        fingerprint=fingerprint,
+        definition=definition,
+        **dict.fromkeys(NETWORKS) | {kind: layer.layer_id for kind, layer in used.items()},
+    ).scalar_one()
+
+
+def left_out(connection: Connection, settings: AccessibilitySettings) -> dict[str, str]:
+    """The variables that cannot be computed from what is loaded, each with the reason."""
+    layers = current_layers(connection)
+    reasons = {}
+    for name, variable in _definitions(settings, layers).items():
+        if "zones" not in layers:
+            reasons[name] = "no zones are loaded"
+        elif variable.network not in layers:
+            reasons[name] = f"no {variable.network} network is loaded"
+        elif lacking := [c for c in variable.columns if c not in layers["zones"].summary["totals"]]:
+            reasons[name] = f"the zones have no column {lacking[0]}"
+    return reasons
+
+
+def load_version(connection: Connection, version: int) -> Version:
+    row = execute(
+        connection, "select * from core.geography_versions where version_id = :id", id=version
+    ).first()
+    if row is None:
+        raise PricegroveError(f"version {version} of the geography is not in the database")
+    layer_ids = [i for i in (row.walk_layer, row.drive_layer, row.zones_layer) if i is not None]
+    definition = dict(row.definition)
+    defined = {name: Variable(**fields) for name, fields in definition.pop("variables")}
+    return Version(version, layers_by_id(connection, layer_ids), defined, **definition)
+
+
+def variables(connection: Connection, version: int, study: bool = False) -> list[str]:
+    """The version's variables. Those that count race or ethnicity are for the study alone."""
+    found = load_version(connection, version)
+    return [name for name in found.variables if study or name not in found.study_only]
+
+
+def credits(connection: Connection, version: int) -> list[str]:
+    """Whom a report made with this version must credit."""
+    return sorted(
+        {layer.credit for layer in load_version(connection, version).layers.values() if layer.credit}
+    )
+
+
+def housing_zones(connection: Connection, version: int) -> pd.DataFrame:
+    """The zones where people live; all of them if no column says."""
+    zones = load_table(connection, load_version(connection, version).layers["zones"].points_sha256)
+    if column := next((c for c in HOUSING_COLUMNS if c in zones), None):
+        zones = zones[zones[column] > 0]
+    if FRINGE in zones:
+        zones = zones[~zones[FRINGE]]
+    return zones[list(ZONE_FIELDS)].reset_index(drop=True)
+
+
+def drop_unused_geography(connection: Connection) -> int:
+    """Drop the versions and layers that are neither current nor needed by a stored model.
+
+    Returns the number of versions dropped. Call it after the models' own retention.
+    """
+    lock(connection, LAYERS_LOCK)
+    versions = execute(
+        connection,
+        """delete from core.geography_versions v
+           where version_id not in (select version_id from core.shown_geography)
+             and chosen_at < (select max(chosen_at) from core.geography_versions)
+             and not exists (select from core.models m where m.geography_version = v.version_id
+                             and coalesce(m.model_sha256, m.matrix_sha256) is not null)
+           returning version_id""",
+    ).scalars()
+    dropped = list(versions)
+    for table in ("core.node_accessibility", "core.snapped_places"):
+        execute(
+            connection, f"delete from {table} where version_id = any(cast(:ids as integer[]))", ids=dropped
+        )
+    execute(
+        connection,
+        """with gone as (
+               delete from core.layers l
+               where layer_id not in (select layer_id from core.current_layers)
+                 and not exists (select from core.geography_versions
+                                 where l.layer_id in (walk_layer, drive_layer, zones_layer))
+               returning layer_id)
+           delete from core.zone_names where layer_id in (select layer_id from gone)""",
+    )
+    execute(
+        connection,
+        """delete from core.payloads p where kind = 'geography'
+           and not exists (select from core.layers where p.sha256 in (points_sha256, edges_sha256))""",
+    )
+    return len(dropped)
+
+
+def _definitions(settings: AccessibilitySettings, layers: dict[str, Layer]) -> dict[str, Variable]:
+    """A setting may name a column as it was stored, or by its header in the file."""
+    zones = layers["zones"].summary if "zones" in layers else {"headers": {}, "totals": {}}
+    stored = {header.lower(): name for name, header in zones["headers"].items()} | {
+        n: n for n in zones["totals"]
+    }
+    return {
+        name: v.model_copy(
+            update={
+                "column": stored.get(v.column.lower(), v.column),
+                "per": v.per and stored.get(v.per.lower(), v.per),
+            }
+        )
+        for name, v in settings.definitions.items()
+    }
+
+
+def _is_study_only(name: str, variable: Variable, zones: Layer, settings: AccessibilitySettings) -> bool:
+    """Judged by the variable's name, its columns, and the headers those columns had in the file."""
+    headers = [zones.summary["headers"].get(column, column) for column in variable.columns]
+    listed = {column.lower() for column in settings.study_only_columns}
+    names = [text.lower() for text in (name, *variable.columns, *headers)]
+    return any(text in listed or RACE_OR_ETHNICITY.search(text) for text in names)

@@ -1,0 +1,142 @@
+"""Snapping points to a network, and computing a version's variables at its nodes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from db.layers import in_space
+from db.parallel import Mapper, cores
+from features.settings import Variable
+
+NONE_NEAR = -1
+MIN_SOURCES_PER_PART = 200
+MAX_SOURCES_PER_PART = 50_000
+PARTS_PER_CORE = 4
+
+
+class Locator:
+    """Finds the nearest of a fixed set of points."""
+
+    def __init__(self, points: pd.DataFrame) -> None:
+        self._tree = KDTree(in_space(points["lat"], points["lon"]), balanced_tree=False, compact_nodes=False)
+
+    def nearest(self, positions: np.ndarray, within_m: float) -> np.ndarray:
+        distance, index = self._tree.query(positions, distance_upper_bound=within_m, workers=cores())
+        return np.where(np.isfinite(distance), index, NONE_NEAR).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A network with the zones' weights on its nodes: all that a worker needs to compute the variables."""
+
+    first_edge: np.ndarray
+    heads: np.ndarray
+    lengths: np.ndarray
+    weight_row: np.ndarray
+    weights: np.ndarray
+    radii: np.ndarray
+    variables: list["Reading"]
+    max_unknown_share: float
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where one variable's parts lie among the totals."""
+
+    band: int
+    value: int
+    divisor: int | None
+    unknown_zones: int | None
+    all_zones: int | None
+
+
+def survey_network(
+    node_count: int,
+    edges: pd.DataFrame,
+    zones: pd.DataFrame,
+    zone_nodes: np.ndarray,
+    variables: list[Variable],
+    max_unknown_share: float,
+) -> Survey:
+    near = zone_nodes != NONE_NEAR
+    occupied, row_of_zone = np.unique(zone_nodes[near], return_inverse=True)
+    weight_row = np.zeros(node_count, np.uint32)
+    weight_row[occupied] = np.arange(1, len(occupied) + 1)
+    weights: dict[bytes, int] = {}
+
+    def weight(by_zone: pd.Series) -> int:
+        by_node = np.bincount(row_of_zone + 1, by_zone.to_numpy(float)[near], len(occupied) + 1)
+        return weights.setdefault(by_node.astype(float).tobytes(), len(weights))
+
+    radii = sorted({_millimetres(variable) for variable in variables})
+    readings = []
+    for variable in variables:
+        value, divisor = zones[variable.column], None
+        unknown = value.isna()
+        if variable.per is not None:
+            # Zones without the divisor, such as buildings without dwellings, stay out of both sums.
+            counted = ~unknown & (zones[variable.per] > 0)
+            value, divisor = value.where(counted), weight(zones[variable.per].where(counted, 0))
+        elif variable.statistic == "mean":
+            divisor = weight(~unknown)
+        gaps = (
+            (weight(unknown), weight(unknown | True)) if divisor is None and unknown.any() else (None, None)
+        )
+        readings.append(Reading(radii.index(_millimetres(variable)), weight(value.fillna(0)), divisor, *gaps))
+    return Survey(
+        first_edge=np.r_[0, np.bincount(edges["tail"], minlength=node_count).cumsum()].astype(np.uint32),
+        heads=edges["head"].to_numpy().astype(np.uint32),
+        lengths=edges["length_mm"].to_numpy().astype(np.uint32),
+        weight_row=weight_row,
+        weights=np.column_stack([np.frombuffer(column) for column in weights]),
+        radii=np.array(radii, np.uint32),
+        variables=readings,
+        max_unknown_share=max_unknown_share,
+    )
+
+
+def variables_at(survey: Survey, nodes: np.ndarray, mapper: Mapper) -> np.ndarray:
+    """A float32 row of variables for each node."""
+    parts = max(
+        min(cores() * PARTS_PER_CORE, len(nodes) // MIN_SOURCES_PER_PART),
+        len(nodes) // MAX_SOURCES_PER_PART + 1,
+    )
+    # Dealing the nodes out in turn gives every part its share of the dense, slow districts.
+    dealt = [nodes[part::parts].astype(np.uint32) for part in range(parts)]
+    values = np.empty((len(nodes), len(survey.variables)), np.float32)
+    for part, computed in enumerate(mapper(partial(_variables_at, survey), dealt)):
+        values[part::parts] = computed
+    return values
+
+
+def _variables_at(survey: Survey, nodes: np.ndarray) -> np.ndarray:
+    from features.reach import totals_within  # numba is slow to import, and cached nodes do not need it
+
+    totals = totals_within(
+        survey.first_edge,
+        survey.heads,
+        survey.lengths,
+        survey.weight_row,
+        survey.weights,
+        survey.radii,
+        nodes,
+    )
+    values = np.empty((len(nodes), len(survey.variables)), np.float32)
+    for column, reading in enumerate(survey.variables):
+        within = totals[:, reading.band]
+        value = within[:, reading.value]
+        if reading.divisor is not None:
+            divisor = within[:, reading.divisor]
+            value = value / np.where(divisor > 0, divisor, np.nan)
+        if reading.unknown_zones is not None:
+            tolerated = survey.max_unknown_share * within[:, reading.all_zones]
+            value = np.where(within[:, reading.unknown_zones] > tolerated, np.nan, value)
+        values[:, column] = value
+    return values
+
+
+def _millimetres(variable: Variable) -> int:
+    return round(variable.radius_m * 1000)

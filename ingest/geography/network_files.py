@@ -1,0 +1,146 @@
+"""A street network from a file of nodes and a file of edges."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Engine
+
+from db.errors import PricegroveError
+from db.layers import in_space
+from ingest.batches import Delivery
+from ingest.files.headers import Field
+from ingest.files.layout import Layout
+from ingest.files.table import open_table
+from ingest.geography.graph import Network, assemble
+from ingest.geography.landing import BAD_ROWS_ALWAYS_TOLERATED, Account, Draft, answerable, archived, land
+from ingest.geography.point_rows import (
+    PLACE_FIELDS,
+    first_of_each_id,
+    identifiers,
+    read_numbers,
+    valid_places,
+    valid_rows,
+)
+from ingest.reports import BatchReport
+from ingest.settings import FileLimits, ReadOptions
+from ingest.validation import absent, present, within
+
+NODE_FIELDS = (Field("node_id", "text", "osmid, id, node, osm id", required=True), *PLACE_FIELDS)
+LENGTH_HEADERS = (
+    "length, length metres, length meters, distance m, distance, dist, length km, length ft, length mi"
+)
+EDGE_FIELDS = (
+    Field("from_id", "text", "from, u, from node, from node id, source, start node, start", required=True),
+    Field("to_id", "text", "to, v, to node, to node id, target, end node, end", required=True),
+    Field("length_m", "number", LENGTH_HEADERS, required=True),
+    Field("oneway"),
+)
+METRES_IN = {r"km|kilomet(re|er)s": 1000.0, r"ft|feet": 0.3048, r"mi|miles": 1609.344}
+TWO_WAY = ("false", "no", "0", "f", "n")
+ONE_WAY = ("true", "yes", "1", "t", "y")
+MAX_UNCONNECTED_SHARE = 0.2
+
+
+def import_network(
+    engine: Engine,
+    kind: str,
+    nodes_file: Path,
+    edges_file: Path,
+    options: ReadOptions | None = None,
+    limits: FileLimits | None = None,
+) -> list[BatchReport]:
+    """Replace the walk or drive network. Walk edges go both ways; drive edges as listed."""
+    options = options or ReadOptions()
+    names = [field.name for field in (*NODE_FIELDS, *EDGE_FIELDS)]
+    if unknown := [name for name in (*options.columns, *options.constants) if name not in names]:
+        raise PricegroveError(f"there is no field {unknown[0]!r}; the fields are {', '.join(names)}")
+    node_account, edge_account = (
+        archived(engine, Delivery("network", f"{kind} network", path.name, options.model_dump()), path)
+        for path in (nodes_file, edges_file)
+    )
+    with answerable(engine, node_account):
+        raw, layout = _read(node_account, nodes_file, NODE_FIELDS, options, limits)
+        nodes = read_numbers(layout, raw, ["lat", "lon"]).assign(node_id=identifiers(layout, raw, "node_id"))
+        nodes = valid_places(node_account, raw, nodes, [present("node_id", "no node_id")])
+        nodes = first_of_each_id(node_account, raw, nodes, "node_id")
+    with answerable(engine, edge_account):
+        raw, layout = _read(edge_account, edges_file, EDGE_FIELDS, options, limits)
+        network = _connect(edge_account, raw, layout, nodes, walk=kind == "walk")
+    accounts = [node_account, edge_account]
+    origin = f"{nodes_file.name}, {edges_file.name}"
+    return land(engine, [Draft(kind, network.points, network.edges, network.summary, accounts, origin)])
+
+
+def _read(
+    account: Account, path: Path, fields: Sequence[Field], options: ReadOptions, limits: FileLimits | None
+) -> tuple[pd.DataFrame, Layout]:
+    names = {field.name for field in fields}
+    own = {
+        part: {name: value for name, value in getattr(options, part).items() if name in names}
+        for part in ("columns", "constants")
+    }
+    table = open_table(path, fields, options.model_copy(update=own), limits)
+    raw = table.read()
+    account.read = len(raw)
+    return raw, table.layout
+
+
+def _connect(account: Account, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
+    known = pd.Index(nodes["node_id"])
+    oneway = layout.text(raw, "oneway").str.lower()
+    edges = read_numbers(layout, raw, ["length_m"]).assign(
+        tail=known.get_indexer(identifiers(layout, raw, "from_id")),
+        head=known.get_indexer(identifiers(layout, raw, "to_id")),
+        two_way=oneway.isin(TWO_WAY) | walk,
+        odd_oneway=oneway.mask(oneway.isin(TWO_WAY + ONE_WAY) | walk),
+    )
+    rules = [
+        within("tail", 0, None, "from_id is not among the nodes"),
+        within("head", 0, None, "to_id is not among the nodes"),
+        present("length_m", "no length"),
+        within("length_m", 0, None, "negative length"),
+        absent("odd_oneway", "oneway is neither yes nor no"),
+    ]
+    edges = valid_rows(account, raw, edges, rules)
+    account.duplicate = int(edges.duplicated(["tail", "head", "length_m", "two_way"]).sum())
+    tail, head = edges["tail"].to_numpy(), edges["head"].to_numpy()
+    length_m = edges["length_m"].to_numpy() * _metres_per_unit(layout.columns.get("length_m", ""))
+    _check_unit(nodes, tail, head, length_m)
+    unconnected = len(nodes) - len(np.union1d(tail, head))
+    if unconnected > max(BAD_ROWS_ALWAYS_TOLERATED, MAX_UNCONNECTED_SHARE * len(nodes)):
+        raise PricegroveError(
+            f"{unconnected:,} of {len(nodes):,} nodes have no edge; the file is cut short, or is of another network"
+        )
+    network = assemble(nodes[["lat", "lon"]], tail, head, length_m, edges["two_way"].to_numpy())
+    if not walk and _one_way_share(network) > 0.9:
+        account.notes.append(
+            "nearly every edge is one-way; if each row is a two-way street, give --set oneway=no"
+        )
+    return network
+
+
+def _metres_per_unit(header: str) -> float:
+    return next((m for unit, m in METRES_IN.items() if re.search(rf"({unit})\W*$", header.lower())), 1.0)
+
+
+def _check_unit(nodes: pd.DataFrame, tail: np.ndarray, head: np.ndarray, length_m: np.ndarray) -> None:
+    """The straightest streets are as long as the line between their ends, which gives away the unit."""
+    position = in_space(nodes["lat"], nodes["lon"])
+    straight = np.linalg.norm(position[tail] - position[head], axis=1)
+    apart = straight > 10
+    if not apart.any():
+        return
+    low, middle = np.quantile(length_m[apart] / straight[apart], [0.1, 0.5])
+    if middle < 0.05 or abs(low * METRES_IN["ft|feet"] - 1) < 0.02 or low > 50:
+        raise PricegroveError(
+            f"the lengths are not in metres: they are {middle:.3g} times the straight line between the nodes; "
+            "head the column length_km, length_ft or length_mi to name another unit"
+        )
+
+
+def _one_way_share(network: Network) -> float:
+    ends = np.sort(network.edges[["tail", "head"]].to_numpy(), axis=1)
+    return float((~pd.DataFrame(ends).duplicated(keep=False)).mean())

@@ -1,0 +1,56 @@
+"""What files of nodes and of zones share: rows with an id and a place."""
+
+import pandas as pd
+
+from ingest.files.headers import Field
+from ingest.files.layout import Layout, faults
+from ingest.geography.landing import Account
+from ingest.validation import Rule, absent, present, validate, within
+
+PLACE_FIELDS = (
+    Field("lat", "number", "latitude, y, centroid lat, intptlat, intptlat20", required=True),
+    Field("lon", "number", "longitude, lng, long, x, centroid lon, intptlon, intptlon20", required=True),
+)
+PLACE_RULES = (
+    present("lat", "no coordinates"),
+    present("lon", "no coordinates"),
+    within("lat", -90, 90, "lat is not a latitude in degrees"),
+    within("lon", -180, 180, "lon is not a longitude in degrees"),
+    absent("_null_island", "the coordinates are (0, 0)"),
+)
+
+
+def identifiers(layout: Layout, raw: pd.DataFrame, field: str) -> pd.Series:
+    """Ids as text. A column that passed through floating point has gained a `.0`."""
+    return layout.text(raw, field).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+
+def read_numbers(layout: Layout, raw: pd.DataFrame, fields: list[str]) -> pd.DataFrame:
+    """The fields' values, and in `_fault` why a row cannot be read."""
+    cells = {field: layout.text(raw, field) for field in fields}
+    numbers = pd.DataFrame({field: layout.numbers(cells[field]) for field in fields})
+    return numbers.assign(_fault=faults(raw, [(field, cells[field], numbers[field]) for field in fields]))
+
+
+def valid_rows(account: Account, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
+    """The rows from `read_numbers` that pass the rules. The others go on the account."""
+    reasons = validate(rows, [absent("_fault"), *rules])
+    account.refuse(raw, reasons)
+    return rows.drop(index=reasons.index, columns="_fault")
+
+
+def valid_places(account: Account, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
+    checked = rows.assign(_null_island=rows["lat"].where((rows["lat"] == 0) & (rows["lon"] == 0)))
+    return valid_rows(account, raw, checked, [*PLACE_RULES, *rules]).drop(columns="_null_island")
+
+
+def first_of_each_id(
+    account: Account, raw: pd.DataFrame, rows: pd.DataFrame, key: str, earlier: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """A row that repeats another is a duplicate. One that gives a known id other values is refused."""
+    both = pd.concat([earlier, rows])
+    own = slice(len(both) - len(rows), None)
+    repeated, known = both.duplicated().to_numpy()[own], both[key].duplicated().to_numpy()[own]
+    account.duplicate += int(repeated.sum())
+    account.refuse(raw, pd.Series(f"an earlier row has the same {key}", rows.index[known & ~repeated], "str"))
+    return rows[~known]

@@ -1,0 +1,172 @@
+"""Zones, blocks, parcels or buildings from files: a place, and any number of numeric columns."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import Engine
+
+from db.errors import PricegroveError
+from db.layers import FRINGE, ZONE_FIELDS
+from ingest.batches import Delivery
+from ingest.files.cells import clean
+from ingest.files.headers import Field
+from ingest.files.numbers import parse_numbers
+from ingest.files.table import Table, open_table
+from ingest.geography.landing import Account, Draft, answerable, archived, land
+from ingest.geography.point_rows import (
+    PLACE_FIELDS,
+    first_of_each_id,
+    identifiers,
+    read_numbers,
+    valid_places,
+)
+from ingest.reports import BatchReport
+from ingest.settings import FileLimits, ReadOptions
+from ingest.validation import present, within
+
+COUNT_FIELDS = (
+    Field("jobs", "number", "total jobs, employment, total employment, totemp, emp total"),
+    Field("units", "number", "housing units, residential units, dwelling units, dwellings"),
+    Field("households", "number", "total households, hh, tothh"),
+    Field("pop", "number", "population, total population, totpop, persons"),
+    Field("elderly", "number", "elderly hh"),
+    Field(
+        "residential_sqft", "number", "res sqft, residential floor area, floor area, floor area sqft, sqft"
+    ),
+    Field("sqft_per_unit", "number", "res sqft per unit, sqft unit"),
+    *(
+        Field(name, "number")
+        for name in ("rich", "singles", "children", "pop_black", "pop_hisp", "pop_asian")
+    ),
+)
+FIELDS = (
+    Field("zone_id", "text", "building id, parcel id, block id, id, zone, geoid, geoid20, maz, taz"),
+    Field("county", "text", "county name, county id, county fips"),
+    *PLACE_FIELDS,
+    *COUNT_FIELDS,
+)
+# The Census Bureau writes -666666666 and the like for "not available".
+SENTINEL_CEILING = -100_000_000
+
+
+def import_zones(
+    engine: Engine,
+    files: Sequence[Path],
+    options: ReadOptions | None = None,
+    limits: FileLimits | None = None,
+) -> list[BatchReport]:
+    """Replace the zones with those of the files taken together.
+
+    Files with the same columns are parts of one table, such as counties. Files with no column in common
+    count different things, such as buildings and workplaces.
+    """
+    options = options or ReadOptions()
+    delivered = [archived(engine, Delivery("zones", "zones", f.name, options.model_dump()), f) for f in files]
+    accounts = {account.sha256: (account, path) for account, path in zip(delivered, files, strict=True)}
+    tables: dict[frozenset[str], pd.DataFrame] = {}
+    headers: dict[str, str] = {}
+    for account, path in accounts.values():
+        with answerable(engine, account):
+            table = _open(path, options, limits)
+            raw = table.read()
+            zones = _zones(account, raw, table)
+            columns = frozenset(zones.columns) - set(ZONE_FIELDS)
+            if clash := next((other for other in tables if other != columns and other & columns), None):
+                raise PricegroveError(
+                    f"it and an earlier file differ in the columns {', '.join(sorted(clash ^ columns))}; "
+                    "files must have the same numeric columns, or none in common"
+                )
+            if table.layout.has("zone_id"):
+                zones = first_of_each_id(account, raw, zones, "zone_id", tables.get(columns))
+            tables[columns] = pd.concat([tables.get(columns), zones])
+            headers |= {name: header for name, header in table.layout.columns.items() if name in columns}
+    points = _together(list(tables.values()))
+    origin = ", ".join(path.name for _, path in accounts.values())
+    return land(engine, [zones_draft(points, [account for account, _ in accounts.values()], origin, headers)])
+
+
+def zones_draft(
+    zones: pd.DataFrame, accounts: list[Account], origin: str, headers: dict[str, str], **further: Any
+) -> Draft:
+    counts = zones.drop(columns=[*ZONE_FIELDS, FRINGE], errors="ignore")
+    summary = {
+        "zones": len(zones),
+        "totals": counts.sum().round(6).to_dict(),
+        "unknown": {name: int(count) for name, count in counts.isna().sum().items() if count},
+        "headers": headers,
+    }
+    return Draft("zones", zones, None, summary, accounts, origin, **further)
+
+
+def _open(path: Path, options: ReadOptions, limits: FileLimits | None) -> Table:
+    """Every column that is mostly numbers becomes a field, named after its header."""
+    usual = {field.name for field in FIELDS}
+    chosen = [name for name in {**options.columns, **options.constants} if name not in usual]
+    if misnamed := [name for name in chosen if name != _field_name(name)]:
+        raise PricegroveError(f"{misnamed[0]!r} cannot name a column; use lower-case letters, digits and _")
+    fields = [*FIELDS, *(Field(name, "number") for name in chosen)]
+    table = open_table(path, fields, options.model_copy(update={"decimal": "."}), limits)
+    columns = dict(table.layout.columns)
+    sample = next(table.chunks())
+    for header in table.headers:
+        name, cells = _field_name(header), clean(sample[header]).dropna()
+        unnamed = re.fullmatch(r"column_\d+|unnamed_\d+|", name)
+        if header in columns.values() or unnamed or not parse_numbers(cells).notna().mean() > 0.5:
+            continue
+        while name in usual or name in columns or name in options.constants:
+            name += "_in_file"
+        columns[name] = header
+        fields.append(Field(name, "number"))
+    return open_table(path, fields, options.model_copy(update={"columns": columns}), limits)
+
+
+def _field_name(header: str) -> str:
+    return re.sub(r"[\W_]+", "_", header.lower()).strip("_")
+
+
+def _zones(account: Account, raw: pd.DataFrame, table: Table) -> pd.DataFrame:
+    layout = table.layout
+    account.read = len(raw)
+    counts = [field.name for field in COUNT_FIELDS if layout.has(field.name)]
+    others = sorted({*layout.columns, *layout.constants} - {*ZONE_FIELDS, *counts})
+    zones = read_numbers(layout, raw, ["lat", "lon", *counts])
+    # An odd cell in a column that perhaps no variable uses is unknown; it does not cost the whole row.
+    zones = zones.assign(**{name: layout.numbers(layout.text(raw, name)) for name in others})
+    numeric = [*counts, *others]
+    zones[numeric] = zones[numeric].where(zones[numeric] > SENTINEL_CEILING)
+    zones = zones.assign(
+        zone_id=identifiers(layout, raw, "zone_id"), county=identifiers(layout, raw, "county")
+    )
+    rules = [within(name, 0, None, f"negative {name}") for name in counts]
+    if layout.has("zone_id"):
+        rules.append(present("zone_id", "no zone_id"))
+    zones = valid_places(account, raw, zones, rules)
+
+    if not numeric:
+        raise PricegroveError("no column holds numbers to add up, such as jobs or units")
+    for name, unknown in zones[numeric].isna().sum().items():
+        if unknown == len(zones):
+            raise PricegroveError(f"the column {name} has no values; fill it or take it out")
+        if unknown:
+            account.notes.append(f"{name} is unknown, not zero, in {unknown:,} rows")
+    if "sqft_per_unit" in zones and "units" in zones and "residential_sqft" not in zones:
+        zones["residential_sqft"] = zones["sqft_per_unit"] * zones["units"]
+    account.notes.append(f"columns for variables: {', '.join(zones.columns.drop(list(ZONE_FIELDS)))}")
+    return zones
+
+
+def _together(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """One table with distinct ids, in an order that does not depend on the files'."""
+    numeric = sorted({name for table in tables for name in table} - set(ZONE_FIELDS))
+    zones = pd.concat([table.reindex(columns=[*ZONE_FIELDS, *numeric], fill_value=0.0) for table in tables])
+    zones = zones.sort_values(["zone_id", "lat", "lon", *numeric], ignore_index=True)
+    if len(tables) > 1:
+        places = zones.groupby(["zone_id", "lat", "lon"], dropna=False)
+        zones = places[numeric].sum(skipna=False).assign(county=places["county"].first()).reset_index()
+    ids = zones["zone_id"].fillna(pd.Series(zones.index + 1).astype("str"))
+    while ids.duplicated().any():
+        ids = ids.mask(ids.duplicated(), ids + "+")
+    return zones.assign(zone_id=ids)[[*ZONE_FIELDS, *numeric]].astype({"zone_id": "str", "county": "str"})
