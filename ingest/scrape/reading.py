@@ -22,11 +22,11 @@ CHALLENGE_WORDS = re.compile(
     r"|are you a (ro)?bot|(you are|you're) (a )?human|checking your browser|ha(s|ve) been (\w+ )?blocked",
     re.IGNORECASE,
 )
+GONE_WORDS = re.compile(
+    r"(listing|posting|property|ad) (is no longer available|has (been (deleted|removed|let|rented)|expired))",
+    re.IGNORECASE,
+)
 CHALLENGE_ELEMENTS = "#challenge-form, #px-captcha, .cf-turnstile, .g-recaptcha, .h-captcha, [src*=captcha]"
-
-
-class LayoutError(PricegroveError):
-    """A page does not hold what its site's profile expects."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Page:
     def __init__(self, body: bytes, url: str = "") -> None:
         text = UnicodeDammit(body, user_encodings=["utf-8"], is_html=True).unicode_markup
         self._soup = BeautifulSoup(text or "", "lxml")
+        self.body = body
         self.url = url or self._declared_address()
 
     def results(self, layout: Layout) -> list[Result] | None:
@@ -68,17 +69,18 @@ class Page:
         if self._has(layout.removed):
             return []
         whole = _read(self._soup, layout.posting)
-        units = Graph(self._soup).units() if layout.json_ld else []
+        graph = Graph(self._soup) if layout.json_ld else None
+        units = graph.units() if graph else []
         if layout.unit:
             units = [_read(part, layout.posting) for part in _select(self._soup, layout.unit)] or units
-        is_building = len(units) > 1 or self._has(layout.unit)
-        if is_building:
+        if len(units) > 1 or self._has(layout.unit):
             units = [{name: whole[name] for name in SHARED_BY_UNITS if name in whole} | u for u in units]
         else:
             units = [(units[0] if units else {}) | whole]
         rows = [clean_row(unit, layout) for unit in units]
         if not any(row.keys() & {"rent", "sqft", "lat", "bedrooms"} for row in rows):
             return None
+        is_building = len(units) > 1 or self._has(layout.unit) or (graph and graph.is_building())
         ids = _unit_ids(key, units, rows) if is_building else [key]
         return [{"id": i} | row for i, row, u in zip(ids, rows, units, strict=True) if "taken" not in u]
 
@@ -87,6 +89,9 @@ class Page:
         words = self._soup.get_text(" ", strip=True)
         return len(words) < 2000 and (self._has(CHALLENGE_ELEMENTS) or bool(CHALLENGE_WORDS.search(words)))
 
+    def says_gone(self) -> bool:
+        return bool(GONE_WORDS.search(self._soup.get_text(" ", strip=True)))
+
     def is_shell(self) -> bool:
         """Whether the page leaves its content to scripts."""
         words = sum(len(body.get_text(strip=True)) for body in self._soup.select("body"))
@@ -94,6 +99,10 @@ class Page:
         return words < 40 and self._has('script:not([type*="ld+json"])')
 
     def why_empty(self, sought: str) -> str:
+        if self.is_challenge():
+            return "is a challenge page"
+        if self.says_gone():
+            return "says that its posting is gone"
         if self.is_shell():
             return f"is a script-only shell, with no {sought}"
         return f"yields no {sought}; the site's layout may have changed"
@@ -104,12 +113,12 @@ class Page:
     def _declared_address(self) -> str:
         for selector in ("link[rel=canonical]@href", 'meta[property="og:url"]@content'):
             if address := _pick(self._soup, Selector(select=selector)):
-                return _join("", address[0]) or ""
+                return resolve("", address[0]) or ""
         return ""
 
     def _resolve(self, href: str) -> str | None:
         base = self._soup.head and self._soup.head.find("base", href=True)
-        return _join((base and _join(self.url, str(base["href"]))) or self.url, href)
+        return resolve((base and resolve(self.url, str(base["href"]))) or self.url, href)
 
 
 def posting_key(url: str, layout: Layout) -> str:
@@ -122,7 +131,7 @@ def posting_key(url: str, layout: Layout) -> str:
     return host + parts.path.partition(";")[0].rstrip("/") + (f"?{query}" if query else "")
 
 
-def _join(base: str, href: str) -> str | None:
+def resolve(base: str, href: str) -> str | None:
     try:
         url = urldefrag(urljoin(base, href.strip())).url
     except ValueError:

@@ -1,7 +1,7 @@
 """Pages saved to disk, read with whichever known layout fits."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -29,22 +29,23 @@ def read_saved_page(data: bytes, name: str, settings: ScrapeSettings) -> pd.Data
     """A row for each dwelling of a posting, or each result of a search page."""
     if len(data) > settings.max_page_mb * 2**20:
         raise PricegroveError(f"{name} is over {settings.max_page_mb:g} MB; see scrape.max_page_mb")
-    page = Page(data)
-    layouts = [*settings.sites.values(), *shipped_layouts()]
-    readings = [reading for layout in layouts for reading in _readings(page, data, layout)]
+    return as_table(best_reading(Page(data), name, [*settings.sites.values(), *shipped_layouts()]))
+
+
+def best_reading(page: Page, name: str, layouts: Iterable[Layout]) -> list[Row]:
+    readings = [reading for layout in layouts for reading in _readings(page, layout)]
     if not readings:
-        why = "is a challenge page" if page.is_challenge() else page.why_empty("listing under any profile")
-        raise PricegroveError(f"{name} {why}")
-    return as_table(max(readings, key=lambda reading: reading[0])[1])
+        raise PricegroveError(f"{name} {page.why_empty('search results and no posting')}")
+    return max(readings, key=lambda reading: reading[0])[1]
 
 
-def _readings(page: Page, data: bytes, layout: Layout) -> Iterator[tuple[tuple[int, ...], list[Row]]]:
+def _readings(page: Page, layout: Layout) -> Iterator[tuple[tuple[int, ...], list[Row]]]:
     """Each reading with its rank. A price without a place is as likely to come from a search page."""
     is_own_site = isinstance(layout, Site) and host_of(page.url) in hosts_of(layout)
-    key = posting_key(page.url, layout) if page.url else hashlib.sha256(data).hexdigest()[:20]
+    key = posting_key(page.url, layout) if page.url else hashlib.sha256(page.body).hexdigest()[:20]
     if units := page.units(layout, key):
         filled = set().union(*map(filled_fields, units))
         yield (is_own_site, 2 if "lat" in filled else 0, len(filled)), units
     if results := page.results(layout):
         filled = set().union(*(filled_fields(result.row) for result in results))
-        yield (is_own_site, 1, len(filled)), [{"id": result.key} | result.row for result in results]
+        yield (is_own_site, 1, len(filled)), [{"id": r.key, "url": r.url, **r.row} for r in results]

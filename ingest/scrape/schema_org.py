@@ -6,7 +6,7 @@ from typing import Any
 
 from bs4 import BeautifulSoup
 
-from db.errors import PricegroveError
+from ingest.scrape.errors import LayoutError
 from ingest.scrape.values import FOR_SALE, SEVERAL_AMOUNTS, Raw, Row
 
 Node = dict[str, Any]
@@ -58,6 +58,10 @@ class Graph:
                 units += [unit for unit in self._read(root, (), reached) if unit.keys() - {"id"}]
         return _join_unlinked(units)
 
+    def is_building(self) -> bool:
+        """Whether the page is about a building, even if only one of its units is on offer today."""
+        return any("ApartmentComplex" in _types(n) and n.keys() & PARTS for n in _all_nodes(self._roots))
+
     def results(self) -> list[tuple[str, Row]] | None:
         """Address and raw values of each listed posting; None if the page has no usable list."""
         lists = [node for node in _all_nodes(self._roots) if "ItemList" in _types(node)]
@@ -77,7 +81,7 @@ class Graph:
     def _read(self, node: Node, path: tuple[str, ...], reached: set[str]) -> list[Row]:
         self._visits += 1
         if self._visits > MAX_VISITS or len(path) > 20:
-            raise PricegroveError("its JSON-LD is too tangled to read")
+            raise LayoutError("its JSON-LD is too tangled to read")
         identity = str(node.get("@id", id(node)))
         if identity in path or (_types(node) and not _types(node) & (HOUSING_TYPES | PAGE_TYPES | {"Place"})):
             return []

@@ -106,7 +106,8 @@ def _monthly_rent(given: Mapping[str, Raw], layout: Layout) -> Raw | None:
     # Only words next to the amount count: "$2,000, first week free" is a monthly rent.
     beside = rf"\d\s*(?:k\b)?{CURRENCY}?\s*(?:/|per\b|an?\b|each\b)?\s*([a-z][a-z./-]*)"
     stated = given.get("rent_period")
-    for words in (_match(beside, str(rent)), _match(r"^(\w+ly)\b", str(rent)), stated or layout.rent_period):
+    label = _match(r"^(\w+ly)\b", str(rent)) or _match(r"^\D*(?:per |/)(\w+)", str(rent))
+    for words in (_match(beside, str(rent)), label, stated or layout.rent_period):
         for pattern, periods in PERIODS_A_MONTH.items():
             if re.search(pattern, str(words), re.IGNORECASE):
                 return round(amount * periods, 2) if periods else "priced by the night"
@@ -130,19 +131,21 @@ def _amount(text: str, layout: Layout) -> Raw | None:
 
 
 def _measure(given: Raw, unit: str, layout: Layout) -> float | None:
-    """The number before `unit`, or a number that stands alone. A range is no value."""
+    """The number before `unit`, after it as a label, or alone. A range is no value."""
     if not isinstance(given, str):
         return _number(given, layout)
-    if _match(rf"(\d ?(?:-|\N{{EN DASH}}|to) ?{NUMBER} ?{unit})", re.sub(r"(?<=ft|.m) ?2\b", "", given)):
+    given = re.sub(r"(?:(?<=ft)|(?<=\bm)|(?<=\dm)) ?2\b", "", given)  # the 2 of ft2 and m2 is no value
+    if _match(rf"(\d ?(?:-|\N{{EN DASH}}|to) ?{NUMBER} ?{unit})", given):
         return None
-    return _number(_match(rf"({NUMBER})[ -]?{unit}", given) or given, layout)
+    before = _match(rf"({NUMBER})[ -]?{unit}", given)
+    return _number(before or _match(rf"{unit}\D{{0,12}}?({NUMBER})$", given) or given, layout)
 
 
 def _square_feet(given: Raw, unit: str, layout: Layout) -> float | None:
     text = str(given)
-    if _match(rf"\d ?({FEET})", text) or _match(f"^({FEET})", unit):
+    if _match(rf"(?:\d ?|\b)({FEET})", text) or _match(f"^({FEET})", unit):
         return _measure(given, FEET, layout)
-    is_metric = _match(rf"\d ?({METRES})", text) or _match(f"^({METRES})", unit or layout.area_unit)
+    is_metric = _match(rf"(?:\d ?|\b)({METRES})", text) or _match(f"^({METRES})", unit or layout.area_unit)
     if unit and not is_metric:
         return None
     area = _measure(given, METRES, layout)
@@ -150,9 +153,6 @@ def _square_feet(given: Raw, unit: str, layout: Layout) -> float | None:
 
 
 def _rooms(given: Raw, name: str, layout: Layout) -> float | None:
-    count = _measure(given, ROOM_WORDS[name], layout)
-    if count is None and isinstance(given, str):
-        count = _number(_match(rf"^{ROOM_WORDS[name]}\w*:? ?({NUMBER})$", given), layout)
-        if name == "bedrooms" and _match(r"^(studio)\b(?! ?(?:-|to) ?\d ?b[re])", given):
-            return 0.0
-    return count
+    if name == "bedrooms" and _match(r"^(studio)\b", str(given)):
+        return None if _match(r"^studio ?(-|to) ?\d ?(?:br|bd|bed)", str(given)) else 0.0
+    return _measure(given, ROOM_WORDS[name], layout)

@@ -1,0 +1,76 @@
+"""The flow that collects listings from the configured sites and from RentCast."""
+
+from db.errors import PricegroveError
+from flows.artifacts import markdown_table, publish_markdown, text
+from flows.context import Context, current
+from flows.runtime import operation, step
+from ingest.scrape.crawl import crawl_site
+from ingest.scrape.pages import expire_pages
+from ingest.scrape.rentcast import collect_rentcast, is_due
+from ingest.scrape.runs import Run, RunOptions
+from ingest.scrape.settings import RENTCAST
+
+
+class ScrapeError(PricegroveError):
+    """Some source failed. `runs` holds the account of all of them."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        super().__init__("; ".join(f"{run.source}: {run.cause()}" for run in runs if run.problems))
+        self.runs = runs
+
+
+@operation("scrape", "scrape listings")
+def scrape(
+    site: str | None = None, full: bool = False, reparse: bool = False, accept: bool = False
+) -> list[Run]:
+    """Collect what is new from `site`, or from every source that is on. One failure stops no other source."""
+    context, options = current(), RunOptions(full, reparse, accept)
+    runs = []
+    for name in _chosen_sources(context, site, options):
+        runs.append(
+            step(f"{'parse again' if reparse else 'collect from'} {name}", _collect, context, name, options)
+        )
+        _publish(runs[-1])
+    with context.engine.begin() as connection:
+        expire_pages(connection, context.settings.scrape.keep_pages_days)
+    if any(run.problems for run in runs):
+        raise ScrapeError(runs)
+    return runs
+
+
+def _chosen_sources(context: Context, site: str | None, options: RunOptions) -> list[str]:
+    settings = context.settings.scrape
+    if site is not None:
+        if site not in settings.sources:
+            names = ", ".join(settings.sources) or "none"
+            raise PricegroveError(f"no site {site!r} is on in pricegrove.toml (those that are: {names})")
+        return [site]
+    with context.engine.connect() as connection:
+        skips_feed = options.reparse or _is_feed_off(context) or not is_due(connection, settings.rentcast)
+    return [name for name in settings.sources if not (name == RENTCAST and skips_feed)]
+
+
+def _is_feed_off(context: Context) -> bool:
+    return context.settings.offline and not context.settings.scrape.rentcast.base_url
+
+
+def _collect(context: Context, name: str, options: RunOptions) -> Run:
+    settings = context.settings
+    if name != RENTCAST:
+        return crawl_site(context.engine, name, settings.scrape, settings.http, settings.imports, options)
+    if options.reparse:
+        raise PricegroveError("RentCast has no profile to mend, so there is nothing to parse again")
+    if _is_feed_off(context):
+        raise PricegroveError("the workspace is offline; set offline = false to use RentCast")
+    return collect_rentcast(
+        context.engine, settings.scrape.rentcast, settings.http, settings.imports, options
+    )
+
+
+def _publish(run: Run) -> None:
+    parts = [text(run.summary()), *(f"**Problem:** {text(problem)}" for problem in run.problems[:20])]
+    if run.counts.total():
+        parts.append(markdown_table(["What", "Count"], run.labelled_counts()))
+    if run.refusals:
+        parts.append(markdown_table(["Quarantined because", "Rows"], run.refusals.most_common()))
+    publish_markdown(f"scrape-{run.source}", "\n\n".join(parts), f"Listings from {run.source}")

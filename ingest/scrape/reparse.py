@@ -1,0 +1,125 @@
+"""Reads archived postings again with a mended profile, and corrects what the old one got wrong."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import Connection, RowMapping
+
+from db.engine import execute, lock
+from ingest.batches import Delivery, open_batch
+from ingest.files.layout import named_layout
+from ingest.listings.fields import FIELDS
+from ingest.listings.load import Listings
+from ingest.loading import screen
+from ingest.rows import revise
+from ingest.scrape.errors import LayoutError
+from ingest.scrape.pages import kept_page
+from ingest.scrape.reading import Page
+from ingest.scrape.saved import as_table
+from ingest.scrape.settings import Site
+from ingest.scrape.storing import POSTINGS_A_BATCH, Posting, Store
+from ingest.scrape.values import Row
+
+
+def reparse_kept_pages(site: Site, store: Store) -> None:
+    after = ""
+    while True:
+        with store.engine.begin() as connection:
+            postings = execute(
+                connection,
+                """select key, url, card, first_seen_at::date as first_seen_on, filled from core.scrape_postings
+                   where source = :source and key > :after and tried_at is not null order by key limit :limit""",
+                source=store.run.source,
+                after=after,
+                limit=POSTINGS_A_BATCH,
+            ).all()
+            if not postings:
+                return
+            _reparse(connection, site, store, postings)
+        after = postings[-1].key
+
+
+def _reparse(connection: Connection, site: Site, store: Store, postings: Sequence[Any]) -> None:
+    never_loaded, loaded = [], []
+    for known in postings:
+        body = kept_page(connection, store.run.source, known.url)
+        if body is None:
+            store.run.counts["expired"] += known.filled is not None
+            continue
+        store.run.counts["reparsed"] += 1
+        page, units = Page(body, known.url), None
+        with suppress(LayoutError):
+            units = page.units(site, known.key)
+        posting = Posting(known.key, known.card, units or [], known.first_seen_on)
+        if known.filled is None and units:
+            never_loaded.append(posting)
+        # A profile mended for a new layout reads less from pages in the old one. Those stay as they are.
+        elif units and posting.filled >= set(known.filled):
+            loaded.append(posting)
+        elif units != []:
+            store.run.counts["unfit"] += 1
+    store.load_postings(connection, never_loaded)
+    if loaded:
+        _correct(connection, store, loaded)
+
+
+def _correct(connection: Connection, store: Store, postings: list[Posting]) -> None:
+    source, ledger = store.run.source, Listings(store.imports)
+    lock(connection, ledger.kind)
+    found = execute(
+        connection,
+        """select l.*, exists (select from core.offer_changes c
+                               where (c.source, c.source_id) = (o.source, o.source_id)) as has_changed
+           from core.offers o join core.listings l using (source, source_id)
+           where source = :source and posting = any (:keys)""",
+        source=source,
+        keys=[posting.key for posting in postings],
+    )
+    listings = {listing["source_id"]: listing for listing in found.mappings()}
+    offers = [(posting.key, row) for posting in postings for row in posting.rows]
+    fresh = {str(row["id"]): row for _, row in offers}
+    corrections, withdrawn = [], []
+    for source_id, listing in listings.items():
+        row = fresh.get(source_id)
+        if listing["retracted"]:
+            continue
+        if row is None:  # unless the site took it down, it was a misreading
+            withdrawn += [] if listing["has_changed"] else [listing["listing_id"]]
+            continue
+        if listing["has_changed"]:  # the kept page may be from after the change
+            row = row | {"rent": listing["rent"], "posted_on": listing["posted_on"].isoformat()}
+        if _differs(row, listing, ledger.content):
+            corrections.append(row)
+    if corrections or withdrawn:
+        with open_batch(connection, Delivery(ledger.kind, source, store.origin)) as batch:
+            if corrections:
+                raw = as_table(corrections).set_axis(range(1, len(corrections) + 1))
+                ids = raw["id"].map(lambda source_id: listings[source_id]["listing_id"])
+                valid, refused = screen(batch, ledger, [raw], named_layout(raw, FIELDS))
+                batch.duplicate += len(valid)
+                revise(batch, ledger, valid.assign(listing_id=ids[valid.index]), "corrected")
+                withdrawn += ids[refused.index].tolist()
+            gone = pd.DataFrame({"listing_id": withdrawn}).assign(retracted=True, retraction="replaced")
+            revise(batch, ledger, gone, "withdrawn")
+        store.run.counts.update(corrected=batch.changed, quarantined=batch.quarantined)
+        execute(
+            connection,
+            """update core.offers o set rent = l.rent from core.listings l
+               where (o.source, o.source_id) = (l.source, l.source_id) and o.source = :source
+                 and o.source_id = any (:ids)""",
+            source=source,
+            ids=[row["id"] for row in corrections if not listings[row["id"]]["has_changed"]],
+        )
+    store.load_rows(connection, [(key, row) for key, row in offers if row["id"] not in listings])
+
+
+def _differs(row: Row, listing: RowMapping, fields: Sequence[str]) -> bool:
+    def same(new: object, old: object) -> bool:
+        if isinstance(new, float) and isinstance(old, float):
+            return math.isclose(new, old, rel_tol=1e-9)
+        return str(new) == str(old)
+
+    return not all(same(row.get(field), listing[field]) for field in fields)
