@@ -1,11 +1,18 @@
 """What analysts get from every refresh, beyond its predictions."""
 
+import logging
+
 from flows.context import current
+from flows.pricing import answer_requests
 from flows.runtime import step
 from modeling.products.summaries import update_summaries
+
+log = logging.getLogger(__name__)
 
 
 def update_products(market_name: str) -> None:
     """Bring the market's summaries up to date, and answer its waiting requests."""
     context = current()
     step(f"summarise {market_name} by quarter", update_summaries, context.engine, market_name)
+    if answered := step("answer analysts' requests", answer_requests, context, market_name):
+        log.info("Answered %s %s requests.", f"{answered:,}", market_name)

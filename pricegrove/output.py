@@ -10,28 +10,28 @@ from typing import TextIO
 Batches = Iterable[Sequence[Sequence[str | None]]]
 
 MOST_ROWS_IN_A_TABLE = 1000
-FORMULA_START = re.compile(r"[\t\r]|\s*[-+=@]")
-SIGNED_NUMBER = re.compile(r"\s*[-+][$€£]?[\d.,\s]*([eE][-+]?\d+)?%?|-Infinity")
+SIGNED_NUMBER = r"(?: *[-+][$€£]?[\d., ]*(?:[eE][-+]?\d+)?%?|-Infinity)(?:\0|\Z)"
+FORMULA = re.compile(rf"(?=[\t\r]|\s*[-+=@])(?!{SIGNED_NUMBER})")
+FORMULA_AMONG_CELLS = re.compile(rf"\0{FORMULA.pattern}")  # no cell holds a NUL, so it can part them
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def defuse(cell: str | None) -> str | None:
-    """Put an apostrophe before text that a spreadsheet would run as a formula. Numbers stay numbers."""
-    if cell and FORMULA_START.match(cell) and not SIGNED_NUMBER.fullmatch(cell):
-        return "'" + cell
-    return cell
-
-
 def write_csv(stream: TextIO, columns: Sequence[str], batches: Batches) -> int:
-    """Write the header and the rows, and return how many rows there were."""
+    """Write the header and the rows, and return how many rows there were.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe before it. Numbers stay numbers.
+    """
     plain = csv.writer(stream, lineterminator="\n")
     quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    count = -1
-    for count, row in enumerate(chain([columns], chain.from_iterable(batches))):  # noqa: B007
+    count = 0
+    for rows in chain([[columns]], batches):
+        count += len(rows)
+        cells = "\0" + "\0".join(filter(None, chain.from_iterable(rows)))
+        if FORMULA_AMONG_CELLS.search(cells):
+            rows = [[f"'{cell}" if cell and FORMULA.match(cell) else cell for cell in row] for row in rows]
         # Python leaves a lone carriage return unquoted, and a spreadsheet would start a new row there.
-        writer = quoted if "\r" in "".join(filter(None, row)) else plain
-        writer.writerow(map(defuse, row))
-    return count
+        (quoted if "\r" in cells else plain).writerows(rows)
+    return count - 1
 
 
 def write_rows(columns: Sequence[str], batches: Batches) -> None:
@@ -40,12 +40,12 @@ def write_rows(columns: Sequence[str], batches: Batches) -> None:
         write_csv(sys.stdout, columns, batches)
         return
     rows = chain.from_iterable(batches)
-    print(as_table(columns, islice(rows, MOST_ROWS_IN_A_TABLE)))
+    print(_as_table(columns, islice(rows, MOST_ROWS_IN_A_TABLE)))
     if next(rows, None) is not None:
         print(f"These are the first {MOST_ROWS_IN_A_TABLE:,} rows; redirect the output to a file for all.")
 
 
-def as_table(columns: Sequence[str], rows: Iterable[Sequence[str | None]]) -> str:
+def _as_table(columns: Sequence[str], rows: Iterable[Sequence[str | None]]) -> str:
     from tabulate import tabulate
 
     cells = [[printable(cell or "") for cell in row] for row in rows]

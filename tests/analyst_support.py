@@ -1,4 +1,4 @@
-"""Rows put straight into the tables, and short ways to ask the database, for the tests of analysts' products."""
+"""For the tests of analysts' products: rows put straight into the tables, and short ways to ask."""
 
 import pandas as pd
 

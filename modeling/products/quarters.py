@@ -76,7 +76,7 @@ class RentQuarters:
         )
 
     def strata(self, pair: pd.DataFrame) -> pd.DataFrame:
-        """For each area and size, the finest grid on which most dwellings have a match in the other quarter."""
+        """For each area and size, the finest grid on which most dwellings find a match."""
         group, later = pair["group"].to_numpy(), pair["later"].to_numpy()
         stratum = np.zeros(len(pair), np.int64)
         unsettled = np.arange(len(pair))

@@ -85,7 +85,7 @@ def _relink(connection: Connection, market: str, touched: set[date]) -> dict[dat
             due[quarter] = link
             execute(
                 connection,
-                "update core.quarters set compared_with = :link where market = :market and quarter = :quarter",
+                "update core.quarters set compared_with = :link where (market, quarter) = (:market, :quarter)",
                 link=link,
                 market=market,
                 quarter=quarter,
@@ -95,15 +95,16 @@ def _relink(connection: Connection, market: str, touched: set[date]) -> dict[dat
 
 def _chain(connection: Connection, market: str, since: date) -> None:
     """Carry each series' index forward. Where a change is unknown, a new chain starts."""
-    sql = "select quarter, compared_with from core.quarters where market = :market and quarter >= :since order by 1"
-    for quarter, link in execute(connection, sql, market=market, since=since).all():
+    sql = "select quarter, compared_with from core.quarters where market = :market and quarter >= :since"
+    for quarter, link in sorted(execute(connection, sql, market=market, since=since)):
         execute(
             connection,
             """update core.quarter_cells c
                set (index_value, base_quarter) = (
-                   select coalesce(max(p.index_value) * (1 + c.change), 100), coalesce(max(p.base_quarter), c.quarter)
+                   select coalesce(max(p.index_value) * (1 + c.change), 100),
+                          coalesce(max(p.base_quarter), c.quarter)
                    from core.quarter_cells p
-                   where (p.market, p.quarter, p.area, p.kind) = (c.market, cast(:link as date), c.area, c.kind)
+                   where (p.market, p.area, p.kind) = (c.market, c.area, c.kind) and p.quarter = :link
                      and c.change is not null)
                where market = :market and quarter = :quarter""",
             market=market,

@@ -33,7 +33,8 @@ create table analytics.requests (
     committed_quantity double precision
         constraint committed_quantity_is_positive check (committed_quantity between 1e-6 and 1e15),
     attributes jsonb not null default '{}'
-        constraint attributes_is_an_object check (jsonb_typeof(attributes) = 'object'),
+        constraint attributes_is_a_short_object
+        check (jsonb_typeof(attributes) = 'object' and length(attributes::text) <= 1000),
     requested_by text not null default session_user,
     requested_at timestamptz not null default now(),
     predicted double precision,

@@ -85,6 +85,7 @@ create table core.snapshots (
     note text,
     taken_by text not null,
     taken_on date not null,
+    discount_rate double precision not null, -- which decides the committed quantity of a proposed trade
     taken_at timestamptz not null default now()
 );
 

@@ -1,0 +1,102 @@
+"""Proposals as ingest reads them, priced by a model: what `predict`, `quote` and requests share."""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from db.engine import execute
+from db.errors import PricegroveError
+from db.frames import copy_frame, read_frame
+from flows.context import Context
+from ingest.proposals import Proposals, parse_proposals, read_proposals
+from ingest.settings import ReadOptions
+from modeling.products.prices import as_published, price_terms, price_unit
+from modeling.products.quotes import Quote, explain
+from modeling.products.snapshots import open_snapshot
+from modeling.serving import champion_pricer
+
+REQUESTS_AT_ONCE = 50_000
+REQUEST_TERMS = {
+    "rent": "priced_on as posted_on, lat, lon, sqft, bedrooms, bathrooms",
+    "water": "priced_on as traded_on, region, direction, duration_years, quantity, committed_quantity, attributes",
+}
+ANSWER_COLUMNS = {
+    "predicted": "predicted",
+    "low": "predicted_low",
+    "high": "predicted_high",
+    "total": "predicted_total",
+    "out_of_range": "out_of_range",
+    "support": "support",
+    "note": "note",
+    "model_id": "model_id",
+    "priced_on": "priced_on",
+}
+
+
+def price_file(
+    context: Context, market_name: str, path: Path, options: ReadOptions, snapshot: str | None = None
+) -> Iterator[tuple[Proposals, pd.DataFrame]]:
+    """Each chunk of the file with its prediction columns. Undated rows are of today, or the snapshot's day."""
+    engine, market, trades = context.engine, context.market(market_name), context.settings.trades
+    if snapshot is None:
+        pricer, day = champion_pricer(engine, market), date.today()
+    else:
+        frozen = open_snapshot(engine, snapshot, market)
+        pricer, day = frozen.pricer, frozen.taken_on
+        trades = trades.model_copy(update={"discount_rate": frozen.discount_rate})
+    with engine.connect() as connection:
+        unit = price_unit(connection) if market_name == "water" else None
+    for chunk in read_proposals(engine, market_name, path, options, context.settings.imports, trades):
+        prices = price_terms(pricer, market, chunk.terms, chunk.problem, day)
+        yield chunk, as_published(prices, chunk.terms, unit)
+
+
+def answer_requests(context: Context, market_name: str) -> int:
+    """Price the market's waiting requests, or say on each why not. With no champion yet, they wait."""
+    engine, market = context.engine, context.market(market_name)
+    pricer, answered = None, 0
+    while True:
+        with engine.connect() as connection:
+            waiting = read_frame(
+                connection,
+                f"""select request_id, {REQUEST_TERMS[market_name]} from analytics.requests
+                    where market = :market and answered_at is null
+                      and market in (select market from analytics.champions)
+                    order by request_id limit {REQUESTS_AT_ONCE}""",
+                market=market_name,
+            ).set_index("request_id")
+        if waiting.empty:
+            return answered
+        pricer = pricer or champion_pricer(engine, market)
+        asked = parse_proposals(engine, market_name, waiting, context.settings.trades)
+        prices = price_terms(pricer, market, asked.terms, asked.problem, date.today())
+        answers = prices.reindex(columns=list(ANSWER_COLUMNS)).rename(columns=ANSWER_COLUMNS)
+        columns = ", ".join(answers.columns)
+        with engine.begin() as connection:
+            execute(
+                connection,
+                f"""create temporary table answers on commit drop
+                    as select request_id, {columns} from analytics.requests with no data""",
+            )
+            copy_frame(connection, "answers", answers.assign(request_id=waiting.index))
+            execute(
+                connection,
+                f"""update analytics.requests r
+                    set ({columns}, answered_at) = ({", ".join(f"a.{c}" for c in answers.columns)}, now())
+                    from answers a where a.request_id = r.request_id and r.answered_at is null""",
+            )
+        answered += len(waiting)
+
+
+def make_quote(context: Context, market_name: str, terms: dict[str, Any]) -> Quote:
+    engine, market = context.engine, context.market(market_name)
+    pricer = champion_pricer(engine, market)
+    asked = parse_proposals(engine, market_name, pd.DataFrame([terms]), context.settings.trades)
+    prices = price_terms(pricer, market, asked.terms, asked.problem, date.today())
+    if prices["predicted"].isna().all():
+        raise PricegroveError(f"no quote: {prices['note'].iloc[0].removeprefix('declined: ')}")
+    with engine.connect() as connection:
+        return explain(connection, market, asked.terms, prices)

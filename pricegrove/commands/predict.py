@@ -1,0 +1,66 @@
+"""`pricegrove predict`."""
+
+import logging
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ingest.settings import ReadOptions
+from pricegrove.commands.file_options import file_options
+from pricegrove.commands.options import MARKET
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+ROWS_PER_WRITE = 10_000
+
+
+@click.command()
+@click.argument("market", type=MARKET)
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--snapshot", metavar="NAME", help="Use that snapshot's model and data, not today's.")
+@file_options
+def predict(market: str, file: Path, snapshot: str | None, options: ReadOptions) -> None:
+    """Write the rows of FILE in order as CSV, with the prediction columns added.
+
+    Dwellings need lat, lon and sqft; trades need region and quantity. A row without a date is priced for today.
+    """
+    from flows.pricing import price_file
+    from pricegrove.output import write_csv
+    from pricegrove.workspace import session
+
+    rows: Counter[str] = Counter()
+
+    def frames() -> "Iterator[pd.DataFrame]":
+        for chunk, prices in price_file(context, market, file, options, snapshot):
+            rows.update(
+                read=len(prices),
+                unreadable=int(chunk.problem.count()),
+                priced=int(prices["predicted_low"].count()),
+            )
+            if rows["read"] > len(prices):
+                log.info("%s rows so far", f"{rows['read']:,}")
+            yield chunk.cells.rename(columns={name: f"input_{name}" for name in prices}).join(prices)
+
+    with session() as context:
+        priced = frames()
+        first = next(priced)
+        write_csv(sys.stdout, list(first.columns), chain.from_iterable(map(_as_text, chain([first], priced))))
+    if rows["unreadable"] == rows["read"]:
+        raise click.ClickException(f"no row can be priced; the first: {first['prediction_note'].iloc[0]}")
+    others = "" if rows["priced"] == rows["read"] else "; prediction_note says why not the others"
+    log.info("Priced %s of %s rows%s.", f"{rows['priced']:,}", f"{rows['read']:,}", others)
+
+
+def _as_text(frame: "pd.DataFrame") -> Iterator[list[tuple[str | None, ...]]]:
+    import pyarrow as pa
+
+    for batch in pa.Table.from_pandas(frame, preserve_index=False).to_batches(ROWS_PER_WRITE):
+        yield list(zip(*(column.cast(pa.string()).to_numpy(False) for column in batch.columns), strict=True))

@@ -1,0 +1,36 @@
+"""`pricegrove snapshot`."""
+
+import getpass
+
+import click
+
+from pricegrove.commands.options import MARKETS
+
+
+@click.command()
+@click.argument("name")
+@click.option("--note", help="What the snapshot is for.")
+@click.option("--drop", is_flag=True, help="Delete the snapshot instead, for good.")
+def snapshot(name: str, note: str | None, drop: bool) -> None:
+    """Freeze today's listings, trades, predictions, indices and models under NAME."""
+    from db.access import grant_analysts
+    from db.events import record_action
+    from modeling.products.snapshots import drop_snapshot, schema_of, take_snapshot
+    from pricegrove.workspace import session
+
+    schema, who = schema_of(name), getpass.getuser()
+    with session() as context:
+        if drop:
+            with context.engine.begin() as connection:
+                drop_snapshot(connection, name)
+                record_action(connection, "drop snapshot", name, who, note or "")
+            click.echo(f"Dropped snapshot {name}.")
+            return
+        markets = [context.market(market) for market in MARKETS]
+        rows = take_snapshot(context.engine, name, markets, context.settings.trades.discount_rate, who, note)
+        with context.engine.begin() as connection:
+            grant_analysts(connection, context.settings.access)
+    click.echo(
+        f"Snapshot {name} holds {rows['listings']:,} listings and {rows['trades']:,} trades.\n"
+        f"Query it as {schema}.rent_summary, {schema}.water_predictions and so on."
+    )
