@@ -8,10 +8,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-OPENSTREETMAP_CREDIT = (
-    "Street networks built from OpenStreetMap are © OpenStreetMap contributors "
-    "and available under the Open Database License."
-)
+OPENSTREETMAP_CREDIT = "Any streets taken from OpenStreetMap are © OpenStreetMap contributors, ODbL"
 MISSING = "\N{EN DASH}"
 
 _templates = Environment(
@@ -40,6 +37,11 @@ def render_page(
         credits=credits,
         made_on=datetime.now(UTC).date(),
     )
+
+
+def geography_credits(stated: list[str]) -> list[str]:
+    """An imported network names no source, and most are OpenStreetMap's, whose licence asks for credit."""
+    return stated if any("OpenStreetMap" in credit for credit in stated) else [*stated, OPENSTREETMAP_CREDIT]
 
 
 def heading(text: str) -> Markup:

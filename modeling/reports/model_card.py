@@ -1,0 +1,225 @@
+"""A champion's model card: what it is, how well it did on its hold-out, and where it errs."""
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from sklearn.tree import DecisionTreeRegressor
+from sqlalchemy import Engine
+
+from db.engine import execute
+from db.errors import PricegroveError
+from modeling.market import Market
+from modeling.metrics import MIN_GROUP_ROWS
+from modeling.reports import diagnostics
+from modeling.reports.card_contents import ROWS_PLOTTED, Contents, card_contents
+from modeling.reports.charts import png
+from modeling.reports.moran import EXPLANATION, morans_i, place_means
+from modeling.reports.page import bullets, facts, figure, heading, note, paragraph, render_page, table
+
+DPI = 110
+FEATURES_SHOWN = 15
+UNITS = {"rent": "monthly rent per sq ft", "water": "price per annual unit"}
+ERRORS = {
+    "rows": "Rows",
+    "mdape": "Median error",
+    "male": "Mean absolute log error",
+    "median_bias": "Median bias",
+}
+ERRORS |= {"coverage": "In 80% interval"}
+RATIOS = {"cod": "COD", "prd": "PRD", "prb": "PRB"}
+FORMATS = {
+    "Rows": ",.0f",
+    "Median error": ".1%",
+    "Median bias": "+z.1%",
+    "In 80% interval": ".0%",
+    "COD": ".1f",
+}
+
+
+def store_model_card(engine: Engine, market: Market, model_id: int) -> str:
+    """The model's card. It is written once, from the predictions that are published at that time."""
+    with engine.begin() as connection:
+        stored = execute(
+            connection, "select html from core.model_cards where model_id = :id", id=model_id
+        ).scalar()
+        if stored is not None:
+            return stored
+        html = _render(card_contents(connection, model_id), market)
+        sql = "insert into core.model_cards values (:id, :html) on conflict do nothing"
+        execute(connection, sql, id=model_id, html=html)
+    return html
+
+
+def champion_card(engine: Engine, market: Market) -> str:
+    with engine.connect() as connection:
+        sql = "select model_id from analytics.champions where market = :market"
+        model_id = execute(connection, sql, market=market.name).scalar()
+    if model_id is None:
+        raise PricegroveError(f"{market.name} has no champion yet; run `pricegrove refresh {market.name}`")
+    return store_model_card(engine, market, model_id)
+
+
+def _render(contents: Contents, market: Market) -> str:
+    model = contents.model
+    blocks = [*_summary(contents, market), *_accuracy(contents, market), *_drivers(contents, market)]
+    blocks += [*_residuals(contents, market), *_limits(contents, market)]
+    return render_page(
+        f"Model card: {market.name} model {model.model_id}",
+        blocks,
+        simulated=contents.simulated,
+        subtitle=f"{_name(model.estimator)}, trained on {market.observations} through {model.trained_through}",
+        credits=contents.credits,
+    )
+
+
+def _summary(contents: Contents, market: Market) -> list[Markup]:
+    model, overall = contents.model, _figures(contents, "split == 'holdout' and segment == 'all'")
+    headline = {f"{market.observations.capitalize()} to learn from": f"{model.training_rows:,}"}
+    for scores in overall[overall["model_id"] == model.model_id].itertuples():
+        headline |= {
+            f"Unseen {market.entities} tested": f"{scores.rows:,.0f}",
+            "Median error": f"{scores.mdape:.1%}",
+            "Within the 80% interval": f"{scores.coverage:.0%}",
+        }
+    return [
+        facts(headline),
+        paragraph(
+            f"This model predicts the {UNITS[market.name]}, with an interval meant to hold four prices in five. "
+            f"It was tested on {market.observations} from {model.holdout_from} on, which took no part in "
+            "training or choosing it, and was published exactly as tested."
+        ),
+        paragraph(f"Why it became champion: {contents.reason}."),
+    ]
+
+
+def _accuracy(contents: Contents, market: Market) -> list[Markup]:
+    model_id = contents.model.model_id
+    overall = _figures(contents, "segment == 'all'")
+    own, rivals = overall[overall["model_id"] == model_id], overall[overall["model_id"] != model_id]
+    if not (own["split"] == "holdout").any():
+        return [note(f"The hold-out had no unseen {market.entities}, so this model's accuracy is unknown.")]
+    rivals = rivals[rivals["split"] == "holdout"]
+    cases = {
+        "holdout": f"This model, unseen {market.entities}",
+        "holdout_seen": f"This model, {market.entities} seen in training",
+        "train": "This model, training rows (cross-fitted)",
+    }
+    compared = pd.concat(
+        [
+            *(own[own["split"] == split].assign(Case=case) for split, case in cases.items()),
+            rivals.assign(Case=[f"{_name(name)}, unseen {market.entities}" for name in rivals["estimator"]]),
+        ]
+    )
+    blocks = [
+        heading("Accuracy"),
+        table(
+            compared[["Case", *ERRORS]].rename(columns=ERRORS),
+            "Bias is positive where predictions are too high.",
+            FORMATS,
+        ),
+    ]
+    groups = _figures(contents, f"model_id == {model_id} and split == 'holdout' and segment != 'all'")
+    if groups.empty:
+        return blocks
+    parts = groups["segment"].str.partition("=")
+    groups = groups.assign(By=parts[0].str.replace("_", " "), Group=parts[2])
+    leading_number = pd.to_numeric(parts[2].str.extract(r"^(\d+)")[0])
+    groups = groups.assign(order=leading_number).sort_values(["By", "order", "Group"])
+    return [
+        *blocks,
+        table(
+            groups[["By", "Group", *ERRORS, *RATIOS]].drop(columns="male").rename(columns=ERRORS | RATIOS),
+            f"Unseen {market.entities}, in groups of {MIN_GROUP_ROWS} or more. COD is the spread of predicted over "
+            "observed prices, in percent. A PRD above 1, or a PRB below 0, means that dearer ones are priced too low. "
+            "Price bands go by the observed price, which makes any model look high in the lowest and low in the highest.",
+            FORMATS,
+        ),
+    ]
+
+
+def _drivers(contents: Contents, market: Market) -> list[Markup]:
+    blocks, rows = [], contents.holdout
+    if not contents.importance.empty:
+        leading = contents.importance.nlargest(FEATURES_SHOWN)
+        blocks.append(
+            _figure(
+                diagnostics.importance_chart(leading, "Rise in mean absolute log error when shuffled"),
+                f"The {len(leading)} features that matter most, of {len(contents.importance)}. The model adjusts a "
+                "level set by recent prices, so these explain the adjustment and not that level.",
+            )
+        )
+    if len(rows) >= MIN_GROUP_ROWS:
+        terms = rows.drop(columns=["observed", "predicted"])
+        sketch = DecisionTreeRegressor(
+            max_depth=diagnostics.TREE_LEVELS, min_samples_leaf=0.03, random_state=0
+        )
+        sketch.fit(terms.to_numpy(float), np.log(rows["predicted"]))
+        blocks.append(
+            _figure(
+                diagnostics.tree_chart(sketch, terms),
+                f"A sketch of the model: one small tree fitted to its predictions of the {UNITS[market.name]}.",
+            )
+        )
+    return [heading("What it relies on"), *blocks] if blocks else []
+
+
+def _residuals(contents: Contents, market: Market) -> list[Markup]:
+    rows, unit = contents.holdout, UNITS[market.name]
+    if len(rows) < MIN_GROUP_ROWS:
+        return [
+            note(f"The hold-out has fewer than {MIN_GROUP_ROWS} unseen {market.entities}, too few to plot.")
+        ]
+    sample = "A sample of " if len(rows) == ROWS_PLOTTED else ""
+    blocks = [
+        heading("Where it errs"),
+        paragraph(f"{sample}{len(rows):,} unseen {market.entities} of the hold-out, each once."),
+        _figure(
+            diagnostics.error_triptych(rows, unit),
+            "The residuals, predicted against observed, and residuals against predicted. "
+            "At a residual of 0.1, the observed price is about 10% above the prediction.",
+        ),
+    ]
+    if "lat" in rows:
+        moran = morans_i(place_means(rows, diagnostics.residuals(rows)))
+        blocks.append(_figure(diagnostics.residual_maps({"": rows}), diagnostics.MAP_CAPTION))
+        if not np.isnan(moran.statistic):
+            blocks.append(
+                paragraph(f"Moran's I is {moran.statistic:.3f} (p = {moran.p_value:.3f}). {EXPLANATION}")
+            )
+    return blocks
+
+
+def _limits(contents: Contents, market: Market) -> list[Markup]:
+    record = contents.model.record
+    particular = {
+        "rent": "It predicts asking rents, which may differ from those that tenants pay. "
+        "Counts by race or ethnicity are not among its features.",
+        "water": "It knows only recorded trades, and nothing of a right's seniority or quality unless they state it.",
+    }
+    return [
+        heading("Limits and provenance"),
+        bullets(
+            [
+                particular[market.name],
+                "These errors are of one period. The view analytics.live_errors has those since publication.",
+                f"Seed {record['seed']}; training data digest {record['data_sha256'][:12]}.",
+                f"Built with {', '.join(f'{name} {version}' for name, version in record['libraries'].items())}.",
+            ]
+        ),
+    ]
+
+
+def _figures(contents: Contents, condition: str) -> pd.DataFrame:
+    columns = ["model_id", "estimator", "split", "segment", *ERRORS, *RATIOS]
+    return contents.figures.reindex(columns=columns).query(condition)
+
+
+def _figure(chart: Figure, caption: str) -> Markup:
+    return figure(png(chart, DPI), caption)
+
+
+def _name(estimator: str) -> str:
+    return {"ols": "OLS", "baseline": "Recent median"}.get(
+        estimator, estimator.replace("_", " ").capitalize()
+    )

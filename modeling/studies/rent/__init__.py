@@ -1,0 +1,1 @@
+"""The rent paper: least squares against a random forest on accessibility variables."""

@@ -1,0 +1,57 @@
+"""The listings with the paper's accessibility variables."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from sqlalchemy import Engine
+
+from db.errors import PricegroveError
+from db.parallel import Mapper
+from features.accessibility import accessibility
+from features.geography import PAPER_VARIABLES, credits, variables
+
+# The paper's own count. Its forest, fully grown, takes about 8 GB for each million rows.
+MAX_LISTINGS = 363_010
+
+
+@dataclass(frozen=True)
+class Inputs:
+    # As in a market's history, with the variables and `first_posted_on`, the dwelling's first day.
+    listings: pd.DataFrame
+    variables: list[str]
+    caveats: list[str]
+    credits: list[str]
+
+
+def study_inputs(
+    engine: Engine, history: pd.DataFrame, version: int | None, mapper: Mapper, seed: int
+) -> Inputs:
+    if history.empty:
+        raise PricegroveError("there are no listings to study; load some with `pricegrove import listings`")
+    if version is None:
+        raise PricegroveError(
+            "the rent study needs accessibility variables; load a network and zones with `pricegrove import` or `pull`"
+        )
+    with engine.connect() as connection:
+        defined, credited = variables(connection, version, study=True), credits(connection, version)
+    caveats = []
+    listings = history.assign(first_posted_on=history.groupby("entity_id")["observed_on"].transform("min"))
+    if len(listings) > MAX_LISTINGS:
+        listings = listings.sample(MAX_LISTINGS, random_state=seed).sort_index()
+        caveats.append(
+            f"A random {MAX_LISTINGS:,} of {len(history):,} listings are used, the paper's own number."
+        )
+    found = accessibility(engine, version, listings[["lat", "lon"]], mapper=mapper, remember=False)
+    if far := found["off_network"].sum():
+        caveats.append(f"{far:,} listings far from the street networks are left out.")
+    found = found[~found["off_network"]]
+    usable = [name for name in PAPER_VARIABLES if name in defined and found[name].nunique() > 1]
+    if not usable:
+        raise PricegroveError(
+            "none of the paper's accessibility variables varies among the listings near the networks"
+        )
+    if lacking := [name for name in PAPER_VARIABLES if name not in usable]:
+        caveats.append(f"The paper's variables that the zones cannot supply: {', '.join(lacking)}.")
+    if gaps := found[usable].isna().any(axis=1).sum():
+        caveats.append(f"{gaps:,} listings lack a variable, and take its median among the training rows.")
+    return Inputs(listings.join(found[usable].astype(float), how="inner"), usable, caveats, credited)

@@ -1,0 +1,1 @@
+"""The water paper: tuned forests, two rankings of variables, and backward elimination."""

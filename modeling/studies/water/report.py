@@ -1,0 +1,226 @@
+"""The water study as a page. Tables and figures keep the paper's numbers."""
+
+from datetime import date
+
+import pandas as pd
+from markupsafe import Markup
+
+from modeling.reports.charts import png
+from modeling.reports.page import bullets, facts, figure, heading, note, paragraph, render_page, table
+from modeling.studies.water import figures
+from modeling.studies.water.inputs import Inputs
+from modeling.studies.water.presets import Preset
+from modeling.studies.water.procedure import BASELINE, FULL, Findings
+from modeling.studies.water.scores import METRIC_LABELS
+
+PAPER = (
+    "Method after “Water Price Prediction for Increasing Market Efficiency Using Random Forest Regression: "
+    "A Case Study in the Western United States”. The trades are this workspace's, not the paper's."
+)
+
+
+def water_report(inputs: Inputs, findings: Findings, preset: Preset, as_of: date, simulated: bool) -> str:
+    blocks = [
+        *_summary(inputs, findings, preset),
+        *_selection(findings),
+        *_accuracy(findings),
+        *_bias(findings),
+        *_final_year(inputs, findings),
+        *_importance(findings),
+        *_method(inputs, preset),
+    ]
+    years = inputs.trades.year
+    subtitle = f"{len(years):,} trades of {years.min()} to {years.max()}, as known on {as_of}"
+    return render_page(
+        "Predicting water prices with random forests",
+        blocks,
+        simulated=simulated,
+        subtitle=subtitle,
+        credits=[PAPER],
+    )
+
+
+def headline(findings: Findings) -> str:
+    validated = _wide(findings, "mean")["pcc"]
+    tested = findings.tables["final_year"].set_index("model")["pcc"]
+    best = validated.drop(BASELINE).fillna(-1).idxmax()
+    return (
+        f"In cross-validation the best forest is {best}, whose predictions have a correlation (PCC) of "
+        f"{validated[best]:.3f} with observed prices, against {validated[BASELINE]:.3f} for a single tree. "
+        f"On the unseen trades from {findings.final_year_from} on, it reaches {tested[best]:.3f} "
+        f"and the tree {tested[BASELINE]:.3f}."
+    )
+
+
+def _summary(inputs: Inputs, findings: Findings, preset: Preset) -> list[Markup]:
+    leaders = findings.tables["importance"]["variable"].head(5)
+    counts = findings.tables["configurations"].set_index("model")["variable_count"]
+    return [
+        facts(
+            {
+                "Trades to learn from": f"{len(findings.observed):,}",
+                "Trades kept for the final test": f"{len(inputs.trades.price) - len(findings.observed):,}",
+                "Predictors": f"{counts[FULL]}",
+                "Validation rounds": f"{preset.replications * preset.folds}",
+            }
+        ),
+        paragraph(
+            f"{headline(findings)} The variables that the full forest relies on most are {', '.join(leaders)}."
+        ),
+        paragraph(f"Four models predict the {inputs.response}:"),
+        bullets(
+            [
+                f"RFR-full, a random forest on all {counts[FULL]} predictors;",
+                f"RFR-red-N, the forest left by dropping variables in order of impurity importance, with {counts['RFR-red-N']};",
+                f"RFR-red-P, the same by permutation importance, with {counts['RFR-red-P']};",
+                "DT, a single pruned decision tree, as the baseline.",
+            ]
+        ),
+    ]
+
+
+def _selection(findings: Findings) -> list[Markup]:
+    chosen = findings.tables["configurations"].rename(
+        columns={"model": "Model", "variable_count": "Variables", "variables": "Kept"}
+    )
+    chosen.loc[chosen["Model"] == FULL, "Kept"] = "All"
+    return [
+        heading("Choosing variables and settings"),
+        figure(
+            png(figures.elimination_curves(findings)),
+            "Figure 4. Accuracy as the least important variables are dropped. A ring marks each optimum.",
+        ),
+        table(
+            chosen,
+            "Table 2. The chosen settings: trees (ntree), variables tried at each split (mtry), "
+            "and the size at which a node is no longer split (nodesize).",
+        ),
+        figure(
+            png(figures.error_curves(findings)),
+            "Figure 5. Out-of-bag error over the grid, in the round that gave each model its settings (ringed).",
+        ),
+    ]
+
+
+def _accuracy(findings: Findings) -> list[Markup]:
+    mean, best = (_wide(findings, column).rename(columns=METRIC_LABELS) for column in ("mean", "best"))
+    paired = pd.DataFrame(
+        {
+            f"{label}, {kind}": frame[label]
+            for label in mean
+            for kind, frame in (("mean", mean), ("best", best))
+        }
+    )
+    variation = _wide(findings, "coefficient_of_variation").rename(columns=METRIC_LABELS)
+    return [
+        heading("Accuracy in cross-validation"),
+        paragraph(
+            "PCC is the correlation of predicted with observed prices. The paper's R² is its square, which "
+            "overlooks bias; the usual R² is the share of variance explained. NRMSE is the root mean squared "
+            "error over the range of the prices, so lower is better."
+        ),
+        table(
+            paired.reset_index(names="Model"),
+            "Table 3. The mean over all rounds, and over the best round of each replication.",
+        ),
+        table(
+            variation.reset_index(names="Model"),
+            "Table 4. Coefficient of variation over the rounds. Lower is steadier.",
+            dict.fromkeys(variation, ".2%"),
+        ),
+        figure(
+            png(figures.accuracy_boxes(findings)), "Figure 6. Accuracy in each round, with the quartiles."
+        ),
+        note(
+            "These scores flatter a forecast. Random folds put trades of the same month on both sides, and the "
+            "reduced models' variables were ranked and chosen on the same trades. The final-year test has neither fault."
+        ),
+    ]
+
+
+def _bias(findings: Findings) -> list[Markup]:
+    labels = {
+        "model": "Model",
+        "regression": "Regression",
+        "slope": "Slope",
+        "slope_t": "t for 1",
+        "slope_p": "Slope's p",
+    }
+    labels |= {"intercept": "Intercept", "intercept_t": "t for 0", "intercept_p": "Intercept's p"}
+    tests = findings.tables["bias_tests"]
+    return [
+        heading("Consistency and bias"),
+        paragraph(
+            "A line is fitted in each round, and its slope and intercept are tested against 1 and 0. The paper "
+            "writes the line as predicted on observed, whose slope is below 1 for any model that is not perfect. "
+            "Observed on predicted is the one that shows bias. Rounds share trades, so the p-values are too small."
+        ),
+        table(
+            tests[list(labels)].rename(columns=labels),
+            f"Table 5. Mean slope and intercept, with t tests on {tests['degrees_of_freedom'].max()} degrees of freedom.",
+            dict.fromkeys(["t for 1", "t for 0", "Intercept"], ",.2f"),
+        ),
+        figure(
+            png(figures.observed_and_predicted(findings)),
+            "Figure 7. Each trade as predicted by the round of the first replication that left it out.",
+        ),
+    ]
+
+
+def _final_year(inputs: Inputs, findings: Findings) -> list[Markup]:
+    first, last = findings.final_year_from, inputs.trades.year.max()
+    scores = findings.tables["final_year"]
+    labels = {"model": "Model"} | METRIC_LABELS
+    return [
+        heading("The final-year test"),
+        paragraph(
+            f"Each model was fitted to all trades before {first}, with the variables and settings chosen above. "
+            "No later price took part in any choice."
+        ),
+        table(
+            scores[list(labels)].rename(columns=labels),
+            f"Table 6. Accuracy on the {scores['trades'].iloc[0]:,} trades of {first}{'' if last == first else f' to {last}'}.",
+        ),
+    ]
+
+
+def _importance(findings: Findings) -> list[Markup]:
+    return [
+        heading("What the forest relies on"),
+        paragraph(
+            "Permutation importance is how much worse a tree predicts its out-of-bag trades once a variable is "
+            "shuffled. Impurity importance is how much the variable's splits improve the fit to the training "
+            "trades, which favours variables with many values. Neither shows that a variable causes prices to move."
+        ),
+        figure(
+            png(figures.importance_rankings(findings)),
+            "Figure 8. Both rankings in RFR-full, averaged over the replications.",
+        ),
+    ]
+
+
+def _method(inputs: Inputs, preset: Preset) -> list[Markup]:
+    settles = "" if preset.settled_gain is None else ", stopping once the out-of-bag error has settled"
+    points = [
+        f"The {preset.name} preset: {preset.replications} replications of {preset.folds}-fold cross-validation.",
+        f"Each round tried 1 to {preset.max_trees:,} trees{settles}; nodesize {', '.join(map(str, preset.nodesizes))}; "
+        f"and mtry at {', '.join(f'{share:.0%}' for share in preset.mtry_shares)} of the variables, rounded down.",
+        "The settings of table 2 are those of the round with the highest PCC.",
+        "Indicators are as known before each trade, except land use, which is interpolated between surveys.",
+    ]
+    if preset.stride > 1 and inputs.trades.predictors.shape[1] > preset.every_count_up_to + 1:
+        points.append(
+            f"Above {preset.every_count_up_to} variables, elimination drops up to {preset.stride} at a time."
+        )
+    if inputs.left_out:
+        points.append(
+            f"The paper's predictors that are absent here, or never vary: {', '.join(inputs.left_out)}."
+        )
+    return [heading("Method"), bullets(points)]
+
+
+def _wide(findings: Findings, column: str) -> pd.DataFrame:
+    long = findings.tables["performance"]
+    return long.pivot(index="model", columns="metric", values=column).loc[
+        long["model"].unique(), list(METRIC_LABELS)
+    ]

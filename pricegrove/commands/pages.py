@@ -1,0 +1,25 @@
+"""Where a command's HTML page goes."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+
+def page_option(default: str) -> Callable:
+    """`--output`, checked before the work begins. MARKET in the default stands for the command's argument."""
+
+    def checked(context: click.Context, _: click.Parameter, path: Path | None) -> Path:
+        path = path or Path(default.replace("MARKET", context.params.get("market", "")))
+        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+            raise click.BadParameter(f"{path.parent} is not a folder that can be written to")
+        return path
+
+    kind = click.Path(dir_okay=False, writable=True, path_type=Path)
+    return click.option("--output", "-o", type=kind, callback=checked, help=f"Default: {default}.")
+
+
+def write_page(page: str, path: Path) -> None:
+    path.write_text(page, encoding="utf-8")
+    click.echo(f"Wrote {path}")
