@@ -1,5 +1,6 @@
 """What each indicator is: its unit, plausible range and release calendar."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 OWN_SOURCE = "own"
 SERIES = ["indicator", "region"]
 KEY = [*SERIES, "period"]
+UNSTATED = "unstated"
+INDEX_UNIT = re.compile(r"index|chained|=\s*100", re.IGNORECASE)
 
 
 class Calendar(NamedTuple):
@@ -73,6 +76,10 @@ CATALOG = {
 _UNLISTED = {"low": -np.inf, "high": np.inf, "is_index": False, "is_steady": False, "every": 1}
 
 
+def has_ended(source: str) -> bool:
+    return {indicator.has_ended for indicator in CATALOG.values() if indicator.source == source} == {True}
+
+
 def describe(observations: pd.DataFrame, source: str) -> pd.DataFrame:
     """Complete a reader's rows with their series' properties. What the reader stated stands."""
     listed = pd.DataFrame(CATALOG.values(), index=list(CATALOG))
@@ -91,6 +98,7 @@ def describe(observations: pd.DataFrame, source: str) -> pd.DataFrame:
     next_period_ends = calendar["days"] * (every + (calendar["months"] > 0))
     return rows.astype({"is_index": bool, "is_steady": bool, "low": float, "high": float}).assign(
         source=source,
+        usual_unit=known["unit"],
         period_end=ends,
         released_on=ends + pd.to_timedelta(lag, unit="D"),
         max_age_days=lag + calendar["shelf_days"] + calendar["days"] * (every - 1),
@@ -111,6 +119,6 @@ def year_starts(years: pd.Series) -> pd.Series:
     return month_starts(years, 1)
 
 
-def month_starts(years: pd.Series, months: pd.Series | int) -> pd.Series:
+def month_starts(years: pd.Series, months: pd.Series | np.ndarray | int) -> pd.Series:
     since_1970 = (years.astype(int) - 1970) * 12 + months - 1
     return pd.Series(since_1970.to_numpy(int).astype("datetime64[M]").astype("datetime64[us]"), years.index)

@@ -4,13 +4,14 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from db.errors import PricegroveError
 from db.section import Section
 from db.us_states import PAPER_STATES, STATES
 
 SourceName = Literal["noaa", "snotel", "usdm", "bea", "fred", "ers", "reanalysis"]
 SOURCE_NAMES: tuple[SourceName, ...] = get_args(SourceName)
 
-Address = Annotated[str, Field(pattern=r"^https?://[^\s?#]+$")]
+Address = Annotated[str, Field(pattern=r"^https?://[^\s?#@]+$")]
 Code = Annotated[str, BeforeValidator(lambda code: str(code).strip().upper())]
 
 
@@ -41,6 +42,15 @@ class IndicatorSettings(Section):
             raise ValueError(f"{', '.join(unknown)}: not the two-letter postal code of a US state")
         return tuple(sorted(set(states)))
 
-    def sources_on(self, offline: bool) -> list[SourceName]:
-        wanted = (name for name in SOURCE_NAMES if name in self.sources)
-        return [name for name in wanted if not offline or name in self.addresses]
+    def sources_to_pull(self, named: str | None, offline: bool) -> list[str]:
+        """The one source named, or else all that are on."""
+        reachable: list[str] = [name for name in SOURCE_NAMES if not offline or name in self.addresses]
+        if named is None:
+            return [name for name in reachable if name in self.sources]
+        if named not in SOURCE_NAMES:
+            raise PricegroveError(f"there is no source {named!r}; the sources are {', '.join(SOURCE_NAMES)}")
+        if named not in reachable:
+            raise PricegroveError(
+                f"the workspace is offline; set offline = false, or indicators.addresses.{named}"
+            )
+        return [named]

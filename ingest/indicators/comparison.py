@@ -1,0 +1,98 @@
+"""A batch beside what is stored: how each series changed, and the revisions that follow."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from ingest.indicators.catalog import KEY, SERIES, UNSTATED
+
+# Ordinary revisions move an index's whole history by less than this.
+REBASING = 0.005
+FAR = 0.25
+
+
+@dataclass(frozen=True)
+class Comparison:
+    # A row for each period that either side has, of the series in the batch. Stored columns end in _stored.
+    periods: pd.DataFrame
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, stored: pd.DataFrame) -> "Comparison":
+        stored = stored.merge(rows[SERIES].drop_duplicates())
+        stored = stored.set_index(KEY).add_suffix("_stored")
+        periods = rows.set_index(KEY).join(stored, how="outer").sort_index().reset_index()
+        periods["series"] = periods.groupby(SERIES).ngroup()
+        by_series = periods.groupby("series")
+        periods["is_index"] = by_series["is_index"].transform("first").astype(bool)
+        stated = periods["unit"].mask(periods["unit"] == UNSTATED)
+        periods["unit"] = stated.fillna(by_series["unit_stored"].transform("last")).fillna(UNSTATED)
+
+        ratios = (periods["value"] / periods["value_stored"]).replace([np.inf, -np.inf], np.nan)
+        scale = ratios.groupby(periods["series"]).transform("median")
+        periods["scale"] = scale.where(periods["is_index"]).fillna(1)
+        periods["rebased"] = (periods["scale"] - 1).abs() > REBASING
+
+        dates = periods["period"].where(periods["value"].notna()).groupby(periods["series"])
+        periods["lost"] = periods["value"].isna() & periods["value_stored"].notna()
+        periods["inside"] = periods["period"].between(dates.transform("min"), dates.transform("max"))
+        return cls(periods)
+
+    def summary(self) -> pd.DataFrame:
+        """The measures that decide whether the batch is held, by indicator and region."""
+        p = self.periods
+        series, value, old = p["series"], p["value"], p["value_stored"] * p["scale"]
+        typical = old.abs().groupby(series).transform("mean")
+        compared = value.notna() & old.notna() & ((value != 0) | (old != 0))
+        merged = value.fillna(old)
+        previous = merged.groupby(series).shift()
+        is_next = p["period"].diff().dt.days <= 2 * p["spacing_days"].groupby(series).transform("first")
+        steps = np.maximum(merged / previous, previous / merged).where(
+            is_next & (value != old) & value.notna()
+        )
+        unit, old_unit = p["unit"].str.lower(), p["unit_stored"].fillna(p["usual_unit"]).str.lower()
+        is_other_unit = (
+            value.notna() & ~p["is_index"] & (old_unit.fillna(UNSTATED) != UNSTATED) & (unit != old_unit)
+        )
+        measures = p[SERIES].assign(
+            count=value.notna(),
+            stored=old.notna(),
+            compared=compared,
+            far=compared & ((value - old).abs() > FAR * np.maximum(old.abs(), FAR * typical)),
+            lost=p["lost"],
+            left_on_old_base=p["lost"] & p["rebased"] & ~p["inside"],
+            first=p["period"].where(value.notna()),
+            newest=p["period"].where(value.notna()),
+            newest_stored=p["period"].where(old.notna()),
+            scale=p["scale"],
+            step=steps.where(p["is_steady"].eq(True)),
+            new_level=value.abs().where(old.isna()),
+            old_peak=old.abs(),
+            spacing_days=p["spacing_days"],
+            is_listed=p["usual_unit"].notna(),
+            other_unit=p["unit"].where(is_other_unit),
+        )
+        totals = dict.fromkeys(["count", "stored", "compared", "far", "lost", "left_on_old_base"], "sum")
+        greatest = ["newest", "newest_stored", "scale", "step", "old_peak", "spacing_days", "is_listed"]
+        others = {"first": "min", "new_level": "median", "other_unit": "first"}
+        return measures.groupby(SERIES).agg(totals | dict.fromkeys(greatest, "max") | others)
+
+    def revisions(self, today: date, is_whole: bool, last_pulled_on: date | None) -> pd.DataFrame:
+        """The rows to append, with the day each became available. Those without a value are withdrawals."""
+        p, now = self.periods, pd.Timestamp(today)
+        is_new = p["available_on_stored"].isna()
+        same = np.isclose(p["value"], p["value_stored"], rtol=1e-9, atol=0) & (
+            p["unit"].str.lower() == p["unit_stored"].str.lower()
+        )
+        intact = ~p["has_refusals"].eq(True).groupby(p["series"]).transform("any")
+        withdrawn = p["lost"] & (p["rebased"] | (p["inside"] & intact & is_whole))
+
+        # A value that an earlier pull should have found, and did not, came out late. And a value on a new
+        # base must not appear before the rest of its vintage.
+        first_stored = p["period"].where(p["part_stored"].notna()).groupby(p["series"]).transform("min")
+        late = (p["period"] > first_stored) & (p["released_on"] <= pd.Timestamp(last_pulled_on or pd.NaT))
+        available = p["released_on"].clip(upper=now).where(is_new & ~late, now)
+        stated = p["available_on"].where(is_new | (p["available_on"] > p["available_on_stored"]))
+        revisions = p.assign(available_on=stated.fillna(available).mask(p["rebased"], now), is_new=is_new)
+        return revisions[(p["value"].notna() & ~same) | withdrawn]

@@ -1,0 +1,132 @@
+"""Agency files: zips, text in their encodings, and tables with a column for each year or series."""
+
+import io
+import json
+import shutil
+import zipfile
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from tempfile import mkdtemp
+from typing import Any, BinaryIO
+
+import pandas as pd
+
+from db.errors import PricegroveError
+from ingest.files.cells import clean
+from ingest.files.headers import Field
+from ingest.files.layout import MALFORMED, SURPLUS
+from ingest.files.limits import MEGABYTE, check_limit, open_bytes
+from ingest.files.table import Table, open_table
+from ingest.indicators.source import Reading
+
+
+def bundle(files: Mapping[str, bytes]) -> bytes:
+    """Several replies as one payload. The same replies give the same bytes."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return packed.getvalue()
+
+
+def unbundle(payload: bytes | None) -> dict[str, bytes]:
+    if payload is None:
+        return {}
+    with zipfile.ZipFile(io.BytesIO(payload)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def opening(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        return stream.read(512).removeprefix(b"\xef\xbb\xbf").lstrip()
+
+
+def zip_names(path: Path) -> list[str] | None:
+    """None if the file is no zip."""
+    if not opening(path).startswith(b"PK"):
+        return None
+    with open_bytes(path) as stream, zipfile.ZipFile(stream) as archive:
+        return [name for name in archive.namelist() if not name.endswith("/")]
+
+
+def is_workbook(path: Path) -> bool:
+    return "xl/workbook.xml" in (zip_names(path) or ())
+
+
+def members(path: Path, reading: Reading, choose: Callable[[list[str]], list[str]] = list) -> Iterator[Path]:
+    """The chosen files of a zip, or else the file itself. Text comes as UTF-8."""
+    names = zip_names(path)
+    if is_workbook(path):
+        yield path
+    elif names is None:
+        with open_bytes(path) as stream:
+            yield _text_copy(stream, path.name, reading)
+    else:
+        chosen = choose(names)
+        if not chosen:
+            raise PricegroveError(f"the zip lacks the expected table; it holds {', '.join(names[:8])}")
+        with open_bytes(path) as stream, zipfile.ZipFile(stream) as archive:
+            unpacked = sum(archive.getinfo(name).file_size for name in chosen)
+            check_limit(unpacked / MEGABYTE, "MB unpacked", reading.limits, "max_unpacked_mb")
+            for name in chosen:
+                with archive.open(name) as member:
+                    yield _text_copy(member, PurePosixPath(name).name, reading)  # type: ignore[arg-type]
+
+
+def _text_copy(stream: BinaryIO, name: str, reading: Reading) -> Path:
+    # The agencies' encodings differ only in characters that no reader looks at.
+    text = io.TextIOWrapper(stream, reading.options.encoding, errors="replace", newline="")
+    copy = Path(mkdtemp(dir=reading.scratch), name.strip(".") or "file")
+    with copy.open("w", encoding="utf-8", newline="") as target:
+        shutil.copyfileobj(text, target)
+    return copy
+
+
+def parse_json(data: bytes, shape: type, what: str) -> Any:
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, shape):
+        raise PricegroveError(f"expected {what} as JSON, but got {glimpse(data)}")
+    return document
+
+
+def glimpse(data: bytes) -> str:
+    return repr(" ".join(data[:200].decode(errors="replace").split())[:80]) if data.strip() else "nothing"
+
+
+def open_agency_table(path: Path, fields: Sequence[Field], reading: Reading) -> Table:
+    """Open one of `members`."""
+    if opening(path).startswith(b"<"):
+        raise PricegroveError(f"expected data, but got a web page: {glimpse(opening(path))}")
+    names = {field.name for field in fields}
+    constants = {name: value for name, value in reading.options.constants.items() if name in names}
+    options = reading.options.model_copy(update={"encoding": "utf-8", "constants": constants})
+    return open_table(path, fields, options, reading.limits)
+
+
+def open_wide_table(
+    path: Path, fields: Sequence[Field], reading: Reading, holds_values: Callable[[str], object]
+) -> tuple[Table, list[str]]:
+    """A table and its columns of values, which are known only from its header."""
+    table = open_agency_table(path, fields, reading)
+    others = [header for header in table.headers if header not in table.layout.columns.values()]
+    headers = list(filter(holds_values, others))
+    if not headers:
+        raise PricegroveError(f"no column holds values; the file has {', '.join(table.headers[:12])}")
+    # Opened again, so that their numbers decide the decimal mark.
+    return open_agency_table(path, [*fields, *(Field(h, "number") for h in headers)], reading), headers
+
+
+def read_values(
+    table: Table, raw: pd.DataFrame, cells: pd.Series, missing: Collection[str] = ()
+) -> pd.DataFrame:
+    """`value`, `cell` and `problem` of cells indexed by their row in `raw`."""
+    text = clean(cells.reset_index(drop=True))
+    text = text.mask(text.str.upper().isin(missing))
+    values = table.layout.numbers(text)
+    problem = pd.Series("unreadable value", text.index, "str").where(text.notna() & values.isna())
+    if SURPLUS in raw:
+        problem = problem.mask((raw[SURPLUS].fillna("") != "").loc[cells.index].to_numpy(), MALFORMED)
+    return pd.DataFrame({"value": values, "cell": text, "problem": problem}).set_axis(cells.index)

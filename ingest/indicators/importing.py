@@ -1,0 +1,68 @@
+"""Indicator files that an operator brings: their own series, or an agency's files downloaded by hand."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import Engine
+
+from db.errors import PricegroveError
+from ingest.batches import Delivery, run_batch
+from ingest.files.dates import today
+from ingest.files.limits import check_content, check_file, open_bytes
+from ingest.files.table import DAMAGE, naming
+from ingest.indicators import store
+from ingest.indicators.catalog import OWN_SOURCE
+from ingest.indicators.documents import bundle, unbundle
+from ingest.indicators.loading import Load, load_payload
+from ingest.indicators.registry import SOURCES
+from ingest.indicators.settings import IndicatorSettings
+from ingest.reports import BatchReport
+from ingest.settings import FileLimits, ReadOptions
+
+
+def groups_of_files(paths: Sequence[Path], source: str | None) -> list[list[Path]]:
+    """The files of each batch."""
+    is_pooled = source is not None and SOURCES[source].pools_files
+    return [list(paths)] if is_pooled else [[path] for path in paths]
+
+
+def import_indicators(
+    engine: Engine,
+    paths: Sequence[Path],
+    source: str | None,
+    settings: IndicatorSettings,
+    limits: FileLimits,
+    options: ReadOptions,
+) -> BatchReport:
+    """Load one of `groups_of_files`. Without a source it is an operator's own series."""
+    agency = None if source is None else SOURCES[source]
+    origin = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+    stated = options.model_dump(exclude_defaults=True)
+    if agency:
+        stated |= settings.model_dump(mode="json", include={"states", "fred_series"})
+        stated["file"] = (
+            paths[0].name if source == "fred" else None
+        )  # its name can be all that names the series
+    load = Load(agency, settings, limits, options, today())
+    for path in paths:
+        with naming(path.name):
+            check_file(path, limits)
+    with naming(origin):
+        payload = _pooled(engine, agency.name, paths, limits) if agency and agency.pools_files else paths[0]
+        delivery = Delivery(store.KIND, source or OWN_SOURCE, origin, stated)
+        return run_batch(engine, delivery, payload, partial(load_payload, load, "files.zip", payload))
+
+
+def _pooled(engine: Engine, source: str, paths: Sequence[Path], limits: FileLimits) -> bytes:
+    files = unbundle(store.last_payload(engine, source))
+    for path in paths:
+        try:
+            check_content(path, limits, is_text=False)
+        except DAMAGE as error:
+            raise PricegroveError(f"{path.name} is damaged or cut short ({error})") from None
+        with open_bytes(path) as stream:
+            data = stream.read()
+        files.setdefault(f"{hashlib.sha256(data).hexdigest()[:16]}.json", data)
+    return bundle(files)

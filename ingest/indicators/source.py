@@ -1,0 +1,83 @@
+"""What a source module provides, and what it is given to work with."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ingest.http import TRANSIENT_STATUSES, HttpClient
+from ingest.indicators.settings import IndicatorSettings
+from ingest.settings import FileLimits, ReadOptions
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    address: str
+    data: bytes | None  # None if the server says that it has not changed
+    validators: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Site:
+    """An agency's server, for one pull."""
+
+    http: HttpClient
+    base: str
+    settings: IndicatorSettings
+    today: date
+    validators_of: Callable[[str], Mapping[str, str]]
+    last_payload: Callable[[], bytes | None]
+
+    def file(self, name: str, address: str) -> Document:
+        """Fetch a file, unless it is the same as last time."""
+        reply = self.http.get(address, headers=self.validators_of(address))
+        return Document(name, address, None if reply.status == 304 else reply.body, reply.validators)
+
+
+@dataclass(frozen=True)
+class Part:
+    """What is fetched and loaded as one batch, with the series that it must bring."""
+
+    name: str
+    fetch: Callable[[], Document]
+    indicators: Iterable[str]
+    regions: Iterable[str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    settings: IndicatorSettings
+    limits: FileLimits
+    options: ReadOptions
+    scratch: Path
+    stored_series: pd.DataFrame  # of this source: frequency and unit, by indicator and region
+    stored_values: Callable[[list[str]], pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Source:
+    """`read` gives a row for each value, indexed by line: indicator, region, period and value.
+
+    A missing value is NaN. Further columns are optional: `problem` and `cell` (why a value is unreadable,
+    and its text), `note`, `available_on`, and any property of the catalog.
+    """
+
+    name: str
+    address: str
+    parts: Callable[[Site], list[Part]]
+    read: Callable[[Path, Reading], pd.DataFrame]
+    check: Callable[[Site], str]
+    files_are_whole: bool = True  # a file holds all of a series' history, also when downloaded by hand
+    pools_files: bool = False  # a value depends on several files, so each import adds to the last payload
+    has_gaps: bool = False
+    retry_statuses: Collection[int] = TRANSIENT_STATUSES
+
+
+def observations(cells: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    """Rows from parsed `cells` and the columns that say what they are. A row without a period is refused."""
+    rows = cells.assign(**columns)
+    return rows.assign(problem=rows["problem"].mask(rows["period"].isna(), "unreadable period"))

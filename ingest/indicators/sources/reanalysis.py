@@ -1,0 +1,70 @@
+"""NCEP/NCAR Reanalysis 1, from NOAA PSL: precipitable water. It ended in March 2026."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from db.errors import PricegroveError
+from db.us_states import STATES
+from ingest.files.cells import keyword
+from ingest.files.limits import open_bytes
+from ingest.indicators.catalog import month_starts
+from ingest.indicators.documents import glimpse, opening
+from ingest.indicators.source import Part, Reading, Site, Source
+
+FILE = "/Datasets/ncep.reanalysis.derived/surface/pr_wtr.eatm.mon.mean.nc"
+SIGNATURES = (b"CDF", b"\x89HDF")
+MILLIMETRES = ("kgm2", "mm")
+
+
+def parts(site: Site) -> list[Part]:
+    fetch = partial(site.file, FILE.rpartition("/")[2], site.base + FILE)
+    return [Part("precipitable water", fetch, ["precipitable_water"], site.settings.states)]
+
+
+def check(site: Site) -> str:
+    _require_netcdf(site.http.peek(site.base + FILE))
+    return "the start of a NetCDF file; the series has ended"
+
+
+def _require_netcdf(start: bytes) -> None:
+    if not start.startswith(SIGNATURES):
+        raise PricegroveError(f"expected a NetCDF file, but got {glimpse(start)}")
+
+
+def read(path: Path, reading: Reading) -> pd.DataFrame:
+    """The grid is coarser than many states, so each takes the value interpolated at its centre."""
+    from netCDF4 import Dataset, num2date
+    from scipy.interpolate import RegularGridInterpolator
+
+    _require_netcdf(opening(path))
+    try:
+        with open_bytes(path) as stream, Dataset(path.name, memory=stream.read()) as file:
+            water, time = file["pr_wtr"], file["time"]
+            if water.dimensions != ("time", "lat", "lon") or keyword(water.units) not in MILLIMETRES:
+                raise PricegroveError(f"pr_wtr is in {water.units} by {water.dimensions}, not as expected")
+            days = pd.DataFrame(day.timetuple()[:2] for day in num2date(time[:], time.units))
+            lats, lons = np.asarray(file["lat"][:], float), np.asarray(file["lon"][:], float) % 360
+            grid = np.ma.filled(water[:].astype(np.float32), np.nan)
+        order = np.argsort(lons)
+        at = RegularGridInterpolator(
+            (lats, lons[order]), grid[:, :, order].transpose(1, 2, 0), bounds_error=False
+        )
+    except (OSError, RuntimeError, IndexError, AttributeError, ValueError) as error:
+        raise PricegroveError(f"the file is cut short or is not the monthly pr_wtr file ({error})") from None
+    states = [STATES[code] for code in reading.settings.states]
+    values = at([(state.lat, state.lon % 360) for state in states]).astype(float).round(2)
+    periods = pd.Index(month_starts(days[0], days[1]), name="period")
+    if not periods.is_unique:
+        raise PricegroveError("the file has several values a month; use the monthly means")
+    by_state = pd.DataFrame(values.T, periods, list(reading.settings.states))
+    return (
+        by_state.melt(var_name="region", ignore_index=False)
+        .reset_index()
+        .assign(indicator="precipitable_water")
+    )
+
+
+SOURCE = Source("reanalysis", "https://downloads.psl.noaa.gov", parts, read, check)

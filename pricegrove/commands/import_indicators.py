@@ -1,0 +1,32 @@
+"""`pricegrove import indicators`."""
+
+from pathlib import Path
+
+import click
+
+from ingest.indicators.settings import SOURCE_NAMES
+from ingest.settings import ReadOptions
+from pricegrove.commands.file_options import file_options
+from pricegrove.commands.pull import print_outcome
+
+
+@click.command()
+@click.argument(
+    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@click.option(
+    "--source",
+    type=click.Choice(SOURCE_NAMES, case_sensitive=False),
+    help="The agency whose files these are. Leave it out for your own series.",
+)
+@file_options
+def indicators(files: tuple[Path, ...], source: str | None, options: ReadOptions) -> None:
+    """Load your own series (region, indicator, period, value), or an agency's files."""
+    from pricegrove.workspace import session
+
+    with session(prefect=True, preload=["great_expectations"]):
+        from flows.pull import import_indicator_files
+
+        print_outcome(
+            lambda: import_indicator_files([str(file.absolute()) for file in files], source, options)
+        )
