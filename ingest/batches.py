@@ -55,7 +55,7 @@ class Batch:
         self.quarantined += len(reasons)
 
     def take_from_quarantine(self, source_rows: pd.Index) -> None:
-        sql = "delete from core.quarantine where batch_id = :batch and source_row = any (cast(:rows as integer[]))"
+        sql = "delete from core.quarantine where batch_id = :batch and source_row = any (:rows)"
         self.quarantined -= execute(
             self.connection, sql, batch=self.batch_id, rows=source_rows.tolist()
         ).rowcount
@@ -163,7 +163,8 @@ def record_failure(engine: Engine, delivery: Delivery, sha256: str | None, cause
                    where (kind, source, payload_sha256, message) = (:kind, :source, :sha256, :cause)
                      and not exists (
                          select from core.batches later
-                         where later.batch_id > b.batch_id and later.source = b.source and later.status <> 'failed'
+                         where later.batch_id > b.batch_id and later.source = b.source
+                           and later.status <> 'failed'
                      )
                )""",
             **vars(delivery),

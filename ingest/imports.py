@@ -12,11 +12,14 @@ from ingest.batches import Batch, Delivery, run_batch
 from ingest.files.layout import Layout
 from ingest.files.limits import check_file
 from ingest.files.table import naming
+from ingest.listings.load import Listings, load_listings
 from ingest.loading import screen
 from ingest.replacement import find_sheet, replace_sheet
 from ingest.reports import BatchReport
 from ingest.rows import Ledger
-from ingest.settings import DEFAULT_SOURCE, ReadOptions
+from ingest.scrape.saved import read_saved_page
+from ingest.scrape.settings import ScrapeSettings
+from ingest.settings import DEFAULT_SOURCE, ImportSettings, ReadOptions
 
 
 def import_file(
@@ -52,6 +55,20 @@ def import_file(
         source = sheet.source if sheet else source or DEFAULT_SOURCE
         delivery = Delivery(ledger.kind, source, path.name, options.model_dump(exclude_defaults=True))
         return run_batch(engine, delivery, path, load, sheet.repeated_by if sheet else _imported_before)
+
+
+def import_saved_page(
+    engine: Engine, path: Path, settings: ImportSettings, scrape: ScrapeSettings, source: str | None = None
+) -> BatchReport:
+    def load(batch: Batch) -> None:
+        load_listings(batch, read_saved_page(path.read_bytes(), "the page", scrape), settings)
+
+    with naming(path.name):
+        check_file(path, settings)
+        if path.stat().st_size > scrape.max_page_mb * 2**20:
+            raise PricegroveError(f"the page is over {scrape.max_page_mb:g} MB; see scrape.max_page_mb")
+        delivery = Delivery(Listings.kind, source or DEFAULT_SOURCE, path.name, payload_kind="page")
+        return run_batch(engine, delivery, path, load)
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:

@@ -16,7 +16,7 @@ RETRACTED = absent("retracted_in", "same as a row of retracted batch {}", waivab
 def screen(
     batch: Batch, ledger: Ledger, chunks: Iterable[pd.DataFrame], layout: Layout, waive: bool = False
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The valid rows, and the reasons of those that went to quarantine. Raw cells are held a chunk at a time."""
+    """The valid rows, and the reasons of those quarantined. Raw cells are held a chunk at a time."""
     rules = [rule for rule in [*ledger.rules(layout), RETRACTED] if not (waive and rule.waivable)]
     valid, refused = [], []
     for raw in chunks:

@@ -39,7 +39,8 @@ class Sheet:
         return execute(
             connection,
             """select batch_id from core.batches
-               where batch_id = :latest and payload_sha256 = :sha256 and options = :options and corrects is not null""",
+               where batch_id = :latest and payload_sha256 = :sha256 and options = :options
+                 and corrects is not null""",
             latest=max(self.batch_ids(connection, delivery.kind), default=0),
             sha256=sha256,
             options=delivery.options,
@@ -57,7 +58,8 @@ def find_sheet(connection: Connection, kind: str, wanted: str, source: str | Non
     in_source = sorted({row.name for row in loaded if row.source == wanted})
     if wanted == DEFAULT_SOURCE and len(in_source) > 1:
         raise PricegroveError(
-            f"source {wanted!r} is shared by several files; give --replace the one to replace: {', '.join(in_source[:20])}"
+            f"source {wanted!r} is shared by several files; "
+            f"give --replace the one to replace: {', '.join(in_source[:20])}"
         )
     if in_source:
         return Sheet(wanted, in_source[0] if len(in_source) == 1 else None)
@@ -69,15 +71,23 @@ def find_sheet(connection: Connection, kind: str, wanted: str, source: str | Non
     return sheets.pop()
 
 
+def successor(connection: Connection, batch_id: int) -> int | None:
+    """The corrected sheet that now stands in this batch's place."""
+    sql = "select max(batch_id) from core.batches where status = 'loaded' and :batch_id = any (replaces)"
+    return execute(connection, sql, batch_id=batch_id).scalar()
+
+
 def replace_sheet(batch: Batch, ledger: Ledger, sheet: Sheet, rows: pd.DataFrame) -> None:
-    """Correct and withdraw stored rows until they agree with `rows`, whose new ones are then stored as usual."""
+    """Correct and withdraw stored rows until they agree with `rows`, then store what is new."""
     if rows.empty:
         raise PricegroveError("no row of the corrected sheet is usable, so nothing was replaced")
+    replaced = sheet.batch_ids(batch.connection, ledger.kind)
+    replaced = [batch_id for batch_id in replaced if batch_id != batch.batch_id]
     stored = read_frame(
         batch.connection,
         f"""select {ledger.key}, {", ".join(ledger.columns)} from core.{ledger.kind}
             where batch_id = any (:batches) and not retracted order by 1""",
-        batches=sheet.batch_ids(batch.connection, ledger.kind),
+        batches=replaced,
     ).set_index(ledger.key)
     incoming = ledger.distinct(rows)
     partners = _partners(ledger, incoming, stored, ids_count_rows(rows["source_id"]))
@@ -89,8 +99,13 @@ def replace_sheet(batch: Batch, ledger: Ledger, sheet: Sheet, rows: pd.DataFrame
     revise(batch, ledger, gone.assign(retracted=True, retraction="replaced"), "withdrawn")
     ledger.store(batch, rows)
 
-    sql = "update core.batches set corrects = coalesce(:name, origin) where batch_id = :batch_id"
-    execute(batch.connection, sql, name=sheet.name, batch_id=batch.batch_id)
+    execute(
+        batch.connection,
+        "update core.batches set corrects = coalesce(:name, origin), replaces = :old where batch_id = :new",
+        name=sheet.name,
+        old=replaced,
+        new=batch.batch_id,
+    )
     batch.notes.append(
         f"replaces {sheet.name or sheet.source}: {len(corrected):,} corrected, {len(gone):,} withdrawn, "
         f"{batch.loaded:,} added, {len(partners) - len(corrected):,} unchanged"

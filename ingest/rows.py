@@ -25,7 +25,6 @@ class Ledger(ABC):
 
     kind: str  # also the name of the table and of its lock
     key: str
-    market: str
     limits: FileLimits
     content: tuple[str, ...]  # what a row says, its id aside
     columns: tuple[str, ...]  # all that is stored from a row
@@ -64,6 +63,10 @@ class Ledger(ABC):
         """Bring up to date whatever is derived from these stored rows."""
         return None
 
+    def forget(self, connection: Connection, batch_id: int) -> None:
+        """Remove what a retracted batch left outside the ledger's own table."""
+        return None
+
 
 def read_ids(cells: pd.Series) -> pd.Series:
     """A spreadsheet may turn 123 into 123.0, which is mended, or into 1.23E+09, which is no id any more."""
@@ -88,7 +91,7 @@ def ids_count_rows(ids: pd.Series) -> bool:
 
 
 def pair(left: pd.DataFrame, right: pd.DataFrame, keys: Sequence[str]) -> pd.Series:
-    """Labels of `right` under those of `left`: the nth of equal rows on one side goes with the nth on the other."""
+    """Labels of `right` under those of `left`. Among equal rows, the nth goes with the nth."""
 
     def ranked(rows: pd.DataFrame) -> pd.DataFrame:
         rank = rows.groupby(list(keys), dropna=False, sort=False).cumcount()
@@ -132,11 +135,12 @@ def revise(batch: Batch, ledger: Ledger, rows: pd.DataFrame, change: str) -> Non
                 returning t.{key}, to_jsonb(was) as before, to_jsonb(t) as after
             )
             insert into core.row_versions (kind, row_id, batch_id, change, before, after)
-            select :kind, {key}, :batch_id, :change, before - :derived, after - :derived from updated order by 2""",
+            select :kind, {key}, :batch_id, :change, before - :derived, after - :derived
+            from updated order by 2""",
         kind=ledger.kind,
         batch_id=batch.batch_id,
         change=change,
-        derived=["revision", "relinked_revision", "dwelling_id"],
+        derived=["revision", "dwelling_id"],
     )
     batch.changed += len(rows)
     ledger.after_change(batch.connection, rows[key].tolist())

@@ -86,7 +86,7 @@ def _separated(path: Path, encoding: str, lines: list[str], separator: str) -> G
                 yield from records
             except csv.Error as error:
                 raise PricegroveError(
-                    f"a quotation mark is misplaced or never closed, at or above line {records.line_num} ({error})"
+                    f"a quote mark is misplaced or never closed, by line {records.line_num} ({error})"
                 ) from None
 
     return Grid(list(reader(lines)), partial(_in_pieces, rows), separator=separator)

@@ -74,7 +74,7 @@ def _usual(field: Field, headers: Sequence[str]) -> str | None:
         found = [header for header in headers if word in keywords[header]]
         if len(found) > 1:
             raise PricegroveError(
-                f"{field.name} could be column {found[0]!r} or {found[1]!r}; choose with --map {field.name}=HEADER"
+                f"{field.name} could be {found[0]!r} or {found[1]!r}; choose with --map {field.name}=HEADER"
             )
         if found:
             return found[0]

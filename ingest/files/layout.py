@@ -6,6 +6,7 @@ import pandas as pd
 
 from ingest.files.cells import clean
 from ingest.files.dates import parse_dates
+from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
 from ingest.settings import ReadOptions
 
@@ -32,6 +33,11 @@ class Layout(ReadOptions):
         return parse_dates(cells, self.date_order)
 
 
+def named_layout(frame: pd.DataFrame, fields: Iterable[Field]) -> Layout:
+    """The layout of a frame whose columns bear the fields' own names."""
+    return Layout(columns={field.name: field.name for field in fields if field.name in frame})
+
+
 def faults(raw: pd.DataFrame, read: Iterable[tuple[str, pd.Series, pd.Series]]) -> pd.Series:
     """Why each row cannot be read, or null. `read` gives each field's name, cells and values."""
     found = pd.Series(None, raw.index, "str")
@@ -41,4 +47,11 @@ def faults(raw: pd.DataFrame, read: Iterable[tuple[str, pd.Series, pd.Series]]) 
         unreadable = cells.notna() & values.isna() & found.isna()
         if unreadable.any():
             found[unreadable] = f"unreadable {name}"
+    return found
+
+
+def with_faults(found: pd.Series, checks: Mapping[str, pd.Series]) -> pd.Series:
+    """Give each row that has no fault yet the name of the first check that is true of it."""
+    for reason, failing in checks.items():
+        found = found.mask(failing & found.isna(), reason)
     return found

@@ -22,7 +22,6 @@ COLUMNS = (
     "listing_id, dwelling_id, batch_id, source_row, source, source_id, repost_of, posted_on, known_on, "
     "lat, lon, rent, sqft, bedrooms, bathrooms, place_key, retracted"
 )
-RELINKED = "relinked_revision = nextval('core.revisions')"
 
 
 def place_keys(rows: pd.DataFrame) -> pd.Series:
@@ -44,7 +43,7 @@ def is_counter(ids: pd.Series) -> pd.Series:
 
 
 def neighbours(connection: Connection, rows: pd.DataFrame) -> pd.DataFrame:
-    """Stored listings that may be the same post or dwelling as one of `rows`, singly retracted ones included."""
+    """Stored listings, singly retracted ones too, that may share a post or a dwelling with `rows`."""
     candidates = f"""select {COLUMNS} from core.listings
                      where posted_on between :first and :last and (not retracted or retraction = 'row')"""
     window = {
@@ -98,7 +97,7 @@ def link(connection: Connection, rows: pd.DataFrame, near: pd.DataFrame) -> np.n
         stage(connection, "merges", "core.listings", merges)
         execute(
             connection,
-            f"""update core.listings l set dwelling_id = m.listing_id, {RELINKED}
+            """update core.listings l set dwelling_id = m.listing_id
                 from merges m where l.dwelling_id = m.dwelling_id""",
         )
     return dwellings.to_numpy()[: len(rows)]
@@ -122,7 +121,7 @@ def relink(connection: Connection, listing_ids: Sequence[int]) -> None:
     stage(connection, "moved", "core.listings", moved)
     execute(
         connection,
-        f"""update core.listings l set dwelling_id = m.dwelling_id, {RELINKED}
+        """update core.listings l set dwelling_id = m.dwelling_id
             from moved m where l.listing_id = m.listing_id""",
     )
 

@@ -31,8 +31,8 @@ FIELDS = (
     Field(
         "sqft",
         "number",
-        "square feet, square footage, sq feet, sqfeet, ft2, sf, area sqft, size sqft, floor area, living area, "
-        "floor size, sqm, m2, area m2, area sqm, square metres, square meters, area, size",
+        "square feet, square footage, sq feet, sqfeet, ft2, sf, area sqft, size sqft, floor area, "
+        "living area, floor size, sqm, m2, area m2, area sqm, square metres, square meters, area, size",
         required=True,
     ),
     Field(
@@ -123,7 +123,7 @@ def _place_cells(raw: pd.DataFrame, layout: Layout) -> dict[str, pd.Series]:
 
 
 def _part_of_summary(cells: pd.Series, name: str) -> pd.Series:
-    """From a cell such as `/ 2br - 830ft2 -`, the part that is this field's. Other cells are left as they are."""
+    """This field's part of a cell such as `/ 2br - 830ft2 -`. Other cells are left as they are."""
 
     def part(cell: str) -> str | None:
         summary = SUMMARY.fullmatch(cell[:200])

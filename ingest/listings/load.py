@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from db.engine import lock
+from db.engine import execute, lock
 from ingest.batches import Batch
 from ingest.files.cells import as_text
-from ingest.files.layout import Layout
+from ingest.files.layout import Layout, named_layout
 from ingest.files.table import Table, open_table
 from ingest.listings.dwellings import place_keys, relink
 from ingest.listings.fields import FIELDS, parse_listings
@@ -32,7 +32,7 @@ REQUIRED = {
 
 
 class Listings(Ledger):
-    kind, key, market = "listings", "listing_id", "rent"
+    kind, key = "listings", "listing_id"
     content = ("posted_on", "lat", "lon", "rent", "sqft", "bedrooms", "bathrooms")
     columns = ("source_id", "repost_of", "known_on", "place_key", *content)
 
@@ -88,10 +88,8 @@ class Listings(Ledger):
     def after_change(self, connection: Connection, keys: Sequence[int]) -> None:
         relink(connection, keys)
 
-
-def named_layout(frame: pd.DataFrame) -> Layout:
-    """The layout of a frame whose columns bear the fields' own names."""
-    return Layout(columns={field.name: field.name for field in FIELDS if field.name in frame})
+    def forget(self, connection: Connection, batch_id: int) -> None:
+        execute(connection, "delete from core.listing_sightings where batch_id = :id", id=batch_id)
 
 
 def load_listings(batch: Batch, frame: pd.DataFrame, settings: ImportSettings) -> pd.Series:
@@ -104,6 +102,6 @@ def load_listings(batch: Batch, frame: pd.DataFrame, settings: ImportSettings) -
     lock(batch.connection, Listings.kind)
     ledger, first = Listings(settings), batch.read + 1
     raw = as_text(frame).set_axis(range(first, first + len(frame)))
-    rows, reasons = screen(batch, ledger, [raw], named_layout(raw))
+    rows, reasons = screen(batch, ledger, [raw], named_layout(raw, FIELDS))
     ledger.store(batch, rows)
     return reasons.set_axis(frame.index.take(reasons.index - first))

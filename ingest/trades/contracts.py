@@ -1,12 +1,13 @@
 """What is traded: region, direction, duration, quantity and attributes. Trades and proposals share this."""
 
+import json
 import re
 
 import pandas as pd
 import us
 
-from ingest.files.cells import keyword, map_distinct
-from ingest.files.layout import Layout, faults
+from ingest.files.cells import cell_text, clean, keyword, map_distinct
+from ingest.files.layout import Layout, faults, with_faults
 from ingest.trades.fields import DIRECTION_FLAGS, OWN_NAMES
 from ingest.trades.terms import Vocabulary
 from ingest.trades.units import CUBIC_METRES, UNIT_SPELLINGS, committed_quantity, read_unit
@@ -47,17 +48,17 @@ def parse_contracts(
     read.append(("duration_years", duration_cells.mask(is_sale), duration))
 
     direction = _direction(raw, layout)
-    states_direction = any(map(layout.has, ["direction", *DIRECTION_FLAGS]))
+    attribute_cells = layout.text(raw, "attributes")
+    listed = map_distinct(attribute_cells, _json_object)
+    read.append(("attributes", attribute_cells, listed))
     own_committed = amounts["committed_quantity"].where(amounts["committed_quantity"] > 0)
-    fault = faults(raw, read)
-    for failing, reason in (
-        (is_neither, "neither a sale nor a lease"),
-        (is_lease & duration.isna(), "a lease without a duration"),
-        (duration <= 0, "duration is not above zero; a sale has none"),
-        (direction.isna() & states_direction, "unknown direction"),
-        (units.isna(), "no unit"),
-    ):
-        fault = fault.mask(failing & fault.isna(), reason)
+    checks = {
+        "neither a sale nor a lease": is_neither,
+        "a lease without a duration": is_lease & duration.isna(),
+        "duration is not above zero; a sale has none": duration <= 0,
+        "unknown direction": direction.isna() & layout.text(raw, "direction").notna(),
+        "no unit": units.isna(),
+    }
     return pd.DataFrame(
         {
             "region": map_distinct(layout.text(raw, "region"), _region).astype("str"),
@@ -67,9 +68,9 @@ def parse_contracts(
             "committed_quantity": own_committed.fillna(
                 committed_quantity(amounts["quantity"], duration, discount_rate)
             ),
-            "attributes": _attributes(raw, layout, vocabulary),
+            "attributes": _attributes(raw, layout, listed.dropna(), vocabulary),
             "scale": scale,
-            "fault": fault,
+            "fault": with_faults(faults(raw, read), checks),
         }
     )
 
@@ -89,7 +90,7 @@ def _flag(raw: pd.DataFrame, layout: Layout, name: str) -> pd.Series:
 
 
 def _contract_kinds(raw: pd.DataFrame, layout: Layout) -> tuple[pd.Series, pd.Series, pd.Series]:
-    """Rows marked as sales, as leases, and as something else. A row that is not marked goes by its duration."""
+    """Rows marked as sales, as leases, and as something else. An unmarked row goes by its duration."""
     words = layout.text(raw, "contract")
     is_sale = words.str.contains(SALE_WORDS, case=False) | _flag(raw, layout, "sale")
     is_lease = words.str.contains(LEASE_WORDS, case=False) | _flag(raw, layout, "lease")
@@ -112,18 +113,30 @@ def _read_direction(cell: str) -> str | None:
     return None
 
 
-def _attributes(raw: pd.DataFrame, layout: Layout, vocabulary: Vocabulary) -> pd.Series:
-    names = sorted(name for name in {*layout.columns, *layout.constants} if name not in OWN_NAMES)
-    cells = pd.DataFrame({name: layout.text(raw, name) for name in names}, raw.index)
-    for name in names:
-        for value in cells[name].value_counts().index:  # the commonest spelling becomes the workspace's
+def _json_object(cell: str) -> dict[str, object] | None:
+    try:
+        value = json.loads(cell)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _attributes(raw: pd.DataFrame, layout: Layout, listed: pd.Series, vocabulary: Vocabulary) -> pd.Series:
+    """From a column for each, and from one column of JSON objects, as `export` writes it."""
+    named = [name for name in {*layout.columns, *layout.constants} if name not in OWN_NAMES]
+    cells = (
+        pd.DataFrame(listed.tolist(), listed.index, dtype=object)
+        .map(cell_text)
+        .apply(clean)
+        .reindex(raw.index)
+    )
+    cells = cells.assign(**{name: layout.text(raw, name) for name in named})
+    for name, column in cells.items():
+        for value in column.value_counts().index:  # the commonest spelling becomes the workspace's
             vocabulary.spell(name, value)
+    names = cells.columns.tolist()
     spelt = [
-        {
-            name: vocabulary.spell(name, value)
-            for name, value in zip(names, row, strict=True)
-            if pd.notna(value)
-        }
+        {name: vocabulary.spell(name, cell) for name, cell in zip(names, row, strict=True) if pd.notna(cell)}
         for row in cells.to_numpy(object)
     ]
     return pd.Series(spelt, raw.index, object)

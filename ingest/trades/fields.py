@@ -1,4 +1,4 @@
-"""The fields of a trade, with the headers of the plain layout, the water paper's workbook and Victoria's register."""
+"""The fields of a trade, and their headers in the water paper's workbook and Victoria's register."""
 
 import difflib
 from collections.abc import Iterable
@@ -20,8 +20,9 @@ DIRECTION_FLAGS = {
     "env_to_env": "envirotoenviro",
 }
 NOMINAL_PRICES = (
-    "total price, contract total, price per annual unit, price per committed unit, price per unit, unit price, "
-    "price per ml, price per af, price per acre foot, price per annual acre foot, price per committed acre foot"
+    "total price, contract total, price per annual unit, price per committed unit, price per unit, "
+    "unit price, price per ml, price per af, price per acre foot, price per annual acre foot, "
+    "price per committed acre foot"
 )
 ADJUSTED_PRICES = (
     "inflation adjusted price per annual acre foot, inflation adjusted price per committed acre foot, "
@@ -58,6 +59,7 @@ CONTRACT_FIELDS = (
     *(Field(name, "number", spellings) for name, spellings in DIRECTION_FLAGS.items()),
     Field("sale", "number"),
     Field("lease", "number"),
+    Field("attributes"),
 )
 OUTCOME_FIELDS = (
     Field(
@@ -84,7 +86,7 @@ def attribute_fields(names: Iterable[str]) -> list[Field]:
 
 
 def attribute_names(known: Iterable[str], options: ReadOptions) -> list[str]:
-    """Any name in --map or --set that is not a field's is an attribute, unless it looks like a slip for one."""
+    """A name in --map or --set that is no field's is an attribute, unless it looks like a slip."""
     names = list(known)
     for name in (*options.columns, *options.constants):
         if name not in names and name not in OWN_NAMES:

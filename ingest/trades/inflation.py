@@ -44,7 +44,7 @@ def _stored_cpi(connection: Connection, series: str, currency: str | None) -> pd
     )
     if cpi["region"].nunique() != 1:
         raise PricegroveError(
-            f"prices are adjusted for inflation, and undoing that takes one CPI series {series!r} for {currency}; "
+            f"prices are adjusted for inflation, and undoing that takes one CPI {series!r} for {currency}; "
             "load it with `pull` or `import indicators`, or name it in trades.cpi_series"
         )
     return cpi

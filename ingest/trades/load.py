@@ -18,7 +18,7 @@ from ingest.files.table import Table, open_table
 from ingest.rows import Ledger, ids_count_rows, known_on, pair, read_ids, renumbered
 from ingest.settings import FileLimits, ReadOptions
 from ingest.trades.contracts import parse_contracts, unit_suffixes
-from ingest.trades.fields import attribute_names, trade_fields
+from ingest.trades.fields import DIRECTION_FLAGS, attribute_names, trade_fields
 from ingest.trades.inflation import nominal_factors
 from ingest.trades.settings import TradeSettings
 from ingest.trades.terms import TERMS, Vocabulary, is_victorian, settle_terms, stored_vocabulary
@@ -41,7 +41,7 @@ class Trades(Ledger):
     limits: FileLimits
     vocabulary: Vocabulary | None = None
 
-    kind, key, market = "trades", "trade_id", "water"
+    kind, key = "trades", "trade_id"
     content = (
         "traded_on",
         "known_on",
@@ -80,8 +80,9 @@ class Trades(Ledger):
         vocabulary.currency = vocabulary.currency or next(iter(values["currency"].mode()), None)
         if layout.constants.get("currency", vocabulary.currency) != vocabulary.currency:
             raise PricegroveError(
-                f"its prices are in {layout.constants['currency']} and this workspace's in {vocabulary.currency}; "
-                "currencies are never mixed, so state the right one with --set currency=CODE or use another workspace"
+                f"its prices are in {layout.constants['currency']} and this workspace's in "
+                f"{vocabulary.currency}; currencies are never mixed, so state the right one with "
+                "--set currency=CODE, or use another workspace"
             )
         base_years = pd.to_numeric(values["money"], errors="coerce").astype(float)
         inflation = nominal_factors(
@@ -117,9 +118,11 @@ class Trades(Ledger):
             self.settings.token_lease_price,
             self.settings.max_price,
         )
+        states_direction = any(map(layout.has, ["direction", *DIRECTION_FLAGS]))
         return [
             absent("unfinished", "status is {}, not a completed trade", waivable=True),
             absent("fault"),
+            *([present("direction", "unknown direction")] if states_direction else []),
             present("traded_on", "no date"),
             within("days_ahead", None, 0, "dated in the future"),
             within("year", EARLIEST_YEAR, None, f"dated before {EARLIEST_YEAR}"),
@@ -154,7 +157,12 @@ class Trades(Ledger):
             batch.connection,
             f"""select {", ".join(self.columns)} from core.trades
                 where source = :source and traded_on between :first and :last
-                  and (not retracted or retraction = 'row') order by trade_id""",
+                  and (not retracted or retraction = 'row')
+                  -- A row released from quarantine is no repeat of its twin in the same file.
+                  and (batch_id <> :batch_id or source_row = any (:source_rows))
+                order by trade_id""",
+            batch_id=batch.batch_id,
+            source_rows=rows.index.tolist(),
             source=batch.source,
             first=rows["traded_on"].min().date(),
             last=rows["traded_on"].max().date(),

@@ -56,7 +56,8 @@ def stored_vocabulary(connection: Connection) -> Vocabulary:
     values = execute(
         connection,
         """select distinct key, value
-           from (select distinct attributes from core.trades where not retracted) t, jsonb_each_text(attributes)
+           from (select distinct attributes from core.trades where not retracted) t,
+                jsonb_each_text(attributes)
            order by key, value""",
     )
     for attribute, value in values:
@@ -101,8 +102,9 @@ def _terms_in_headers(layout: Layout) -> dict[str, str]:
     units = {
         unit_in_header(layout.columns.get(name, "")) for name in ("quantity", "committed_quantity", "price")
     }
-    terms = {"unit": unit for unit in units if unit}
-    if len(units - {None}) > 1:
+    named = [unit for unit in units if unit]
+    terms = {"unit": named[0]} if named else {}
+    if len(named) > 1:
         raise PricegroveError("the headers of quantity and price name different units; convert one of them")
     if currency := re.search(r"(?<![A-Z])(USD|AUD|CAD|NZD|EUR|GBP)(?![A-Z])", price.upper()):
         terms["currency"] = currency[1]

@@ -39,7 +39,7 @@ def unit_in_header(header: str) -> str | None:
 
 
 def committed_quantity(quantity: pd.Series, duration_years: pd.Series, discount_rate: float) -> pd.Series:
-    """Each year counts less than the one before: at 5%, a one-year lease commits 1 year's water and a sale 20."""
+    """Each year counts less than the last: at 5%, a one-year lease commits 1 year's water, a sale 20."""
     years = duration_years.fillna(np.inf).clip(lower=1)
     return quantity * (1 - (1 - discount_rate) ** years) / discount_rate
 

@@ -7,6 +7,7 @@ create table core.batches (
     options jsonb not null default '{}', -- as the operator gave them
     layout jsonb not null default '{}', -- as they were settled for this file
     corrects text, -- of a corrected sheet, the name under which the sheet first came
+    replaces bigint[], -- and the batches that it takes the place of
     status text not null check (status in ('loaded', 'failed', 'held', 'retracted')),
     message text,
     rows_read integer not null default 0,

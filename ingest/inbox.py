@@ -1,0 +1,40 @@
+"""The watched folder. A file that has been dealt with moves to `done` or `failed`; none is ever deleted."""
+
+import time
+from pathlib import Path
+
+from ingest.imports import is_delivered
+from ingest.settings import InboxSettings
+
+KINDS = ("listings", "trades")
+
+
+def waiting_files(settings: InboxSettings, kind: str) -> list[Path]:
+    """Oldest first. A file that changed a moment ago may still be arriving, and waits for the next run."""
+    folder = settings.folder / kind
+    folder.mkdir(parents=True, exist_ok=True)
+    # Some copying tools keep the old modification time while they write; the change time gives them away.
+    settled = time.time() - settings.settle_seconds
+    files = [(path.stat(), path) for path in _files(folder)]
+    files.sort(key=lambda entry: (entry[0].st_mtime, entry[1]))
+    return [path for status, path in files if status.st_ctime <= settled]
+
+
+def put_away(path: Path, outcome: str) -> None:
+    folder = path.parent / outcome
+    folder.mkdir(exist_ok=True)
+    target, copy = folder / path.name, 1
+    while target.exists():
+        copy += 1
+        target = folder / f"{copy}-{path.name}"
+    path.rename(target)
+
+
+def needing_attention(settings: InboxSettings) -> list[Path]:
+    """Files that failed, and files dropped where nothing will read them."""
+    failed = [path for kind in KINDS for path in _files(settings.folder / kind / "failed")]
+    return [*failed, *_files(settings.folder)]
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.is_file() and is_delivered(Path(path.name)))

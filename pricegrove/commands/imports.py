@@ -1,0 +1,99 @@
+"""`pricegrove import`, and its subcommands for listings and trades."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from pricegrove.commands.file_options import file_options
+
+if TYPE_CHECKING:
+    from ingest.reports import BatchReport
+    from ingest.settings import ReadOptions
+
+MODULE_OF_SUBCOMMAND = {
+    "listings": "imports",
+    "trades": "imports",
+    "indicators": "import_indicators",
+    "zones": "import_geography",
+    "network": "import_geography",
+    "areas": "import_areas",
+}
+
+
+class Subcommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULE_OF_SUBCOMMAND)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = MODULE_OF_SUBCOMMAND.get(cmd_name)
+        return getattr(import_module(f"pricegrove.commands.{module}"), cmd_name) if module else None
+
+
+@click.group("import", cls=Subcommands)
+def import_group() -> None:
+    """Load files. Each is archived, validated, and loaded whole or not at all."""
+
+
+FILES = click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+SOURCE = click.option(
+    "--source", metavar="NAME", help="Rows are compared only within a source. Default: one for all files."
+)
+REPLACE = click.option(
+    "--replace", metavar="SOURCE", help="The file is a corrected version of this source or earlier file."
+)
+
+
+@click.command()
+@FILES
+@file_options
+@SOURCE
+@REPLACE
+def listings(files: Sequence[Path], options: "ReadOptions", source: str | None, replace: str | None) -> None:
+    """Load rental listings from CSV, Excel, JSON Lines, Parquet or saved pages, or folders of them.
+
+    Fields: posted_on, lat, lon, rent, sqft; optionally id, bedrooms, bathrooms, repost_of, known_on.
+    """
+    _import("listings", files, options, source, replace)
+
+
+@click.command()
+@FILES
+@file_options
+@SOURCE
+@REPLACE
+def trades(files: Sequence[Path], options: "ReadOptions", source: str | None, replace: str | None) -> None:
+    """Load water trades from CSV, Excel, JSON Lines or Parquet.
+
+    Fields: traded_on, region, quantity, price, price_basis; optionally id, known_on, direction,
+    duration_years, committed_quantity, status. Unit, currency and money come from the file, --set or the
+    settings. Any other name in --map or --set becomes an attribute.
+    """
+    _import("trades", files, options, source, replace)
+
+
+def _import(
+    kind: Literal["listings", "trades"],
+    files: Sequence[Path],
+    options: "ReadOptions",
+    source: str | None,
+    replace: str | None,
+) -> None:
+    from pricegrove.workspace import session
+
+    paths = [str(path.absolute()) for path in files]
+    with session(prefect=True, preload=["great_expectations", "ingest.imports"]):
+        from flows.imports import ImportFailed, import_files
+
+        try:
+            _print(import_files(kind, paths, options.model_dump(exclude_defaults=True), source, replace))
+        except ImportFailed as failure:
+            _print(failure.reports)
+            raise
+
+
+def _print(reports: Sequence["BatchReport"]) -> None:
+    for report in reports:
+        click.echo(report.summary())
