@@ -58,7 +58,8 @@ def add_layer(connection: Connection, layer: Layer, points: pd.DataFrame) -> Non
     """Make this the current layer of its kind. It gets an id of its own."""
     layer_id = execute(
         connection,
-        """insert into core.layers (kind, points_sha256, edges_sha256, batch_ids, origin, recipe, credit, summary)
+        """insert into core.layers
+               (kind, points_sha256, edges_sha256, batch_ids, origin, recipe, credit, summary)
            values (:kind, :points_sha256, :edges_sha256, :batch_ids, :origin, :recipe, :credit, :summary)
            returning layer_id""",
         **vars(layer),

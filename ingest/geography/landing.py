@@ -14,7 +14,10 @@ from db.engine import execute, lock
 from db.errors import PricegroveError
 from db.layers import LAYERS_LOCK, Layer, add_layer, current_layers, store_table
 from ingest.batches import Delivery, open_batch, record_failure
+from ingest.files.limits import check_file
+from ingest.files.table import naming
 from ingest.reports import BatchReport, batch_report
+from ingest.settings import FileLimits, ReadOptions
 
 # Every lost street or zone lowers the variables around it, so a file with many bad rows is refused whole.
 MAX_BAD_SHARE = 0.05
@@ -64,6 +67,16 @@ def archived(engine: Engine, delivery: Delivery, payload: Path | bytes) -> Accou
         if isinstance(payload, bytes):
             return Account(delivery, store_bytes(connection, payload, delivery.kind))
         return Account(delivery, store_file(connection, payload, delivery.kind))
+
+
+def archived_file(
+    engine: Engine, kind: str, source: str, path: Path, options: ReadOptions, limits: FileLimits | None
+) -> Account:
+    with naming(path.name):
+        check_file(path, limits or FileLimits())
+    return archived(
+        engine, Delivery(kind, source, path.name, options.model_dump(exclude_defaults=True)), path
+    )
 
 
 @contextmanager

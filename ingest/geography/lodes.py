@@ -65,7 +65,7 @@ def read_jobs(services: Services, release: Release, blocks: pd.Index) -> tuple[p
 def read_resident_workers(
     services: Services, release: Release, blocks: pd.Index
 ) -> tuple[pd.Series, Account] | None:
-    """Workers by block of residence, which shows where in a block group people live; None if not published."""
+    """Workers by block of residence, which shows where in a block group people live; None if absent."""
     if not services.has(_counts_url(services, release.state, "rac", release.year)):
         return None
     return _read_counts(services, release, "rac", "h_geocode", blocks)

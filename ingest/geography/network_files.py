@@ -10,12 +10,18 @@ from sqlalchemy import Engine
 
 from db.errors import PricegroveError
 from db.layers import in_space
-from ingest.batches import Delivery
 from ingest.files.headers import Field
 from ingest.files.layout import Layout
 from ingest.files.table import open_table
 from ingest.geography.graph import Network, assemble
-from ingest.geography.landing import BAD_ROWS_ALWAYS_TOLERATED, Account, Draft, answerable, archived, land
+from ingest.geography.landing import (
+    BAD_ROWS_ALWAYS_TOLERATED,
+    Account,
+    Draft,
+    answerable,
+    archived_file,
+    land,
+)
 from ingest.geography.point_rows import (
     PLACE_FIELDS,
     first_of_each_id,
@@ -58,7 +64,7 @@ def import_network(
     if unknown := [name for name in (*options.columns, *options.constants) if name not in names]:
         raise PricegroveError(f"there is no field {unknown[0]!r}; the fields are {', '.join(names)}")
     node_account, edge_account = (
-        archived(engine, Delivery("network", f"{kind} network", path.name, options.model_dump()), path)
+        archived_file(engine, "network", f"{kind} network", path, options, limits)
         for path in (nodes_file, edges_file)
     )
     with answerable(engine, node_account):
@@ -112,7 +118,8 @@ def _connect(account: Account, raw: pd.DataFrame, layout: Layout, nodes: pd.Data
     unconnected = len(nodes) - len(np.union1d(tail, head))
     if unconnected > max(BAD_ROWS_ALWAYS_TOLERATED, MAX_UNCONNECTED_SHARE * len(nodes)):
         raise PricegroveError(
-            f"{unconnected:,} of {len(nodes):,} nodes have no edge; the file is cut short, or is of another network"
+            f"{unconnected:,} of {len(nodes):,} nodes have no edge; "
+            "the file is cut short, or is of another network"
         )
     network = assemble(nodes[["lat", "lon"]], tail, head, length_m, edges["two_way"].to_numpy())
     if not walk and _one_way_share(network) > 0.9:
@@ -136,7 +143,7 @@ def _check_unit(nodes: pd.DataFrame, tail: np.ndarray, head: np.ndarray, length_
     low, middle = np.quantile(length_m[apart] / straight[apart], [0.1, 0.5])
     if middle < 0.05 or abs(low * METRES_IN["ft|feet"] - 1) < 0.02 or low > 50:
         raise PricegroveError(
-            f"the lengths are not in metres: they are {middle:.3g} times the straight line between the nodes; "
+            f"the lengths are not in metres: they are {middle:.3g} times the straight line; "
             "head the column length_km, length_ft or length_mi to name another unit"
         )
 

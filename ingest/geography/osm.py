@@ -27,12 +27,6 @@ Bounds = tuple[float, float, float, float]  # west, south, east, north
 WORLD: Bounds = (-180, -90, 180, 90)
 
 
-class DamagedExtractError(PricegroveError):
-    def __init__(self, path: Path, cause: object) -> None:
-        super().__init__(f"{path.name} is not a whole OpenStreetMap extract: {cause}")
-        self.path = path
-
-
 @dataclass(frozen=True)
 class Streets:
     """`ways` has a row a way: size, motorway, walk and drive. The arrays hold their nodes end to end."""
@@ -72,7 +66,7 @@ def read_streets(extracts: Iterable[Path], bounds: Bounds = WORLD) -> Streets:
                             xy.append(node.location.x)
                             xy.append(node.location.y)
             except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
-                raise DamagedExtractError(path, error) from None
+                raise PricegroveError(f"{path.name} is not a whole OpenStreetMap extract: {error}") from None
     table = pd.DataFrame(
         np.frombuffer(ways, np.int32).reshape(-1, 4), columns=["size", "motorway", "walk", "drive"]
     )

@@ -13,21 +13,21 @@ from scipy.spatial import KDTree
 
 from db.errors import PricegroveError
 from db.layers import FRINGE, Layer, in_space
-from ingest.batches import Delivery, record_failure
+from ingest.batches import Delivery
 from ingest.geography.area import Area
 from ingest.geography.downloads import Services
 from ingest.geography.extracts import fetch_extracts
 from ingest.geography.graph import Network
-from ingest.geography.landing import Account, Draft
-from ingest.geography.osm import CREDIT, DamagedExtractError, read_streets, street_network
+from ingest.geography.landing import Account, Draft, answerable
+from ingest.geography.osm import CREDIT, read_streets, street_network
 
 log = logging.getLogger(__name__)
 
 # An extract cut between two of its blocks reads without error, so the result is checked too:
 # nearly all homes must have a street near, and a network must not shrink much.
 NEAR_M = {"walk": 1000, "drive": 5000}
-MIN_HOMES_COVERED = 0.8
 MIN_SHARE_OF_LAST_LENGTH = 0.8
+EXTENT_SETTINGS = ("counties", "radius_m", "min_island_km")
 
 
 def osm_networks(
@@ -53,29 +53,32 @@ def osm_networks(
     origin = ", ".join(extracts.values())
     inside = zones[~zones[FRINGE]]
     area = Area(inside)
+    log.info("Reading %s", origin)
+    attempt = Account(Delivery("network", "openstreetmap", "OpenStreetMap"), None)
     drafts = []
-    try:
-        log.info("Reading %s", origin)
-        streets = read_streets(extracts, area.bounds(max(radii_m.values())))
+    with answerable(services.engine, attempt):
+        try:
+            streets = read_streets(extracts, area.bounds(max(radii_m.values())))
+        except PricegroveError:
+            for path in set(extracts) - set(settings.extract_files):
+                path.unlink()  # so that the next pull fetches it again
+            raise
         for kind in due:
             whole = street_network(streets, kind)
             clipped = whole.only(area.reaches(whole.points, radii_m[kind]))
             network = clipped.without_islands(settings.min_island_km * 1000)
-            _check(kind, network, inside, current.get(kind), recipes[kind])
-            delivery = Delivery("network", f"{kind} network", origin)
+            _check_coverage(kind, network, inside, settings.min_homes_covered, list(extracts))
+            _check_length(kind, network, current.get(kind), recipes[kind])
             islands = len(clipped.points) - len(network.points)
             notes = [f"{len(network.points):,} nodes, after dropping {islands:,} on islands", CREDIT]
-            account = Account(delivery, None, read=len(network.edges), notes=notes)
+            account = Account(
+                Delivery("network", f"{kind} network", origin), None, len(network.edges), notes=notes
+            )
             points = network.points.assign(**{FRINGE: ~area.reaches(network.points, 0)})
             recipe = recipes[kind] | {"built_on": date.today().isoformat()}
             drafts.append(
                 Draft(kind, points, network.edges, network.summary, [account], origin, recipe, CREDIT)
             )
-    except PricegroveError as error:
-        record_failure(services.engine, Delivery("network", "openstreetmap", origin), None, str(error))
-        if isinstance(error, DamagedExtractError) and not settings.extract_files:
-            error.path.unlink()
-        raise
     return drafts
 
 
@@ -90,31 +93,31 @@ def _settings_of(layer: Layer) -> dict[str, Any]:
     return {key: value for key, value in (layer.recipe or {}).items() if key != "built_on"}
 
 
-def _check(
-    kind: str, network: Network, zones: pd.DataFrame, last: Layer | None, recipe: dict[str, Any]
+def _check_coverage(
+    kind: str, network: Network, zones: pd.DataFrame, least: float, files: list[Path]
 ) -> None:
     nodes = KDTree(in_space(network.points["lat"], network.points["lon"]))
     distance, _ = nodes.query(in_space(zones["lat"], zones["lon"]), distance_upper_bound=NEAR_M[kind])
-    homes = zones["units"].fillna(0)
-    covered = (
-        homes.where(np.isfinite(distance), 0).groupby(zones["county"]).sum()
-        / homes.groupby(zones["county"]).sum()
-    )
-    if network.edges.empty or covered.min() < MIN_HOMES_COVERED:
+    homes = pd.DataFrame({"all": zones["units"], "near": zones["units"].where(np.isfinite(distance), 0)})
+    by_county = homes.groupby(zones["county"]).sum()
+    covered = (by_county["near"] / by_county["all"]).fillna(1)
+    if network.edges.empty or covered.min() < least:
         raise PricegroveError(
             f"the {kind} network passes near only {covered.min():.0%} of the homes in {covered.idxmin()}; "
-            "the extract is cut short or does not cover that county"
+            f"if {', '.join(map(str, files))} is cut short or of another region, delete or replace it; "
+            "otherwise lower geography.min_homes_covered"
         )
-    if last is not None and _settings_of(last) | {"files": [], "urls": []} == recipe | {
-        "files": [],
-        "urls": [],
-    }:
-        share = network.summary["directed_km"] / max(last.summary["directed_km"], 1)
-        if share < MIN_SHARE_OF_LAST_LENGTH:
-            raise PricegroveError(
-                f"the new {kind} network has only {share:.0%} of the last one's length, so the extract is taken "
-                f"to be cut short; to accept it, retract batch {last.batch_ids[0]}"
-            )
+
+
+def _check_length(kind: str, network: Network, last: Layer | None, recipe: dict[str, Any]) -> None:
+    if last is None or any(_settings_of(last).get(key) != recipe[key] for key in EXTENT_SETTINGS):
+        return
+    share = network.summary["directed_km"] / max(last.summary["directed_km"], 1)
+    if share < MIN_SHARE_OF_LAST_LENGTH:
+        raise PricegroveError(
+            f"the new {kind} network has only {share:.0%} of the last one's length, so the extract is "
+            f"taken to be cut short; to accept it, retract batch {last.batch_ids[0]}"
+        )
 
 
 def _digest(path: Path) -> str:

@@ -35,7 +35,7 @@ def pull_counties(
         new_zones = census_zones(services, radius_m, last) if "zones" in settings.build else None
 
         def blocks() -> pd.DataFrame:
-            """The streets are clipped to the counties' blocks, also where the zones are the operator's own."""
+            """The streets are clipped to the counties' blocks, even if the zones are the operator's own."""
             if draft := new_zones if "zones" in settings.build else census_zones(services, radius_m, None):
                 return draft.points
             with engine.connect() as connection:

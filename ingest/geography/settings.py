@@ -41,8 +41,13 @@ class GeographySettings(Section):
     extract_urls: tuple[Address, ...] = ()
     streets_max_age_days: int = Field(365, ge=1)
     min_island_km: float = Field(5, ge=0)
+    min_homes_covered: float = Field(0.8, ge=0, le=1)
     downloads: Path = Path("downloads")
     lodes_url: Address | None = None
     census_url: Address | None = None
     census_api_url: Address | None = None
     geofabrik_url: Address | None = None
+
+    def is_on(self, offline: bool) -> bool:
+        """Whether a pull of all sources includes the geography."""
+        return bool(self.counties) and not (offline and self.lodes_url is None)

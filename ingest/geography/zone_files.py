@@ -10,12 +10,11 @@ from sqlalchemy import Engine
 
 from db.errors import PricegroveError
 from db.layers import FRINGE, ZONE_FIELDS
-from ingest.batches import Delivery
 from ingest.files.cells import clean
 from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
 from ingest.files.table import Table, open_table
-from ingest.geography.landing import Account, Draft, answerable, archived, land
+from ingest.geography.landing import Account, Draft, answerable, archived_file, land
 from ingest.geography.point_rows import (
     PLACE_FIELDS,
     first_of_each_id,
@@ -64,7 +63,7 @@ def import_zones(
     count different things, such as buildings and workplaces.
     """
     options = options or ReadOptions()
-    delivered = [archived(engine, Delivery("zones", "zones", f.name, options.model_dump()), f) for f in files]
+    delivered = [archived_file(engine, "zones", "zones", path, options, limits) for path in files]
     accounts = {account.sha256: (account, path) for account, path in zip(delivered, files, strict=True)}
     tables: dict[frozenset[str], pd.DataFrame] = {}
     headers: dict[str, str] = {}

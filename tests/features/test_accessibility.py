@@ -1,0 +1,329 @@
+"""Accessibility against a plain Dijkstra that shares no code with it."""
+
+import heapq
+import pickle
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from db.engine import execute
+from db.errors import PricegroveError
+from db.frames import copy_frame, read_frame
+from db.migrate import upgrade
+from db.parallel import map_in_threads
+from features.accessibility import accessibility
+from features.geography import (
+    PAPER_VARIABLES,
+    current_version,
+    drop_unused_geography,
+    housing_zones,
+    left_out,
+    variables,
+)
+from features.networks import survey_network, variables_at
+from features.settings import DEFAULT_DEFINITIONS, AccessibilitySettings, Variable
+from ingest.geography.graph import assemble
+from ingest.geography.network_files import import_network
+from ingest.geography.zone_files import import_zones
+from ingest.settings import ReadOptions
+
+
+def plain_dijkstra(arcs, source, limit):
+    settled, queue = {}, [(0, source)]
+    while queue:
+        distance, node = heapq.heappop(queue)
+        if node not in settled and distance <= limit:
+            settled[node] = distance
+            for neighbour, length in arcs[node]:
+                heapq.heappush(queue, (distance + length, neighbour))
+    return settled
+
+
+def by_tail(edges):
+    arcs = defaultdict(list)
+    for tail, head, length in edges:
+        arcs[tail].append((head, length))
+    return arcs
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.data())
+def test_sums_match_on_graphs_with_islands_loops_and_one_way_and_parallel_edges(data):
+    size = data.draw(st.integers(1, 14))
+    node = st.integers(0, size - 1)
+    length = st.sampled_from([0, 1, 2, 3, 250, 499, 500, 501, 1000, 12_500, 10**8])
+    edges = data.draw(st.lists(st.tuples(node, node, length), max_size=45))
+    homes = data.draw(st.lists(st.tuples(node, st.integers(-5, 99)), min_size=1, max_size=20))
+    radii = data.draw(st.lists(st.sampled_from([2, 500, 1500, 25_000, 200_000]), min_size=1, max_size=3))
+    tail, head, length_m = np.array(edges, int).reshape(-1, 3).T
+    nodes = pd.DataFrame({"lat": 0.0, "lon": np.arange(size)})
+    network = assemble(nodes, tail, head, length_m, two_way=np.zeros(len(edges), bool))
+    zones = pd.DataFrame(homes, columns=["node", "count"])
+    wanted = [Variable(column="count", network="drive", radius_m=radius) for radius in radii]
+
+    survey = survey_network(size, network.edges, zones, zones["node"].to_numpy(), wanted, 0)
+    found = variables_at(survey, np.arange(size), map_in_threads)
+
+    for source in range(size):
+        reached = [plain_dijkstra(by_tail(edges), source, radius) for radius in radii]
+        assert found[source].tolist() == [sum(count for at, count in homes if at in r) for r in reached]
+
+
+def ground_distance(places, lat, lon):
+    lats, lat = np.radians(places["lat"].to_numpy()), np.radians(lat)
+    across = np.cos(lats) * np.cos(lat) * np.sin(np.radians(places["lon"].to_numpy() - lon) / 2) ** 2
+    return 2 * 6_371_008.8 * np.arcsin(np.sqrt(np.sin((lats - lat) / 2) ** 2 + across))
+
+
+def test_every_default_variable_matches_on_the_real_networks(engine, shared):
+    from sklearn.neighbors import BallTree
+
+    folder = shared / "data" / "rent"
+    import_zones(engine, [folder / "zones.csv.gz"])
+    zones = pd.read_csv(folder / "zones.csv.gz").drop_duplicates()
+    places = zones.sample(25, random_state=0)[["lat", "lon"]] + 0.0004
+    files = {
+        k: [folder / "network" / f"{k}_{part}.csv.gz" for part in ("nodes", "edges")]
+        for k in ("walk", "drive")
+    }
+    for kind, paths in files.items():
+        import_network(engine, kind, *paths)
+    found = accessibility(engine, version_of(engine), places)
+
+    compared = 0
+    for kind, snap_m, limit in (("walk", 1000, 1500), ("drive", 5000, 25_000)):
+        nodes, edges = map(pd.read_csv, files[kind])
+        decimetres = (edges["length_m"] * 10).round().astype(int)
+        arcs = by_tail(
+            zip(edges["from_id"].tolist(), edges["to_id"].tolist(), decimetres.tolist(), strict=True)
+        )
+        tree = BallTree(np.radians(nodes[["lat", "lon"]]), metric="haversine")
+        gap, nearest = tree.query(np.radians(zones[["lat", "lon"]]))
+        near = zones.assign(node=nodes["node_id"].to_numpy()[nearest[:, 0]])[
+            gap[:, 0] * 6_371_008.8 <= snap_m
+        ]
+        for row, lat, lon in places.itertuples():
+            gaps = ground_distance(nodes, lat, lon)
+            distance = (
+                near["node"].map(plain_dijkstra(arcs, nodes["node_id"][gaps.argmin()], limit * 10)) / 10
+            )
+            for name, variable in DEFAULT_DEFINITIONS.items():
+                if variable.network == kind and variable.column in zones:
+                    total = near.loc[distance <= variable.radius_m, variable.column].sum()
+                    expected = total if gaps.min() <= snap_m else np.nan
+                    assert found.loc[row, name] == pytest.approx(expected, rel=1e-6, nan_ok=True), name
+                    compared += 1
+    assert compared == 25 * 26
+
+
+# A street running east, with a node every 250 m. Cars may only go east.
+STREET = pd.DataFrame({"lat": 40.0, "lon": -100 + np.arange(5) * 0.002935})
+ZONES = STREET.assign(
+    zone_id=list("abcde"),
+    county=["West", "West", "East", "East", "East"],
+    jobs=[1, 2, 4, 8, 16],
+    units=[10, 30, 0, 0, 0],
+    residential_sqft=[10_000, 15_000, 999, 0, 0],
+    pop_black=1,
+)
+
+
+@pytest.fixture
+def load(engine, tmp_path):
+    def load_files(zones=ZONES, networks=("walk", "drive"), options=None):
+        zones.to_csv(tmp_path / "zones.csv", index=False)
+        import_zones(engine, [tmp_path / "zones.csv"], options)
+        STREET.to_csv(tmp_path / "nodes.csv", index_label="id")
+        (tmp_path / "edges.csv").write_text("u,v,length\n0,1,250\n1,2,250\n2,3,250\n3,4,250\n")
+        for kind in networks:
+            import_network(engine, kind, tmp_path / "nodes.csv", tmp_path / "edges.csv")
+
+    return load_files
+
+
+def version_of(engine, **settings):
+    with engine.begin() as connection:
+        return current_version(connection, AccessibilitySettings(**settings))
+
+
+def query(engine, sql):
+    with engine.begin() as connection:
+        return read_frame(connection, sql)
+
+
+def add_listings(engine, places):
+    listings = places.assign(batch_id=1, source_row=1, source="test", dwelling_id=1, rent=1000, sqft=500)
+    listings = listings.assign(
+        source_id=list(map(str, places.index)), posted_on="2020-01-01", known_on="2020-01-01"
+    )
+    with engine.begin() as connection:
+        copy_frame(connection, "core.listings", listings)
+
+
+def walking(column, **more):
+    return {"column": column, "network": "walk", "radius_m": 500, **more}
+
+
+def test_sums_means_directions_and_places_off_the_network(engine, load):
+    load()
+    elsewhere = pd.DataFrame({"lat": [40.02, 40.45, np.nan, 400], "lon": -100.0})
+    points = pd.concat([STREET, elsewhere]).set_axis([9, 9, 7, 6, 5, 4, 3, 2, 1])
+    version = version_of(engine, variables={"typical": walking("Jobs", statistic="mean")})
+
+    found = accessibility(engine, version, points)
+
+    nan = np.nan
+    assert found.index.equals(points.index)
+    np.testing.assert_array_equal(found["jobs_500_walk"], [7, 15, 31, 30, 28, nan, nan, nan, nan])
+    np.testing.assert_array_equal(found["jobs_10000"], [31, 30, 28, 24, 16, 31, nan, nan, nan])
+    np.testing.assert_array_equal(found["sqft_unit_500_walk"][:5], [625, 625, 625, 500, nan])
+    np.testing.assert_allclose(found["typical"][:5], [7 / 3, 15 / 4, 31 / 5, 30 / 4, 28 / 3])
+    assert found["off_network"].tolist() == [False] * 5 + [True] * 4
+    assert found["zone_id"].fillna("-").tolist() == list("abcdea---")
+    assert found["county"].tolist()[:3] == ["West", "West", "East"]
+    assert accessibility(engine, version, points[:0]).dtypes.equals(found.dtypes)
+
+
+def test_a_sum_is_unknown_when_too_many_zones_in_reach_lack_the_value(engine, load):
+    load(ZONES.assign(jobs=[None, 2, 4, 8, 16]))
+    found = accessibility(engine, version_of(engine, max_unknown_share=0.2), STREET)
+    np.testing.assert_array_equal(found["jobs_500_walk"], [np.nan, np.nan, 30, 30, 28])
+
+
+def test_only_new_nodes_are_computed_and_the_work_can_be_sent_elsewhere(engine, load):
+    load(networks=["walk"])
+    version, computed = version_of(engine), []
+
+    def remote(function, items):
+        computed.extend(np.concatenate(items))
+        return [pickle.loads(pickle.dumps(function))(item) for item in items]
+
+    accessibility(engine, version, STREET[:3], remote)
+    found = accessibility(engine, version, STREET, remote)
+    assert computed == [0, 1, 2, 3, 4]
+    assert found["jobs_500_walk"].tolist() == [7, 15, 31, 30, 28]
+
+
+def test_rival_runs_agree(engine, load):
+    load()
+    version = version_of(engine)
+    with ThreadPoolExecutor(3) as pool:
+        runs = list(
+            pool.map(lambda _: accessibility(engine, version, STREET)["jobs_10000"].tolist(), range(3))
+        )
+    assert runs == [[31, 30, 28, 24, 16]] * 3
+
+
+def test_what_cannot_be_computed_is_left_out_with_its_reason(engine, load):
+    assert version_of(engine) is None
+    load(networks=[])
+    assert version_of(engine) is None
+    load(networks=["drive"])
+    version = version_of(engine)
+    with engine.connect() as connection:
+        assert variables(connection, version) == ["jobs_10000", "jobs_25000", "jobs_3000"]
+        reasons = left_out(connection, AccessibilitySettings())
+        assert housing_zones(connection, version)["zone_id"].tolist() == ["a", "b"]
+    assert reasons["jobs_500_walk"] == "no walk network is loaded"
+    assert reasons["pop_10000"] == "the zones have no column pop"
+
+
+def test_zones_of_another_region_are_an_error_and_not_zeros(engine, load):
+    load(ZONES.assign(lat=45.0))
+    with pytest.raises(PricegroveError, match="no zone lies near the walk network"):
+        accessibility(engine, version_of(engine), STREET)
+
+
+def test_counts_by_race_are_for_the_study_under_any_name(engine, load):
+    columns = {"Hispanic or Latino": 1, "B02001_003E": 1, "group_a": 1, "terraces": 1}
+    load(ZONES.assign(**columns), options=ReadOptions(columns={"neighbours": "Hispanic or Latino"}))
+    own = {
+        "renamed": walking("pop_black"),
+        "mapped": walking("neighbours"),
+        "coded": walking("B02001_003E"),
+        "divided": walking("jobs", per="pop_black"),
+        "listed": walking("group_a"),
+        "harmless": walking("terraces"),
+    }
+    version = version_of(engine, default_variables=False, variables=own, study_only_columns=["group_a"])
+    with engine.connect() as connection:
+        assert variables(connection, version) == ["harmless"]
+        assert variables(connection, version, study=True) == list(own)
+
+
+def test_an_old_version_keeps_its_values_until_no_model_needs_it(engine, load):
+    load()
+    first = version_of(engine)
+    load()
+    assert version_of(engine) == first
+    load(ZONES.assign(jobs=100))
+    second = version_of(engine)
+    accessibility(engine, second, STREET)
+    load(ZONES.assign(jobs=1000))
+    third = version_of(engine)
+    accessibility(engine, third, STREET)
+    with engine.begin() as connection:
+        execute(
+            connection,
+            """insert into core.models (market, estimator, trained_through, holdout_from, training_rows,
+                   last_observation_id, batch_ids, geography_version, record, model_sha256)
+               select 'rent', 'forest', now(), now(), 1, 1, '{}', :version, '{}', min(sha256) from core.payloads""",
+            version=first,
+        )
+        assert drop_unused_geography(connection) == 1
+
+    assert accessibility(engine, first, STREET)["jobs_10000"][0] == 31
+    assert accessibility(engine, third, STREET)["jobs_10000"][0] == 5000
+    with pytest.raises(PricegroveError, match="not in the database"):
+        accessibility(engine, second, STREET)
+    assert set(query(engine, "select version_id from core.node_accessibility")["version_id"]) == {
+        first,
+        third,
+    }
+    assert len(query(engine, "select layer_id from analytics.geography where kind = 'zones'")) == 2
+
+
+def test_the_view_follows_the_settings_while_analysts_views_on_it_survive(engine, load):
+    load()
+    add_listings(engine, STREET)
+    assert set(PAPER_VARIABLES) < set(query(engine, "select * from analytics.rent_features"))
+    first = version_of(engine)
+    accessibility(engine, first, STREET[:2])
+    accessibility(engine, first, STREET[1:4])
+    accessibility(engine, first, STREET, remember=False)
+    with engine.begin() as connection:
+        execute(
+            connection, "create view public.mine as select listing_id, jobs_3000 from analytics.rent_features"
+        )
+    assert query(engine, "select * from mine order by 1")["jobs_3000"].tolist() == [31, 30, 28, 24]
+
+    second = version_of(engine, default_variables=False, variables={"select": walking("jobs")})
+    assert len(query(engine, "select * from mine where jobs_3000 > 0")) == 4
+    accessibility(engine, second, STREET[:1])
+    accessibility(engine, first, STREET)  # as when the champion prices new listings
+    upgrade(engine)
+
+    shown = query(engine, "select * from analytics.rent_features order by listing_id")
+    assert shown["select"].tolist() == [7, 15, 31, 30]
+    assert shown["county"].tolist() == ["West", "West", "East", "East"]
+    assert set(shown["geography_version"]) == {second}
+    assert query(engine, "select * from mine")["jobs_3000"].isna().tolist() == [True] * 4
+    comments = query(
+        engine,
+        """select attname, col_description(attrelid, attnum) as comment from pg_attribute
+           where attrelid = 'analytics.rent_features'::regclass""",
+    ).set_index("attname")["comment"]
+    assert comments.notna().all()
+    assert comments["select"] == "The zones' sum of jobs within 500 m on the walk network."
+    assert comments["jobs_3000"].startswith("Not computed")
+
+
+@pytest.mark.parametrize("name", ["rent", "a; drop table", "Upper"])
+def test_a_variable_cannot_take_a_listing_column_or_an_odd_name(name):
+    with pytest.raises(ValueError, match="variables"):
+        AccessibilitySettings(variables={name: walking("jobs")})
