@@ -31,7 +31,7 @@ class Context:
         if name == "rent":
             return RentMarket(self.settings.rent, self.settings.accessibility)
         if name == "water":
-            return WaterMarket(self.settings.water, self.settings.trades.discount_rate)
+            return WaterMarket(self.settings.water)
         raise PricegroveError(f"there is no market {name!r}; the markets are rent and water")
 
 

@@ -1,6 +1,6 @@
 """Settings of the two markets."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -11,25 +11,34 @@ CANDIDATES: tuple[Candidate, ...] = ("ols", "random_forest", "extra_trees", "boo
 
 
 class TrainingSettings(Section):
-    """What decides a challenger. A change to any of these calls for a new contest."""
-
     seed: int = Field(0, ge=0, lt=2**31)
     candidates: tuple[Candidate, ...] = Field(CANDIDATES, min_length=1)
     trees: int = Field(120, ge=4)
     max_training_rows: int = Field(60_000, ge=100)
-    selection_fits: int = Field(18, ge=1)
+    selection_fits: int = Field(30, ge=4)
     selection_rows: int = Field(12_000, ge=100)
     reuse_choice_days: int = Field(90, ge=0)
     half_life_days: int = Field(365, ge=1)
     holdout_days: int = Field(14, ge=1)
     holdout_max_share: float = Field(0.2, gt=0, lt=1)
     holdout_share_of_days: int = Field(90, ge=1)
+    holdout_min_rows: int = Field(0, ge=0)
     holdout_min_clusters: int = Field(0, ge=0)
 
 
 class MarketSettings(TrainingSettings):
+    # A change to any other setting calls for a new contest.
+    PUBLISHING_ONLY: ClassVar = (
+        "max_move",
+        "max_move_per_year",
+        "zone_reprice_days",
+        "quote_min_trades",
+        "quote_max_age_days",
+    )
+
     max_move: float = Field(0.15, gt=0)
     max_move_per_year: float = Field(0.10, ge=0)
+    yearly_drift: float = Field(0.05, ge=0)
 
 
 class RentSettings(MarketSettings):
@@ -38,15 +47,17 @@ class RentSettings(MarketSettings):
 
 
 class WaterSettings(MarketSettings):
-    half_life_days: int = Field(1825, ge=1)
+    half_life_days: int = Field(3650, ge=1)
     holdout_days: int = Field(365, ge=1)
     holdout_max_share: float = Field(0.4, gt=0, lt=1)
     holdout_share_of_days: int = Field(36_500, ge=1)
-    holdout_min_clusters: int = Field(30, ge=0)
+    holdout_min_rows: int = Field(100, ge=0)
+    holdout_min_clusters: int = Field(22, ge=0)
     reuse_choice_days: int = Field(180, ge=0)
     max_move: float = Field(0.35, gt=0)
     max_move_per_year: float = Field(0.50, ge=0)
-    cpi_series: str = "cpi"
+    yearly_drift: float = Field(0.25, ge=0)
+    cpi_series: str | None = None
     base_year: int = 2009
     quote_min_trades: int = Field(3, ge=1)
     quote_max_age_days: int = Field(1825, ge=1)

@@ -35,10 +35,10 @@ select market, observation_id, reason from core.set_aside;
 
 create or replace view core.observations as
 select 'rent' as market, listing_id as observation_id, posted_on as observed_on, rent as actual,
-       batch_id, retracted
+       batch_id, retracted, known_on, revision
 from core.listings
 union all
-select 'water', trade_id, traded_on, price, batch_id, retracted from core.trades;
+select 'water', trade_id, traded_on, price, batch_id, retracted, known_on, revision from core.trades;
 
 create or replace view analytics.first_predictions as
 select market, observation_id, o.observed_on, o.actual, p.predicted,

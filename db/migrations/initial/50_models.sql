@@ -9,7 +9,8 @@ create table core.models (
     batch_ids bigint[] not null,
     geography_version bigint,
     record jsonb not null, -- features, settings, seed, data digest and library versions
-    -- Retention may remove these three; the row stays for the ledger.
+    -- Retention may remove these four; the row stays for the ledger.
+    outline_sha256 text references core.payloads on delete set null,
     model_sha256 text references core.payloads on delete set null,
     matrix_sha256 text references core.payloads on delete set null,
     reference_sha256 text references core.payloads on delete set null,

@@ -1,0 +1,21 @@
+"""Dates as the whole days that the compiled kernels work in."""
+
+import numpy as np
+import pandas as pd
+
+NEVER = np.iinfo(np.int32).max
+
+
+def day_numbers(dates: pd.Series) -> np.ndarray:
+    return dates.to_numpy("datetime64[D]").astype(np.int32)
+
+
+def latest_day_before(known_days: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+    """The last of the sorted `known_days` before each cutoff, or the cutoff itself if there is none.
+
+    Windows reach back from this day rather than from the cutoff, so a gap in the data empties none of them.
+    """
+    if len(known_days) == 0:
+        return cutoffs
+    position = np.searchsorted(known_days, cutoffs) - 1
+    return np.where(position >= 0, known_days[position], cutoffs)

@@ -1,0 +1,32 @@
+"""The backtest flow."""
+
+from datetime import date
+from typing import Literal
+
+from db.errors import PricegroveError
+from flows.artifacts import publish_chart
+from flows.context import current
+from flows.runtime import operation, step, work_mapper
+
+
+@operation("backtest", "backtest {market}")
+def backtest_market(
+    market: Literal["rent", "water"], period: str | None = None, start: date | None = None
+) -> tuple[str, str]:
+    """Replay history under four refresh policies. Returns a plain table and an HTML page."""
+    import pandas as pd
+
+    from modeling.backtest import period_starts, replay
+    from modeling.dataset import load_dataset
+    from modeling.reports.contest_charts import backtest_chart, backtest_page, backtest_table
+
+    context = current()
+    definition, simulated = context.market(market), context.settings.simulated
+    with work_mapper() as mapper:
+        dataset = step("load history", load_dataset, context.engine, definition, date.today(), None, mapper)
+        if dataset.evidence.history.empty or dataset.usable().empty:
+            raise PricegroveError(f"there are no usable {definition.observations} to replay")
+        starts = period_starts(dataset.usable(), period, None if start is None else pd.Timestamp(start))
+        result = replay(dataset, starts, mapper, step)
+    publish_chart(f"{market}-backtest", backtest_chart(result), "Error of four refresh policies, by period")
+    return backtest_table(result, simulated), backtest_page(result, definition, simulated)

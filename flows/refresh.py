@@ -1,0 +1,82 @@
+"""The refresh flow, and the artifacts that tell its story."""
+
+from datetime import date
+from typing import TYPE_CHECKING, Any, Literal
+
+from db.errors import PricegroveError
+from db.events import record_action
+from flows.artifacts import markdown_table, publish_chart, publish_markdown, text
+from flows.context import current
+from flows.runtime import operation, step, work_mapper
+
+if TYPE_CHECKING:
+    from modeling.refresh_report import RefreshReport
+
+DRIFT_FEATURES_SHOWN = 12
+
+
+@operation("refresh", "refresh {market}")
+def refresh_market(
+    market: Literal["rent", "water"],
+    as_of: date | None = None,
+    holdout_from: date | None = None,
+    retrain: bool = False,
+    accept_move: bool = False,
+    replace_champion: bool = False,
+    who: str = "",
+    why: str = "",
+    skip_if_empty: bool = False,
+) -> Any:
+    """Price new rows, hold a contest if one is due, and publish. Overrides need `who` and `why`."""
+    from modeling.refresh import Options, refresh
+
+    context = current()
+    overrides = {"accept move": accept_move, "replace champion": replace_champion}
+    if any(overrides.values()) and not (who.strip() and why.strip()):
+        raise PricegroveError("accepting a move or replacing a champion is recorded, so it needs who and why")
+    with context.engine.begin() as connection:
+        for action in (name for name, asked in overrides.items() if asked):
+            record_action(connection, action, market, who, why)
+    options = Options(as_of or date.today(), holdout_from, retrain, accept_move, replace_champion)
+    with work_mapper() as mapper:
+        report = refresh(context.engine, context.market(market), options, mapper, step)
+    _publish_artifacts(report)
+    if report.decision != "empty":
+        after_publication(market, report.crowned_id)
+    if report.decision == "held" or (report.decision == "empty" and not skip_if_empty):
+        raise PricegroveError(report.sentence)
+    return report
+
+
+def after_publication(market: str, crowned_id: int | None) -> None:
+    from flows.products import update_products
+
+    update_products(market)
+    if crowned_id is not None:
+        from modeling.reports.model_card import store_model_card
+
+        context = current()
+        step("write the model card", store_model_card, context.engine, context.market(market), crowned_id)
+
+
+def _publish_artifacts(report: "RefreshReport") -> None:
+    from modeling.refresh_report import SCORE_HEADER
+
+    name = report.market.name
+    paragraphs = [f"**{text(report.sentence)}**", *map(text, report.facts())]
+    if report.scores:
+        from modeling.reports.contest_charts import contest_chart
+
+        paragraphs.append(markdown_table(SCORE_HEADER, report.score_rows()))
+        publish_chart(f"{name}-contest", contest_chart(report), "Champion against challenger on the hold-out")
+    publish_markdown(f"{name}-refresh", "\n\n".join(paragraphs), f"What the {name} refresh did")
+    if report.drift is not None:
+        shown = report.drift.head(DRIFT_FEATURES_SHOWN).itertuples(index=False)
+        rows = [
+            (feature, f"{then:,.5g}", f"{now:,.5g}", f"{shift:.0%}") for feature, then, now, shift in shown
+        ]
+        table = markdown_table(("feature", "median in training", "median now", "shift"), rows)
+        note = "Shift is the largest share of the newest rows that has crossed a decile of the training rows."
+        publish_markdown(
+            f"{name}-drift", f"{note}\n\n{table}", "Feature drift against the champion's training data"
+        )

@@ -1,0 +1,77 @@
+"""A cross-fitted ensemble: each member leaves out one fold of the entities.
+
+A new row gets the mean of all members. A training row gets the member that never saw its entity,
+so honest residuals cost no extra fits and nothing is refitted after scoring.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from db.parallel import Mapper, cores, map_in_threads
+from modeling.estimators import FitJob, Part, fit_part
+
+FOLDS = 4
+NO_FOLD = -1
+SPREAD_PART = Part("extra_trees", {"max_features": 0.3, "min_samples_leaf": 30})
+SPREAD_TREES = 16
+SPREAD_ROWS = 20_000
+MIN_SPREAD = 0.005
+
+
+@dataclass(frozen=True)
+class TrainingMatrix:
+    features: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray
+    fold: np.ndarray
+
+    def keeping(self, rows: np.ndarray) -> "TrainingMatrix":
+        return TrainingMatrix(self.features[rows], self.target[rows], self.weight[rows], self.fold[rows])
+
+    def job(self, part: Part, rows: np.ndarray, trees: int, seed: int) -> FitJob:
+        return FitJob(part, self.features, self.target, self.weight, rows, trees, seed)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: list[list[Any]]  # by fold, then by part
+    spread_model: Any = None
+
+    def predict(self, features: np.ndarray, fold: np.ndarray) -> np.ndarray:
+        total = np.zeros(len(features))
+        with threadpool_limits(1, "openmp"):
+            for number, parts in enumerate(self.members):
+                rows = (fold == number) | (fold == NO_FOLD)
+                if rows.any():
+                    chosen = features[rows]
+                    total[rows] += np.mean([part.predict(chosen) for part in parts], axis=0)
+        return total / np.where(fold == NO_FOLD, len(self.members), 1)
+
+    def spread(self, features: np.ndarray) -> np.ndarray:
+        """The size of error to expect, learnt from the cross-fitted residuals."""
+        return self.spread_model.predict(features).clip(min=MIN_SPREAD)
+
+
+def fit_ensemble(
+    matrix: TrainingMatrix, parts: list[Part], trees: int, seed: int, mapper: Mapper
+) -> Ensemble:
+    jobs = [
+        matrix.job(part, np.flatnonzero(matrix.fold != fold), -(-trees // FOLDS), seed + fold)
+        for fold in range(FOLDS)
+        for part in parts
+    ]
+    fitted = run_fits(jobs, mapper)
+    ensemble = Ensemble([fitted[fold * len(parts) : (fold + 1) * len(parts)] for fold in range(FOLDS)])
+    some = matrix.keeping(np.arange(0, len(matrix.target), -(-len(matrix.target) // SPREAD_ROWS)))
+    errors = replace(some, target=np.abs(some.target - ensemble.predict(some.features, some.fold)))
+    spread_job = errors.job(SPREAD_PART, np.arange(len(some.target)), SPREAD_TREES, seed)
+    return replace(ensemble, spread_model=fit_part(replace(spread_job, threads=cores())))
+
+
+def run_fits(jobs: list[FitJob], mapper: Mapper) -> list[Any]:
+    # A cluster's worker gives each job one core. Here, cores beyond one a job go to the forests' trees.
+    threads = max(1, cores() // max(len(jobs), 1)) if mapper is map_in_threads else 1
+    return mapper(fit_part, [replace(job, threads=threads) for job in jobs])

@@ -1,0 +1,111 @@
+"""What a market must say about itself. Everything else in this package is written once, against this."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection, Engine
+
+from db.parallel import Mapper
+from modeling.settings import MarketSettings
+
+# Whatever a market's features need that is fitted on training rows. It is stored with the model.
+Basis = Mapping[str, np.ndarray]
+
+NO_ENTITY = -1
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What was known on a date.
+
+    `history` has one row an observation, in an order that does not depend on how it was loaded:
+    observation_id, batch_id, revision, observed_on, known_on, cutoff (features use only what was known
+    before it), entity_id (the dwelling or trade), cluster, price, scale, target = log(price / scale),
+    and its terms.
+    """
+
+    history: pd.DataFrame
+    indicators: pd.DataFrame
+
+    def keeping(self, wanted: pd.Series) -> "Evidence":
+        return Evidence(self.history[wanted], self.indicators)
+
+
+@dataclass(frozen=True)
+class Design:
+    """The features of some rows, and the levels, in units of the target, that models predict from."""
+
+    matrix: pd.DataFrame
+    linear_columns: list[str]
+    indicator_columns: list[str]
+    # "baseline", "index" and any other level that the market offers. NaN where it cannot price the row.
+    anchors: dict[str, np.ndarray]
+    support: np.ndarray
+    support_age_days: np.ndarray
+    stale_days: np.ndarray  # since the newest observation that the levels rest on
+
+
+Featurizer = Callable[[pd.DataFrame], Design]
+
+
+class Market(Protocol):
+    name: ClassVar[str]
+    observations: ClassVar[str]  # as in "120 listings"
+    entities: ClassVar[str]  # as in "80 unseen dwellings"
+    date_field: ClassVar[str]
+    anchors: ClassVar[tuple[str, ...]]  # those that candidates may predict from, the most local first
+    range_columns: ClassVar[tuple[str, ...]]  # features whose extremes in training bound what a model knows
+    quotes_table: ClassVar[str]
+
+    @property
+    def settings(self) -> MarketSettings: ...
+
+    def geography_version(self, connection: Connection) -> int | None:
+        """The version that a model trained now would use."""
+
+    def caveats(self, evidence: Evidence, version: int | None) -> list[str]:
+        """What a model trained now must do without. When these change, a new contest is due."""
+
+    def evidence(self, connection: Connection, as_of: date, since: date | None = None) -> Evidence:
+        """All that was known on `as_of`, or at least enough to price the rows from `since` on."""
+
+    def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
+        """Rows to be priced, shaped like the history but with no price."""
+
+    def locate(
+        self, engine: Engine, rows: pd.DataFrame, version: int | None, mapper: Mapper, remember: bool
+    ) -> pd.DataFrame:
+        """The rows with what the geography adds, and `set_aside`: why a row cannot be priced, or null."""
+
+    def fit_basis(self, training: pd.DataFrame) -> Basis: ...
+
+    def featurizer(self, evidence: Evidence, basis: Basis) -> Featurizer: ...
+
+    def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """One column of labels for each way of dividing the market."""
+
+    def objections(self, design: Design) -> pd.Series:
+        """Why a proposal should get no quote, or null."""
+
+    def standard_terms(
+        self, connection: Connection, evidence: Evidence, version: int | None, as_of: date
+    ) -> pd.DataFrame:
+        """What `quotes_table` prices."""
+
+    def quotes_due(self, quoted_on: date, evidence: Evidence, as_of: date) -> bool:
+        """Whether standard quotes of that date need repricing though the champion is the same."""
+
+
+def in_canonical_order(history: pd.DataFrame, terms: list[str]) -> pd.DataFrame:
+    """By date, then scattered by content, so that neither load order nor place decides what comes first."""
+    scatter = pd.util.hash_pandas_object(history[terms], index=False)
+    order = np.lexsort((history["observation_id"], history["price"], scatter, history["observed_on"]))
+    return history.iloc[order].reset_index(drop=True)
+
+
+def day_after_newest(evidence: Evidence) -> pd.Timestamp:
+    return evidence.history["known_on"].max() + pd.Timedelta(days=1)

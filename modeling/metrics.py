@@ -1,0 +1,58 @@
+"""Errors of predicted against actual prices."""
+
+import numpy as np
+import pandas as pd
+
+MIN_GROUP_ROWS = 30
+
+
+def abs_log_errors(actual: pd.Series, predicted: pd.Series) -> pd.Series:
+    return np.log(predicted / actual).abs()
+
+
+def error_figures(scored: pd.DataFrame) -> dict[str, float]:
+    """From the columns price, scale and predicted, and low and high if there are any."""
+    actual, predicted = scored["price"], scored["predicted"]
+    ratio = predicted / actual
+    figures = {
+        "rows": len(scored),
+        "male": abs_log_errors(actual, predicted).mean(),
+        "mdape": (ratio - 1).abs().median(),
+        "median_bias": ratio.median() - 1,
+    }
+    if (variance := np.log(actual / scored["scale"]).var(ddof=0)) > 0:
+        figures["r2"] = 1 - (np.log(ratio) ** 2).mean() / variance
+    if "low" in scored and scored["low"].notna().all():
+        figures["coverage"] = actual.between(scored["low"], scored["high"]).mean()
+    if len(scored) >= MIN_GROUP_ROWS:
+        figures |= ratio_statistics(actual.to_numpy(), predicted.to_numpy())
+    return {name: float(value) for name, value in figures.items()}
+
+
+def ratio_statistics(actual: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """The assessors' measures of level, uniformity and regressivity, as the IAAO defines them."""
+    ratio = predicted / actual
+    median = np.median(ratio)
+    value = np.log2((actual + predicted / median) / 2)
+    statistics = {
+        "median_ratio": median,
+        "cod": 100 * np.abs(ratio - median).mean() / median,
+        "prd": ratio.mean() / (predicted.sum() / actual.sum()),
+    }
+    if np.ptp(value) > 0:
+        statistics["prb"] = np.cov(value, ratio / median - 1)[0, 1] / value.var(ddof=1)
+    return statistics
+
+
+def figures_by_segment(scored: pd.DataFrame, segments: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """Overall, and for each segment and quartile of price with enough rows to judge."""
+    if scored.empty:
+        return {}
+    figures = {"all": error_figures(scored)}
+    bands = pd.qcut(scored["price"], 4, labels=False, duplicates="drop")
+    limits = scored["price"].groupby(bands).agg(lambda prices: f"{prices.min():.0f}-{prices.max():.0f}")
+    for name, labels in segments.assign(price_band=bands.map(limits)).items():
+        for label, group in scored.groupby(labels):
+            if len(group) >= MIN_GROUP_ROWS:
+                figures[f"{name}={label}"] = error_figures(group)
+    return figures

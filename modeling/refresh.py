@@ -1,0 +1,246 @@
+"""One refresh of one market: price what is new, hold a contest if one is due, and publish."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+import pandas as pd
+from sqlalchemy import Connection, Engine
+
+from db.engine import exclusive, execute
+from db.errors import PricegroveError
+from db.events import open_incident
+from db.parallel import Mapper, map_in_threads
+from modeling import ledger, publishing, timing
+from modeling.contest import Contest, Step, hold_contest, run_directly
+from modeling.dataset import Dataset, load_dataset
+from modeling.market import Market
+from modeling.metrics import error_figures
+from modeling.model import Model
+from modeling.publishing import Publication
+from modeling.refresh_report import RefreshReport
+from modeling.registry import load_or_rebuild
+from modeling.scorebook import review_incidents, store_contest, store_figures
+from modeling.state import MarketState, changes_since, load_state, save_state
+
+
+@dataclass(frozen=True)
+class Options:
+    as_of: date = field(default_factory=date.today)
+    holdout_from: date | None = None
+    retrain: bool = False
+    accept_move: bool = False
+    replace_champion: bool = False
+
+
+def refresh(
+    engine: Engine,
+    market: Market,
+    options: Options,
+    mapper: Mapper = map_in_threads,
+    step: Step = run_directly,
+) -> RefreshReport:
+    """A second refresh of the market waits for the first, and then finds the work done."""
+    with exclusive(engine, f"refresh {market.name}"):
+        run = _Refresh(engine, market, options, mapper, step)
+        run.carry_out()
+    return run.report
+
+
+class _Refresh:
+    def __init__(self, engine: Engine, market: Market, options: Options, mapper: Mapper, step: Step) -> None:
+        self.engine, self.market, self.options, self.mapper, self.step = engine, market, options, mapper, step
+        self.report = RefreshReport(market)
+        with engine.connect() as connection:
+            self.reign = ledger.current_reign(connection, market.name)
+            self.state = load_state(connection, market.name)
+            self.changes = changes_since(connection, market, self.state, options.as_of)
+
+    def carry_out(self) -> None:
+        options, reign = self.options, self.reign
+        replacing = reign is None or reign.tainted or options.replace_champion
+        if options.as_of < self.state.known_through:
+            return self._report_only(f"what is published already draws on data after {options.as_of}")
+        if reign is None or replacing:
+            return self._contest(self._load(since=None), None)
+        champion: Model = self.step(
+            "load the champion", load_or_rebuild, self.engine, self.market, reign.model_id, self.mapper
+        )
+        overlap = f"the champion was trained through {champion.outline.trained_through}, inside this hold-out"
+        if options.holdout_from and options.holdout_from <= champion.outline.trained_through:
+            return self._report_only(overlap)
+        whole = champion.model_id != reign.model_id
+        dataset = self._load(
+            since=None if whole or options.retrain else self.changes.earliest or options.as_of
+        )
+        self._serve(dataset, champion, whole)
+        if self.report.decision == "held":
+            return None
+        due, why = timing.reason_for_contest(dataset, champion, self.state.contest, options.holdout_from)
+        if not (due or options.retrain):
+            return self._say_no_contest(champion, why)
+        self.report.notes.append(f"A contest is held because {why if due else '--retrain was given'}.")
+        dataset = dataset if whole or options.retrain else self._load(since=None)
+        return self._contest(dataset, champion)
+
+    def _load(self, since: date | None) -> Dataset:
+        name = f"load {self.market.observations}"
+        return self.step(name, load_dataset, self.engine, self.market, self.options.as_of, since, self.mapper)
+
+    def _say_no_contest(self, champion: Model, why: str) -> None:
+        stays = f"Model {champion.model_id} ({champion.estimator}) stays champion"
+        if self.changes.rows:
+            self.report.decision, self.report.sentence = "priced", f"{stays}; no contest is due: {why}."
+        else:
+            self.report.sentence = f"Nothing new, so nothing was trained. {stays}."
+
+    def _serve(self, dataset: Dataset, champion: Model, rebuilt: bool) -> None:
+        """New rows are priced by the sitting champion before any contest, which records its real error."""
+        if dataset.evidence.history.empty:
+            raise PricegroveError(f"every one of the {self.market.observations} has been retracted")
+        quotes_due = self.market.quotes_due(self.state.quoted_on, dataset.evidence, self.options.as_of)
+        if not (rebuilt or self.changes.rows or quotes_due or self.options.accept_move):
+            return
+        publication = self._prepare(dataset, champion, whole=rebuilt)
+        with self.engine.begin() as connection:
+            if publication.objection:
+                return self._hold(connection, publication.objection)
+            if rebuilt and self.reign:
+                reason = f"model {self.reign.model_id} could not be loaded, and was rebuilt to match"
+                self._crown(connection, champion, reason, self.reign.restores_to)
+                self.report.notes.append(f"Model {champion.model_id} is champion: {reason}.")
+            self._write(connection, publication)
+
+    def _contest(self, dataset: Dataset, champion: Model | None) -> None:
+        if dataset.evidence.history.empty:
+            return self._stand_down()
+        start = self._start(dataset, champion)
+        if champion is not None and start.date() <= champion.outline.trained_through:
+            return self._report_only("no row is later than the champion's training")
+        last = self.state.contest if champion else None
+        choice = timing.reusable_choice(dataset, last, start)
+        contest = hold_contest(dataset, champion, start, choice, self.mapper, self.step)
+        challenger, verdict = contest.models.get("challenger"), contest.verdict
+        remembered = timing.remember_contest(dataset, start, challenger, last if choice else None)
+        if verdict.promote and champion is not None and self.state.suspended:
+            reason = f"promotion is suspended ({self.state.suspended}), though {verdict.reason}"
+            verdict = replace(verdict, promote=False, reason=reason)
+        winner = challenger if verdict.promote else None if champion else contest.models["baseline"]
+        publication = None if winner is None else self._prepare(dataset, winner, whole=True)
+        if publication is not None and publication.objection:
+            verdict = replace(verdict, promote=False, reason=f"publication held: {publication.objection}")
+        with self.engine.begin() as connection:
+            self.step("record the contest", store_contest, connection, self.market, contest)
+            self._decide(connection, replace(contest, verdict=verdict), publication)
+            if self.report.decision != "held":
+                save_state(
+                    connection, self.market.name, self.state.model_copy(update={"contest": remembered})
+                )
+        return None
+
+    def _decide(self, connection: Connection, contest: Contest, publication: Publication | None) -> None:
+        challenger, verdict = contest.models.get("challenger"), contest.verdict
+        held = publication.objection if publication else None
+        if "champion" not in contest.models and not held:
+            reason = "the baseline is the first incumbent"
+            if self.reign is not None:
+                cause = "it trained on a retracted batch" if self.reign.tainted else "an operator asked"
+                reason = f"the baseline replaces model {self.reign.model_id}, because {cause}"
+                self.report.notes.append(f"{reason.capitalize()}.")
+            self._crown(connection, contest.models["baseline"], reason, self.reign and self.reign.restores_to)
+        self._record(connection, "promoted" if verdict.promote else "kept", contest)
+        if verdict.promote and self.reign and challenger and challenger.model_id:
+            self.reign = ledger.crown(
+                connection, self.market.name, challenger.model_id, self.reign, self.reign.reign_id
+            )
+            self.report.crowned_id = challenger.model_id
+        review_incidents(connection, self.market, contest, replaced=verdict.promote)
+        if held:
+            self._hold(connection, held)
+        elif publication is not None:
+            self._write(connection, publication)
+            trained_on = publication.priced[publication.priced["split"] == "train"]
+            store_figures(
+                connection, publication.model.model_id, {"train": {"all": error_figures(trained_on)}}
+            )
+
+    def _report_only(self, why: str) -> None:
+        dataset = self._load(since=None)
+        start = self._start(dataset, None)
+        contest = hold_contest(dataset, None, start, None, self.mapper, self.step)
+        verdict = replace(contest.verdict, promote=False, reason=f"report only, nothing published: {why}")
+        with self.engine.begin() as connection:
+            store_contest(connection, self.market, contest)
+            # The verdict's errors are the baseline's, and the ledger would show them as the champion's.
+            unjudged = replace(verdict, champion_error=None, gain_lower_bound=None)
+            self._record(connection, "kept", replace(contest, verdict=unjudged))
+
+    def _start(self, dataset: Dataset, champion: Model | None) -> pd.Timestamp:
+        market = self.market
+        if dataset.evidence.history.empty:
+            raise PricegroveError(f"no {market.observations} were known on {self.options.as_of}")
+        usable = self.step("place them in the geography", dataset.usable)
+        if usable.empty:
+            reasons = ", ".join(dataset.rows(dataset.version)["set_aside"].unique())
+            raise PricegroveError(f"all {market.observations} are set aside: {reasons}")
+        self.report.notes += market.caveats(dataset.evidence, dataset.version)
+        return timing.contest_start(usable, market.settings, champion, self.options.holdout_from)
+
+    def _stand_down(self) -> None:
+        """With no rows there is nothing to publish, and a champion whose rows were all retracted goes."""
+        name = self.market.observations
+        self.report.decision = "empty"
+        self.report.sentence = (
+            f"There are no {name} as of {self.options.as_of}; load some with `import {name}`."
+        )
+        if self.reign is None:
+            return
+        with self.engine.begin() as connection:
+            ledger.end_reign(connection, self.market.name, self.reign)
+            publishing.withdraw(connection, self.market)
+            execute(connection, f"delete from {self.market.quotes_table}")
+            save_state(connection, self.market.name, MarketState())
+            reason = f"withdrawn: all {name} were retracted"
+            ledger.record_decision(
+                connection, self.market.name, "rolled_back", reason, self.reign.model_id, None
+            )
+        self.report.decision, self.report.sentence = "withdrawn", f"Model {self.reign.model_id} is {reason}."
+
+    def _prepare(self, dataset: Dataset, model: Model, whole: bool) -> Publication:
+        arguments = (self.state, self.changes, self.options.as_of, whole, self.options.accept_move)
+        name = f"price {'all' if whole else 'new'} {self.market.observations}"
+        return self.step(name, publishing.prepare, self.engine, dataset, model, *arguments)
+
+    def _write(self, connection: Connection, publication: Publication) -> None:
+        self.state = self.step("publish", publishing.write, connection, self.market, publication)
+        self.report.rows_priced = len(publication.priced)
+        self.report.set_aside = publication.set_aside["reason"].value_counts().to_dict()
+        self.report.drift = publication.drift
+
+    def _hold(self, connection: Connection, objection: str) -> None:
+        self.report.decision = "held"
+        self.report.sentence = (
+            f"{self.market.name} publication held: {objection}. The last predictions stay. "
+            f"Retract the bad batch, or if the move is real run `refresh {self.market.name} --accept-move`."
+        )
+        open_incident(connection, publishing.held_incident(self.market), objection)
+
+    def _crown(self, connection: Connection, model: Model, reason: str, restores_to: int | None) -> None:
+        assert model.model_id is not None
+        outgoing = self.reign and self.reign.model_id
+        self.reign = ledger.crown(connection, self.market.name, model.model_id, self.reign, restores_to)
+        ledger.record_decision(connection, self.market.name, "promoted", reason, outgoing, model.model_id)
+        self.report.crowned_id = model.model_id
+
+    def _record(self, connection: Connection, decision: str, contest: Contest) -> None:
+        challenger, reason = contest.models.get("challenger"), contest.verdict.reason
+        ids = (self.reign and self.reign.model_id, challenger and challenger.model_id)
+        start = contest.holdout_from.date()
+        ledger.record_decision(connection, self.market.name, decision, reason, *ids, contest.verdict, start)
+        self.report.add_contest(contest)
+        self.report.decision = decision
+        subject = (
+            f"model {ids[1]} ({challenger.estimator})"
+            if challenger and decision == "promoted"
+            else f"model {ids[0]}"
+        )
+        self.report.sentence = f"Decision: {decision} {subject}: {reason}."

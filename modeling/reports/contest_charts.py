@@ -1,0 +1,75 @@
+"""Charts and pages that compare models and refresh policies."""
+
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from tabulate import tabulate
+
+from modeling.backtest import Backtest
+from modeling.market import Market
+from modeling.refresh_report import RefreshReport
+from modeling.reports import page
+from modeling.reports.charts import MUTED, PALETTE, new_chart, png
+
+POLICY_COLUMNS = {
+    "policy": ("policy", ""),
+    "rows": ("rows", ",d"),
+    "male": ("mean abs log error", ".4f"),
+    "mdape": ("MdAPE", ".1%"),
+    "median_bias": ("median bias", "+.1%"),
+    "coverage": ("80% coverage", ".1%"),
+}
+
+
+def contest_chart(report: RefreshReport) -> bytes:
+    figure, [axes] = new_chart(height=2.6)
+    colours = {"challenger": PALETTE[0], "champion": PALETTE[1]}
+    bars = axes.barh(
+        [
+            f"{role}: {estimator}" if role != estimator else role
+            for role, (_, estimator, _, _) in report.scores.items()
+        ],
+        [unseen["male"] for _, _, unseen, _ in report.scores.values()],
+        color=[colours.get(role, MUTED) for role in report.scores],
+    )
+    axes.bar_label(bars, fmt="%.4f", padding=3)
+    axes.margins(x=0.12)
+    axes.invert_yaxis()
+    axes.set_xlabel(f"Mean absolute log error on unseen hold-out {report.market.entities} (lower is better)")
+    return png(figure)
+
+
+def backtest_chart(result: Backtest) -> bytes:
+    figure, [axes] = new_chart()
+    by_policy = result.figures(["policy", "period"]).groupby("policy", sort=False)
+    for (policy, rows), style in zip(by_policy, ("o-", "s--", "^:", "v-."), strict=True):
+        axes.plot(rows["period"], rows["male"], style, label=policy, markersize=4)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
+    axes.set_ylabel("Mean absolute log error")
+    axes.legend()
+    return png(figure)
+
+
+def backtest_table(result: Backtest, simulated: bool) -> str:
+    rows = [
+        [format(row[name], spec) for name, (_, spec) in POLICY_COLUMNS.items()]
+        for row in result.figures(["policy"]).to_dict("records")
+    ]
+    table = tabulate(rows, [title for title, _ in POLICY_COLUMNS.values()], disable_numparse=True)
+    promotions = (result.decisions["decision"] == "promoted").sum()
+    label = " Simulated data." if simulated else ""
+    return f"{table}\n{len(result.decisions)} periods; the gate promoted in {promotions}.{label}"
+
+
+def backtest_page(result: Backtest, market: Market, simulated: bool) -> str:
+    policies = result.figures(["policy"]).rename(
+        columns={name: title for name, (title, _) in POLICY_COLUMNS.items()}
+    )
+    blocks = [
+        page.paragraph(
+            "Before each period, models were trained on what was known by then. Each policy's model "
+            f"then priced the {market.entities} that first appeared in the period, each counted once."
+        ),
+        page.table(policies, "Error over all periods", formats=dict(POLICY_COLUMNS.values())),
+        page.figure(backtest_chart(result), "Error by period"),
+        page.table(result.decisions.astype({"period": str}), "The gate's decisions"),
+    ]
+    return page.render_page(f"Backtest of the {market.name} refresh", blocks, simulated=simulated)

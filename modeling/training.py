@@ -1,0 +1,130 @@
+"""Training on the rows before a hold-out. Nothing in here is ever handed a later row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from db.parallel import Mapper
+from modeling.dataset import Dataset
+from modeling.ensemble import FOLDS, TrainingMatrix, fit_ensemble
+from modeling.intervals import calibrate
+from modeling.market import Basis, Design, Market
+from modeling.model import BASELINE, Choice, Model, Outline, feature_array
+
+BASELINE_CHOICE = Choice(BASELINE, anchor=BASELINE)
+MIN_TRAINING_ENTITIES = 30
+MIN_RECENCY_WEIGHT = 0.02
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """`sample` is the part of `rows` that models are fitted on, with a weight and a fold; `design` is its."""
+
+    market: Market
+    rows: pd.DataFrame
+    sample: pd.DataFrame
+    design: Design
+    basis: Basis
+    geography_version: int | None
+    holdout_from: pd.Timestamp
+    # Where the data ended. They only label later rows as hold-out or new.
+    holdout_through: pd.Timestamp
+    last_observation_id: int
+
+    def fill(self, choice: Choice) -> dict[str, float]:
+        matrix = self.design.matrix
+        if choice.estimator == "ols":
+            matrix = matrix[self.design.linear_columns]
+        elif not choice.indicators:
+            matrix = matrix.drop(columns=self.design.indicator_columns)
+        varying = matrix.loc[:, matrix.max() > matrix.min()]
+        return (matrix.iloc[:, :1] if varying.empty else varying).median().astype(float).to_dict()
+
+    def matrix(self, choice: Choice) -> TrainingMatrix:
+        return TrainingMatrix(
+            feature_array(self.design.matrix, self.fill(choice)),
+            self.sample["target"].to_numpy() - self.design.anchors[choice.anchor],
+            self.sample["weight"].to_numpy(),
+            self.sample["fold"].to_numpy(),
+        )
+
+    @property
+    def supports_a_challenger(self) -> bool:
+        return self.sample["entity_id"].nunique() >= MIN_TRAINING_ENTITIES
+
+
+def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
+    market, history, located = dataset.market, dataset.evidence.history, dataset.usable()
+    settings = market.settings
+    earlier = located.iloc[: located["observed_on"].searchsorted(holdout_from)]
+    evidence = dataset.evidence.keeping(history["observed_on"] < holdout_from)
+    basis = market.fit_basis(earlier)
+    random = np.random.default_rng(settings.seed)
+    entity, entities = pd.factorize(earlier["entity_id"])
+    age_days = (earlier["observed_on"].max() - earlier["observed_on"]).dt.days.to_numpy()
+    recency = np.maximum(0.5 ** (age_days / settings.half_life_days), MIN_RECENCY_WEIGHT)
+    # A race of exponential clocks samples without replacement, favouring the recent and the rarely reposted.
+    clocks = random.exponential(size=len(earlier)) * np.bincount(entity)[entity] / recency
+    chosen = np.sort(np.argsort(clocks)[: settings.max_training_rows])
+    chosen = chosen[np.argsort(entity[chosen], kind="stable")]
+    folds = np.empty(len(entities), np.int8)
+    sampled = np.isin(np.arange(len(entities)), entity[chosen])
+    for group in (sampled, ~sampled):
+        folds[group] = random.permutation(group.sum()) % FOLDS
+    # However often an entity was posted, its rows weigh as one.
+    weight = recency[chosen] / np.bincount(entity[chosen])[entity[chosen]]
+    rows = earlier[["observation_id", "batch_id", "entity_id", "observed_on", "cluster"]].assign(
+        fold=folds[entity]
+    )
+    sample = earlier.iloc[chosen].assign(weight=weight, fold=folds[entity[chosen]])
+    return TrainingSet(
+        market,
+        rows,
+        sample,
+        market.featurizer(evidence, basis)(sample),
+        basis,
+        dataset.version,
+        holdout_from,
+        history["observed_on"].max(),
+        int(history["observation_id"].max()),
+    )
+
+
+def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
+    settings, features = data.market.settings, data.design.matrix
+    matrix, fill = data.matrix(choice), data.fill(choice)
+    ensemble = (
+        fit_ensemble(matrix, choice.parts, settings.trees, settings.seed, mapper) if choice.parts else None
+    )
+    widths = choice.widths
+    if widths is None:
+        errors = matrix.target  # the baseline's, which are out of time by construction
+        if ensemble is not None:
+            errors = (errors - ensemble.predict(matrix.features, matrix.fold)) / ensemble.spread(
+                matrix.features
+            )
+        widths = calibrate(errors, np.zeros(len(errors), bool))
+    bounded = [
+        name for name in data.market.range_columns if name in features and features[name].notna().any()
+    ]
+    outline = Outline(
+        choice,
+        widths,
+        settings.seed,
+        settings.trees,
+        settings.yearly_drift,
+        data.geography_version,
+        trained_through=data.rows["observed_on"].max().date(),
+        holdout_from=data.holdout_from.date(),
+        holdout_through=data.holdout_through.date(),
+        last_observation_id=data.last_observation_id,
+        batch_ids=np.unique(data.rows["batch_id"]).tolist(),
+        fill=fill,
+        ranges={name: (float(features[name].min()), float(features[name].max())) for name in bounded},
+        deciles=dict(
+            zip(fill, np.quantile(matrix.features, np.arange(1, 10) / 10, axis=0).T.tolist(), strict=True)
+        ),
+    )
+    training = data.rows.set_index("observation_id")[["entity_id", "fold"]].sort_index()
+    return Model(outline, data.basis, training, ensemble, matrix)

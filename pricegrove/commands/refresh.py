@@ -1,0 +1,53 @@
+"""`pricegrove refresh`."""
+
+from datetime import datetime
+
+import click
+
+from db.errors import PricegroveError
+from pricegrove.commands.options import DATE, MARKET, MARKETS, recorded
+from pricegrove.workspace import session
+
+
+@click.command()
+@click.argument("market", type=MARKET, required=False)
+@click.option("--as-of", type=DATE, metavar="DATE", help="Use only what was known on this day.")
+@click.option("--holdout-from", type=DATE, metavar="DATE", help="First day of the hold-out.")
+@click.option("--retrain", is_flag=True, help="Hold a contest even if none is due.")
+@click.option("--accept-move", is_flag=True, help="Publish prices that were held for moving too far.")
+@click.option(
+    "--replace-champion", is_flag=True, help="Discard the champion and start again from the baseline."
+)
+@recorded
+def refresh(
+    market: str | None,
+    as_of: datetime | None,
+    holdout_from: datetime | None,
+    retrain: bool,
+    accept_move: bool,
+    replace_champion: bool,
+    who: str,
+    why: str,
+) -> None:
+    """Price new rows, hold a contest if one is due, and publish. Without MARKET, both markets."""
+    if market is None and (accept_move or replace_champion):
+        raise click.UsageError("name the market that the override is for")
+    failures, decisions = [], set()
+    with session(prefect=True, preload=["modeling.refresh"]) as context:
+        from flows.refresh import refresh_market
+
+        for name in [market] if market else MARKETS:
+            dates = (as_of and as_of.date(), holdout_from and holdout_from.date())
+            try:
+                report = refresh_market(
+                    name, *dates, retrain, accept_move, replace_champion, who, why, not market
+                )
+            except PricegroveError as error:  # one market's trouble does not stop the other
+                failures.append(str(error))
+            else:
+                decisions.add(report.decision)
+                click.echo(report.summary(context.settings.simulated))
+    if failures or decisions == {"empty"}:
+        raise PricegroveError(
+            " ".join(failures) or "there is nothing to refresh: import listings or trades first"
+        )
