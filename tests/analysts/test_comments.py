@@ -1,4 +1,4 @@
-from tests.analyst_support import ask
+from tests.analysts.support import ask
 
 
 def test_every_view_column_and_function_has_a_comment(engine):

@@ -13,7 +13,7 @@ from db.errors import PricegroveError
 from db.logins import add_login, list_logins, revoke_login
 from db.migrate import upgrade
 from db.roles import Roles, as_script
-from tests.analyst_support import answer_of, ask, change
+from tests.analysts.support import answer_of, ask, change
 
 SETTINGS = AccessSettings()
 REQUEST = "insert into analytics.requests (market, lat, lon, sqft) values ('rent', 37.8, -122.3, 700)"

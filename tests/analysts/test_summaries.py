@@ -7,7 +7,7 @@ import pytest
 from modeling.products.matched_change import changes, contributions
 from modeling.products.summaries import update_summaries
 from pricegrove.demo.city import simulate_city
-from tests.analyst_support import add_listings, add_trades, ask, change
+from tests.analysts.support import add_listings, add_trades, ask, change
 
 Q1, Q2, Q3, Q4 = (date(2020, month, 1) for month in (1, 4, 7, 10))
 

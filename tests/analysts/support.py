@@ -1,5 +1,7 @@
 """For the tests of analysts' products: rows put straight into the tables, and short ways to ask."""
 
+import json
+
 import pandas as pd
 
 from db.analyst_query import run_as_analyst
@@ -61,3 +63,15 @@ def _in_new_batch(connection, kind, origin, rows, usual):
 def _dated(rows, column):
     days = pd.to_datetime(rows[column]).dt.date
     return rows.assign(**{column: days, "known_on": pd.to_datetime(rows.get("known_on", days)).dt.date})
+
+
+def box(west, east, south=37, north=38):
+    corners = [[west, south], [east, south], [east, north], [west, north], [west, south]]
+    return {"type": "Polygon", "coordinates": [corners]}
+
+
+def write_areas(folder, shapes):
+    features = [{"type": "Feature", "properties": names, "geometry": shape} for names, shape in shapes]
+    path = folder / "areas.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    return path

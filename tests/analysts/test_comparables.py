@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from tests.analyst_support import add_listings, add_trades, ask, change
+from tests.analysts.support import add_listings, add_trades, ask, change
 
 
 def test_rent_comparables_equal_a_search_of_every_listing(engine):
