@@ -42,14 +42,18 @@ class IndicatorSettings(Section):
             raise ValueError(f"{', '.join(unknown)}: not the two-letter postal code of a US state")
         return tuple(sorted(set(states)))
 
+    def sources_on(self, offline: bool) -> list[str]:
+        return [
+            name for name in SOURCE_NAMES if name in self.sources and (not offline or name in self.addresses)
+        ]
+
     def sources_to_pull(self, named: str | None, offline: bool) -> list[str]:
         """The one source named, or else all that are on."""
-        reachable: list[str] = [name for name in SOURCE_NAMES if not offline or name in self.addresses]
         if named is None:
-            return [name for name in reachable if name in self.sources]
+            return self.sources_on(offline)
         if named not in SOURCE_NAMES:
             raise PricegroveError(f"there is no source {named!r}; the sources are {', '.join(SOURCE_NAMES)}")
-        if named not in reachable:
+        if offline and named not in self.addresses:
             raise PricegroveError(
                 f"the workspace is offline; set offline = false, or indicators.addresses.{named}"
             )
