@@ -85,7 +85,7 @@ def _dwellings(raw: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, pd.Seri
     lat, lon = rows["lat"].abs(), rows["lon"].abs()
     checks = {
         "no coordinates": lat.isna() | lon.isna(),
-        "coordinates are not a place on land": (lat > 90) | (lon > 180) | (lat + lon == 0),
+        "coordinates out of range": (lat > 90) | (lon > 180) | (lat + lon == 0),
         "no floor area (sqft)": rows["sqft"].isna(),
         "sqft is not above zero": rows["sqft"] <= 0,
         "bedrooms or bathrooms below zero": (rows["bedrooms"] < 0) | (rows["bathrooms"] < 0),

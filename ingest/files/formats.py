@@ -27,7 +27,7 @@ from ingest.files.limits import (
 from ingest.settings import FileLimits, ReadOptions
 
 HEAD_ROWS = 50
-PIECE_ROWS = 250
+PIECE_ROWS = 100
 SEPARATORS = ",;\t|"
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -62,7 +62,7 @@ def grids(path: Path, options: ReadOptions, limits: FileLimits) -> list[Grid]:
     if opening.startswith("<") or "".join(opening[:100].split()).startswith("[{"):
         raise PricegroveError("this is HTML, XML or a JSON array; give CSV, Excel, JSON Lines or Parquet")
     csv.field_size_limit(MAX_LINE_BYTES)
-    return [_separated(path, options.encoding, lines, separator) for separator in SEPARATORS]
+    return [_separated(path, options.encoding, lines, separator, limits) for separator in SEPARATORS]
 
 
 def _open_text(path: Path, encoding: str) -> TextIOWrapper:
@@ -75,21 +75,28 @@ def _in_pieces(rows: Callable[[], Iterator[Row]]) -> Iterator[pa.Array]:
         yield pa.array(piece, pa.list_(pa.string()))
 
 
-def _separated(path: Path, encoding: str, lines: list[str], separator: str) -> Grid:
+def _separated(path: Path, encoding: str, lines: list[str], separator: str, limits: FileLimits) -> Grid:
     # Spaces are a cell's own unless they stand before a quote.
     reader = partial(csv.reader, delimiter=separator, skipinitialspace=f'{separator} "' in "".join(lines))
+
+    def narrow(records: Iterator[Row]) -> Iterator[Row]:
+        widest = limits.max_columns
+        for record in records:
+            if len(record) > widest:
+                check_limit(len(record), "columns", limits, "max_columns")
+            yield record
 
     def rows() -> Iterator[Row]:
         with _open_text(path, encoding) as text:
             records = reader(text, strict=True)  # or a stray quote would swallow the rows after it
             try:
-                yield from records
+                yield from narrow(records)
             except csv.Error as error:
                 raise PricegroveError(
                     f"a quote mark is misplaced or never closed, by line {records.line_num} ({error})"
                 ) from None
 
-    return Grid(list(reader(lines)), partial(_in_pieces, rows), separator=separator)
+    return Grid(list(narrow(reader(lines))), partial(_in_pieces, rows), separator=separator)
 
 
 def _sheets(path: Path, wanted: str | None, limits: FileLimits) -> list[Grid]:
@@ -101,7 +108,7 @@ def _sheets(path: Path, wanted: str | None, limits: FileLimits) -> list[Grid]:
         raise PricegroveError(f"no sheet {wanted!r}; the sheets are {', '.join(workbook.sheet_names)}")
 
     def rows(name: str) -> Iterator[Row]:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         for row in sheet.iter_rows() if sheet.height else ():
             yield list(map(cell_text, row))
 
@@ -150,7 +157,7 @@ def _parquet(path: Path, limits: FileLimits) -> Grid:
         yield pa.array([names], pa.list_(pa.string()))
         size = 0
         with open_bytes(path) as stream:
-            for batch in parquet.ParquetFile(stream).iter_batches(8 * PIECE_ROWS):
+            for batch in parquet.ParquetFile(stream).iter_batches(20 * PIECE_ROWS):
                 size += batch.nbytes  # a repeated value is stored once, so the metadata can understate this
                 check_limit(size / MEGABYTE, "MB unpacked", limits, "max_unpacked_mb")
                 by_column = pa.concat_arrays([column_text(c).cast(pa.string()) for c in batch.columns])

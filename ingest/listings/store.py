@@ -52,12 +52,13 @@ def _insert(batch: Batch, new: pd.DataFrame, near: pd.DataFrame) -> pd.DataFrame
 def _record_sightings(batch: Batch, versions: pd.DataFrame, listings: pd.DataFrame) -> None:
     """Both frames are indexed by post."""
     seen = versions.loc[versions.index.duplicated(keep=False), ["known_on", "rent", "batch_id"]]
-    seen = seen.join(listings[["listing_id", "known_on", "rent"]], how="inner", rsuffix="_first")
-    seen = seen[(seen["known_on"] != seen["known_on_first"]) | (seen["rent"] != seen["rent_first"])]
+    seen = seen.join(listings[["listing_id", "known_on", "rent"]].add_prefix("first_"), how="inner")
+    seen = seen[(seen["known_on"] != seen["first_known_on"]) | (seen["rent"] != seen["first_rent"])]
     if seen.empty:
         return
-    sightings = seen.rename(columns={"known_on": "seen_on"})[["listing_id", "seen_on", "rent", "batch_id"]]
-    stage(batch.connection, "seen", "core.listing_sightings", sightings)
+    sightings = seen.rename(columns={"first_listing_id": "listing_id", "known_on": "seen_on"})
+    columns = ["listing_id", "seen_on", "rent", "batch_id"]
+    stage(batch.connection, "seen", "core.listing_sightings", sightings[columns])
     repriced = execute(
         batch.connection,
         """with added as (

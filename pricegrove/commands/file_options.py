@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 
-def _assignments(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def assignments(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     assigned: dict[str, str] = {}
     for assignment in given:
         field, _, value = (part.strip() for part in assignment.partition("="))
@@ -32,7 +32,7 @@ OPTIONS = {
         "columns",
         multiple=True,
         metavar="FIELD=HEADER",
-        callback=_assignments,
+        callback=assignments,
         help="The column that holds a field.",
     ),
     "constants": click.option(
@@ -40,7 +40,7 @@ OPTIONS = {
         "constants",
         multiple=True,
         metavar="FIELD=VALUE",
-        callback=_assignments,
+        callback=assignments,
         help="One value for every row.",
     ),
     "date_order": click.option(
