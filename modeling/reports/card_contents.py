@@ -15,6 +15,7 @@ ROWS_SCANNED = 20_000
 ROWS_PLOTTED = 4_000
 
 # Each takes the hold-out's first rows by the date's index, and samples those that the contest was decided on.
+# Adding 0 to a date keeps the planner on the dwelling's index.
 HOLDOUT_ROWS = {
     "rent": """
         with firsts as materialized (
@@ -23,7 +24,8 @@ HOLDOUT_ROWS = {
                   where posted_on >= :start and not retracted order by posted_on limit :scanned) early
             order by dwelling_id, posted_on, listing_id
         ), shuffled as materialized (select * from firsts order by hashint8(listing_id))
-        select p.rent / p.sqft as observed, p.predicted_rent_per_sqft as predicted, p.lat, p.lon, p.sqft, p.bedrooms
+        select p.rent / p.sqft as observed, p.predicted_rent_per_sqft as predicted,
+               p.lat, p.lon, p.sqft, p.bedrooms
         from shuffled s,
              lateral (select * from analytics.rent_predictions where listing_id = s.listing_id limit 1) p
         where p.model_id = :model_id and p.split = 'holdout'
@@ -32,7 +34,8 @@ HOLDOUT_ROWS = {
         limit :plotted""",
     "water": """
         select price as observed, predicted_price as predicted, quantity, duration_years,
-               duration_years is null as sale, attributes || jsonb_build_object('region', region, 'direction', direction) as labels
+               duration_years is null as sale,
+               attributes || jsonb_build_object('region', region, 'direction', direction) as labels
         from (select * from analytics.water_predictions
               where traded_on >= :start and model_id = :model_id and split = 'holdout'
               order by traded_on limit :scanned) early

@@ -53,7 +53,7 @@ def importance_chart(importance: pd.Series, label: str) -> Figure:
 
 
 def tree_chart(tree: DecisionTreeRegressor, columns: pd.DataFrame) -> Figure:
-    """The top of a tree fitted to log prices on `columns`, with each node's typical price and share of rows."""
+    """The top of a tree of log prices on `columns`, with each node's typical price and share of rows."""
     figure, [axes] = new_chart(height=3.5)
     axes.set(xlim=(0, 1), ylim=(-TREE_LEVELS - 0.3, 0.35))
     axes.set_axis_off()

@@ -68,7 +68,7 @@ def _render(contents: Contents, market: Market) -> str:
         f"Model card: {market.name} model {model.model_id}",
         blocks,
         simulated=contents.simulated,
-        subtitle=f"{_name(model.estimator)}, trained on {market.observations} through {model.trained_through}",
+        subtitle=f"{_name(model.estimator)}, trained through {model.trained_through}",
         credits=contents.credits,
     )
 
@@ -85,11 +85,11 @@ def _summary(contents: Contents, market: Market) -> list[Markup]:
     return [
         facts(headline),
         paragraph(
-            f"This model predicts the {UNITS[market.name]}, with an interval meant to hold four prices in five. "
-            f"It was tested on {market.observations} from {model.holdout_from} on, which took no part in "
-            "training or choosing it, and was published exactly as tested."
+            f"This model predicts the {UNITS[market.name]}, with an interval meant to hold four prices in "
+            f"five. It was tested on {market.observations} from {model.holdout_from} on, which took no part "
+            "in training or choosing it, and was published exactly as tested."
         ),
-        paragraph(f"Why it became champion: {contents.reason}."),
+        paragraph(f"The recorded reason for publishing it: “{contents.reason}”."),
     ]
 
 
@@ -103,7 +103,7 @@ def _accuracy(contents: Contents, market: Market) -> list[Markup]:
     cases = {
         "holdout": f"This model, unseen {market.entities}",
         "holdout_seen": f"This model, {market.entities} seen in training",
-        "train": "This model, training rows (cross-fitted)",
+        "train": "This model, cross-fitted on training",
     }
     compared = pd.concat(
         [
@@ -120,19 +120,23 @@ def _accuracy(contents: Contents, market: Market) -> list[Markup]:
         ),
     ]
     groups = _figures(contents, f"model_id == {model_id} and split == 'holdout' and segment != 'all'")
+    groups = groups[groups["rows"] < own.loc[own["split"] == "holdout", "rows"].item()]
     if groups.empty:
         return blocks
     parts = groups["segment"].str.partition("=")
     groups = groups.assign(By=parts[0].str.replace("_", " "), Group=parts[2])
+    # Within a band of observed prices, a trend of the ratio with price is an artefact of the banding.
+    groups.loc[groups["By"] == "price band", ["prd", "prb"]] = np.nan
     leading_number = pd.to_numeric(parts[2].str.extract(r"^(\d+)")[0])
     groups = groups.assign(order=leading_number).sort_values(["By", "order", "Group"])
     return [
         *blocks,
         table(
             groups[["By", "Group", *ERRORS, *RATIOS]].drop(columns="male").rename(columns=ERRORS | RATIOS),
-            f"Unseen {market.entities}, in groups of {MIN_GROUP_ROWS} or more. COD is the spread of predicted over "
-            "observed prices, in percent. A PRD above 1, or a PRB below 0, means that dearer ones are priced too low. "
-            "Price bands go by the observed price, which makes any model look high in the lowest and low in the highest.",
+            f"Unseen {market.entities}, in groups of {MIN_GROUP_ROWS} or more. COD is the spread of "
+            "predicted over observed prices, in percent. A PRD above 1, or a PRB below 0, means that "
+            "dearer ones are priced too low. Price bands go by the observed price, which makes any model "
+            "look high in the lowest and low in the highest.",
             FORMATS,
         ),
     ]
@@ -145,8 +149,8 @@ def _drivers(contents: Contents, market: Market) -> list[Markup]:
         blocks.append(
             _figure(
                 diagnostics.importance_chart(leading, "Rise in mean absolute log error when shuffled"),
-                f"The {len(leading)} features that matter most, of {len(contents.importance)}. The model adjusts a "
-                "level set by recent prices, so these explain the adjustment and not that level.",
+                f"The {len(leading)} features that matter most, of {len(contents.importance)}. The model "
+                "adjusts a reference price, so these explain the adjustment and not that price.",
             )
         )
     if len(rows) >= MIN_GROUP_ROWS:
@@ -158,7 +162,8 @@ def _drivers(contents: Contents, market: Market) -> list[Markup]:
         blocks.append(
             _figure(
                 diagnostics.tree_chart(sketch, terms),
-                f"A sketch of the model: one small tree fitted to its predictions of the {UNITS[market.name]}.",
+                "A sketch of the model: one small tree fitted to its predictions of the "
+                f"{UNITS[market.name]}.",
             )
         )
     return [heading("What it relies on"), *blocks] if blocks else []
@@ -185,17 +190,18 @@ def _residuals(contents: Contents, market: Market) -> list[Markup]:
         blocks.append(_figure(diagnostics.residual_maps({"": rows}), diagnostics.MAP_CAPTION))
         if not np.isnan(moran.statistic):
             blocks.append(
-                paragraph(f"Moran's I is {moran.statistic:.3f} (p = {moran.p_value:.3f}). {EXPLANATION}")
+                paragraph(f"{EXPLANATION} Here I is {moran.statistic:.3f} and p is {moran.p_value:.3f}.")
             )
     return blocks
 
 
 def _limits(contents: Contents, market: Market) -> list[Markup]:
     record = contents.model.record
+    libraries = ", ".join(map(" ".join, record["libraries"].items()))
     particular = {
         "rent": "It predicts asking rents, which may differ from those that tenants pay. "
         "Counts by race or ethnicity are not among its features.",
-        "water": "It knows only recorded trades, and nothing of a right's seniority or quality unless they state it.",
+        "water": "It knows only recorded trades, and nothing of a right that they do not state.",
     }
     return [
         heading("Limits and provenance"),
@@ -204,7 +210,7 @@ def _limits(contents: Contents, market: Market) -> list[Markup]:
                 particular[market.name],
                 "These errors are of one period. The view analytics.live_errors has those since publication.",
                 f"Seed {record['seed']}; training data digest {record['data_sha256'][:12]}.",
-                f"Built with {', '.join(f'{name} {version}' for name, version in record['libraries'].items())}.",
+                f"Built with {libraries}.",
             ]
         ),
     ]

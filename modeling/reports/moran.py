@@ -11,9 +11,9 @@ from db.layers import in_space
 NEIGHBOURS = 8
 SHUFFLES = 199
 EXPLANATION = (
-    f"Moran's I compares each place's residual with those of its {NEIGHBOURS} nearest neighbours. Near 0, errors "
-    "are scattered at random; towards 1, whole neighbourhoods are priced too high or too low. "
-    f"Its p-value comes from {SHUFFLES} shuffles, so it is never below {1 / (SHUFFLES + 1)}."
+    f"Moran's I compares each place's residual with those of its {NEIGHBOURS} nearest neighbours. Near 0, "
+    "errors are scattered at random; towards 1, whole neighbourhoods are priced too high or too low. Its "
+    f"p-value comes from {SHUFFLES} shuffles, so it is never below {1 / (SHUFFLES + 1)}."
 )
 
 

@@ -38,7 +38,7 @@ def saved_steps(engine: Engine, fingerprint: str) -> Steps:
         rows = execute(
             connection, "select name, result from core.study_steps where fingerprint = :own", own=fingerprint
         )
-        return Steps({name: result for name, result in rows}, save)
+        return Steps({row.name: row.result for row in rows}, save)
 
 
 def store_study(

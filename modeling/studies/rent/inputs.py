@@ -30,7 +30,8 @@ def study_inputs(
         raise PricegroveError("there are no listings to study; load some with `pricegrove import listings`")
     if version is None:
         raise PricegroveError(
-            "the rent study needs accessibility variables; load a network and zones with `pricegrove import` or `pull`"
+            "the rent study needs accessibility variables; load a network and zones with `pricegrove "
+            "import` or `pull`"
         )
     with engine.connect() as connection:
         defined, credited = variables(connection, version, study=True), credits(connection, version)

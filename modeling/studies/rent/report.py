@@ -22,8 +22,9 @@ from modeling.studies.rent.analysis import AREA, FOREST, LINEAR, Findings
 from modeling.studies.rent.inputs import Inputs
 
 PAPER = (
-    "Method after Paul Waddell and Arezoo Besharati-Zadeh, “A Comparison of Statistical and Machine Learning "
-    "Algorithms for Predicting Rents in the San Francisco Bay Area”. The listings are this workspace's, not the paper's."
+    "Method after Paul Waddell and Arezoo Besharati-Zadeh, “A Comparison of Statistical and Machine "
+    "Learning Algorithms for Predicting Rents in the San Francisco Bay Area”. The listings are this "
+    "workspace's, not the paper's."
 )
 UNIT = "monthly rent per sq ft"
 SPLITS = {
@@ -47,10 +48,11 @@ def rent_report(inputs: Inputs, findings: Findings, as_of: date, simulated: bool
     listings = inputs.listings
     subtitle = (
         f"{len(listings):,} listings of {listings['entity_id'].nunique():,} dwellings, posted from "
-        f"{listings['observed_on'].min():%Y-%m-%d} to {listings['observed_on'].max():%Y-%m-%d}, as known on {as_of}"
+        f"{listings['observed_on'].min():%Y-%m-%d} to {listings['observed_on'].max():%Y-%m-%d}, as known on "
+        f"{as_of}"
     )
     return render_page(
-        "Predicting rents: least squares against a random forest",
+        "Rents by least squares and random forest",
         blocks,
         simulated=simulated,
         subtitle=subtitle,
@@ -61,14 +63,16 @@ def rent_report(inputs: Inputs, findings: Findings, as_of: date, simulated: bool
 def headline(findings: Findings) -> str:
     errors = findings.tables["scores"].set_index(["split", "model"])["mdape"]
     sentence = (
-        f"On a random third of the listings, the forest's median error is {errors['random_third', FOREST]:.1%} "
-        f"and that of least squares (OLS) is {errors['random_third', LINEAR]:.1%}."
+        "On a random third of the listings, the forest's median error is "
+        f"{errors['random_third', FOREST]:.1%} and that of least squares (OLS) is "
+        f"{errors['random_third', LINEAR]:.1%}."
     )
     if findings.holdout_from is None:
         return f"{sentence} There are too few listings on one side of the hold-out date for a test in time."
     return (
-        f"{sentence} On dwellings first listed from {findings.holdout_from:%Y-%m-%d} on, predicted from earlier "
-        f"listings alone, they are {errors['later_unseen', FOREST]:.1%} and {errors['later_unseen', LINEAR]:.1%}."
+        f"{sentence} On dwellings first listed from {findings.holdout_from:%Y-%m-%d} on, predicted from "
+        f"earlier listings alone, they are {errors['later_unseen', FOREST]:.1%} and "
+        f"{errors['later_unseen', LINEAR]:.1%}."
     )
 
 
@@ -81,8 +85,8 @@ def _summary(findings: Findings) -> list[Markup]:
             {f"{s.model}: median error, {occasions[s.split]}": f"{s.mdape:.1%}" for s in shown.itertuples()}
         ),
         paragraph(
-            "Two models predict monthly rent per square foot from a dwelling's floor area and from the housing, "
-            f"people and jobs within reach of it along the streets. {headline(findings)}"
+            "Two models predict monthly rent per square foot from a dwelling's floor area and from the "
+            f"housing, people and jobs within reach of it along the streets. {headline(findings)}"
         ),
     ]
 
@@ -99,9 +103,9 @@ def _accuracy(findings: Findings) -> list[Markup]:
             {"Median error": ".1%", "Median bias": "+z.1%"},
         ),
         note(
-            f"Landlords post the same dwelling many times: {findings.seen_share:.0%} of the random third repeats "
-            "a dwelling in the training rows, and a forest can remember those. To judge how a new listing "
-            "would be priced, read the scores for later, unseen dwellings."
+            f"Landlords post the same dwelling many times: {findings.seen_share:.0%} of the random third "
+            "repeats a dwelling in the training rows, and a forest can remember those. To judge how a new "
+            "listing would be priced, read the scores for later, unseen dwellings."
         ),
     ]
 
@@ -112,8 +116,9 @@ def _data(inputs: Inputs, findings: Findings) -> list[Markup]:
     return [
         heading("The data"),
         paragraph(
-            f"rent_sqft is monthly rent per square foot and {AREA} is floor area. Every other name gives what is "
-            "counted and within how many metres: on foot where it ends in walk, and otherwise by road."
+            f"rent_sqft is monthly rent per square foot and {AREA} is floor area. Every other name gives "
+            "what is counted and within how many metres: on foot where it ends in walk, and otherwise by "
+            "road."
         ),
         table(
             profile,
@@ -123,8 +128,8 @@ def _data(inputs: Inputs, findings: Findings) -> list[Markup]:
         bullets(
             [
                 *inputs.caveats,
-                "Counts by race or ethnicity enter this study, where the zones have them, only because the paper "
-                "used them. No published model does.",
+                "Counts by race or ethnicity enter this study, where the zones have them, only because the "
+                "paper used them. No published model does.",
             ]
         ),
     ]
@@ -136,9 +141,10 @@ def _linear_model(findings: Findings) -> list[Markup]:
     return [
         heading("Least squares"),
         paragraph(
-            "Rent per square foot enters as its logarithm and each predictor as log(1 + x), so a coefficient is "
-            "about the percentage change in rent per square foot that goes with 1% more of the variable. The "
-            "standard errors treat listings as independent, as the paper's do; reposts and neighbours make them too small."
+            "Rent per square foot enters as its logarithm and each predictor as log(1 + x), so a "
+            "coefficient is about the percentage change in rent per square foot that goes with 1% more of "
+            "the variable. The standard errors treat listings as independent, as the paper's do; reposts "
+            "and neighbours make them too small."
         ),
         table(
             findings.tables["coefficients"].rename(columns=labels),
@@ -157,7 +163,8 @@ def _forest(findings: Findings) -> list[Markup]:
         ),
         figure(
             png(diagnostics.tree_chart(findings.tree, findings.predictors)),
-            f"Figure 1. The first three levels of one tree. Each box gives the typical {UNIT} of its listings.",
+            f"Figure 1. The first three levels of one tree. Each box gives the typical {UNIT} of its "
+            "listings.",
         ),
         figure(
             png(diagnostics.importance_chart(100 * importance, "Share of the fall in impurity, %")),

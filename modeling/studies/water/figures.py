@@ -76,7 +76,8 @@ def observed_and_predicted(findings: Findings) -> Figure:
         slope, intercept = np.polyfit(observed, predicted, 1)
         scatter(axes, observed, predicted, COLOURS[model])
         axes.plot(ends, ends, color=MUTED, ls="dashed", lw=0.9, label="Perfect agreement")
-        equation = f"Predicted = {slope:.2f} \N{MULTIPLICATION SIGN} observed {intercept:+,.2f}"
+        sign = "+" if intercept >= 0 else "\N{MINUS SIGN}"
+        equation = f"Predicted = {slope:.2f} \N{MULTIPLICATION SIGN} observed {sign} {abs(intercept):,.2f}"
         axes.plot(ends, slope * ends + intercept, color=INK, lw=1.1, label=equation)
         axes.set(title=model, xlabel="Observed", ylabel="Predicted")
         axes.legend(loc="upper left", fontsize=8)

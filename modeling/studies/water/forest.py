@@ -38,7 +38,7 @@ class GrowingForest:
         self._fixed = (data, price, train, test, mtry, self.nodesizes, seed)
         self._sums = np.zeros((len(price), len(nodesizes)))
         self._votes = np.zeros(len(price))
-        # Trees x nodesizes. NaN until every row has been out of bag, since errors on fewer rows do not compare.
+        # Trees x nodesizes. NaN until every row has been out of bag, as errors on fewer do not compare.
         self.errors = np.empty((0, len(nodesizes)))
 
     def grow(self, trees: int) -> np.ndarray:

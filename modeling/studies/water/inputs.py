@@ -40,22 +40,20 @@ def study_inputs(evidence: Evidence, base_year: int, log_price: bool) -> Inputs:
     history = evidence.history
     if history.empty:
         raise PricegroveError("there are no trades to study; load some with `pricegrove import trades`")
-    attributes = history.loc[:, history.columns.str.startswith(ATTRIBUTE_PREFIX)].astype("str")
-    predictors = (
-        history[list(PAPER_NAME_OF_TERM)]
-        .rename(columns=PAPER_NAME_OF_TERM)
-        .join(indicator_features(evidence.indicators, history[["region", "cutoff"]], study=True))
-        .join(
-            attributes.rename(columns=lambda name: name.removeprefix(ATTRIBUTE_PREFIX)),
-            rsuffix=" (attribute)",
-        )
+    predictors = history[list(PAPER_NAME_OF_TERM)].rename(columns=PAPER_NAME_OF_TERM)
+    predictors = predictors.join(
+        indicator_features(evidence.indicators, history[["region", "cutoff"]], study=True)
     )
+    for column in history.columns[history.columns.str.startswith(ATTRIBUTE_PREFIX)]:
+        name = column.removeprefix(ATTRIBUTE_PREFIX)
+        predictors[column if name in predictors else name] = history[column].astype("str")
     predictors = predictors.loc[:, predictors.nunique(dropna=False) > 1]
     if predictors.empty:
         raise PricegroveError("the trades all have the same terms, so there is nothing to study")
     deflated = history["price_level"].notna().all()
-    price = (np.exp(history["target"]) / (history["price_level"] if deflated else 1)).to_numpy()
-    response = f"price per committed unit, in {f'{base_year} money' if deflated else 'the money of its date'}"
+    price = (np.exp(history["target"]) / (history["price_level"] if deflated else 1)).to_numpy(copy=True)
+    money = f"{history['currency'].iloc[0]} of {base_year if deflated else 'its own date'}"
+    response = f"price per committed unit, in {money}"
     return Inputs(
         Trades(predictors, np.log(price) if log_price else price, history["observed_on"].dt.year.to_numpy()),
         f"log of {response}" if log_price else response,

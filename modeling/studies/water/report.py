@@ -42,13 +42,14 @@ def water_report(inputs: Inputs, findings: Findings, preset: Preset, as_of: date
 
 def headline(findings: Findings) -> str:
     validated = _wide(findings, "mean")["pcc"]
-    tested = findings.tables["final_year"].set_index("model")["pcc"]
+    tested = findings.tables["final_year"].set_index("model")
     best = validated.drop(BASELINE).fillna(-1).idxmax()
     return (
         f"In cross-validation the best forest is {best}, whose predictions have a correlation (PCC) of "
         f"{validated[best]:.3f} with observed prices, against {validated[BASELINE]:.3f} for a single tree. "
-        f"On the unseen trades from {findings.final_year_from} on, it reaches {tested[best]:.3f} "
-        f"and the tree {tested[BASELINE]:.3f}."
+        f"On the unseen trades from {findings.final_year_from} on, it reaches {tested['pcc'][best]:.3f} "
+        f"and the tree {tested['pcc'][BASELINE]:.3f}; the usual R², which also counts bias, is "
+        f"{tested['r2'][best]:.3f} and {tested['r2'][BASELINE]:.3f}."
     )
 
 
@@ -65,13 +66,15 @@ def _summary(inputs: Inputs, findings: Findings, preset: Preset) -> list[Markup]
             }
         ),
         paragraph(
-            f"{headline(findings)} The variables that the full forest relies on most are {', '.join(leaders)}."
+            f"{headline(findings)} The variables that the full forest relies on most are "
+            f"{', '.join(leaders)}."
         ),
         paragraph(f"Four models predict the {inputs.response}:"),
         bullets(
             [
                 f"RFR-full, a random forest on all {counts[FULL]} predictors;",
-                f"RFR-red-N, the forest left by dropping variables in order of impurity importance, with {counts['RFR-red-N']};",
+                "RFR-red-N, the forest left by dropping variables in order of impurity importance, with "
+                f"{counts['RFR-red-N']};",
                 f"RFR-red-P, the same by permutation importance, with {counts['RFR-red-P']};",
                 "DT, a single pruned decision tree, as the baseline.",
             ]
@@ -97,7 +100,8 @@ def _selection(findings: Findings) -> list[Markup]:
         ),
         figure(
             png(figures.error_curves(findings)),
-            "Figure 5. Out-of-bag error over the grid, in the round that gave each model its settings (ringed).",
+            "Figure 5. Out-of-bag error over the grid, in the round that gave each model its settings "
+            "(ringed).",
         ),
     ]
 
@@ -132,8 +136,9 @@ def _accuracy(findings: Findings) -> list[Markup]:
             png(figures.accuracy_boxes(findings)), "Figure 6. Accuracy in each round, with the quartiles."
         ),
         note(
-            "These scores flatter a forecast. Random folds put trades of the same month on both sides, and the "
-            "reduced models' variables were ranked and chosen on the same trades. The final-year test has neither fault."
+            "These scores flatter a forecast. Random folds put trades of the same month on both sides, and "
+            "the reduced models' variables were ranked and chosen on the same trades. The final-year test "
+            "has neither fault."
         ),
     ]
 
@@ -151,13 +156,15 @@ def _bias(findings: Findings) -> list[Markup]:
     return [
         heading("Consistency and bias"),
         paragraph(
-            "A line is fitted in each round, and its slope and intercept are tested against 1 and 0. The paper "
-            "writes the line as predicted on observed, whose slope is below 1 for any model that is not perfect. "
-            "Observed on predicted is the one that shows bias. Rounds share trades, so the p-values are too small."
+            "A line is fitted in each round, and its slope and intercept are tested against 1 and 0. The "
+            "paper writes the line as predicted on observed, whose slope is below 1 even for an unbiased "
+            "model. Observed on predicted is the one that shows bias. Rounds share trades, so the p-values "
+            "are too small."
         ),
         table(
             tests[list(labels)].rename(columns=labels),
-            f"Table 5. Mean slope and intercept, with t tests on {tests['degrees_of_freedom'].max()} degrees of freedom.",
+            f"Table 5. Mean slope and intercept, with t tests on {tests['degrees_of_freedom'].max()} "
+            "degrees of freedom.",
             dict.fromkeys(["t for 1", "t for 0", "Intercept"], ",.2f"),
         ),
         figure(
@@ -174,12 +181,13 @@ def _final_year(inputs: Inputs, findings: Findings) -> list[Markup]:
     return [
         heading("The final-year test"),
         paragraph(
-            f"Each model was fitted to all trades before {first}, with the variables and settings chosen above. "
-            "No later price took part in any choice."
+            f"Each model was fitted to all trades before {first}, with the variables and settings chosen "
+            "above. No later price took part in any choice."
         ),
         table(
             scores[list(labels)].rename(columns=labels),
-            f"Table 6. Accuracy on the {scores['trades'].iloc[0]:,} trades of {first}{'' if last == first else f' to {last}'}.",
+            f"Table 6. Accuracy on the {scores['trades'].iloc[0]:,} trades of "
+            f"{first}{'' if last == first else f' to {last}'}.",
         ),
     ]
 
@@ -188,9 +196,10 @@ def _importance(findings: Findings) -> list[Markup]:
     return [
         heading("What the forest relies on"),
         paragraph(
-            "Permutation importance is how much worse a tree predicts its out-of-bag trades once a variable is "
-            "shuffled. Impurity importance is how much the variable's splits improve the fit to the training "
-            "trades, which favours variables with many values. Neither shows that a variable causes prices to move."
+            "Permutation importance is how much worse a tree predicts its out-of-bag trades once a "
+            "variable is shuffled. Impurity importance is how much the variable's splits improve the fit "
+            "to the training trades, which favours variables with many values. Neither shows that a "
+            "variable causes prices to move."
         ),
         figure(
             png(figures.importance_rankings(findings)),
@@ -201,10 +210,13 @@ def _importance(findings: Findings) -> list[Markup]:
 
 def _method(inputs: Inputs, preset: Preset) -> list[Markup]:
     settles = "" if preset.settled_gain is None else ", stopping once the out-of-bag error has settled"
+    nodesizes = ", ".join(map(str, preset.nodesizes))
+    shares = ", ".join(f"{share:.0%}" for share in preset.mtry_shares)
     points = [
-        f"The {preset.name} preset: {preset.replications} replications of {preset.folds}-fold cross-validation.",
-        f"Each round tried 1 to {preset.max_trees:,} trees{settles}; nodesize {', '.join(map(str, preset.nodesizes))}; "
-        f"and mtry at {', '.join(f'{share:.0%}' for share in preset.mtry_shares)} of the variables, rounded down.",
+        f"The {preset.name} preset: {preset.replications} replications of {preset.folds}-fold "
+        "cross-validation.",
+        f"Each round tried 1 to {preset.max_trees:,} trees{settles}; nodesize {nodesizes}; "
+        f"and mtry at {shares} of the variables, rounded down.",
         "The settings of table 2 are those of the round with the highest PCC.",
         "Indicators are as known before each trade, except land use, which is interpolated between surveys.",
     ]
