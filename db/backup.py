@@ -32,7 +32,7 @@ def write_backup(engine: Engine, folder: Path, programs: Path | None, label: str
         draft.unlink(missing_ok=True)
         draft.touch(mode=0o600)  # it holds logins and archived pages
         log.info("Writing the backup %s", path)
-        schemas = [f"--schema={name}" for name in SCHEMAS]
+        schemas = [f"--schema={name}" for name in (*SCHEMAS, "snapshot_*")]
         try:
             _run(engine, programs, "pg_dump", "--format=custom", "--compress=1", f"--file={draft}", *schemas)
             draft.rename(path)

@@ -32,7 +32,7 @@ def expire_payloads(
     """Returns how many files were removed, and their size before compression.
 
     Whatever their age, these stay: champions, their rollback targets, snapshots, reference panels,
-    held batches, and any payload that a foreign key insists on. Scraped pages have their own limit.
+    held batches, and any payload that a foreign key insists on. Pages and networks expire elsewhere.
     """
     for market in markets:
         lock(connection, f"refresh {market}")  # no champion changes meanwhile
@@ -46,14 +46,20 @@ def expire_payloads(
             connection,
             f"""with model_files as (
                 select unnest({_MODEL_FILES}) as sha256, model_id = any (:kept) as kept from core.models
+            ), pulled as (  -- the next pull builds on these replies instead of fetching them again
+                select payload_sha256 from core.batches
+                where batch_id in (select batch_id from core.indicator_fetches)
+                   or batch_id in (select max(batch_id) from core.batches
+                                   where kind = 'indicators' and status = 'loaded' group by source)
             )
             delete from core.payloads p
-            where kind <> 'page'
+            where kind not in ('page', 'geography')
               and stored_at < now() - interval '1 day' *
                   case when sha256 in (select sha256 from model_files) then :model_days else :payload_days end
               and not exists (select from model_files f where f.kept and f.sha256 = p.sha256)
               and not exists (select from core.market_state where strpos(state::text, p.sha256) > 0)
               and not exists (select from core.batches where status = 'held' and payload_sha256 = p.sha256)
+              and not exists (select from pulled where payload_sha256 = p.sha256)
               {required}
             returning size_bytes""",
             kept=list(kept),

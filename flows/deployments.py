@@ -1,7 +1,6 @@
 """Register the jobs with Prefect, and ask for a refresh when new data has settled."""
 
 import logging
-from datetime import timedelta
 from pkgutil import resolve_name
 
 from prefect import Flow, get_client
@@ -72,9 +71,12 @@ def refresh_on_new_data(context: Context) -> None:
                 continue
             if seen is None or seen.value != data:
                 set_mark(connection, f"{market} data seen", data)
-            elif seen.age >= timedelta(seconds=schedules.settle_seconds) and not collecting:
-                if _start(job, context.settings):
-                    set_mark(connection, f"{market} data refreshed", data)
+            elif (
+                seen.age.total_seconds() >= schedules.settle_seconds
+                and not collecting
+                and _start(job, context.settings)
+            ):
+                set_mark(connection, f"{market} data refreshed", data)
 
 
 def _flow(job: Job) -> Flow:
@@ -125,7 +127,7 @@ def _data_version(connection: Connection, market: str) -> str | None:
         f"""select (select max(revision) from core.{_OBSERVATIONS[market]}) || '/' || count(*)
                    || '/' || coalesce(max(batch_id), 0)
             from core.batches
-            where status = 'loaded' and rows_loaded > 0 and kind not in ('listings', 'trades')
+            where status = 'loaded' and rows_loaded + rows_changed > 0 and kind not in ('listings', 'trades')
               and (kind = 'indicators' or :market = 'rent')""",
         market=market,
     ).scalar()

@@ -62,16 +62,16 @@ def source_freshness(connection: Connection, settings: Settings) -> list[dict[st
                        then overdue_indicators || ' due on ' || due_on end as late
            from analytics.source_status where pulled and source = any (:agencies)
            union all
-           select source, (array_agg(status order by started_at desc))[1], max(finished_at) filter (where good),
-                  null,
+           select source, (array_agg(status order by started_at desc))[1],
+                  max(finished_at) filter (where good), null,
                   case when now() - coalesce(max(finished_at) filter (where good), min(started_at))
                             > :hours * interval '1 hour'
                        then 'no good crawl for over ' || :hours_text || ' hours' end
            from (select *, status in ('ok', 'capped') as good from analytics.scrape_runs) crawls
            where source = any (:sites) group by source
            order by source""",
-        agencies=list(settings.indicators.switched_on(settings.offline)),
-        sites=list(settings.scrape.sources),
+        agencies=settings.indicators.sources_to_pull(None, settings.offline),
+        sites=settings.scrape.sources,
         hours=settings.alerts.site_overdue_hours,
         hours_text=f"{settings.alerts.site_overdue_hours:g}",
     )
@@ -80,11 +80,11 @@ def source_freshness(connection: Connection, settings: Settings) -> list[dict[st
 
 def open_incidents(connection: Connection) -> dict[str, str]:
     sql = "select key, message from core.incidents where closed_at is null order by opened_at"
-    return {key: message for key, message in execute(connection, sql)}
+    return {row.key: row.message for row in execute(connection, sql)}
 
 
 def review_health(context: Context, home: Path | None = None) -> None:
-    """Open and close the incidents of this module. The disk is judged only by a caller on the workspace's host."""
+    """Open and close the incidents of this module. The disk is judged only on the workspace's host."""
     with context.engine.begin() as connection:
         lock(connection, "health")
         problems = overdue(connection, context.settings) | (

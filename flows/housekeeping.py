@@ -42,15 +42,18 @@ def backup() -> None:
 
 
 def _expire_files(context: Context) -> dict[str, str]:
+    from features.geography import drop_unused_geography
     from ingest.scrape.pages import expire_pages
 
     retention = context.settings.retention
     with context.engine.begin() as connection:
         count, size = expire_payloads(connection, MARKETS, retention.model_days, retention.payload_days)
         pages = expire_pages(connection, context.settings.scrape.keep_pages_days)
+        versions = drop_unused_geography(connection)
     return {
         "Model files and payloads removed": f"{count:,} ({size / 1e6:,.1f} MB)",
         "Pages removed": f"{pages:,}",
+        "Unused geography removed": f"{versions:,}",
     }
 
 

@@ -21,7 +21,7 @@ from db.runs import CRASH_MESSAGE, live_runs, mark_crashed
 log = logging.getLogger(__name__)
 
 # How long a run may be under way in Prefect without being alive in our own record.
-GRACE = timedelta(minutes=3)
+GRACE = timedelta(seconds=90)
 _UNDER_WAY = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 _PAGE = 200
 
@@ -46,19 +46,21 @@ def find_runs(client: SyncPrefectClient, **conditions: Any) -> Iterator[FlowRun]
         offset += _PAGE
 
 
-def end_dead_runs(engine: Engine, grace: timedelta = GRACE, were_stopped: bool = False) -> None:
+def end_dead_runs(engine: Engine, were_stopped: bool = False) -> None:
     """Mark as Crashed the runs whose process is gone, or never came."""
     # Prefect is told inside the transaction, so that if it cannot be reached the runs are found again.
     with engine.begin() as connection, get_client(sync_client=True) as client:
         for crashed in mark_crashed(connection, were_stopped):
             log.warning("The run %r crashed: %s.", crashed.name, CRASH_MESSAGE)
             _crash(client, crashed.flow_run_id, f"The run ended because {CRASH_MESSAGE}.")
-        under_way = list(find_runs(client, tags={"all_": [workspace_tag(connection)]}, state=_UNDER_WAY))
-        alive = {run.flow_run_id for run in live_runs(connection, grace.total_seconds())}
+        tag = workspace_tag(connection)
+        under_way = list(find_runs(client, tags={"all_": [tag]}, state=_UNDER_WAY))
+        alive = {run.flow_run_id for run in live_runs(connection, GRACE.total_seconds())}
         for run in under_way:
-            if run.id not in alive and run.state and datetime.now(UTC) - run.state.timestamp > grace:
+            if run.id not in alive and run.state and datetime.now(UTC) - run.state.timestamp > GRACE:
                 log.warning("The run %r was stranded in %s.", run.name, run.state.name)
                 _crash(client, run.id, f"Stranded in {run.state.name} with no process behind it.")
+        _end_orphaned_tasks(client, tag, datetime.now(UTC) - GRACE)
 
 
 def skip_missed_runs(tag: str) -> None:
@@ -96,6 +98,12 @@ def _crash(client: SyncPrefectClient, flow_run_id: UUID, message: str) -> None:
         return
     if state is None or not state.is_final():
         client.set_flow_run_state(flow_run_id, Crashed(message=message), force=True)
-    tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [flow_run_id]}, "state": _UNDER_WAY})
-    for task_run in client.read_task_runs(task_run_filter=tasks):
-        client.set_task_run_state(task_run.id, Crashed(message=message), force=True)
+
+
+def _end_orphaned_tasks(client: SyncPrefectClient, tag: str, ended_before: datetime) -> None:
+    """Task states reach the server late and apart from their flow's, or never if the server died."""
+    tasks = TaskRunFilter.model_validate({"state": _UNDER_WAY})
+    for over in ({"state": {"type": {"any_": ["CRASHED"]}}}, {"end_time": {"before_": ended_before}}):
+        flows = FlowRunFilter.model_validate({"tags": {"all_": [tag]}, **over})
+        for task_run in client.read_task_runs(flow_run_filter=flows, task_run_filter=tasks):
+            client.set_task_run_state(task_run.id, Crashed(message="Its flow run has ended."), force=True)

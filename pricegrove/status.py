@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
+from tabulate import tabulate
 
 from db.engine import execute, open_engine
 from db.errors import PricegroveError
@@ -19,7 +20,7 @@ from flows.health import (
     scheduler_is_alive,
     source_freshness,
 )
-from pricegrove.output import as_table
+from pricegrove.output import printable
 from pricegrove.services.daemon import is_locked
 from pricegrove.workspace import Workspace
 
@@ -39,7 +40,8 @@ _TABLES = {
                max(created_at) as last_batch_at
         from core.batches group by kind order by kind""",
     "runs": """
-        select distinct on (coalesce(job, flow)) name, started_at, coalesce(outcome, 'running') as outcome, message
+        select distinct on (coalesce(job, flow)) name, started_at,
+               coalesce(outcome, 'running') as outcome, message
         from core.runs order by coalesce(job, flow), started_at desc""",
 }
 
@@ -92,7 +94,7 @@ def as_text(status: Status) -> str:
         if rows := shown.get(name):
             columns = [column for column in rows[0] if any(row[column] is not None for row in rows)]
             cells = [[_cell(row[column]) for column in columns] for row in rows]
-            parts.append(f"{name.capitalize()}\n{as_table(columns, cells)}")
+            parts.append(f"{name.capitalize()}\n{tabulate(cells, columns, disable_numparse=True)}")
         elif name in ("problems", "champions") and name in shown:
             parts.append(f"{name.capitalize()}: none")
     return "\n\n".join(parts)
@@ -115,4 +117,4 @@ def _summary(workspace: Workspace, problems: dict[str, str], scheduling: bool) -
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone():%F %R}"
-    return "" if value is None else str(value)
+    return "" if value is None else printable(str(value))

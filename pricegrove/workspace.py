@@ -1,7 +1,7 @@
 """Open a workspace: use or start its services, bring its database up to date, and stop what is unused."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from db.migrate import SchemaState, schema_state, upgrade
 from flows.context import DATABASE_URL_VARIABLE, Context, store_settings
 from flows.settings import Settings
 from pricegrove.services.postgres import Cluster
-from pricegrove.services.prefect_client import client_defaults, connected, environment, import_prefect
+from pricegrove.services.prefect_client import client_defaults, connected, environment, import_ahead
 from pricegrove.services.prefect_server import PrefectServer
 from pricegrove.services.state import StateFolder
 from pricegrove.settings_file import FILE_NAME, find_home, load_settings
@@ -88,24 +88,24 @@ class Workspace:
                 set_mark(connection, SETTINGS_FILE_MARK, text)
 
     @contextmanager
-    def session(self, prefect: bool = False) -> Iterator[Context]:
+    def session(self, prefect: bool = False, preload: Sequence[str] = ()) -> Iterator[Context]:
         with ExitStack() as stack:
             engine = stack.enter_context(self.database())
             self.prepare(engine)
             stack.enter_context(environment({DATABASE_URL_VARIABLE: _with_password(self.database_url)}))
             if prefect:
-                stack.enter_context(self._prefect(engine))
+                stack.enter_context(self._prefect(engine, preload))
             yield Context(engine, self.settings)
 
     @contextmanager
-    def _prefect(self, engine: Engine) -> Iterator[None]:
+    def _prefect(self, engine: Engine, preload: Sequence[str]) -> Iterator[None]:
         self.state.create()
         with ExitStack() as stack:
             stack.enter_context(environment(client_defaults(self.state)))
             variables = {}
             if self.owns_prefect:
                 server = self.prefect_server()
-                stack.enter_context(server.in_use(meanwhile=import_prefect))
+                stack.enter_context(server.in_use(meanwhile=partial(import_ahead, preload)))
                 variables = server.client_environment()
             stack.enter_context(connected(variables))
             stack.enter_context(_own_runs(engine))
@@ -113,9 +113,14 @@ class Workspace:
 
 
 @contextmanager
-def session(prefect: bool = False, home: Path | None = None) -> Iterator[Context]:
-    """The workspace's database and settings. With `prefect`, flows can be called inside."""
-    with Workspace(home).session(prefect) as context:
+def session(
+    prefect: bool = False, home: Path | None = None, preload: Sequence[str] = ()
+) -> Iterator[Context]:
+    """The workspace's database and settings. With `prefect`, flows can be called inside.
+
+    `preload` names heavy modules that the caller will need, to import while a Prefect server starts.
+    """
+    with Workspace(home).session(prefect, preload) as context:
         yield context
 
 

@@ -162,19 +162,31 @@ def cli(tmp_path, database_url, prefect_server):
     return CommandLine(tmp_path / "workspace", variables)
 
 
-@pytest.fixture
-def standalone(tmp_path):
+@contextmanager
+def own_workspaces(folder):
     """Makes command lines whose workspaces run their own servers, and stops any left running."""
     made = []
 
     def make(name="standalone", **variables):
-        made.append(CommandLine(tmp_path / name, variables))
+        made.append(CommandLine(folder / name, variables))
         return made[-1]
 
-    yield make
-    for command_line in made:
-        state = StateFolder(command_line.home)
-        if state.path.exists():
-            own = Cluster(state, AccessSettings())
-            PrefectServer(state, lambda own=own: own.url).stop()
-            own.stop()
+    try:
+        yield make
+    finally:
+        for state in (StateFolder(command_line.home) for command_line in made):
+            if state.path.exists():
+                PrefectServer(state, lambda: None).stop()
+                Cluster(state, AccessSettings()).stop()
+
+
+@pytest.fixture
+def standalone(tmp_path):
+    with own_workspaces(tmp_path) as make:
+        yield make
+
+
+@pytest.fixture(scope="module")
+def module_standalone(tmp_path_factory):
+    with own_workspaces(tmp_path_factory.mktemp("workspaces")) as make:
+        yield make

@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 
 from pricegrove.services.state import LOOPBACK, StateFolder
 
@@ -40,9 +41,10 @@ def client_defaults(state: StateFolder) -> dict[str, str]:
     }
 
 
-def import_prefect() -> None:
-    """Takes seconds, so it is done while the server starts."""
-    import prefect.flow_engine  # noqa: F401
+def import_ahead(modules: Sequence[str]) -> None:
+    """Imports take seconds, so they are done while the server starts."""
+    for name in ("prefect.flow_engine", "prefect.task_engine", "flows.runtime", *modules):
+        import_module(name)
 
 
 @contextmanager

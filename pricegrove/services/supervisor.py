@@ -115,7 +115,7 @@ def _follow_access_settings(workspace: Workspace) -> None:
 
 @contextmanager
 def _stop_signals() -> Iterator[Callable[[], None]]:
-    """Make SIGTERM and a closed terminal act as Ctrl-C. The function yielded keeps a second one from cutting in."""
+    """Make SIGTERM and a closed terminal act as Ctrl-C. The function yielded shuts out a second one."""
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # not under nohup
         numbers.append(signal.SIGHUP)
