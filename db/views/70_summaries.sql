@@ -33,12 +33,14 @@ select c.*, q.compared_with,
 from core.quarter_cells c
 join core.quarters q using (market, quarter);
 
--- A series that breaks has several chains, each from 100. Only the best supported is shown as its index.
-create or replace view core.main_chains as
-select distinct on (market, area, kind) market, area, kind, base_quarter
+-- A series that breaks has several chains, and only the best supported is shown as its index. It is 100 in
+-- its first quarter with at least 45 days of data: the error of a few days' rows would shift every level.
+create or replace view core.index_bases as
+select distinct on (market, area, kind) market, area, kind, chain_start,
+       quarter as base_quarter, chained as base_value
 from core.quarter_cells
-group by market, area, kind, base_quarter
-order by market, area, kind, sum(observations) desc, base_quarter desc;
+order by market, area, kind, sum(observations) over (partition by market, area, kind, chain_start) desc,
+         chain_start desc, last_on - first_on < 45, quarter;
 
 -- The change is shown only against the quarter just before, so that the column means one thing.
 create or replace view core.rent_cells as
@@ -59,23 +61,23 @@ create or replace view analytics.rent_totals as select * from core.rent_cells wh
 
 create or replace view analytics.rent_index as
 select cell_id as summary_id, c.area, quarter,
-       case when m.base_quarter is not null then index_value end as index_value, m.base_quarter,
+       100 * chained / base_value as index_value, base_quarter,
        change as mix_adjusted_change, change_low, change_high, compared_with,
        observations as dwellings, matched as matched_dwellings, median_price as median_rent,
        small_sample, unfinished, awaiting_refresh, first_on, last_on, lat, lon,
        case when c.area <> '(all)' then county end as county
 from core.flagged_cells c
-left join core.main_chains m using (market, area, kind, base_quarter)
+left join core.index_bases using (market, area, kind, chain_start)
 where market = 'rent' and kind = '(all)';
 
 create or replace view analytics.water_index as
 select cell_id as summary_id, area as region, kind as duration_class, quarter,
-       case when m.base_quarter is not null then index_value end as index_value, m.base_quarter,
+       100 * chained / base_value as index_value, base_quarter,
        change as mix_adjusted_change, change_low, change_high, compared_with,
        observations as trades, matched as matched_trades,
        small_sample, unfinished, awaiting_refresh, first_on, last_on
 from core.flagged_cells c
-left join core.main_chains m using (market, area, kind, base_quarter)
+left join core.index_bases using (market, area, kind, chain_start)
 where market = 'water';
 
 create or replace view analytics.snapshots as

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from modeling.products.quotes import Quote
-from modeling.reports.page import facts, heading, note, paragraph, render_page, table
+from modeling.reports.page import facts, geography_credits, heading, note, paragraph, render_page, table
 
 ERROR_HEADERS = {
     "group": "Group",
@@ -134,7 +134,9 @@ def quote_page(quote: Quote, simulated: bool) -> str:
                 table(quote.indicators.rename(columns=str.capitalize), "Latest indicators.", FORMATS)
             )
     title = "Estimate of asking rent" if quote.unit is None else "Estimate of a water price"
-    return render_page(title, blocks, simulated=simulated, subtitle=subject(quote), credits=quote.credits)
+    return render_page(
+        title, blocks, simulated=simulated, subtitle=subject(quote), credits=geography_credits(quote.credits)
+    )
 
 
 def _quarters(quote: Quote) -> pd.DataFrame:

@@ -95,7 +95,8 @@ def take_snapshot(
                 execute(
                     connection, keep, schema=schema, market=market_name, model_id=model_id, evidence=evidence
                 )
-                _warn_of_unpriced_rows(connection, market_name)
+            for market in markets:
+                _warn_of_unpriced_rows(connection, market)
             execute(connection, f"create schema {schema}")
             return {view: _copy(connection, view, schema) for view in FROZEN_VIEWS}
 
@@ -137,11 +138,10 @@ def _refuse_taken(connection: Connection, schema: str) -> None:
         raise PricegroveError(f"snapshot {taken.name} of {taken.taken_on} never changes; choose another name")
 
 
-def _warn_of_unpriced_rows(connection: Connection, market: str) -> None:
-    if waiting := changes_since(connection, market, load_state(connection, market), date.today()).rows:
-        log.warning(
-            "%s rows changed since the last %s refresh; the predictions lack them.", f"{waiting:,}", market
-        )
+def _warn_of_unpriced_rows(connection: Connection, market: Market) -> None:
+    if rows := changes_since(connection, market, load_state(connection, market.name), date.today()).rows:
+        changed = f"{rows:,} {market.observations}"
+        log.warning("%s changed after the last refresh, which the predictions do not reflect.", changed)
 
 
 def _copy(connection: Connection, view: str, schema: str) -> int:

@@ -100,9 +100,9 @@ def _chain(connection: Connection, market: str, since: date) -> None:
         execute(
             connection,
             """update core.quarter_cells c
-               set (index_value, base_quarter) = (
-                   select coalesce(max(p.index_value) * (1 + c.change), 100),
-                          coalesce(max(p.base_quarter), c.quarter)
+               set (chained, chain_start) = (
+                   select coalesce(max(p.chained) * (1 + c.change), 1),
+                          coalesce(max(p.chain_start), c.quarter)
                    from core.quarter_cells p
                    where (p.market, p.area, p.kind) = (c.market, c.area, c.kind) and p.quarter = :link
                      and c.change is not null)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ingest.settings import ReadOptions
 from pricegrove.commands.file_options import file_options
 from pricegrove.commands.options import MARKET
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ingest.settings import ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ ROWS_PER_WRITE = 10_000
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--snapshot", metavar="NAME", help="Use that snapshot's model and data, not today's.")
 @file_options
-def predict(market: str, file: Path, snapshot: str | None, options: ReadOptions) -> None:
+def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions") -> None:
     """Write the rows of FILE in order as CSV, with the prediction columns added.
 
     Dwellings need lat, lon and sqft; trades need region and quantity. A row without a date is priced for today.

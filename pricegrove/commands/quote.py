@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pricegrove.commands.options import DATE
+from pricegrove.commands.pages import write_page
 
 on_date = click.option("--date", "day", type=DATE, help="The date to price for, if not today.")
 save = click.option(
@@ -72,5 +73,4 @@ def _quote(market_name: str, terms: dict[str, Any], save: Path | None) -> None:
         lines += ["", "Comparables:", *listed.split("\n")]
     click.echo("\n".join(map(printable, lines)))
     if save:
-        save.write_text(quote_page(made, simulated), encoding="utf-8")
-        click.echo(f"\nSaved {save}")
+        write_page(quote_page(made, simulated), save)

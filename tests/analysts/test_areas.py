@@ -15,7 +15,9 @@ def summary(engine):
 
 
 def test_areas_are_counties_until_boundaries_are_loaded(engine, tmp_path):
-    add_listings(engine, {"posted_on": "2020-01-01", "lat": 37.5, "lon": [-122.45, -122.41, -122.31, -122.11, -100]})
+    add_listings(
+        engine, {"posted_on": "2020-01-01", "lat": 37.5, "lon": [-122.45, -122.41, -122.31, -122.11, -100]}
+    )
     assert summary(engine) == {"(no county)": 5}
 
     zones = tmp_path / "zones.csv"
@@ -37,7 +39,10 @@ def test_areas_are_counties_until_boundaries_are_loaded(engine, tmp_path):
     assert (report.rows_read, report.rows_loaded, report.rows_quarantined) == (6, 3, 3)
     by_boundary = {"Centre": 1, "Town": 3, "(outside the areas)": 1}
     assert summary(engine) == by_boundary
-    assert dict(ask(engine, "select area, county from analytics.areas").to_numpy()) == {"Centre": "West", "Town": "West"}
+    assert dict(ask(engine, "select area, county from analytics.areas").to_numpy()) == {
+        "Centre": "West",
+        "Town": "West",
+    }
     assert import_areas(engine, path).repeated
 
     clear_areas(engine)
@@ -70,7 +75,9 @@ def test_a_bad_file_leaves_the_areas_as_they_were(engine, tmp_path, content, cau
 def test_a_file_saved_on_windows_with_a_crossed_outline_loads(engine, tmp_path):
     bow_tie = {"type": "Polygon", "coordinates": [[[0, 0, 9], [2, 2, 9], [2, 0, 9], [0, 2, 9], [0, 0, 9]]]}
     path = tmp_path / "one.geojson"
-    path.write_text(json.dumps({"type": "Feature", "properties": {"ward": 7}, "geometry": bow_tie}), "utf-8-sig")
+    path.write_text(
+        json.dumps({"type": "Feature", "properties": {"ward": 7}, "geometry": bow_tie}), "utf-8-sig"
+    )
     import_areas(engine, path)
     [area] = ask(engine, "select * from analytics.areas").itertuples()
     assert (area.area, area.boundary["type"]) == ("7", "MultiPolygon")

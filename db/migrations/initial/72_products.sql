@@ -59,8 +59,8 @@ create table core.quarter_cells (
     change double precision,
     change_low double precision,
     change_high double precision,
-    index_value double precision,
-    base_quarter date,
+    chained double precision, -- the changes multiplied, from 1 in the quarter chain_start
+    chain_start date,
     listings integer,
     median_price double precision,
     median_per_sqft double precision,
