@@ -39,7 +39,8 @@ def pull(source: str | None = None) -> list[str]:
         mark_pulled(context.engine, names)
     pulls = _side_by_side(context, names)
     if pulls:
-        publish_batches("indicators", [r for done in pulls for r in done.reports if not r.repeated])
+        faults = [f"{done.source}: {fault}" for done in pulls for fault in done.faults]
+        publish_batches("indicators", [report for done in pulls for report in done.reports], faults)
         _publish_freshness(context)
     lines = [done.summary() for done in pulls]
     causes = [f"{done.source}: {'; '.join(done.faults)}" for done in pulls if done.faults]
@@ -67,7 +68,7 @@ def import_indicator_files(paths: list[str], source: str | None, options: ReadOp
             reports.append(step(f"import {files[0].name}", import_indicators, context.engine, files, *given))
         except PricegroveError as error:
             causes.append(str(error))
-    publish_batches("indicator files", reports)
+    publish_batches("indicator files", reports, causes)
     causes += [
         f"{report.origin}: {fate(report)}" for report in reports if report.status in ("held", "failed")
     ]

@@ -26,8 +26,9 @@ class Comparison:
         periods["series"] = periods.groupby(SERIES).ngroup()
         by_series = periods.groupby("series")
         periods["is_index"] = by_series["is_index"].transform("first").astype(bool)
+        periods["last_unit"] = by_series["unit_stored"].transform("last")
         stated = periods["unit"].mask(periods["unit"] == UNSTATED)
-        periods["unit"] = stated.fillna(by_series["unit_stored"].transform("last")).fillna(UNSTATED)
+        periods["unit"] = stated.fillna(periods["last_unit"]).fillna(UNSTATED)
 
         ratios = (periods["value"] / periods["value_stored"]).replace([np.inf, -np.inf], np.nan)
         scale = ratios.groupby(periods["series"]).transform("median")
@@ -51,7 +52,7 @@ class Comparison:
         steps = np.maximum(merged / previous, previous / merged).where(
             is_next & (value != old) & value.notna()
         )
-        unit, old_unit = p["unit"].str.lower(), p["unit_stored"].fillna(p["usual_unit"]).str.lower()
+        unit, old_unit = p["unit"].str.lower(), p["last_unit"].fillna(p["usual_unit"]).str.lower()
         is_other_unit = (
             value.notna() & ~p["is_index"] & (old_unit.fillna(UNSTATED) != UNSTATED) & (unit != old_unit)
         )

@@ -106,17 +106,12 @@ def open_agency_table(path: Path, fields: Sequence[Field], reading: Reading) -> 
     return open_table(path, fields, options, reading.limits)
 
 
-def open_wide_table(
-    path: Path, fields: Sequence[Field], reading: Reading, holds_values: Callable[[str], object]
-) -> tuple[Table, list[str]]:
-    """A table and its columns of values, which are known only from its header."""
-    table = open_agency_table(path, fields, reading)
-    others = [header for header in table.headers if header not in table.layout.columns.values()]
-    headers = list(filter(holds_values, others))
+def value_columns(table: Table, holds_values: Callable[[str], object]) -> list[str]:
+    """The columns that are named after a year or a series, and so match no field."""
+    headers = [h for h in table.headers if h not in table.layout.columns.values() and holds_values(h)]
     if not headers:
         raise PricegroveError(f"no column holds values; the file has {', '.join(table.headers[:12])}")
-    # Opened again, so that their numbers decide the decimal mark.
-    return open_agency_table(path, [*fields, *(Field(h, "number") for h in headers)], reading), headers
+    return headers
 
 
 def read_values(

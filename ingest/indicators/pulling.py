@@ -92,8 +92,7 @@ def pull_source(
 def check_source(name: str, settings: IndicatorSettings, http: HttpSettings) -> tuple[bool, str]:
     """Whether the source answers a small request sensibly, and what it gave. Nothing is stored."""
     source = SOURCES[name]
-    brief = {"retries": 0, "deadline_seconds": CHECK_SECONDS}
-    brief["timeout_seconds"] = min(int(http.timeout_seconds) or 1, CHECK_SECONDS)
+    brief = {"retries": 0, "timeout_seconds": CHECK_SECONDS, "deadline_seconds": CHECK_SECONDS}
     with _client(source, http.model_copy(update=brief)) as client:
         site = Site(client, _base(source, settings), settings, current_day(), lambda _: {}, lambda: None)
         try:
@@ -107,14 +106,16 @@ def fate(report: BatchReport) -> str:
     reasons = _printable("; ".join((report.message or "").splitlines()))
     if report.status != "held":
         return f"batch {report.batch_id} failed: {reasons}"
-    return f"batch {report.batch_id} is held ({reasons}); if it is right, run `pricegrove release {report.batch_id}`"
+    remedy = f"if it is right, run `pricegrove release {report.batch_id}`"
+    return f"batch {report.batch_id} is held ({reasons}); {remedy}"
 
 
 def mark_pulled(engine: Engine, sources_on: list[str]) -> None:
     """A source that was switched off is no longer expected to be current."""
     with engine.begin() as connection:
-        sql = "update core.indicator_sources set pulled = false, last_error = null where source <> all (:on)"
-        execute(connection, sql, on=[*sources_on, ""])
+        sql = """update core.indicator_sources set pulled = false, last_error = null
+                 where source <> all (cast(:on as text[]))"""
+        execute(connection, sql, on=sources_on)
 
 
 def _pull_part(
@@ -139,7 +140,8 @@ def _pull_part(
             report = batch_report(connection, last.batch_id, repeated=True)
         execute(
             connection,
-            """insert into core.indicator_fetches values (:source, :part, :request, :validators, :batch, :today)
+            """insert into core.indicator_fetches
+               values (:source, :part, :request, :validators, :batch, :today)
                on conflict (source, part) do update
                set request = excluded.request, validators = excluded.validators,
                    batch_id = excluded.batch_id, fetched_on = excluded.fetched_on""",
@@ -167,7 +169,8 @@ def _last_fetches(engine: Engine, source: str) -> Mapping[str, Row]:
 def _record(connection: Connection, pull: Pull, parts: list[Part] | None) -> None:
     execute(
         connection,
-        """insert into core.indicator_sources as s values (:source, true, :ended, now(), case when :ok then now() end, :error)
+        """insert into core.indicator_sources as s
+           values (:source, true, :ended, now(), case when :ok then now() end, :error)
            on conflict (source) do update
            set pulled = true, last_attempt_at = now(), last_error = excluded.last_error,
                last_success_at = coalesce(excluded.last_success_at, s.last_success_at)""",

@@ -24,30 +24,41 @@ def combine_stations(readings: pd.DataFrame) -> pd.DataFrame:
     """
     combined = [pd.DataFrame(columns=[*KEY, "value", "note"])] if readings.empty else []
     for (indicator, region), series in readings.groupby(SERIES, observed=True):
-        table = series.pivot_table("value", "period", "station", observed=True)
-        negligible = NEGLIGIBLE_SHARE_OF_MEAN * np.nanmean(_normal_years(table)) or 1.0
-        for _, month in table.groupby(table.index.month):
-            combined.append(_network_mean(month, negligible).assign(indicator=indicator, region=region))
-    rows = pd.concat(combined).astype({"period": "datetime64[us]", "value": float})
-    return rows.sort_values(KEY, ignore_index=True)
+        table = series.groupby(["period", "station"], observed=True)["value"].mean().unstack().sort_index()
+        values, years, months = table.to_numpy(), table.index.year.to_numpy(), table.index.month.to_numpy()
+        negligible = NEGLIGIBLE_SHARE_OF_MEAN * np.nanmean(_normal_years(values, years)) or 1.0
+        results = np.empty((3, len(table)))
+        for rows in (months == month for month in np.unique(months)):
+            results[:, rows] = _network_mean(values[rows], years[rows], negligible)
+        means, reporting, network = results
+        notes = [
+            f"{some:.0f} of {every:.0f} stations" for some, every in zip(reporting, network, strict=True)
+        ]
+        columns = {
+            "indicator": indicator,
+            "region": region,
+            "period": table.index,
+            "value": means,
+            "note": notes,
+        }
+        combined.append(pd.DataFrame(columns)[reporting >= MIN_SHARE_REPORTING * network])
+    return pd.concat(combined, ignore_index=True).astype({"period": "datetime64[us]", "value": float})
 
 
-def _normal_years(table: pd.DataFrame) -> pd.DataFrame:
-    early = table[table.index.year <= LAST_NORMAL_YEAR]
-    return early if len(early) else table
+def _normal_years(readings: Floats, years: NDArray[np.int64]) -> Floats:
+    return readings[years <= LAST_NORMAL_YEAR] if years.min() <= LAST_NORMAL_YEAR else readings
 
 
-def _network_mean(month: pd.DataFrame, negligible: float) -> pd.DataFrame:
-    history = _normal_years(month).dropna(axis="columns", how="all")
-    normals = _normals(history.to_numpy())
-    readings = month[history.columns]
-    reporting = readings.notna().sum(axis=1)
-    their_normal = readings.notna().to_numpy() @ normals / reporting
-    values = readings.mean(axis=1) * (normals.mean() + negligible) / (their_normal + negligible)
-    rows = pd.DataFrame(
-        {"value": values.round(3), "note": reporting.astype(str) + f" of {len(normals)} stations"}
-    )
-    return rows[reporting >= MIN_SHARE_REPORTING * len(normals)].reset_index()
+def _network_mean(month: Floats, years: NDArray[np.int64], negligible: float) -> Floats:
+    """For one calendar month, by year: the mean, the stations reporting, and the stations with a normal."""
+    history = _normal_years(month, years)
+    has_normal = np.isfinite(history).any(axis=0)
+    normals, readings = _normals(history[:, has_normal]), month[:, has_normal]
+    seen = np.isfinite(readings).astype(float)
+    reporting = seen.sum(axis=1)
+    scale = (normals.mean() + negligible) / (_divide(seen @ normals, reporting) + negligible)
+    means = _divide(np.nansum(readings, axis=1), reporting) * scale
+    return np.stack([means.round(3), reporting, np.full(len(month), len(normals))])
 
 
 def _normals(readings: Floats) -> Floats:

@@ -77,7 +77,7 @@ def record_success(connection: Connection, source: str) -> None:
         connection,
         """insert into core.indicator_sources (source, discontinued, last_success_at)
            values (:source, :discontinued, now())
-           on conflict (source) do update set last_success_at = now(), discontinued = excluded.discontinued""",
+           on conflict (source) do update set last_success_at = now()""",
         source=source,
         discontinued=has_ended(source),
     )

@@ -93,8 +93,9 @@ def simulated_agencies(indicators: pd.DataFrame) -> Agencies:
 
 
 def ers_pages() -> dict[str, bytes]:
+    heading = "<h3>Download All Data in CSV File Format</h3>"
     return {
-        ers.FARM_PAGE: f'<h3>Download All Data in CSV File Format</h3><a href="{FARM_FILE}">Release</a>'.encode(),
+        ers.FARM_PAGE: f'{heading}<a href="{FARM_FILE}">Release</a>'.encode(),
         ers.LAND_PAGE: f'<a href="{LAND_FILE}">All data</a>'.encode(),
     }
 

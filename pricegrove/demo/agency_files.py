@@ -1,4 +1,4 @@
-"""Indicator values written as each agency publishes them. The rows are indicator, region, period and value."""
+"""Rows of indicator, region, period and value, written as each agency publishes them."""
 
 import numpy as np
 import pandas as pd

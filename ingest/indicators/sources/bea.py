@@ -10,7 +10,7 @@ from db.errors import PricegroveError
 from db.us_states import CODE_OF_FIPS
 from ingest.files.headers import Field
 from ingest.indicators.catalog import CATALOG, year_starts
-from ingest.indicators.documents import glimpse, members, open_wide_table, read_values
+from ingest.indicators.documents import glimpse, members, open_agency_table, read_values, value_columns
 from ingest.indicators.source import Part, Reading, Site, Source, observations
 
 FOLDER = "/regional/zip/"
@@ -60,7 +60,8 @@ def _tables(names: list[str]) -> list[str]:
 
 
 def _read_table(path: Path, reading: Reading) -> pd.DataFrame:
-    table, years = open_wide_table(path, FIELDS, reading, re.compile(r"\d{4}").fullmatch)
+    table = open_agency_table(path, FIELDS, reading)
+    years = value_columns(table, re.compile(r"\d{4}").fullmatch)
     raw = table.read()
     text = partial(table.layout.text, raw)
     indicators = (text("TableName").str.upper() + " " + text("LineCode")).map(INDICATOR_OF_LINE)

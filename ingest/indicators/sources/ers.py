@@ -32,6 +32,7 @@ LAND_LABELS = {
 }
 INDICATOR_OF_LABEL = {keyword(label): name for name, label in (FARM_LABELS | LAND_LABELS).items()}
 UNITS = {"1000": CATALOG["crop_production"].unit, "1000acres": CATALOG["cropland"].unit}
+CHUNK_ROWS = 20_000
 FIELDS = [
     Field("place", "text", "Region or State, State", required=True),
     Field("year", required=True),
@@ -110,7 +111,7 @@ def _units(cells: pd.Series) -> pd.Series:
 def _read_table(path: Path, reading: Reading) -> pd.DataFrame:
     table = open_agency_table(path, FIELDS, reading)
     text = table.layout.text
-    raw = pd.concat(chunk[_indicators(text(chunk, "label")).notna()] for chunk in table.chunks())
+    raw = pd.concat(chunk[_indicators(text(chunk, "label")).notna()] for chunk in table.chunks(CHUNK_ROWS))
     if raw.empty:
         raise PricegroveError(f"no row is labelled {' or '.join((FARM_LABELS | LAND_LABELS).values())}")
     regions = text(raw, "place").str.upper().replace(CODE_OF_NAME)

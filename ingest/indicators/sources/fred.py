@@ -18,10 +18,11 @@ from ingest.indicators.documents import (
     bundle,
     glimpse,
     members,
-    open_wide_table,
+    open_agency_table,
     opening,
     parse_json,
     read_values,
+    value_columns,
 )
 from ingest.indicators.periods import with_periods
 from ingest.indicators.settings import FredSeries, IndicatorSettings
@@ -65,7 +66,7 @@ def check(site: Site) -> str:
     series_id = BUILT_IN[0].id
     if _api_address(site):
         described = parse_json(_ask_api(site, "series", series_id=series_id), dict, "a series")
-        return f"{series_id} through {(described.get('seriess') or [{}])[0].get('observation_end')}, with the key"
+        return f"{series_id} through {described['seriess'][0]['observation_end']}, with the key"
     body = site.http.get(
         site.base + GRAPH, params={"id": series_id, "cosd": f"{site.today.year - 1}-01-01"}
     ).body
@@ -126,9 +127,11 @@ def _replace_with_csv(path: Path, replies: list[dict[str, Any]]) -> str | None:
 
 
 def _read_csv(path: Path, reading: Reading, unit: str | None) -> pd.DataFrame:
-    table, headers = open_wide_table(path, FIELDS, reading, lambda header: " " not in header)
+    headers = value_columns(open_agency_table(path, FIELDS, reading), lambda header: " " not in header)
     if len(headers) > 1 and not all(header.isupper() for header in headers):
         raise PricegroveError(f"{', '.join(headers)} are not FRED ids; import the file as your own series")
+    # Opened again, so that the values decide the decimal mark.
+    table = open_agency_table(path, [*FIELDS, *(Field(header, "number") for header in headers)], reading)
     raw = table.read()
     dates = table.layout.dates(table.layout.text(raw, "period"))
     listed = {series.id: series for series in [*map(_completed, BUILT_IN), *listed_series(reading.settings)]}

@@ -40,6 +40,7 @@ def read(path: Path, reading: Reading) -> pd.DataFrame:
     from scipy.interpolate import RegularGridInterpolator
 
     _require_netcdf(opening(path))
+    centres = np.array([(STATES[code].lat, STATES[code].lon % 360) for code in reading.settings.states])
     try:
         with open_bytes(path) as stream, Dataset(path.name, memory=stream.read()) as file:
             water, time = file["pr_wtr"], file["time"]
@@ -47,15 +48,13 @@ def read(path: Path, reading: Reading) -> pd.DataFrame:
                 raise PricegroveError(f"pr_wtr is in {water.units} by {water.dimensions}, not as expected")
             days = pd.DataFrame(day.timetuple()[:2] for day in num2date(time[:], time.units))
             lats, lons = np.asarray(file["lat"][:], float), np.asarray(file["lon"][:], float) % 360
-            grid = np.ma.filled(water[:].astype(np.float32), np.nan)
-        order = np.argsort(lons)
-        at = RegularGridInterpolator(
-            (lats, lons[order]), grid[:, :, order].transpose(1, 2, 0), bounds_error=False
+            rows, columns = _around(lats, centres[:, 0]), _around(lons, centres[:, 1])
+            grid = np.ma.filled(water[:, rows, columns].astype(float), np.nan)
+        values = RegularGridInterpolator((lats[rows], lons[columns]), grid.transpose(1, 2, 0))(centres).round(
+            2
         )
     except (OSError, RuntimeError, IndexError, AttributeError, ValueError) as error:
         raise PricegroveError(f"the file is cut short or is not the monthly pr_wtr file ({error})") from None
-    states = [STATES[code] for code in reading.settings.states]
-    values = at([(state.lat, state.lon % 360) for state in states]).astype(float).round(2)
     periods = pd.Index(month_starts(days[0], days[1]), name="period")
     if not periods.is_unique:
         raise PricegroveError("the file has several values a month; use the monthly means")
@@ -65,6 +64,11 @@ def read(path: Path, reading: Reading) -> pd.DataFrame:
         .reset_index()
         .assign(indicator="precipitable_water")
     )
+
+
+def _around(axis: np.ndarray, points: np.ndarray) -> np.ndarray:
+    step = abs(axis[1] - axis[0])
+    return (axis >= points.min() - step) & (axis <= points.max() + step)
 
 
 SOURCE = Source("reanalysis", "https://downloads.psl.noaa.gov", parts, read, check)

@@ -4,14 +4,16 @@ import hashlib
 from collections.abc import Iterator
 from datetime import date
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from db.errors import PricegroveError
 from ingest.http import TRANSIENT_STATUSES
-from ingest.indicators.catalog import CATALOG, month_starts
+from ingest.indicators.catalog import CATALOG
 from ingest.indicators.documents import bundle, members, parse_json, unbundle
 from ingest.indicators.source import Document, Part, Reading, Site, Source
 from ingest.indicators.stations import combine_stations
@@ -83,51 +85,51 @@ def _fetch(site: Site, by_state: dict[str, list[str]]) -> Document:
 
 
 def read(path: Path, reading: Reading) -> pd.DataFrame:
-    """Of two readings of one station and month, that of the later file stands."""
-    frames = [_readings(member, reading) for member in members(path, reading)]
-    readings = pd.concat(frames, ignore_index=True)
-    if readings.empty:
+    """Daily readings are averaged by month. Of two files with one station and month, the later stands."""
+    series: dict[tuple[str, str, str], dict[int, float]] = {}
+    for member in members(path, reading):
+        stations = parse_json(member.read_bytes(), list, "SNOTEL station data")
+        try:
+            for key, entries in _series(stations, reading.settings.states):
+                series.setdefault(key, {}).update(_by_month(entries, CATALOG[key[0]].high))
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise PricegroveError(f"this is not a reply of the service's /data method ({error!r})") from None
+    if not any(series.values()):
         raise PricegroveError("no snow water equivalent or snow depth was found for the configured states")
-    readings = readings.drop_duplicates(["indicator", "station", "period"], keep="last")
-    return combine_stations(readings)
-
-
-def _readings(path: Path, reading: Reading) -> pd.DataFrame:
-    stations = parse_json(path.read_bytes(), list, "SNOTEL station data")
-    try:
-        records = list(_records(stations, reading.settings.states))
-        rows = pd.DataFrame(records, columns=["indicator", "region", "station", "year", "month", "value"])
-        rows = rows.astype(
-            {"indicator": "str", "region": "str", "station": "str", "month": int, "value": float}
-        )
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise PricegroveError(f"this is not a reply of the service's /data method ({error!r})") from None
-    highest = (
-        rows["indicator"]
-        .map({name: CATALOG[name].high for name in INDICATOR_OF_ELEMENT.values()})
-        .astype(float)
+    names = pd.DataFrame(series.keys(), columns=["indicator", "region", "station"], dtype="category")
+    months = np.fromiter(chain.from_iterable(series.values()), np.int64)
+    readings = names.loc[names.index.repeat(list(map(len, series.values())))].assign(
+        period=months.astype("datetime64[M]").astype("datetime64[us]"),
+        value=np.fromiter(chain.from_iterable(map(dict.values, series.values())), float),
     )
-    rows = rows[rows["value"].between(LOWEST_READING, highest * HIGHEST_TIMES_STATE_LIMIT)]
-    rows = rows.assign(period=month_starts(rows["year"], rows["month"]), value=rows["value"].clip(lower=0))
-    return rows.groupby(["indicator", "region", "station", "period"], as_index=False)["value"].mean()
+    return combine_stations(readings.reset_index(drop=True))
 
 
-def _records(stations: list[Any], states: tuple[str, ...]) -> Iterator[tuple[Any, ...]]:
+def _series(stations: list[Any], states: tuple[str, ...]) -> Iterator[tuple[tuple[str, str, str], list[Any]]]:
     for station in stations:
         triplet = station["stationTriplet"]
         _, state, network = triplet.split(":")
-        for series in (station.get("data") or ()) if state in states and network == "SNTL" else ():
+        if state not in states or network != "SNTL":
+            continue
+        for series in station.get("data") or ():
             element = series["stationElement"]
             indicator = INDICATOR_OF_ELEMENT.get(element["elementCode"])
             if indicator is None or element.get("ordinal", 1) != 1:
                 continue
             if element.get("storedUnitCode", "in") != "in":
                 raise PricegroveError(f"{triplet} reports in {element['storedUnitCode']}, not in inches")
-            for entry in series.get("values") or ():
-                year, month = (
-                    entry["date"].split("-")[:2] if "date" in entry else (entry["year"], entry["month"])
-                )
-                yield indicator, state, triplet, int(year), int(month), entry.get("value")
+            yield (indicator, state, triplet), series.get("values") or []
+
+
+def _by_month(entries: list[Any], state_limit: float) -> dict[int, float]:
+    """The mean of the plausible readings, by months since 1970."""
+    found: dict[int, list[float]] = {}
+    for entry in entries:
+        value = entry.get("value")
+        if value is not None and LOWEST_READING <= value <= state_limit * HIGHEST_TIMES_STATE_LIMIT:
+            year, month = entry["date"].split("-")[:2] if "date" in entry else (entry["year"], entry["month"])
+            found.setdefault((int(year) - 1970) * 12 + int(month) - 1, []).append(max(value, 0))
+    return {month: sum(values) / len(values) for month, values in found.items()}
 
 
 SOURCE = Source(

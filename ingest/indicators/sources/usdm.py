@@ -29,7 +29,7 @@ FIELDS = [
     Field("period", "date", "MapDate, ReleaseDate, ValidStart, Week", required=True),
     Field("region", "text", "StateAbbreviation, State", required=True),
     Field("county"),
-    *(Field(name, "number", required=True) for name in CLASSES),
+    *(Field(name, required=True) for name in CLASSES),
 ]
 ROUNDING = 0.5
 
@@ -99,7 +99,7 @@ def _cumulative(shares: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     off_as_exclusive = (shares.sum(axis=1, skipna=False) - 100).abs()
     exclusive = (off_as_exclusive < off_as_cumulative) & (off_as_cumulative > 0.015)
     summed = shares[CLASSES[:0:-1]].cumsum(axis=1).round(2).clip(upper=100).assign(none=shares["none"])
-    return shares.mask(exclusive, summed, axis=0), off_as_cumulative.mask(
+    return shares.mask(exclusive, summed[CLASSES], axis=0), off_as_cumulative.mask(
         exclusive, off_as_exclusive
     ) <= ROUNDING
 
