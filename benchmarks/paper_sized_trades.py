@@ -5,8 +5,8 @@ from datetime import date
 import numpy as np
 
 from features.indicators import price_level
+from flows.settings import Settings
 from modeling.market import Evidence
-from modeling.settings import WaterSettings
 from modeling.studies.water.inputs import Inputs, study_inputs
 from modeling.water import WaterMarket
 from pricegrove.demo.indicators import simulate_indicators
@@ -16,7 +16,7 @@ from pricegrove.demo.trades import BASE_YEAR, simulate_trades
 def paper_sized_trades(rows: int = 2821, seed: int = 0) -> Inputs:
     indicators = simulate_indicators(seed, end=date(2010, 1, 15))
     truth = simulate_trades(indicators, rows, seed, faulty=False).truth
-    history = WaterMarket(WaterSettings()).proposals(truth.assign(observed_on=truth["traded_on"]))
+    history = WaterMarket(Settings().water).proposals(truth.assign(observed_on=truth["traded_on"]))
     history = history.assign(
         target=np.log(truth["price"] / history["scale"]),
         price_level=price_level(indicators, history["cutoff"], "cpi", BASE_YEAR),

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -33,7 +34,9 @@ def study() -> None:
 )
 @as_of_option
 @page_option("study-water.html")
-def water(preset: str, log_price: bool, as_of: datetime | None, output: Path) -> None:
+def water(
+    preset: Literal["quick", "default", "paper"], log_price: bool, as_of: datetime | None, output: Path
+) -> None:
     """Tuned forests, variable importance and backward elimination. Run it again to resume."""
     with session(prefect=True, preload=["modeling.studies.water.report"]) as context:
         from flows.studies import study_water

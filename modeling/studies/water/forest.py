@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numba import uint64
 
 from modeling.studies.water.predictors import Predictors, encode
 from modeling.studies.water.tree import LEAF, advance, below, compiled, descend, grow_tree
@@ -71,7 +70,7 @@ def importance(frame: pd.DataFrame, price: np.ndarray, chosen: Configuration, se
 
 @compiled
 def _bootstrap(row_count: int, train: np.ndarray, seed: int, tree: int) -> tuple[np.ndarray, np.uint64]:
-    stream = advance(advance(uint64(seed)) + uint64(tree))
+    stream = advance(advance(np.uint64(seed)) + np.uint64(tree))
     draws = np.zeros(row_count, np.int32)
     for _ in train:
         stream = advance(stream)

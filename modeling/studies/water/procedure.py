@@ -161,7 +161,9 @@ class CrossValidation:
 
         def trace(variables: Variables, number: int) -> list:
             tuned = tune(self.frame[list(variables)], self.price, self.rounds[number], self.preset)
-            return [[*key, np.where(np.isnan(e), None, e).tolist()] for key, e in tuned.curves.items()]
+            return [
+                [*key, [None if np.isnan(e) else e for e in curve]] for key, curve in tuned.curves.items()
+            ]
 
         jobs = {f"curves {name}": partial(trace, *where) for name, where in forests.items()}
         return {

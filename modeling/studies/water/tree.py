@@ -7,8 +7,9 @@ draws from a random stream of its own, so a deep tree cut back is the very tree 
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy import uint64
 
 from modeling.studies.water.predictors import Predictors
 
@@ -21,21 +22,21 @@ NODE = np.dtype(
         ("start", np.int32),
         ("stop", np.int32),
         ("threshold", np.float64),
-        ("left_levels", np.uint64),  # zero in a split of a number
+        ("left_levels", uint64),  # zero in a split of a number
         ("mean", np.float64),
         ("gain", np.float64),  # fall in the residual sum of squares
-        ("stream", np.uint64),
+        ("stream", uint64),
     ],
     align=True,
 )
-ONE = np.uint64(1)
+ONE = uint64(1)
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 inlined = njit(inline="always", error_model="numpy")
 
 
 @inlined
-def advance(stream: np.uint64) -> np.uint64:
+def advance(stream: uint64) -> uint64:
     """The next state of a random stream (SplitMix64)."""
     mixed = stream + uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
@@ -44,13 +45,18 @@ def advance(stream: np.uint64) -> np.uint64:
 
 
 @inlined
-def below(stream: np.uint64, limit: int) -> int:
+def below(stream: uint64, limit: int) -> int:
     return int(np.int64(((stream >> uint64(32)) * uint64(limit)) >> uint64(32)))
+
+
+@inlined
+def _lowest_bit(word: uint64) -> uint64:
+    return uint64(trailing_zeros(word))  # type: ignore[call-arg]
 
 
 @compiled
 def grow_tree(
-    data: Predictors, price: np.ndarray, draws: np.ndarray, mtry: int, nodesize: int, stream: np.uint64
+    data: Predictors, price: np.ndarray, draws: np.ndarray, mtry: int, nodesize: int, stream: uint64
 ) -> np.ndarray:
     """The nodes of one tree, root first. `draws` says how often each row is in the sample."""
     values, ranks, distinct, is_factor = data
@@ -59,11 +65,11 @@ def grow_tree(
     nodes[0]["stop"], nodes[0]["stream"] = len(rows), stream
     # Per distinct value of the variable in hand: summed residuals, summed draws, and a bit if present.
     totals = np.zeros((distinct.shape[1], 2))
-    present = np.zeros(distinct.shape[1] // 32 + 1, np.uint64)
+    present = np.zeros(distinct.shape[1] // 32 + 1, uint64)
     # A node's rows fall into at most 64 groups of 2**shift words, so empty stretches are skipped at once.
     shift = uint64(max(0, int(np.ceil(np.log2(distinct.shape[1] / 4096)))))
     centred = np.empty((len(rows), 2))
-    order = np.empty(64, np.uint64)
+    order = np.empty(64, uint64)
     candidates = np.empty(len(is_factor), np.int64)
     spill = np.empty_like(rows)
 
@@ -137,19 +143,19 @@ def grow_tree(
 
 @inlined
 def _best_cut(
-    totals: np.ndarray, present: np.ndarray, groups: np.uint64, shift: np.uint64, size: int
-) -> tuple[float, np.uint64, np.uint64]:
+    totals: np.ndarray, present: np.ndarray, groups: uint64, shift: uint64, size: int
+) -> tuple[float, uint64, uint64]:
     """The best gain per draw and the ranks on either side of its cut. Clears what it reads."""
     best, low, high = 0.0, uint64(0), uint64(0)
     left_sum, left_size, previous = 0.0, 0.0, uint64(0)
     while groups:
-        first_word = uint64(trailing_zeros(groups)) << shift
+        first_word = _lowest_bit(groups) << shift
         groups &= groups - ONE
         for word in range(first_word, first_word + (ONE << shift)):
             bits = present[word]
             present[word] = 0
             while bits:
-                rank = (word << uint64(6)) + uint64(trailing_zeros(bits))
+                rank = (word << uint64(6)) + _lowest_bit(bits)
                 bits &= bits - ONE
                 score = left_sum * left_sum / (left_size * (size - left_size))  # NaN before the first value
                 better = score > best
@@ -164,13 +170,11 @@ def _best_cut(
 
 
 @inlined
-def _best_subset(
-    totals: np.ndarray, present: np.uint64, order: np.ndarray, size: int
-) -> tuple[float, np.uint64]:
+def _best_subset(totals: np.ndarray, present: uint64, order: np.ndarray, size: int) -> tuple[float, uint64]:
     """The best gain per draw and its left levels. The best subset is a cut of the levels in order of mean."""
     count, bits = 0, present
     while bits:
-        level = uint64(trailing_zeros(bits))
+        level = _lowest_bit(bits)
         bits &= bits - ONE
         slot = count
         while slot and (
