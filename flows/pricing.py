@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import pandas as pd
@@ -18,6 +19,7 @@ from modeling.products.quotes import Quote, explain
 from modeling.products.snapshots import open_snapshot
 from modeling.serving import champion_pricer
 
+DECLINED = "declined: "
 REQUESTS_AT_ONCE = 50_000
 REQUEST_TERMS = {
     "rent": "priced_on as posted_on, lat, lon, sqft, bedrooms, bathrooms",
@@ -97,6 +99,22 @@ def make_quote(context: Context, market_name: str, terms: dict[str, Any]) -> Quo
     asked = parse_proposals(engine, market_name, pd.DataFrame([terms]), context.settings.trades)
     prices = price_terms(pricer, market, asked.terms, asked.problem, date.today())
     if prices["predicted"].isna().all():
-        raise PricegroveError(f"no quote: {prices['note'].iloc[0].removeprefix('declined: ')}")
+        reason = prices["note"].iloc[0]
+        if reason.startswith(DECLINED):
+            reason = f"{reason.removeprefix(DECLINED)}; {_quoted_kinds(context)}"
+        raise PricegroveError(f"no quote: {reason}")
     with engine.connect() as connection:
         return explain(connection, market, asked.terms, prices)
+
+
+def _quoted_kinds(context: Context) -> str:
+    """The terms that trades really have, since a decline is most often a term left out or misspelt."""
+    with context.engine.connect() as connection:
+        known = execute(
+            connection,
+            """select key, string_agg(distinct value, ' | ')
+               from analytics.water_quotes,
+                    jsonb_each_text(attributes || jsonb_build_object('region', region, 'direction', direction))
+               where value is not null group by key order by key""",
+        )
+        return "the trades have " + ", ".join(f"{term}: {shorten(values, 150)}" for term, values in known)

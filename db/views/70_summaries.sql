@@ -29,7 +29,11 @@ select c.*, q.compared_with,
        exists (
            select from core.touched_quarters t
            where t.market = c.market and t.quarter in (c.quarter, q.compared_with)
-       ) as awaiting_refresh
+       ) as awaiting_refresh,
+       c.change is not null and c.matched < 0.5 * (c.observations + (
+           select observations from core.quarter_cells e
+           where (e.market, e.quarter, e.area, e.kind) = (c.market, q.compared_with, c.area, c.kind)
+       )) as poorly_matched
 from core.quarter_cells c
 join core.quarters q using (market, quarter);
 
@@ -51,7 +55,7 @@ select cell_id as summary_id, area, quarter, substring(kind from '^\d+$')::integ
        case when follows then change_high end as change_high,
        case when follows then matched end as matched_dwellings,
        small_sample, unfinished, awaiting_refresh, first_on, last_on, lat, lon,
-       case when area <> '(all)' then county end as county
+       case when area <> '(all)' then county end as county, follows and poorly_matched as poorly_matched
 from core.flagged_cells, lateral (select compared_with = quarter - interval '3 months' as follows) f
 where market = 'rent' and kind <> '(all)';
 
@@ -65,7 +69,7 @@ select cell_id as summary_id, c.area, quarter,
        change as mix_adjusted_change, change_low, change_high, compared_with,
        observations as dwellings, matched as matched_dwellings, median_price as median_rent,
        small_sample, unfinished, awaiting_refresh, first_on, last_on, lat, lon,
-       case when c.area <> '(all)' then county end as county
+       case when c.area <> '(all)' then county end as county, poorly_matched
 from core.flagged_cells c
 left join core.index_bases using (market, area, kind, chain_start)
 where market = 'rent' and kind = '(all)';
@@ -75,7 +79,7 @@ select cell_id as summary_id, area as region, kind as duration_class, quarter,
        100 * chained / base_value as index_value, base_quarter,
        change as mix_adjusted_change, change_low, change_high, compared_with,
        observations as trades, matched as matched_trades,
-       small_sample, unfinished, awaiting_refresh, first_on, last_on
+       small_sample, unfinished, awaiting_refresh, first_on, last_on, poorly_matched
 from core.flagged_cells c
 left join core.index_bases using (market, area, kind, chain_start)
 where market = 'water';

@@ -100,7 +100,9 @@ create or replace function analytics.water_comparables_at(
     region text, direction text, duration_years double precision, attributes jsonb,
     differing_terms integer, unlikeness double precision,
     source text, source_id text, source_file text, source_row integer
-) language sql stable security definer rows 5 set search_path = pg_catalog, pg_temp set jit = off as $$
+) language sql stable security definer rows 5 set search_path = pg_catalog, pg_temp set jit = off
+set enable_sort = off -- so as to walk back from the date and stop, not sort the whole history
+as $$
     with earlier as not materialized (
         select * from core.trades
         where traded_on < coalesce(before, current_date) and known_on < coalesce(before, current_date)

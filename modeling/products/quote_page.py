@@ -1,10 +1,12 @@
 """A quote in words and tables: a few lines for the terminal, and one printable page for a client."""
 
 import pandas as pd
+from markupsafe import Markup
 
 from modeling.products.quotes import Quote
 from modeling.reports.page import facts, geography_credits, heading, note, paragraph, render_page, table
 
+FLAGS = ("unfinished", "small_sample", "poorly_matched", "awaiting_refresh")
 ERROR_HEADERS = {
     "group": "Group",
     "rows": "Scored",
@@ -17,7 +19,7 @@ FORMATS = {
     **dict.fromkeys(["Median error", "Inside the range"], ".1%"),
     **dict.fromkeys(["Median bias", "Change"], "+.1%"),
     **dict.fromkeys(["Bedrooms", "Quantity", "Years"], ",g"),
-    **dict.fromkeys(["Km away", "Price", "Value"], ",.2f"),
+    **dict.fromkeys(["Km away", "Price"], ",.2f"),
     "Index": ".1f",
     "Row": ".0f",
 }
@@ -43,23 +45,23 @@ def subject(quote: Quote) -> str:
 
 def headlines(quote: Quote) -> dict[str, str]:
     price = quote.price
-    interval = f"{_money(price['low'])} to {_money(price['high'])}"
+    interval = f"{_rounded(price['low'])} to {_rounded(price['high'])}"
     if quote.unit is None:
         figures = {
-            "Monthly rent": _money(price["predicted"]),
+            "Monthly rent": _rounded(price["predicted"]),
             "80% range": interval,
-            "Per sq ft": _money(price["predicted"] / quote.terms["sqft"]),
+            "Per sq ft": _rounded(price["predicted"] / quote.terms["sqft"]),
         }
     else:
         (currency, unit), quantity = quote.unit, quote.terms["quantity"]
         figures = {
-            f"{currency} per annual {unit}": _money(price["predicted"]),
+            f"{currency} per annual {unit}": _rounded(price["predicted"]),
             "80% range": interval,
-            f"{currency} per committed {unit}": _money(price["total"] / quote.terms["committed_quantity"]),
-            f"Contract total, {currency}": _money(price["total"]),
-            "80% range of the total": f"{_money(price['low'] * quantity)} to {_money(price['high'] * quantity)}",
+            f"{currency} per committed {unit}": _rounded(price["total"] / quote.terms["committed_quantity"]),
+            f"Contract total, {currency}": _rounded(price["total"]),
+            "80% range of the total": f"{_rounded(price['low'] * quantity)} to {_rounded(price['high'] * quantity)}",
         }
-    return figures | {"Priced for": str(price["priced_on"])}
+    return figures
 
 
 def caveats(quote: Quote) -> list[str]:
@@ -74,11 +76,12 @@ def caveats(quote: Quote) -> list[str]:
 
 def basis(quote: Quote) -> str:
     price, model = quote.price, quote.model
-    evidence = "recent dwellings nearby" if quote.unit is None else "like trades"
-    age = "" if price["support_age_days"] is None else f", typically {price['support_age_days']:,} days old"
+    evidence = "Dwellings nearby" if quote.unit is None else "Like trades"
+    days = price["support_age_days"]
+    age = "" if days is None else f", at a median age of {days:,} day{'' if days == 1 else 's'}"
     return (
-        f"Model {model.model_id} ({model.estimator.replace('_', ' ')}, trained through {model.trained_through}), "
-        f"supported by {price['support']:,} {evidence}{age}."
+        f"Priced for {price['priced_on']} by model {model.model_id} ({model.estimator.replace('_', ' ')}, "
+        f"trained through {model.trained_through}). {evidence} behind it: {price['support']:,}{age}."
     )
 
 
@@ -112,31 +115,23 @@ def comparables(quote: Quote) -> pd.DataFrame:
 
 
 def quote_page(quote: Quote, simulated: bool) -> str:
-    blocks = [facts(headlines(quote)), *map(note, caveats(quote)), paragraph(basis(quote))]
-    sections = {
-        "Comparables": (comparables(quote), "The most similar ones known before that date."),
-        "Current conditions": (
-            _quarters(quote),
-            f"{quote.place}: the index and its change hold the mix constant.",
-        ),
-        "Past error": (
-            quote.errors.rename(columns=ERROR_HEADERS),
-            "On prices that the model was not trained on. Half of its errors are below the median error.",
-        ),
-    }
-    for title, (rows, caption) in sections.items():
-        blocks += [
-            heading(title),
-            table(rows, caption, FORMATS) if len(rows) else paragraph("None on record."),
-        ]
-        if title == "Current conditions" and len(quote.indicators):
-            blocks.append(
-                table(quote.indicators.rename(columns=str.capitalize), "Latest indicators.", FORMATS)
-            )
+    errors = quote.errors.rename(columns=ERROR_HEADERS)
+    blocks = [
+        facts(headlines(quote)),
+        *map(note, caveats(quote)),
+        paragraph(basis(quote)),
+        *_section("Comparables", comparables(quote), "The most similar ones known before that date."),
+        *_section("Current conditions", _quarters(quote), f"{quote.place}, with the index adjusted for mix."),
+        *map(paragraph, _indicators(quote)),
+        *_section("Past error", errors, "On prices that the model was not trained on."),
+    ]
     title = "Estimate of asking rent" if quote.unit is None else "Estimate of a water price"
-    return render_page(
-        title, blocks, simulated=simulated, subtitle=subject(quote), credits=geography_credits(quote.credits)
-    )
+    credits = geography_credits(quote.credits) if quote.model.geography_version else []
+    return render_page(title, blocks, simulated=simulated, subtitle=subject(quote), credits=credits)
+
+
+def _section(title: str, rows: pd.DataFrame, caption: str) -> list[Markup]:
+    return [heading(title), table(rows, caption, FORMATS) if len(rows) else paragraph("None on record.")]
 
 
 def _quarters(quote: Quote) -> pd.DataFrame:
@@ -147,15 +142,23 @@ def _quarters(quote: Quote) -> pd.DataFrame:
         else {"trades": "Trades"}
     )
     shown |= {"index_value": "Index", "mix_adjusted_change": "Change"}
-    flags = zip(rows["unfinished"], rows["small_sample"], strict=True)
     quarters = rows[list(shown)].rename(columns=shown)
     quarters.insert(0, "Quarter", rows["quarter"].dt.to_period("Q").astype(str))
     quarters["Since"] = rows["compared_with"].dt.to_period("Q").astype(str).where(quarters["Change"].notna())
     quarters["Note"] = [
-        ", ".join(["unfinished"] * open_ + ["small sample"] * small) for open_, small in flags
+        ", ".join(flag.replace("_", " ") for flag in FLAGS if row[flag]) for row in rows.to_dict("records")
     ]
     return quarters.dropna(axis="columns", how="all")
 
 
-def _money(amount: float) -> str:
-    return f"{amount:,.0f}" if amount >= 100 else f"{amount:,.2f}" if amount >= 1 else f"{amount:.3g}"
+def _indicators(quote: Quote) -> list[str]:
+    readings = [
+        f"{row.indicator} {_rounded(row.value)}{'' if row.unit == 'unstated' else f' {row.unit}'} ({row.period:%b %Y})"
+        for row in quote.indicators.itertuples()
+    ]
+    return [f"Latest indicators: {'; '.join(readings)}."] if readings else []
+
+
+def _rounded(amount: float) -> str:
+    size = abs(amount)
+    return f"{amount:,.0f}" if size >= 100 else f"{amount:,.2f}" if size >= 1 else f"{amount:.3g}"

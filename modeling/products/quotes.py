@@ -79,7 +79,9 @@ def explain(connection: Connection, market: Market, terms: pd.DataFrame, prices:
         if len(scored) >= MIN_GROUP_ROWS:
             alike = [{"group": "Trades of this kind", **error_figures(scored)}]
     known |= {"day": day, "place": place}
-    errors = pd.DataFrame([*alike, *_past_errors(connection, market, model.model_id, row)])
+    # The trade's own kind says more than each of its terms alone.
+    groups = pd.Series() if alike else market.segments(row).iloc[0].dropna()
+    errors = pd.DataFrame([*alike, *_past_errors(connection, market, model.model_id, groups)])
     return Quote(
         market.name,
         stated,
@@ -100,10 +102,9 @@ def _first_row(frame: pd.DataFrame) -> dict[str, Any]:
 
 
 def _past_errors(
-    connection: Connection, market: Market, model_id: int, row: pd.DataFrame
+    connection: Connection, market: Market, model_id: int, labels: pd.Series
 ) -> list[dict[str, Any]]:
-    """On the hold-out, for each group that the row belongs to; and on what arrived after the model."""
-    labels = market.segments(row).iloc[0].dropna()
+    """On the hold-out, for each of these groups and overall; and on what arrived after the model."""
     groups = {
         f"{name}={label}": f"{name.replace('_', ' ').capitalize()}: {label}" for name, label in labels.items()
     }

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pricegrove.commands.file_options import assignments
 from pricegrove.commands.options import DATE
 from pricegrove.commands.pages import write_page
 
@@ -44,15 +45,18 @@ def rent(day: Any, save: Path | None, **terms: Any) -> None:
     "--committed-quantity", help="Volume over the whole contract, if the discount rate is not to give it."
 )
 @click.option(
-    "--set", "further", multiple=True, metavar="NAME=VALUE", help="A further term, such as reliability=High."
+    "--set",
+    "further",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=assignments,
+    help="A further term, such as reliability=High.",
 )
 @on_date
 @save
-def water(day: Any, save: Path | None, further: tuple[str, ...], **terms: Any) -> None:
+def water(day: Any, save: Path | None, further: dict[str, str], **terms: Any) -> None:
     """Quote the price of a sale or lease of water."""
-    if not all("=" in term for term in further):
-        raise click.BadParameter("write NAME=VALUE", param_hint="--set")
-    attributes = {name.strip().lower(): value for name, _, value in (term.partition("=") for term in further)}
+    attributes = {name.lower(): value for name, value in further.items()}
     _quote("water", terms | {"traded_on": day, "attributes": attributes}, save)
 
 

@@ -164,7 +164,7 @@ def test_a_rent_quote_has_the_price_of_predict_and_its_reasons(context):
     for shown in (printed, page.text):
         assert f"{price.predicted_rent:,.0f}" in shown
         assert f"{price.predicted_low:,.0f} to {price.predicted_high:,.0f}" in shown
-        assert f"Model {price.model_id} " in shown
+        assert f"model {price.model_id} " in shown
         assert shown.count("listings.csv") == 5
         assert "simulated" in shown.lower()
     _, conditions, errors = pd.read_html(io.StringIO(str(page)))
@@ -190,7 +190,7 @@ def test_a_water_quote_shows_outside_text_as_text_or_declines(context):
     assert comparables["Years"].tolist() == [5] * 5
     assert errors["Group"].iloc[0] == "Trades of this kind"
 
-    with pytest.raises(Exception, match="no quote: fewer than 3"):
+    with pytest.raises(Exception, match=f"no quote: .* region: CA, zone: {HOSTILE}"):
         run(*lease, "--region", "NV")
 
 

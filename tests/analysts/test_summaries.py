@@ -137,6 +137,17 @@ def test_only_touched_quarters_are_redone_and_nothing_stays_stale(engine):
     pd.testing.assert_frame_equal(everything(engine), step_by_step)
 
 
+def test_a_change_between_different_places_is_flagged(engine):
+    elsewhere = street("2020-07-15", 1, 90, lon=-121)
+    add_listings(
+        engine,
+        pd.concat([*(street(f"2020-{month}-15", 1, lon=-122) for month in ("01", "04", "07")), elsewhere]),
+    )
+    update_summaries(engine, "rent")
+    flags = ask(engine, "select poorly_matched from analytics.rent_summary order by quarter")
+    assert flags["poorly_matched"].tolist() == [False, False, True]
+
+
 def test_a_stray_quarter_does_not_break_the_index(engine):
     add_listings(
         engine, pd.concat([street("2020-01-15", 1), street("2020-04-15", 5, 1), street("2020-07-15", 1.1)])

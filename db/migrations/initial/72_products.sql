@@ -76,7 +76,7 @@ create function core.square(lat double precision, lon double precision) returns 
 language sql immutable parallel safe
 return floor(lat * 200)::integer * 100000 + floor(lon * 200)::integer;
 create index listings_by_square on core.listings (core.square(lat, lon), posted_on, sqft);
-create index trades_by_region on core.trades (region, traded_on);
+create index trades_by_region on core.trades (region, traded_on, trade_id);
 
 -- The frozen rows are in a schema of the snapshot's own, which no migration touches.
 create table core.snapshots (
