@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import pandas as pd
 from sqlalchemy import Connection, Engine
 
 from db.engine import execute
 from db.errors import PricegroveError
 from ingest.batches import Batch, Delivery, run_batch
-from ingest.files.layout import Layout
 from ingest.files.limits import check_file
 from ingest.files.table import naming
 from ingest.listings.load import Listings, load_listings
@@ -50,7 +48,7 @@ def import_file(
             if rows.empty:
                 batch.status = "failed"
             else:
-                batch.notes += _empty_columns(rows, table.layout)
+                batch.notes += ledger.remarks(rows, table.layout)
 
         source = sheet.source if sheet else source or DEFAULT_SOURCE
         delivery = Delivery(ledger.kind, source, path.name, options.model_dump(exclude_defaults=True))
@@ -116,12 +114,3 @@ def _imported_before(connection: Connection, delivery: Delivery, sha256: str) ->
                 f"to read it anew, add --replace {batch.origin}"
             )
     return None
-
-
-def _empty_columns(rows: pd.DataFrame, layout: Layout) -> list[str]:
-    empty = [
-        layout.columns[name]
-        for name in ("bedrooms", "bathrooms")
-        if name in layout.columns and name in rows and rows[name].isna().all()
-    ]
-    return [f"column {header!r} has no values" for header in empty]

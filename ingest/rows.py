@@ -43,6 +43,10 @@ class Ledger(ABC):
     def store(self, batch: Batch, rows: pd.DataFrame) -> None:
         """Count each valid row as loaded or duplicate, and write it."""
 
+    @abstractmethod
+    def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
+        """What the operator should know about how a file was read."""
+
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The columns in a form in which stored and incoming rows can be tested for equality."""
         return rows[list(self.columns)]
@@ -69,8 +73,10 @@ class Ledger(ABC):
 
 
 def read_ids(cells: pd.Series) -> pd.Series:
-    """A spreadsheet may turn 123 into 123.0, which is mended, or into 1.23E+09, which is no id any more."""
-    ids = cells.str.replace(r"^(\d+)\.0+$", r"\1", regex=True).str.slice(0, 500)
+    """A spreadsheet may write 1234 as 1234.0 or 1,234, which is mended, or as 1.23E+03, which is no id."""
+    grouped = cells.str.fullmatch(r"\d{1,3}([,. ]\d{3})+")
+    ids = cells.mask(grouped, cells[grouped].str.replace(r"\D", "", regex=True))
+    ids = ids.str.replace(r"^(\d+)\.0+$", r"\1", regex=True).str.slice(0, 500)
     return ids.mask(ids.str.fullmatch(r"\d[.,]\d+[eE]\+\d+"))
 
 

@@ -11,22 +11,8 @@ import pyarrow.compute as pc
 
 from db.engine import to_json
 
-MISSING = (
-    "",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "nat",
-    "<na>",
-    "none",
-    "null",
-    "\\n",
-)
+MISSING = ("", "-", "--", "na", "n/a", "#n/a", "nan", "nat", "<na>", "none", "null", "\\n")
+DASHES = str.maketrans(dict.fromkeys("\u2010\u2013\u2014\u2212", "-"))
 
 
 def cell_text(value: object) -> str:
@@ -66,7 +52,9 @@ def clean(cells: pd.Series) -> pd.Series:
     """Without surrounding space, in one Unicode form, and null for any spelling of "missing"."""
     text = cells.fillna("").astype("str")
     if not text.str.isascii().all():
-        text = map_distinct(text, lambda cell: unicodedata.normalize("NFKC", cell)).astype("str")
+        text = map_distinct(text, lambda cell: unicodedata.normalize("NFKC", cell).translate(DASHES)).astype(
+            "str"
+        )
     text = text.str.strip()
     return text.mask(text.str.lower().isin(MISSING))
 

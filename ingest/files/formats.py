@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -57,16 +58,19 @@ def grids(path: Path, options: ReadOptions, limits: FileLimits) -> list[Grid]:
     with _open_text(path, options.encoding) as text:
         lines = list(islice(text, HEAD_ROWS))
     opening = "".join(lines).lstrip()
-    if opening.startswith("{"):
-        return [_json_lines(path, options.encoding, limits)]
-    if opening.startswith("<") or "".join(opening[:100].split()).startswith("[{"):
+    if re.match(r"<|\[\s*\{", opening):
         raise PricegroveError("this is HTML, XML or a JSON array; give CSV, Excel, JSON Lines or Parquet")
+    if re.search(r'^\{\s*"[^"]', opening, re.MULTILINE):
+        return [_json_lines(path, options.encoding, limits)]
     csv.field_size_limit(MAX_LINE_BYTES)
     return [_separated(path, options.encoding, lines, separator, limits) for separator in SEPARATORS]
 
 
 def _open_text(path: Path, encoding: str) -> TextIOWrapper:
-    return TextIOWrapper(open_bytes(path), encoding, newline="")
+    try:
+        return TextIOWrapper(open_bytes(path), encoding, newline="")
+    except LookupError:
+        raise PricegroveError(f"{encoding!r} is no known text encoding") from None
 
 
 def _in_pieces(rows: Callable[[], Iterator[Row]]) -> Iterator[pa.Array]:

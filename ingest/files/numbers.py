@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -21,6 +22,7 @@ WRITTEN = re.compile(
 )
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")
 EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+DEGREES = ("lat", "lon")  # fields that never reach a thousand
 
 
 def parse_numbers(
@@ -41,31 +43,38 @@ def parse_numbers(
 
 
 def decimal_mark(cells: pd.DataFrame, semicolons: bool) -> DecimalMark:
-    """The mark that a file's unambiguous numbers use. A file with semicolons may well mean a comma."""
-    votes = {".": 0, ",": 0}
-    doubtful = []
+    """The mark that a file's unambiguous numbers use.
+
+    With nothing to go by, 1,250 is a thousand unless the file has semicolons, and 1.250 is in doubt.
+    """
+    votes: Counter[str | None] = Counter()
+    doubtful: dict[str, str] = {}
     for name, column in cells.items():
         for row, cell in column.dropna().drop_duplicates().items():
             written = _match(cell)
             digits = _without_spaces(written["digits"]) if written else ""
             if not EITHER.fullmatch(digits):
-                if mark := _own_mark(digits):
-                    votes[mark] += 1
+                votes[_own_mark(digits)] += 1
+            elif name in DEGREES:
+                votes[digits[-4]] += 1
             elif "$" in cell and "," in digits:
                 votes["."] += 1
             else:
-                doubtful.append(f"row {row}: {name} {cell!r}")
+                doubtful.setdefault(digits[-4], f"row {row}: {name} {cell!r}")
     commas_lead = votes[","] > votes["."]
-    too_little_to_go_by = votes[","] < 3 and not semicolons if commas_lead else semicolons and not votes["."]
-    if doubtful and too_little_to_go_by:
+    if commas_lead:
+        unsettled = ".," if votes[","] < 3 and not semicolons else ""  # one or two may be slips
+    else:
+        unsettled = "" if votes["."] else ".," if semicolons else "."
+    if doubts := [doubtful[mark] for mark in unsettled if mark in doubtful]:
         raise PricegroveError(
-            f"{doubtful[0]} could have a decimal mark or a thousands mark; give --decimal . or --decimal ,"
+            f"{doubts[0]} could have a decimal mark or a thousands mark; give --decimal . or --decimal ,"
         )
     return "," if commas_lead else "."
 
 
 def _match(cell: str) -> re.Match[str] | None:
-    return WRITTEN.fullmatch(cell.strip().lower().replace("\u2212", "-").replace("\u2013", "-"))
+    return WRITTEN.fullmatch(cell.strip().lower())
 
 
 def _without_spaces(digits: str) -> str:

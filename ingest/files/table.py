@@ -1,7 +1,6 @@
 """A file as a table of text cells, read in chunks of bounded size."""
 
 import csv
-import gzip
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -26,17 +25,9 @@ from ingest.files.numbers import decimal_mark
 from ingest.settings import DateOrder, FileLimits, ReadOptions
 
 CHUNK_ROWS = 100_000
-CHUNK_BYTES = 32_000_000
+CHUNK_BYTES = 16_000_000
 SAMPLE_ROWS = 2_000
-DAMAGE = (
-    csv.Error,
-    EOFError,
-    gzip.BadGzipFile,
-    zlib.error,
-    zipfile.BadZipFile,
-    CalamineError,
-    pa.ArrowException,
-)
+DAMAGE = (csv.Error, EOFError, OSError, zlib.error, zipfile.BadZipFile, CalamineError, pa.ArrowInvalid)
 
 
 @dataclass(frozen=True)

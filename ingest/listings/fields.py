@@ -71,11 +71,11 @@ UNITS = {
     "bathrooms": _units({"ba bath baths bathroom bathrooms": 1}),
 }
 HEADER_UNITS = {
-    "rent": {"week|pw$|wk$": WEEKS_PER_MONTH, "annual|year": 1 / 12},
+    "rent": {"week|pw$|wk$": WEEKS_PER_MONTH, "annual|yearly|peryear|rentyear$": 1 / 12},
     "sqft": {"m2|sqm|squaremet": SQFT_PER_SQUARE_METRE},
 }
 COMPASS = {"lat": {"n": 1, "s": -1}, "lon": {"e": 1, "w": -1}}
-DEGREES = "[-+\u2212]?[0-9]+(?:[.,][0-9]+)?"
+DEGREES = "[-+]?[0-9]+(?:[.,][0-9]+)?"
 COORDINATES = rf"^[(\[]? *({DEGREES}) *[,; ] *({DEGREES}) *[)\]]?$"
 SUMMARY = re.compile(
     r"[\s/|-]*(?P<bedrooms>studio|\d+ ?(?:br|bd|beds?)\b)?"

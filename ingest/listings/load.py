@@ -60,7 +60,7 @@ class Listings(Ledger):
             absent("fault"),
             *(present(name, reason) for name, reason in REQUIRED.items()),
             within("days_ahead", None, 0, "dated in the future"),
-            within("year", EARLIEST_YEAR, None, f"dated before {EARLIEST_YEAR}", waivable=True),
+            within("year", EARLIEST_YEAR, None, f"dated before {EARLIEST_YEAR}"),
             within("lat", -90, 90, "latitude beyond 90 degrees"),
             within("lon", -180, 180, "longitude beyond 180 degrees"),
             above("degrees_from_origin", 0.01, "coordinates at (0, 0)"),
@@ -74,6 +74,10 @@ class Listings(Ledger):
 
     def store(self, batch: Batch, rows: pd.DataFrame) -> None:
         store_listings(batch, self, rows)
+
+    def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
+        empty = [name for name in ("bedrooms", "bathrooms") if rows[name].isna().all()]
+        return [f"column {layout.columns[name]!r} has no values" for name in empty if name in layout.columns]
 
     def distinct(self, rows: pd.DataFrame) -> pd.DataFrame:
         versions = rows.assign(listing_id=np.nan)

@@ -20,9 +20,8 @@ SECTORS = {
 }
 SALE_WORDS = "sale|permanent|perpetual|perpetuity|entitlement|purchase"
 LEASE_WORDS = "lease|temporary|rental|allocation"
-DURATION_UNITS = dict.fromkeys(["y", "yr", "yrs", "year", "years"], 1.0) | dict.fromkeys(
-    ["mo", "month", "months"], 1 / 12
-)
+YEARS_IN = {"year": 1, "yr": 1, "month": 1 / 12, "week": 1 / 52, "day": 1 / 365}
+DURATION_UNITS = {unit + plural: years for unit, years in YEARS_IN.items() for plural in ("", "s")}
 
 
 def parse_contracts(
@@ -44,7 +43,9 @@ def parse_contracts(
     duration_cells = layout.text(raw, "duration_years")
     duration_cells = duration_cells.mask(duration_cells.str.fullmatch(SALE_WORDS, case=False))
     is_sale, is_lease, is_neither = _contract_kinds(raw, layout)
-    duration = layout.numbers(duration_cells, DURATION_UNITS).mask(is_sale)
+    header = keyword(layout.columns.get("duration_years", ""))
+    bare = next((years for unit, years in YEARS_IN.items() if unit in header), 1)
+    duration = layout.numbers(duration_cells, {**DURATION_UNITS, "": bare}).mask(is_sale)
     read.append(("duration_years", duration_cells.mask(is_sale), duration))
 
     direction = _direction(raw, layout)

@@ -41,7 +41,12 @@ CONTRACT_FIELDS = (
     ),
     Field("region", "text", "state"),
     Field("direction"),
-    Field("duration_years", "number", "duration, lease duration, lease years, term years, term"),
+    Field(
+        "duration_years",
+        "number",
+        "duration, lease duration, lease years, lease term, lease length, term years, term, contract length, "
+        "contract years, years, duration months, term months",
+    ),
     Field("contract", "text", "contract type, transfer type, trade type, transaction type, type"),
     Field(
         "quantity",

@@ -140,6 +140,13 @@ class Trades(Ledger):
             within("price", None, most, f"price above {most:,.0f} a unit", waivable=True),
         ]
 
+    def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
+        terms = ", ".join(f"{term} {layout.constants.get(term, 'by row')}" for term in TERMS)
+        remarks = [f"read with {terms}; price from column {layout.columns.get('price')!r}"]
+        if not layout.has("duration_years"):
+            remarks.append("no column for duration_years, so every trade is a sale")
+        return remarks
+
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
         attributes = [json.dumps(values, sort_keys=True) for values in rows["attributes"]]
         return (

@@ -15,6 +15,9 @@ from ingest.trades.units import BASES, CUBIC_METRES, read_basis, read_unit, unit
 # What the Victorian Water Register's export leaves unsaid, being true of all of it.
 VICTORIAN_HEADERS = {"watershareid", "approvedrefuseddate", "recordedrejecteddate"}
 VICTORIAN_TERMS = {"region": "VIC", "currency": "AUD", "money": "nominal"}
+ADJUSTED = r"adjusted|^real|constant|(19|20)\d\d"
+SCALED = r"thousand|million|billion|(?<![0-9])000|\$ ?[km]\b|\bkaf\b"
+OTHER_VOLUMES = "gal|cubicf|cfs|inch|barrel|shares"
 
 
 def read_currency(text: str) -> str | None:
@@ -90,15 +93,22 @@ def settle_terms(layout: Layout, settings: TradeSettings) -> Layout:
             raise PricegroveError(f"{term} is given as {value}, but the file's headers say {own[term]}")
         constants[term] = value
     price_header = layout.columns.get("price", "")
-    if constants.get("money") == "nominal" and re.search("adjusted|^real", keyword(price_header)):
+    from_settings = "money" not in layout.constants
+    if from_settings and constants.get("money") == "nominal" and re.search(ADJUSTED, keyword(price_header)):
         raise PricegroveError(
-            f"column {price_header!r} is adjusted for inflation; give its base year with --set money=YEAR"
+            f"column {price_header!r} looks adjusted for inflation; give its base year with --set money=YEAR"
         )
     return layout.model_copy(update={"constants": constants})
 
 
 def _terms_in_headers(layout: Layout) -> dict[str, str]:
     price = layout.columns.get("price", "")
+    for header in (layout.columns.get("quantity", ""), price):
+        foreign = re.search(OTHER_VOLUMES, keyword(header)) and not unit_in_header(header)
+        if foreign or re.search(SCALED, header.lower()):
+            raise PricegroveError(
+                f"column {header!r} is not in plain money or {', '.join(CUBIC_METRES)}; convert it first"
+            )
     units = {
         unit_in_header(layout.columns.get(name, "")) for name in ("quantity", "committed_quantity", "price")
     }

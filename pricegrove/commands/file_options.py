@@ -1,6 +1,5 @@
 """The options of every command that reads a table from a file."""
 
-import codecs
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -17,13 +16,6 @@ def assignments(context: click.Context, option: click.Parameter, given: tuple[st
         if assigned.setdefault(field, value) != value:
             raise click.BadParameter(f"{field} is given twice")
     return assigned
-
-
-def _encoding(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
-    try:
-        return name and codecs.lookup(name).name
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is no known encoding") from None
 
 
 OPTIONS = {
@@ -47,9 +39,7 @@ OPTIONS = {
         "--date-order", type=click.Choice(["day-first", "month-first"]), help="How to read 01/02/2024."
     ),
     "decimal": click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    "encoding": click.option(
-        "--encoding", metavar="NAME", callback=_encoding, help="Of a text file, if not UTF-8."
-    ),
+    "encoding": click.option("--encoding", metavar="NAME", help="Of a text file, if not UTF-8."),
     "sheet": click.option("--sheet", metavar="NAME", help="Of a workbook, if several would do."),
 }
 

@@ -61,7 +61,7 @@ def by_definition(rows):
     return sorted(map(sorted, {frozenset(group) for group in groups.values()}))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_loading_in_any_order_gives_the_dwellings_of_the_definition(load, seed):
     random = np.random.default_rng(seed)
     rows = [

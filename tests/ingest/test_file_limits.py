@@ -1,6 +1,7 @@
 """Files beyond the limits are refused by a process that could not hold them."""
 
 import gzip
+import os
 import subprocess
 import sys
 import zipfile
@@ -80,7 +81,10 @@ def test_refusal_and_reading_under_a_memory_cap(tmp_path):
     (tmp_path / "fits.gz").write_bytes(gzip.compress(HEADER[:-1] + b",remarks\n") + remarks * 32)
     cases[tmp_path / "fits.gz"] = "32000 rows"
 
-    run = subprocess.run([sys.executable, "-c", UNDER_A_CAP, *cases], capture_output=True, text=True)
+    # Arrow's own allocator reserves far more than it uses, and the cap counts what is reserved.
+    variables = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+    command = [sys.executable, "-c", UNDER_A_CAP, *cases]
+    run = subprocess.run(command, capture_output=True, text=True, env=variables)
     assert run.returncode == 0, run.stderr
     for line, start in zip(run.stdout.splitlines(), ["capped", *cases.values()], strict=True):
         assert line.startswith(start)

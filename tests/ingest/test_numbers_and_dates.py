@@ -82,6 +82,13 @@ def test_the_decimal_mark_comes_from_the_rest_of_the_file():
         decimal_mark(pd.DataFrame({"price": doubtful}), True)
 
 
+def test_a_point_before_three_digits_needs_evidence_even_without_semicolons():
+    with pytest.raises(PricegroveError, match="--decimal"):
+        decimal_mark(pd.DataFrame({"price": cells("50.000", "900")}), False)
+    assert decimal_mark(pd.DataFrame({"price": cells("50,000", "900")}), False) == "."
+    assert decimal_mark(pd.DataFrame({"rent": cells("2.000"), "lat": cells("37,701")}), True) == ","
+
+
 def test_one_slip_does_not_turn_thousands_into_decimals():
     with pytest.raises(PricegroveError, match="--decimal"):
         decimal_mark(pd.DataFrame({"price": cells("12,500", "1,25", "3,100")}), False)

@@ -49,6 +49,7 @@ VARIANTS = {
     "semicolons and decimal commas": "sep=;\n"
     + CLEAN.replace(",", ";").replace(".", ",").replace("1050", "1.050"),
     "title, blank rows": f"Rent, by date\n\n{HEADER}\n{LINES[0]}\n  \n,,,,,,\n{LINES[1]}",
+    "ids grouped by a spreadsheet": CLEAN.replace(",", "\t").replace("700000000", "7,000,000,00"),
     "two files joined": f"{HEADER}\n{LINES[0]}\n{HEADER}\n{LINES[1].rstrip(',')}\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "as a site writes it": (
@@ -145,6 +146,7 @@ def test_another_encoding_is_named_not_guessed(tmp_path):
     ("content", "options", "cause"),
     [
         ("", {}, "is empty"),
+        (CLEAN, {"encoding": "ansi2"}, "no known text encoding"),
         ("\n \n", {}, "is empty"),
         (HEADER, {}, "no rows under its header"),
         (CLEAN.replace("rent", "cost"), {}, "no column for rent.*--map rent=HEADER.*'cost'"),

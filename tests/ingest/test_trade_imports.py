@@ -11,7 +11,12 @@ from ingest.settings import FileLimits, ReadOptions
 from ingest.trades.settings import TradeSettings
 from tests.import_support import counts, trade, trade_importer, write_csv
 
-PAPER_HEADER = ["IDCode", "State", "Year", "WaterStrategistIssue", "TotalPrice", "MinimumAnnualAcreFeet", "AverageAnnualAcreFeet", "CommitedAverageAcreFeet", "LeaseDuration", "InflationAdjustedPricePerAnnualAcreFoot", "AgtoUrban", "AgtoEnivo", "Combination", "Sale", "Lease", "Exchange"]
+PAPER_HEADER = [
+    *("IDCode", "State", "Year", "WaterStrategistIssue", "TotalPrice"),
+    *("MinimumAnnualAcreFeet", "AverageAnnualAcreFeet", "CommitedAverageAcreFeet", "LeaseDuration"),
+    "InflationAdjustedPricePerAnnualAcreFoot",
+    *("AgtoUrban", "AgtoEnivo", "Combination", "Sale", "Lease", "Exchange"),
+]
 PAPER_ROWS = [
     [11, "CO", 1995, "Sept 1995", 50000, 8, 10, 200, "NA", 10000, 1, 0, 0, 1, 0, 0],
     [12, "California", 1995, "Jan-Feb 1996", 9000, 80, 100, 285, 3, 180, 0, 1, 0, 0, 1, 0],
@@ -114,6 +119,14 @@ def test_one_lease_entered_in_several_ways_has_one_price(load):
     assert stored == [pytest.approx((100, 195, 2, 390))] * 4
 
 
+def test_units_of_volume_and_time_in_headers(load):
+    (load.folder / "a.csv").write_text(
+        "Date,State,Term (months),Volume (ML),Total price\n2020-03-15,CO,36,10,500\n"
+    )
+    assert "unit ML, currency USD, money nominal, price_basis total" in load("a.csv").summary()
+    assert load.rows("select duration_years, unit, price from analytics.trades") == [(3, "ML", 50)]
+
+
 def test_look_alikes_stay_and_an_overlapping_export_adds_only_what_is_new(load):
     twin, later = trade(), trade(traded_on="2020-04-01")
     assert counts(load("a.csv", [twin, twin])) == (2, 0, 0)
@@ -175,6 +188,9 @@ def test_no_term_is_guessed(engine, tmp_path, term):
     ("headers", "constants", "cause"),
     [
         ("Volume (ML),Total price", {"unit": "AF"}, "headers say ML"),
+        ("Volume (gallons),Total price", {}, "convert it first"),
+        ("quantity,Total price ($000)", {}, "convert it first"),
+        ("quantity,Total price (2009 dollars)", {}, "--set money=YEAR"),
         ("Volume (ML),Price per AF", {}, "different units"),
         ("quantity,Price per AF", {}, "price_basis is not stated"),
         ("quantity,InflationAdjustedPricePerAnnualAcreFoot", {}, "--set money=YEAR"),
