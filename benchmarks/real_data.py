@@ -20,7 +20,9 @@ WATER = SHARED / "data" / "water"
 
 def load_bay_geography(engine: Engine) -> None:
     for kind in ("walk", "drive"):
-        import_network(engine, kind, *(RENT / "network" / f"{kind}_{part}.csv.gz" for part in ("nodes", "edges")))
+        import_network(
+            engine, kind, *(RENT / "network" / f"{kind}_{part}.csv.gz" for part in ("nodes", "edges"))
+        )
     import_zones(engine, [RENT / "zones.csv.gz"])
 
 

@@ -24,7 +24,12 @@ class Scale(NamedTuple):
     half_weight_m: float
 
 
-SCALES = (Scale("district", 0.025, 1, 700.0), Scale("block", 0.004, 1, 80.0), Scale("site", 0.0002, 0, 20.0))
+SCALES = (
+    Scale("town", 0.08, 1, 3000.0),
+    Scale("district", 0.025, 1, 700.0),
+    Scale("block", 0.004, 1, 80.0),
+    Scale("site", 0.0002, 0, 20.0),
+)
 
 
 class NearbyRents:
@@ -109,7 +114,7 @@ def _scan(
                         continue
                     taken += 1
                     apart = 1 + reach * ((traits[row, 0] - lat) ** 2 + squeeze * (traits[row, 1] - lon) ** 2)
-                    unlike = 1 + 25 * (traits[row, 2] - size) ** 2 + abs(traits[row, 3] - bedrooms)
+                    unlike = 1 + 15 * (traits[row, 2] - size) ** 2 + 2 * abs(traits[row, 3] - bedrooms)
                     weight, premium = 1 / (apart * unlike * (1 + age / 60)), traits[row, 4]
                     weights += weight
                     total += weight * premium

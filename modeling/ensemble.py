@@ -38,6 +38,7 @@ class TrainingMatrix:
 @dataclass(frozen=True)
 class Ensemble:
     members: list[list[Any]]  # by fold, then by part
+    votes: list[int]  # by part
     spread_model: Any = None
 
     def predict(self, features: np.ndarray, fold: np.ndarray) -> np.ndarray:
@@ -47,7 +48,7 @@ class Ensemble:
                 rows = (fold == number) | (fold == NO_FOLD)
                 if rows.any():
                     chosen = features[rows]
-                    total[rows] += np.mean([part.predict(chosen) for part in parts], axis=0)
+                    total[rows] += np.average([part.predict(chosen) for part in parts], 0, self.votes)
         return total / np.where(fold == NO_FOLD, len(self.members), 1)
 
     def spread(self, features: np.ndarray) -> np.ndarray:
@@ -64,7 +65,8 @@ def fit_ensemble(
         for part in parts
     ]
     fitted = run_fits(jobs, mapper)
-    ensemble = Ensemble([fitted[fold * len(parts) : (fold + 1) * len(parts)] for fold in range(FOLDS)])
+    members = [fitted[fold * len(parts) : (fold + 1) * len(parts)] for fold in range(FOLDS)]
+    ensemble = Ensemble(members, [part.votes for part in parts])
     some = matrix.keeping(np.arange(0, len(matrix.target), -(-len(matrix.target) // SPREAD_ROWS)))
     errors = replace(some, target=np.abs(some.target - ensemble.predict(some.features, some.fold)))
     spread_job = errors.job(SPREAD_PART, np.arange(len(some.target)), SPREAD_TREES, seed)

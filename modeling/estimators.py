@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor, RandomForestRegressor
 from threadpoolctl import threadpool_limits
 
-# Bounds a model's size, and the time to load it, however many rows there are.
-MAX_LEAVES = 6000
+# Caps a tree's leaves, and with them a model's size and speed, however many rows there are.
+MAX_ROWS_PER_TREE = 8000
 OUTLIER_REACH = 1.8
 
 
@@ -19,6 +19,10 @@ OUTLIER_REACH = 1.8
 class Part:
     kind: str
     parameters: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def votes(self) -> int:
+        return VOTES.get(self.kind, 1)
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,8 @@ def _fit_ols(job: FitJob) -> Any:
 
 def _fit_forest(kind: type, job: FitJob) -> Any:
     parameters = dict(job.part.parameters)
-    parameters["min_samples_leaf"] = max(parameters["min_samples_leaf"], len(job.rows) // MAX_LEAVES)
+    if len(job.rows) > MAX_ROWS_PER_TREE:
+        parameters |= {"bootstrap": True, "max_samples": MAX_ROWS_PER_TREE}
     # Leaves are means, which a few absurd prices would drag.
     low, middle, high = np.quantile(job.target[job.rows], [0.1, 0.5, 0.9])
     target = job.target[job.rows].clip(
@@ -100,6 +105,8 @@ FITTERS: dict[str, Callable[[FitJob], Any]] = {
     "boosted_trees": _fit_boosted_trees,
 }
 TREE_KINDS = ("boosted_trees", "extra_trees", "random_forest")
+# In an average, the two forests are much alike, and together count as much as the boosted trees.
+VOTES = {"boosted_trees": 2}
 
 # The settings that selection tries, each kind's default first.
 VARIANTS: dict[str, list[dict[str, Any]]] = {

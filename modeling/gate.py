@@ -11,6 +11,7 @@ from modeling.metrics import MIN_GROUP_ROWS
 ALPHA = 0.05
 MIN_CLUSTERS = 20
 RESAMPLES = 2000
+BLOCKS = 20  # drawn a block at a time, to bound memory
 LARGE_SEGMENT_SHARE = 0.10
 MIN_SEGMENT_CLUSTERS = 10
 SEGMENT_TOLERANCE = 0.05  # of the champion's error there
@@ -85,8 +86,8 @@ def _lower_bound(values: pd.Series, clusters: pd.Series, alpha: float, random: n
     """One-sided bound on the mean, from a bootstrap over whole clusters."""
     totals = values.groupby(clusters).agg(["sum", "size"])
     sums, sizes, count = totals["sum"].to_numpy(), totals["size"].to_numpy(), len(totals)
-    draws = (random.integers(count, size=count) for _ in range(RESAMPLES))
-    means = [sums[draw].sum() / sizes[draw].sum() for draw in draws]
+    blocks = (random.integers(count, size=(RESAMPLES // BLOCKS, count)) for _ in range(BLOCKS))
+    means = np.concatenate([sums[draws].sum(axis=1) / sizes[draws].sum(axis=1) for draws in blocks])
     # Plain percentiles are too narrow with few or uneven clusters, so they are widened to Student's t.
     effective = max(sizes.sum() ** 2 / (sizes**2).sum(), 3)
     widened = special.ndtr(np.sqrt(effective / (effective - 1)) * special.stdtrit(effective - 1, alpha))

@@ -53,7 +53,7 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
         from skops.io import dumps
 
         features = matrix.features[:: -(-len(matrix.features) // REFERENCE_ROWS)]
-        files["model"] = dumps([model.ensemble.members, model.ensemble.spread_model])
+        files["model"] = dumps(vars(model.ensemble))
         files["matrix"] = _pack(asdict(matrix))
         files["reference"] = _pack({"features": features, "expected": _predict(model.ensemble, features)})
     hashes = dict.fromkeys(("model", "matrix", "reference"), None) | {
@@ -96,7 +96,7 @@ def load_model(connection: Connection, model_id: int) -> Model:
         from skops.io import loads
 
         with warnings.catch_warnings(action="ignore"):  # the reference predictions decide, not the version
-            model.ensemble = Ensemble(*loads(_file(connection, model_id, "model"), trusted=TRUSTED_TYPES))
+            model.ensemble = Ensemble(**loads(_file(connection, model_id, "model"), trusted=TRUSTED_TYPES))
         drift = _reference_drift(connection, model_id, model.ensemble)
     except Exception as error:  # another scikit-learn's trees can fail in any way
         if connection.invalidated or hasattr(error, "orig"):

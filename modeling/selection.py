@@ -59,7 +59,10 @@ class Trials:
         keys = [repr(replace(choice, estimator=part.kind, parts=[part])) for part in choice.parts]
         if not all(key in self._residuals for key in keys):
             return np.inf
-        return float(np.abs(np.mean([self._residuals[key] for key in keys], axis=0)).mean())
+        residuals = np.average(
+            [self._residuals[key] for key in keys], 0, [part.votes for part in choice.parts]
+        )
+        return float(np.abs(residuals).mean())
 
     def best(self, choices: list[Choice], margin: float = MARGIN) -> Choice:
         """The first choice, unless another beats it by the margin."""

@@ -13,7 +13,7 @@ CANDIDATES: tuple[Candidate, ...] = ("ols", "random_forest", "extra_trees", "boo
 class TrainingSettings(Section):
     seed: int = Field(0, ge=0, lt=2**31)
     candidates: tuple[Candidate, ...] = Field(CANDIDATES, min_length=1)
-    trees: int = Field(120, ge=4)
+    trees: int = Field(96, ge=4)
     max_training_rows: int = Field(60_000, ge=100)
     selection_fits: int = Field(30, ge=4)
     selection_rows: int = Field(12_000, ge=100)

@@ -87,7 +87,9 @@ class WaterMarket:
     def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
         rows = terms.reindex(columns=[*TERMS, "observed_on"])
         numbers = dict.fromkeys(["duration_years", "quantity", "committed_quantity"], float)
-        attributes = [to_json(a) if isinstance(a, dict) else a for a in rows["attributes"].fillna("{}")]
+        attributes = [
+            to_json(a) if isinstance(a, dict) else a for a in rows["attributes"].astype(object).fillna("{}")
+        ]
         return _shaped(rows.astype(numbers).assign(entity_id=NO_ENTITY, attributes=attributes))
 
     def locate(
