@@ -87,7 +87,7 @@ def main() -> None:
         script = Path(__file__).with_name("peer_accessibility.py")
         with measure("pandana, whole process", children_only=True):
             command = [python, "-P", script, RENT, points_file, variables_file, result_file]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
         peer = result("pandana", result_file)
 
     alike = np.isclose(found[list(variables)], peer[list(variables)], rtol=1e-3, equal_nan=True)

@@ -47,12 +47,13 @@ def main() -> None:
             with measure(" ".join(arguments[:2]), children_only=True):
                 print(run(*arguments))
         for query in (
-            "select estimator, geography_version from analytics.champions join analytics.models using (model_id, estimator)",
+            "select c.estimator, geography_version "
+            "from analytics.champions c join analytics.models using (model_id)",
             "select count(*) as listings, count(jobs_25000) as with_jobs_25000 from analytics.rent_features",
             "select count(*) as rents_by_zone from analytics.rent_by_zone",
         ):
             print(run("sql", query))
-        query = "select key, value as loaded from analytics.geography, jsonb_each_text(summary -> 'county_totals')"
+        query = "select key, value loaded from analytics.geography, jsonb_each(summary -> 'county_totals')"
         totals = pd.read_csv(io.StringIO(run("sql", query)), index_col="key")
     print(totals.assign(source=pd.Series(metro.source_totals(COUNTIES, 2023))))
 

@@ -1,4 +1,4 @@
-"""A simulated metro across a state line, served on loopback as the Census Bureau and Geofabrik serve theirs."""
+"""A simulated metro across a state line, served as the Census Bureau and Geofabrik serve theirs."""
 
 import gzip
 import hashlib

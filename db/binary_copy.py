@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def copy_arrays(connection: Connection, table: str, columns: Mapping[str, np.nda
             rows[name]["items"]["size"] = values.itemsize
             rows[name]["items"]["value"] = values
     statement = f"copy {table} ({', '.join(columns)}) from stdin (format binary)"
-    with connection.connection.cursor() as cursor:
+    with closing(connection.connection.cursor()) as cursor:
         cursor.copy_expert(statement, io.BytesIO(b"".join([HEADER, rows.tobytes(), TRAILER])), size=1 << 20)
 
 
@@ -40,7 +41,7 @@ def read_arrays(connection: Connection, query: str, types: Mapping[str, Any]) ->
     """The query's columns, which hold no nulls. The type of a real[] is `(np.float32, (length,))`."""
     dtypes = {name: np.dtype(kind) for name, kind in types.items()}
     buffer = io.BytesIO()
-    with connection.connection.cursor() as cursor:
+    with closing(connection.connection.cursor()) as cursor:
         cursor.copy_expert(f"copy ({query}) to stdout (format binary)", buffer)
     rows = np.frombuffer(buffer.getbuffer()[len(HEADER) : -len(TRAILER)], _row_layout(dtypes))
     return {

@@ -44,14 +44,14 @@ LAYER_COLUMNS = ", ".join(Layer.__dataclass_fields__)
 
 def current_layers(connection: Connection) -> dict[str, Layer]:
     rows = execute(connection, f"select {LAYER_COLUMNS} from core.current_layers")
-    return {row.kind: Layer(*row) for row in rows}
+    return {row.kind: Layer(**row._asdict()) for row in rows}
 
 
 def layers_by_id(connection: Connection, layer_ids: list[int]) -> dict[str, Layer]:
     rows = execute(
         connection, f"select {LAYER_COLUMNS} from core.layers where layer_id = any(:ids)", ids=layer_ids
     )
-    return {row.kind: Layer(*row) for row in rows}
+    return {row.kind: Layer(**row._asdict()) for row in rows}
 
 
 def add_layer(connection: Connection, layer: Layer, points: pd.DataFrame) -> None:

@@ -48,14 +48,12 @@ def accessibility(
     with engine.begin() as connection:
         lock(connection, f"accessibility of version {version}")
         geography = load_version(connection, version)
-        chosen, shown = execute(
-            connection,
-            """select (select version_id from core.geography_versions order by chosen_at desc limit 1),
-                      (select version_id from core.shown_geography)""",
-        ).one()
+        newest = "select version_id from core.geography_versions order by chosen_at desc limit 1"
+        chosen = execute(connection, newest).scalar()
+        shown = execute(connection, "select version_id from core.shown_geography").scalar()
         publish = remember and version == chosen
         # The view changes version in one step, so it first needs every place that it shows now.
-        inherited = _places_of(connection, shown) if publish and shown not in (None, version) else wanted[:0]
+        inherited = _places_of(connection, shown) if publish and shown and shown != version else wanted[:0]
         places, inverse = np.unique(np.r_[wanted[located], inherited], return_inverse=True)
         place_of_point = np.full(len(points), NONE_NEAR)
         place_of_point[located] = inverse[: located.sum()]
@@ -64,7 +62,7 @@ def accessibility(
         zones = _points(connection, geography.layers["zones"])
         snapped = {"zone": zones.locator.nearest(positions, ZONE_REACH_M)}
         off_network = np.zeros(len(places), bool)
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for network in NETWORKS:
             nodes = np.full(len(places), NONE_NEAR, np.int32)
             if network in geography.layers:

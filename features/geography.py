@@ -129,6 +129,7 @@ def housing_zones(connection: Connection, version: int) -> pd.DataFrame:
 def drop_unused_geography(connection: Connection) -> int:
     """Drop the versions and layers that are neither current nor needed by a stored model.
 
+    The layer before the newest stays too, for a retraction to return to.
     Returns the number of versions dropped. Call it after the models' own retention.
     """
     lock(connection, LAYERS_LOCK)
@@ -151,6 +152,8 @@ def drop_unused_geography(connection: Connection) -> int:
         """with gone as (
                delete from core.layers l
                where layer_id not in (select layer_id from core.current_layers)
+                 and (select count(*) from core.layers newer
+                      where newer.kind = l.kind and newer.layer_id > l.layer_id) > 1
                  and not exists (select from core.geography_versions
                                  where l.layer_id in (walk_layer, drive_layer, zones_layer))
                returning layer_id)

@@ -69,9 +69,9 @@ class AccessibilitySettings(Section):
     default_variables: bool = True
     variables: dict[Name, Variable] = Field(default_factory=dict)
     study_only_columns: tuple[str, ...] = ()
-    walk_snap_m: float = Field(1000, gt=0)
-    drive_snap_m: float = Field(5000, gt=0)
-    max_unknown_share: float = Field(0.1, ge=0, le=1)
+    walk_snap_m: float = Field(default=1000, gt=0)
+    drive_snap_m: float = Field(default=5000, gt=0)
+    max_unknown_share: float = Field(default=0.1, ge=0, le=1)
 
     @field_validator("variables")
     @classmethod

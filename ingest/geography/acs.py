@@ -114,7 +114,6 @@ def _from_files(
                 account, raw, raw["GEO_ID"].str.removeprefix(BLOCK_GROUP_PREFIX), raw[columns], placed
             )
             _refuse_gaps(lines.reindex(placed))
-            account.notes.append("only the rows of block groups in and around the counties are read")
         yield lines, account
 
 

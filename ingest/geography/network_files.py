@@ -44,7 +44,12 @@ EDGE_FIELDS = (
     Field("length_m", "number", LENGTH_HEADERS, required=True),
     Field("oneway"),
 )
-METRES_IN = {r"km|kilomet(re|er)s": 1000.0, r"ft|feet": 0.3048, r"mi|miles": 1609.344}
+METRES_IN = {
+    **dict.fromkeys(["m", "metres", "meters"], 1.0),
+    **dict.fromkeys(["km", "kilometres", "kilometers"], 1000.0),
+    **dict.fromkeys(["ft", "feet"], 0.3048),
+    **dict.fromkeys(["mi", "miles"], 1609.344),
+}
 TWO_WAY = ("false", "no", "0", "f", "n")
 ONE_WAY = ("true", "yes", "1", "t", "y")
 MAX_UNCONNECTED_SHARE = 0.2
@@ -97,7 +102,7 @@ def _read(
 def _connect(account: Account, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
     known = pd.Index(nodes["node_id"])
     oneway = layout.text(raw, "oneway").str.lower()
-    edges = read_numbers(layout, raw, ["length_m"]).assign(
+    edges = read_numbers(layout, raw, ["length_m"], length_m=_length_units(layout)).assign(
         tail=known.get_indexer(identifiers(layout, raw, "from_id")),
         head=known.get_indexer(identifiers(layout, raw, "to_id")),
         two_way=oneway.isin(TWO_WAY) | walk,
@@ -113,7 +118,7 @@ def _connect(account: Account, raw: pd.DataFrame, layout: Layout, nodes: pd.Data
     edges = valid_rows(account, raw, edges, rules)
     account.duplicate = int(edges.duplicated(["tail", "head", "length_m", "two_way"]).sum())
     tail, head = edges["tail"].to_numpy(), edges["head"].to_numpy()
-    length_m = edges["length_m"].to_numpy() * _metres_per_unit(layout.columns.get("length_m", ""))
+    length_m = edges["length_m"].to_numpy()
     _check_unit(nodes, tail, head, length_m)
     unconnected = len(nodes) - len(np.union1d(tail, head))
     if unconnected > max(BAD_ROWS_ALWAYS_TOLERATED, MAX_UNCONNECTED_SHARE * len(nodes)):
@@ -129,8 +134,10 @@ def _connect(account: Account, raw: pd.DataFrame, layout: Layout, nodes: pd.Data
     return network
 
 
-def _metres_per_unit(header: str) -> float:
-    return next((m for unit, m in METRES_IN.items() if re.search(rf"({unit})\W*$", header.lower())), 1.0)
+def _length_units(layout: Layout) -> dict[str, float]:
+    """A cell may name its unit. A bare number is in the unit that ends the header, or in metres."""
+    words = re.findall("[a-z]+", layout.columns.get("length_m", "").lower())
+    return METRES_IN | {"": METRES_IN.get("".join(words[-1:]), 1.0)}
 
 
 def _check_unit(nodes: pd.DataFrame, tail: np.ndarray, head: np.ndarray, length_m: np.ndarray) -> None:
@@ -141,7 +148,7 @@ def _check_unit(nodes: pd.DataFrame, tail: np.ndarray, head: np.ndarray, length_
     if not apart.any():
         return
     low, middle = np.quantile(length_m[apart] / straight[apart], [0.1, 0.5])
-    if middle < 0.05 or abs(low * METRES_IN["ft|feet"] - 1) < 0.02 or low > 50:
+    if middle < 0.05 or abs(low * METRES_IN["ft"] - 1) < 0.02 or low > 50:
         raise PricegroveError(
             f"the lengths are not in metres: they are {middle:.3g} times the straight line; "
             "head the column length_km, length_ft or length_mi to name another unit"

@@ -5,6 +5,7 @@ import pandas as pd
 from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
 from ingest.geography.landing import Account
+from ingest.rows import read_ids
 from ingest.validation import Rule, absent, present, validate, within
 
 PLACE_FIELDS = (
@@ -21,14 +22,15 @@ PLACE_RULES = (
 
 
 def identifiers(layout: Layout, raw: pd.DataFrame, field: str) -> pd.Series:
-    """Ids as text. A column that passed through floating point has gained a `.0`."""
-    return layout.text(raw, field).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return read_ids(layout.text(raw, field))
 
 
-def read_numbers(layout: Layout, raw: pd.DataFrame, fields: list[str]) -> pd.DataFrame:
-    """The fields' values, and in `_fault` why a row cannot be read."""
+def read_numbers(
+    layout: Layout, raw: pd.DataFrame, fields: list[str], **units: dict[str, float]
+) -> pd.DataFrame:
+    """The fields' values, and in `_fault` why a row cannot be read. `units` are a field's own, if any."""
     cells = {field: layout.text(raw, field) for field in fields}
-    numbers = pd.DataFrame({field: layout.numbers(cells[field]) for field in fields})
+    numbers = pd.DataFrame({field: layout.numbers(cells[field], units.get(field)) for field in fields})
     return numbers.assign(_fault=faults(raw, [(field, cells[field], numbers[field]) for field in fields]))
 
 

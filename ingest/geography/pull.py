@@ -41,6 +41,8 @@ def pull_counties(
             with engine.connect() as connection:
                 return load_table(connection, current["zones"].points_sha256)
 
-        wanted = {kind: radius for kind, radius in radii_m.items() if kind in settings.build}
+        wanted: dict[str, float] = {
+            kind: radius for kind, radius in radii_m.items() if kind in settings.build
+        }
         drafts = [*filter(None, [new_zones]), *osm_networks(services, wanted, blocks, current)]
         return [report for report in land(engine, drafts) if not report.repeated]

@@ -35,13 +35,13 @@ Address = Annotated[str, Field(pattern=r"^https?://")]
 class GeographySettings(Section):
     counties: tuple[Annotated[str, BeforeValidator(_county_code)], ...] = ()
     build: tuple[Literal["zones", "walk", "drive"], ...] = ("zones", "walk", "drive")
-    acs_year: int | None = Field(None, ge=FIRST_ACS_YEAR)
-    lodes_year: int | None = Field(None, ge=FIRST_LODES_YEAR)
+    acs_year: int | None = Field(default=None, ge=FIRST_ACS_YEAR)
+    lodes_year: int | None = Field(default=None, ge=FIRST_LODES_YEAR)
     extract_files: tuple[Path, ...] = ()
     extract_urls: tuple[Address, ...] = ()
-    streets_max_age_days: int = Field(365, ge=1)
-    min_island_km: float = Field(5, ge=0)
-    min_homes_covered: float = Field(0.8, ge=0, le=1)
+    streets_max_age_days: int = Field(default=365, ge=1)
+    min_island_km: float = Field(default=5, ge=0)
+    min_homes_covered: float = Field(default=0.8, ge=0, le=1)
     downloads: Path = Path("downloads")
     lodes_url: Address | None = None
     census_url: Address | None = None

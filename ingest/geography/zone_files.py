@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 
 from db.errors import PricegroveError
 from db.layers import FRINGE, ZONE_FIELDS
-from ingest.files.cells import clean
+from ingest.files.cells import clean, keyword
 from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
 from ingest.files.table import Table, open_table
@@ -22,6 +22,7 @@ from ingest.geography.point_rows import (
     read_numbers,
     valid_places,
 )
+from ingest.listings.fields import HEADER_UNITS, UNITS
 from ingest.reports import BatchReport
 from ingest.settings import FileLimits, ReadOptions
 from ingest.validation import present, within
@@ -131,7 +132,10 @@ def _zones(account: Account, raw: pd.DataFrame, table: Table) -> pd.DataFrame:
     account.read = len(raw)
     counts = [field.name for field in COUNT_FIELDS if layout.has(field.name)]
     others = sorted({*layout.columns, *layout.constants} - {*ZONE_FIELDS, *counts})
-    zones = read_numbers(layout, raw, ["lat", "lon", *counts])
+    areas = {
+        name: _area_units(layout.columns.get(name, "")) for name in ("residential_sqft", "sqft_per_unit")
+    }
+    zones = read_numbers(layout, raw, ["lat", "lon", *counts], **areas)
     # An odd cell in a column that perhaps no variable uses is unknown; it does not cost the whole row.
     zones = zones.assign(**{name: layout.numbers(layout.text(raw, name)) for name in others})
     numeric = [*counts, *others]
@@ -155,6 +159,11 @@ def _zones(account: Account, raw: pd.DataFrame, table: Table) -> pd.DataFrame:
         zones["residential_sqft"] = zones["sqft_per_unit"] * zones["units"]
     account.notes.append(f"columns for variables: {', '.join(zones.columns.drop(list(ZONE_FIELDS)))}")
     return zones
+
+
+def _area_units(header: str) -> dict[str, float]:
+    stated = (factor for unit, factor in HEADER_UNITS["sqft"].items() if re.search(unit, keyword(header)))
+    return UNITS["sqft"] | {"": next(stated, 1)}
 
 
 def _together(tables: list[pd.DataFrame]) -> pd.DataFrame:

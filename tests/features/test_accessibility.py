@@ -272,7 +272,8 @@ def test_an_old_version_keeps_its_values_until_no_model_needs_it(engine, load):
             connection,
             """insert into core.models (market, estimator, trained_through, holdout_from, training_rows,
                    last_observation_id, batch_ids, geography_version, record, model_sha256)
-               select 'rent', 'forest', now(), now(), 1, 1, '{}', :version, '{}', min(sha256) from core.payloads""",
+               select 'rent', 'forest', now(), now(), 1, 1, '{}', :version, '{}', min(sha256)
+               from core.payloads""",
             version=first,
         )
         assert drop_unused_geography(connection) == 1
@@ -285,7 +286,11 @@ def test_an_old_version_keeps_its_values_until_no_model_needs_it(engine, load):
         first,
         third,
     }
-    assert len(query(engine, "select layer_id from analytics.geography where kind = 'zones'")) == 2
+    load(ZONES.assign(jobs=5))
+    with engine.begin() as connection:
+        drop_unused_geography(connection)
+    kept = query(engine, "select summary from analytics.geography where kind = 'zones' order by layer_id")
+    assert [summary["totals"]["jobs"] for summary in kept["summary"]] == [31, 5000, 25]
 
 
 def test_the_view_follows_the_settings_while_analysts_views_on_it_survive(engine, load):

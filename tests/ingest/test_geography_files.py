@@ -14,7 +14,10 @@ from ingest.settings import ReadOptions
 
 NODES = "node_id,lon,lat\n1,-100.000,40\n2,-99.997,40\n3,-99.994,40\n"
 EDGES = "from_id,to_id,length_m\n1,2,256.5\n2,3,300\n"
-ZONES = "zone_id,county,lon,lat,jobs,units,park_acres\n01,West,-100.5,40.25,1200,10.5,3\n02,East,-99.5,40.75,0,20,4\n"
+ZONES = """zone_id,county,lon,lat,jobs,units,park_acres
+01,West,-100.5,40.25,1200,10.5,3
+02,East,-99.5,40.75,0,20,4
+"""
 
 
 @pytest.fixture
@@ -54,10 +57,12 @@ def test_walk_edges_go_both_ways_and_drive_edges_as_listed(engine, files):
 def test_the_same_network_saved_another_way_changes_nothing(engine, files):
     import_network(engine, "drive", *files(NODES, EDGES))
     nodes = "Street nodes\n\nY;X;OSMID\n40;-99,9940;3\n40;-100;1\n\n40;-99,997;2\n"
-    for other in ("To;From;Length\n3;2;300\n2;1;256,5\n", "u,v,Length (km)\n1.0,2.0,0.2565\n2.0,3.0,0.3\n"):
-        assert [report.repeated for report in import_network(engine, "drive", *files(nodes, other))] == [
-            True
-        ] * 2
+    for other in (
+        "To;From;Length\n3;2;300\n2;1;256,5\n",
+        "u,v,Length (km)\n1.0,2.0,0.2565\n2.0,3.0,0.3\n",
+        "u,v,distance\n1,2,256.5 m\n2,3,0.3 km\n",
+    ):
+        assert all(report.repeated for report in import_network(engine, "drive", *files(nodes, other)))
     with engine.connect() as connection:
         assert execute(connection, "select count(*) from core.batches").scalar() == 2
 
@@ -118,8 +123,14 @@ def test_zones_keep_every_numeric_column_however_the_file_is_saved(engine, files
     assert import_zones(engine, files(typed))[0].repeated
 
 
+def test_floor_area_in_square_metres_is_converted(engine, files):
+    import_zones(engine, files("lat,lon,Floor area (m²)\n40,-100,100\n"))
+    assert stored(engine, "zones")["residential_sqft"].tolist() == [pytest.approx(1076.391)]
+
+
 def test_blanks_and_sentinels_are_unknown_and_bad_zones_are_quarantined(engine, files):
-    more = "03,East,-99,41,,-666666666,?\n02,East,-99.5,40.75,0,20,4\n02,East,-99,41,5,5,5\n04,East,-99,41,-2,1,1\n"
+    more = "03,East,-99,41,,-666666666,?\n02,East,-99.5,40.75,0,20,4\n"
+    more += "02,East,-99,41,5,5,5\n04,East,-99,41,-2,1,1\n"
     (report,) = import_zones(engine, files(ZONES + more))
     assert counts(report) == (6, 3, 1, 2)
     assert "jobs is unknown, not zero, in 1 rows" in report.message
@@ -131,7 +142,7 @@ def test_files_are_parts_of_one_table_or_count_different_things(engine, files):
     import_zones(engine, files(ZONES))
     assert import_zones(engine, files(header + east, header + west + east))[0].repeated
 
-    buildings = "lat,lon,units,sqft_per_unit\n40,-100,2,900\n41,-100,2,900\n"
+    buildings = "lat,lon,units,sqft_per_unit\n40,-100,2,900\n41,-100,2,900 sq ft\n"
     import_zones(engine, files(buildings, "x,y,staff\n-101,42,50\n"), ReadOptions())
     zones = stored(engine, "zones")
     assert zones["zone_id"].is_unique
@@ -167,3 +178,19 @@ def test_retracting_a_batch_brings_back_the_zones_before_it(engine, files):
             id=report.batch_id,
         )
     pd.testing.assert_frame_equal(stored(engine, "zones"), before)
+
+
+def test_the_commands_run_as_flows_and_print_their_batches(engine, files, run_flows, monkeypatch):
+    from click.testing import CliRunner
+
+    from pricegrove.commands.imports import import_group
+
+    nodes, links, zones = map(str, files(NODES, EDGES.replace("length_m", "metres"), ZONES))
+    monkeypatch.setattr("pricegrove.workspace.session", lambda **_: run_flows())
+
+    def run(*arguments):
+        return CliRunner().invoke(import_group, arguments, catch_exceptions=False).stdout
+
+    assert "2 rows read: 2 loaded" in run("network", "drive", nodes, links, "--map", "length_m=metres")
+    assert edges(engine, "drive") == [(0, 1, 256_500), (1, 2, 300_000)]
+    assert "columns for variables: jobs, units, parks" in run("zones", zones, "--map", "parks=park_acres")

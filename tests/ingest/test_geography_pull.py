@@ -20,9 +20,11 @@ from features.geography import PAPER_VARIABLES, credits, current_version, housin
 from features.settings import AccessibilitySettings
 from ingest.geography import acs, area
 from ingest.geography.census_zones import spread
+from ingest.geography.downloads import Services
 from ingest.geography.extracts import _smallest
 from ingest.geography.pull import pull_counties
 from ingest.geography.settings import GeographySettings
+from ingest.http import HttpClient
 from ingest.http_settings import HttpSettings
 from pricegrove.demo.loopback import serve
 
@@ -86,7 +88,7 @@ def test_county_codes_give_every_variable_and_the_totals_of_the_sources(engine, 
         homes = housing_zones(connection, version)
     assert set(homes["county"]) == {"Midtown County, MO"}
     found = accessibility(engine, version, pd.concat([homes, zones.head(1)]))
-    # Jobs across the state line count, while a place over there, whose surroundings are cut off, gets nothing.
+    # Jobs across the state line count, while a place there, whose surroundings are cut off, gets nothing.
     assert (found["jobs_25000"].iloc[:-1] == metro.blocks["jobs"].sum()).all()
     assert found["off_network"].tolist() == [False] * len(homes) + [True]
 
@@ -237,10 +239,15 @@ def test_spreading_follows_the_weights_and_keeps_the_totals():
     np.testing.assert_array_equal(shared["pop"], [60, 30, 0, 5, 5, np.nan, 0])
 
 
-def test_connecticut_joins_across_its_change_of_counties():
-    keys = acs.group_key(pd.Series(["090010101011000", "091900101011", "060750101011", "060810101011"]))
-    assert keys[0] == keys[1]
-    assert keys[2] != keys[3]
+def test_connecticut_joins_across_its_change_of_counties(engine, metro, pull, monkeypatch):
+    monkeypatch.setenv("CENSUS_API_KEY", API_KEY)
+    lines = metro.tables[2023][:2].set_axis(["091900101011", "091104001001"])
+    metro.publish_acs(2023, lines)
+    placed = pd.Index(acs.group_key(pd.Series(["090010101011000"])))
+    with HttpClient(HttpSettings()) as http:
+        services = Services(engine, http, GeographySettings(**addresses(pull.url)), offline=True)
+        groups, _ = acs.read_block_groups(services, 2023, ["09001"], placed)
+    assert groups["pop"].tolist() == [lines.loc["091900101011", "B01003_E001"]]
 
 
 def test_the_real_catalogue_gives_every_state_an_extract_and_the_bay_area_a_smaller_one():

@@ -152,7 +152,8 @@ def test_distances_in_a_real_extract_agree_with_an_independent_reader(kind):
     main = edges["highway"].str.fullmatch("(trunk|primary|secondary|tertiary)(_link)?")
     closed = ["no", "private", "use_sidepath"]
     if kind == "walk":
-        minor = "unclassified|residential|living_street|service|track|pedestrian|footway|path|steps|corridor|cycleway"
+        minor = "unclassified|residential|living_street|service|track"
+        minor += "|pedestrian|footway|path|steps|corridor|cycleway"
         usable = main | edges["highway"].str.fullmatch(minor)
         edges = edges[usable & ~edges["foot"].fillna(edges["access"]).isin(closed)]
         back = edges
