@@ -15,7 +15,7 @@ from ingest.loading import screen
 from ingest.replacement import find_sheet, replace_sheet
 from ingest.reports import BatchReport
 from ingest.rows import Ledger
-from ingest.scrape.saved import read_saved_page
+from ingest.scrape.saved import is_saved_page, read_saved_page
 from ingest.scrape.settings import ScrapeSettings
 from ingest.settings import DEFAULT_SOURCE, ImportSettings, ReadOptions
 
@@ -40,7 +40,7 @@ def import_file(
 
         def load(batch: Batch) -> None:
             table = ledger.open(path, options, batch.connection)
-            rows, _ = screen(batch, ledger, table.chunks(), table.layout)
+            rows, _ = screen(batch, ledger, table.chunks(), table.layout, vouched=sheet is not None)
             if sheet:
                 replace_sheet(batch, ledger, sheet, rows)
             else:
@@ -76,6 +76,9 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
         found = [path]
         if path.is_dir():
             found = sorted(f for f in path.rglob("*") if f.is_file() and is_delivered(f.relative_to(path)))
+            # A browser saves a page's images and scripts in a folder beside it.
+            assets = {f.with_name(f"{f.stem}_files") for f in found if is_saved_page(f)}
+            found = [f for f in found if assets.isdisjoint(f.parents)]
         if not found:
             raise PricegroveError(f"{path} has no files")
         files += found
@@ -83,8 +86,7 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
 
 
 def is_delivered(path: Path) -> bool:
-    # A browser saves a page's images and scripts in a folder beside it.
-    hidden = any(part.startswith((".", "~$")) or part.endswith("_files") for part in path.parts)
+    hidden = any(part.startswith((".", "~$")) for part in path.parts)
     return not hidden and path.suffix.lower() not in (".part", ".partial", ".tmp", ".crdownload", ".filepart")
 
 

@@ -14,10 +14,19 @@ RETRACTED = absent("retracted_in", "same as a row of retracted batch {}", waivab
 
 
 def screen(
-    batch: Batch, ledger: Ledger, chunks: Iterable[pd.DataFrame], layout: Layout, waive: bool = False
+    batch: Batch,
+    ledger: Ledger,
+    chunks: Iterable[pd.DataFrame],
+    layout: Layout,
+    waive: bool = False,
+    vouched: bool = False,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The valid rows, and the reasons of those quarantined. Raw cells are held a chunk at a time."""
-    rules = [rule for rule in [*ledger.rules(layout), RETRACTED] if not (waive and rule.waivable)]
+    """The valid rows, and the reasons of those quarantined. Raw cells are held a chunk at a time.
+
+    `waive` drops the rules of plausibility. With `vouched`, rows may repeat those of a retracted batch.
+    """
+    rules = [*ledger.rules(layout), *([] if vouched else [RETRACTED])]
+    rules = [rule for rule in rules if not (waive and rule.waivable)]
     valid, refused = [], []
     for raw in chunks:
         rows = ledger.parse(raw, layout, batch.connection)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -63,7 +64,7 @@ def find_sheet(connection: Connection, kind: str, wanted: str, source: str | Non
         )
     if in_source:
         return Sheet(wanted, in_source[0] if len(in_source) == 1 else None)
-    sheets = {Sheet(row.source, row.name) for row in loaded if wanted in (row.name, row.origin)}
+    sheets = {Sheet(row.source, row.name) for row in loaded if Path(wanted).name in (row.name, row.origin)}
     if not sheets:
         raise PricegroveError(f"no source or file named {wanted!r} has brought {kind}; see analytics.batches")
     if len(sheets) > 1:
@@ -147,12 +148,12 @@ def _describe_changes(batch: Batch, ledger: Ledger) -> list[str]:
         shown=CHANGES_SHOWN,
     )
     lines = []
-    for row_id, change, differences, before in versions:
-        if change == "withdrawn":
-            details = [f"was row {before['source_row']} of batch {before['batch_id']}"]
+    for row in versions:
+        if row.change == "withdrawn":
+            details = [f"was row {row.before['source_row']} of batch {row.before['batch_id']}"]
         else:
-            details = [f"{name} {was} -> {now}" for name, (was, now) in (differences or {}).items()]
-        lines.append(f"{ledger.key} {row_id} {change}: {', '.join(details)}")
+            details = [f"{name} {was} -> {now}" for name, (was, now) in (row.differences or {}).items()]
+        lines.append(f"{ledger.key} {row.row_id} {row.change}: {', '.join(details)}")
     if batch.changed > CHANGES_SHOWN:
         lines.append(f"and {batch.changed - CHANGES_SHOWN:,} more; see analytics.row_versions")
     return lines

@@ -70,10 +70,12 @@ def batch_report(connection: Connection, batch_id: int, repeated: bool = False) 
         raise PricegroveError(f"there is no batch {batch_id}; see analytics.batches")
     refusals = execute(
         connection,
-        """select q.reason, r.count, q.source_row, q.raw
+        """select q.reason, r.count as rows, q.source_row as example_row, q.raw as example
            from (select min(quarantine_id) as quarantine_id, count(*) from core.quarantine
                  where batch_id = :batch_id group by reason) r
            join core.quarantine q using (quarantine_id) order by r.count desc, q.reason""",
         batch_id=batch_id,
     )
-    return BatchReport(**batch._mapping, refusals=tuple(Refusal(*row) for row in refusals), repeated=repeated)
+    return BatchReport(
+        **batch._mapping, refusals=tuple(Refusal(**row) for row in refusals.mappings()), repeated=repeated
+    )

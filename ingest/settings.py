@@ -23,12 +23,12 @@ Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 
 
 class FileLimits(Section):
-    max_file_mb: int = Field(2_000, ge=1)
-    max_unpacked_mb: int = Field(4_000, ge=1)
-    max_workbook_mb: int = Field(500, ge=1)  # unpacked; a workbook is read whole
-    max_workbook_cells: int = Field(25_000_000, ge=1)
-    max_columns: int = Field(2_000, ge=1)
-    max_rows: int = Field(10_000_000, ge=1)
+    max_file_mb: int = Field(default=2_000, ge=1)
+    max_unpacked_mb: int = Field(default=4_000, ge=1)
+    max_workbook_mb: int = Field(default=500, ge=1)  # unpacked; a workbook is read whole
+    max_workbook_cells: int = Field(default=25_000_000, ge=1)
+    max_columns: int = Field(default=2_000, ge=1)
+    max_rows: int = Field(default=10_000_000, ge=1)
 
 
 class ImportSettings(FileLimits):
@@ -58,6 +58,6 @@ class InboxFolder(ReadOptions):
 
 class InboxSettings(Section):
     folder: Path = Path("inbox")
-    settle_seconds: int = Field(60, ge=0)
+    settle_seconds: int = Field(default=60, ge=0)
     listings: InboxFolder = Field(default_factory=InboxFolder)
     trades: InboxFolder = Field(default_factory=InboxFolder)

@@ -1,8 +1,9 @@
 """Great Expectations decides, row by row, what may be loaded."""
 
+import logging
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -42,10 +43,6 @@ def above(column: str, low: float, reason: str, waivable: bool = False) -> Rule:
     return Rule(
         "ExpectColumnValuesToBeBetween", column, reason, {"min_value": low, "strict_min": True}, waivable
     )
-
-
-def one_of(column: str, values: Iterable[Any], reason: str, waivable: bool = False) -> Rule:
-    return Rule("ExpectColumnValuesToBeInSet", column, reason, {"value_set": list(values)}, waivable)
 
 
 def validate(rows: pd.DataFrame, rules: Sequence[Rule]) -> pd.Series:
@@ -91,6 +88,7 @@ def _great_expectations() -> tuple[Any, Any]:
     import great_expectations as gx
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("batch").add_dataframe_asset("rows")

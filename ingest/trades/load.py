@@ -9,7 +9,6 @@ from pathlib import Path
 import pandas as pd
 from sqlalchemy import Connection
 
-from db.errors import PricegroveError
 from db.frames import copy_frame, read_frame
 from ingest.batches import Batch
 from ingest.files.cells import keyword, map_distinct
@@ -17,12 +16,12 @@ from ingest.files.layout import Layout, faults
 from ingest.files.table import Table, open_table
 from ingest.rows import Ledger, ids_count_rows, known_on, pair, read_ids, renumbered
 from ingest.settings import FileLimits, ReadOptions
-from ingest.trades.contracts import parse_contracts, unit_suffixes
+from ingest.trades.contracts import parse_contracts
 from ingest.trades.fields import DIRECTION_FLAGS, attribute_names, trade_fields
 from ingest.trades.inflation import nominal_factors
+from ingest.trades.prices import parse_quotes, per_annual_unit
 from ingest.trades.settings import TradeSettings
 from ingest.trades.terms import TERMS, Vocabulary, is_victorian, settle_terms, stored_vocabulary
-from ingest.trades.units import per_annual_unit
 from ingest.validation import Rule, above, absent, present, within
 
 EARLIEST_YEAR = 1900
@@ -65,48 +64,33 @@ class Trades(Ledger):
     def parse(self, raw: pd.DataFrame, layout: Layout, connection: Connection) -> pd.DataFrame:
         vocabulary = self._vocabulary(connection)
         rows = parse_contracts(raw, layout, vocabulary, self.settings.discount_rate)
-        names = ("traded_on", "known_on", "price", "currency", "money", "price_basis")
-        cells = {name: layout.text(raw, name) for name in names}
-        traded, stated = layout.dates(cells["traded_on"]), layout.dates(cells["known_on"])
-        values = {
-            "traded_on": traded["first_day"],
-            "known_on": stated["first_day"],
-            "price": layout.numbers(cells["price"], unit_suffixes(layout)),
-            **{name: map_distinct(cells[name], TERMS[name][0]).astype("str") for name in names[3:]},
-        }
+        traded_cells, known_cells = layout.text(raw, "traded_on"), layout.text(raw, "known_on")
+        traded, stated = layout.dates(traded_cells), layout.dates(known_cells)
+        dates = [
+            ("traded_on", traded_cells, traded["first_day"]),
+            ("known_on", known_cells, stated["first_day"]),
+        ]
         if not layout.has("known_on"):
             stated = layout.dates(map_distinct(layout.text(raw, "issue"), _month_of_issue))
 
-        vocabulary.currency = vocabulary.currency or next(iter(values["currency"].mode()), None)
-        if layout.constants.get("currency", vocabulary.currency) != vocabulary.currency:
-            raise PricegroveError(
-                f"its prices are in {layout.constants['currency']} and this workspace's in "
-                f"{vocabulary.currency}; currencies are never mixed, so state the right one with "
-                "--set currency=CODE, or use another workspace"
-            )
-        base_years = pd.to_numeric(values["money"], errors="coerce").astype(float)
+        quotes = parse_quotes(raw, layout, vocabulary)
         inflation = nominal_factors(
-            connection, base_years, traded, self.settings.cpi_series, vocabulary.currency
+            connection, quotes["base_year"], traded, self.settings.cpi_series, vocabulary.currency
         )
-        basis = values["price_basis"]
-        quoted = values["price"].where(basis == "total", values["price"] / rows["scale"]) * inflation
-        price = per_annual_unit(quoted, basis, rows["quantity"], rows["committed_quantity"])
-        status, completed = layout.text(raw, "status"), self._completed(layout)
-        return rows.assign(
+        price = per_annual_unit(quotes, rows) * inflation
+        status = layout.text(raw, "status")
+        is_completed = map_distinct(status, keyword).isin(self._completed(layout)) | (
+            not layout.has("status")
+        )
+        return rows.assign(**quotes, **known_on(traded, stated)).assign(
             source_id=read_ids(layout.text(raw, "id")),
             traded_on=traded["first_day"],
             date_precision=traded["precision"],
-            **known_on(traded, stated),
             price=price,
             unit=vocabulary.unit,
-            **{name: values[name] for name in names[3:]},
-            fault=faults(raw, [(name, cells[name], values[name]) for name in names]).fillna(rows["fault"]),
-            unfinished=status.fillna("blank").mask(
-                map_distinct(status, keyword).isin(completed) | (not layout.has("status"))
-            ),
-            foreign=values["currency"].where(values["currency"] != vocabulary.currency),
+            fault=faults(raw, dates).fillna(quotes["fault"]).fillna(rows["fault"]),
+            unfinished=status.fillna("blank").mask(is_completed),
             year=traded["first_day"].dt.year,
-            quoted=values["price"],
             inflation=inflation,
             sale_price=price.where(rows["duration_years"].isna()),
             lease_price=price.where(rows["duration_years"].notna()),

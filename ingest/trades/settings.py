@@ -12,11 +12,11 @@ PriceBasis = Literal["total", "per_annual_unit", "per_committed_unit"]
 class TradeSettings(Section):
     # The terms of files that do not state their own. None has a default, since none may be guessed.
     unit: str | None = None
-    currency: str | None = Field(None, pattern="^[A-Za-z]{3}$")
+    currency: str | None = Field(default=None, pattern="^[A-Za-z]{3}$")
     money: Literal["nominal"] | int | None = None  # or the year in whose money the prices are given
     price_basis: PriceBasis | None = None
 
-    discount_rate: float = Field(0.05, gt=0, lt=1)
+    discount_rate: float = Field(default=0.05, gt=0, lt=1)
     attributes: tuple[str, ...] = ("reliability", "zone")
     completed_statuses: tuple[str, ...] = (
         "recorded",
@@ -26,7 +26,7 @@ class TradeSettings(Section):
         "complete",
         "settled",
     )
-    token_sale_price: float = Field(20, ge=0)
-    token_lease_price: float = Field(1, ge=0)
-    max_price: float = Field(1_000_000, gt=0)
+    token_sale_price: float = Field(default=20, ge=0)
+    token_lease_price: float = Field(default=1, ge=0)
+    max_price: float = Field(default=1_000_000, gt=0)
     cpi_series: str = "cpi"

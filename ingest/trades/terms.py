@@ -1,7 +1,7 @@
 """Unit, currency, price basis and money: each is stated, and never guessed or mixed."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
@@ -41,9 +41,10 @@ TERMS = {
 class Vocabulary:
     """The terms and spellings of the trades already stored, which later rows are brought into."""
 
-    unit: str | None
-    currency: str | None
-    attributes: dict[str, dict[str, str]]  # for each attribute, the spelling of each value by its folded form
+    unit: str | None = None
+    currency: str | None = None
+    # For each attribute, the spelling of each value by its folded form.
+    attributes: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def spell(self, attribute: str, value: str) -> str:
         return self.attributes.setdefault(attribute, {}).setdefault(fold(value), value)
@@ -55,7 +56,7 @@ def fold(value: str) -> str:
 
 def stored_vocabulary(connection: Connection) -> Vocabulary:
     terms = execute(connection, "select unit, currency from core.trades where not retracted limit 1").first()
-    vocabulary = Vocabulary(*(terms or (None, None)), {})
+    vocabulary = Vocabulary(terms.unit, terms.currency) if terms else Vocabulary()
     values = execute(
         connection,
         """select distinct key, value
@@ -63,8 +64,8 @@ def stored_vocabulary(connection: Connection) -> Vocabulary:
                 jsonb_each_text(attributes)
            order by key, value""",
     )
-    for attribute, value in values:
-        vocabulary.spell(attribute, value)
+    for row in values:
+        vocabulary.spell(row.key, row.value)
     return vocabulary
 
 

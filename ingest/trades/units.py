@@ -42,12 +42,3 @@ def committed_quantity(quantity: pd.Series, duration_years: pd.Series, discount_
     """Each year counts less than the last: at 5%, a one-year lease commits 1 year's water, a sale 20."""
     years = duration_years.fillna(np.inf).clip(lower=1)
     return quantity * (1 - (1 - discount_rate) ** years) / discount_rate
-
-
-def per_annual_unit(
-    price: pd.Series, basis: pd.Series, quantity: pd.Series, committed: pd.Series
-) -> pd.Series:
-    """The contract's total over its annual quantity."""
-    factors = [1 / quantity, committed / quantity, 1.0]
-    bases = [basis == "total", basis == "per_committed_unit", basis == "per_annual_unit"]
-    return price * np.select(bases, factors, np.nan)

@@ -51,6 +51,8 @@ def test_the_settings_file_shows_the_true_defaults(tmp_path):
 def test_a_folder_of_tables_and_saved_pages_leaves_an_artifact_of_plain_text(run_flows, load):
     write_csv(load.folder / "a.csv", [listing(1), listing(2, rent="<b>[ask](http://x.test)</b>")])
     (load.folder / "posting.html").write_text(PAGE)
+    (load.folder / "posting_files").mkdir()
+    (load.folder / "posting_files/style.css").write_text("p {}")
     (load.folder / ".DS_Store").write_text("not data")
     with run_flows():
         import_files("listings", [str(load.folder)])

@@ -7,6 +7,7 @@ import xlwt
 from db.errors import PricegroveError
 from ingest.indicators.importing import import_indicators
 from ingest.indicators.settings import IndicatorSettings
+from ingest.retraction import retract_batch
 from ingest.settings import FileLimits, ReadOptions
 from ingest.trades.settings import TradeSettings
 from tests.import_support import counts, trade, trade_importer, write_csv
@@ -143,7 +144,11 @@ def test_ids_tell_look_alikes_apart_unless_they_only_number_rows(load):
 
 def test_a_corrected_sheet_imported_as_new_is_pointed_out(load):
     load("a.csv", [trade(id="T-17")])
-    assert "--replace" in load("b.csv", [trade(id="T-17", price=5100)]).summary()
+    mistake = load("b.csv", [trade(id="T-17", price=5100)])
+    assert "retract the batch and import it with --replace" in mistake.summary()
+    load.run(retract_batch, mistake.batch_id, "trades", load.ledger())
+    load("b.csv", replace="a.csv")
+    assert load.rows("select trade_id, price from analytics.trades") == [(1, 5100)]
 
 
 def test_doubtful_terms_are_quarantined_not_read_as_a_sale(load):

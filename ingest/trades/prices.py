@@ -1,0 +1,45 @@
+"""Prices as a file quotes them, and on the one basis on which they are stored."""
+
+import numpy as np
+import pandas as pd
+
+from db.errors import PricegroveError
+from ingest.files.cells import map_distinct
+from ingest.files.layout import Layout, faults
+from ingest.trades.contracts import unit_suffixes
+from ingest.trades.terms import TERMS, Vocabulary
+
+
+def parse_quotes(raw: pd.DataFrame, layout: Layout, vocabulary: Vocabulary) -> pd.DataFrame:
+    """`quoted` with its terms and `fault`. `foreign` is the row's currency if not the workspace's."""
+    cells = layout.text(raw, "price")
+    quotes = {"quoted": layout.numbers(cells, unit_suffixes(layout))}
+    read = [("price", cells, quotes["quoted"])]
+    for term in ("currency", "money", "price_basis"):
+        cells = layout.text(raw, term)
+        quotes[term] = map_distinct(cells, TERMS[term][0]).astype("str")
+        read.append((term, cells, quotes[term]))
+
+    currency = vocabulary.currency = vocabulary.currency or next(iter(quotes["currency"].mode()), None)
+    if layout.constants.get("currency", currency) != currency:
+        raise PricegroveError(
+            f"its prices are in {layout.constants['currency']} and this workspace's in {currency}; "
+            "currencies are never mixed, so give the right one with --set currency=CODE, "
+            "or use another workspace"
+        )
+    return pd.DataFrame(quotes).assign(
+        base_year=pd.to_numeric(quotes["money"], errors="coerce").astype(float),
+        foreign=quotes["currency"].where(quotes["currency"] != currency),
+        fault=faults(raw, read),
+    )
+
+
+def per_annual_unit(quotes: pd.DataFrame, contracts: pd.DataFrame) -> pd.Series:
+    """The contract's total over its annual quantity in the workspace's unit."""
+    divisors = {
+        "total": contracts["quantity"],
+        "per_annual_unit": contracts["scale"],
+        "per_committed_unit": contracts["scale"] * contracts["quantity"] / contracts["committed_quantity"],
+    }
+    bases = [quotes["price_basis"] == basis for basis in divisors]
+    return quotes["quoted"] / np.select(bases, list(divisors.values()), np.nan)
