@@ -131,7 +131,7 @@ class Discovery:
             )
         self._run.counts["skipped"] += len({result.key for result in results} - own.keys())
         source, since = self._run.source, self._state.started_at
-        listed = {"results": [asdict(result) for result in own.values()]}
+        listed: dict[str, object] = {"results": [asdict(result) for result in own.values()]}
         with self._engine.begin() as connection:
             changed = self._compare_rents(connection, url, listed)
             is_new = execute(
@@ -142,7 +142,8 @@ class Discovery:
                     set url = excluded.url, card = p.card || excluded.card, seen_at = now(), missed_at = null,
                         changed_at = coalesce(excluded.changed_at, p.changed_at),
                         state = case
-                            when p.state = 'stored' and (p.key = any (:changed) or p.changed_at <> excluded.changed_at)
+                            when p.state = 'stored'
+                                and (p.key = any (:changed) or p.changed_at <> excluded.changed_at)
                                 or p.state = 'gone' and p.missed_at is not null
                                 or p.state in ('gone', 'skipped') and :is_sweep and p.seen_at < :since
                             then 'queued' else p.state end

@@ -34,9 +34,12 @@ def unfamiliar(connection: Connection, source: str, offers: Offers) -> set[str]:
     found = execute(
         connection,
         f"""select source_id from {SEEN}
-            where not exists (select from core.listings l where (source, l.source_id) = (:source, s.source_id))
+            where not exists (
+                  select from core.listings l where (source, l.source_id) = (:source, s.source_id)
+              )
               and not exists (
-                  select from core.offers o where (source, o.source_id, o.digest) = (:source, s.source_id, s.digest)
+                  select from core.offers o
+                  where (source, o.source_id, o.digest) = (:source, s.source_id, s.digest)
               )""",
         source=source,
         seen=_document(offers),
@@ -50,7 +53,8 @@ def observe(connection: Connection, source: str, offers: Offers) -> int:
         connection,
         f"""with changes as (
                 insert into core.offer_changes (source, source_id, change, old_rent, new_rent)
-                select source, source_id, case when is_removed then 'relisted' else 'price' end, o.rent, s.rent
+                select source, source_id, case when is_removed then 'relisted' else 'price' end,
+                       o.rent, s.rent
                 from {SEEN} join core.offers o using (source_id)
                 where source = :source and (is_removed or o.rent <> s.rent)
                 returning *
@@ -63,8 +67,8 @@ def observe(connection: Connection, source: str, offers: Offers) -> int:
                 insert into core.offers as o (source, source_id, posting, rent, digest)
                 select :source, s.* from {SEEN}
                 on conflict (source, source_id) do update
-                set posting = excluded.posting, rent = coalesce(excluded.rent, o.rent), digest = excluded.digest,
-                    seen_at = now(), is_removed = false
+                set posting = excluded.posting, rent = coalesce(excluded.rent, o.rent),
+                    digest = excluded.digest, seen_at = now(), is_removed = false
             )
             select count(*) from changes where change = 'price'""",
         source=source,

@@ -75,7 +75,8 @@ class PostingQueue:
                 postings = execute(
                     connection,
                     """select key, url, failures, stored_at, missed_at from core.scrape_postings
-                       where source = :source and state = 'queued' and (tried_at is null or tried_at < :started_at)
+                       where source = :source and state = 'queued'
+                         and (tried_at is null or tried_at < :started_at)
                        order by failures, key limit :limit""",
                     source=self._run.source,
                     started_at=started_at,
@@ -141,8 +142,9 @@ class PostingQueue:
         with self._engine.begin() as connection:
             execute(
                 connection,
-                f"update core.scrape_postings set tried_at = now(), {assignments} where (source, key) = (:s, :k)",
-                s=self._run.source,
-                k=posting.key,
+                f"""update core.scrape_postings set tried_at = now(), {assignments}
+                    where (source, key) = (:source, :key)""",
+                source=self._run.source,
+                key=posting.key,
                 **values,
             )

@@ -99,6 +99,8 @@ class Page:
         return words < 40 and self._has('script:not([type*="ld+json"])')
 
     def why_empty(self, sought: str) -> str:
+        if not self.body.strip():
+            return "is empty"
         if self.is_challenge():
             return "is a challenge page"
         if self.says_gone():

@@ -30,8 +30,10 @@ def reparse_kept_pages(site: Site, store: Store) -> None:
         with store.engine.begin() as connection:
             postings = execute(
                 connection,
-                """select key, url, card, first_seen_at::date as first_seen_on, filled from core.scrape_postings
-                   where source = :source and key > :after and tried_at is not null order by key limit :limit""",
+                """select key, url, card, first_seen_at::date as first_seen_on, filled
+                   from core.scrape_postings
+                   where source = :source and key > :after and tried_at is not null
+                   order by key limit :limit""",
                 source=store.run.source,
                 after=after,
                 limit=POSTINGS_A_BATCH,

@@ -1,4 +1,4 @@
-"""Dwellings and result lists in schema.org JSON-LD. Values are joined by nesting or @id, never by position."""
+"""Dwellings and result lists in schema.org JSON-LD, joined by nesting or @id, never by position."""
 
 import json
 from collections.abc import Iterator

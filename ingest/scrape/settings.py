@@ -86,7 +86,7 @@ class Layout(Section):
     posting: dict[PageField, Selector] = Field(default_factory=dict)
     rent_period: Literal["week", "month", "year"] = "month"
     area_unit: Literal["sqft", "m2"] = "sqft"
-    currency: str | None = Field(None, pattern="^[A-Z]{3}$")
+    currency: str | None = Field(default=None, pattern="^[A-Z]{3}$")
     decimal_comma: bool = False
     date_format: str | None = None
     lists_everything: bool = True
@@ -113,6 +113,8 @@ class Site(Layout):
     def _is_complete(self) -> Self:
         if not (self.json_ld or self.posting):
             raise ValueError("needs a `profile`, or selectors under `posting`")
+        if "id" in self.results or ("id" in self.posting and not self.unit):
+            raise ValueError("`id` is for the units of a page; a posting's id comes from `id_pattern`")
         if self.enabled and not (self.start or self.sitemap):
             raise ValueError("needs a `start` address or a `sitemap`")
         if self.start and not (self.result or self.json_ld):
@@ -122,10 +124,10 @@ class Site(Layout):
 
 class RentCastSettings(Section):
     areas: list[Annotated[dict[str, str | int | float], Field(min_length=1)]] = Field(default_factory=list)
-    monthly_requests: int = Field(50, ge=0)
-    every_hours: float = Field(24, ge=0)
-    sweep_days: float = Field(30, ge=0)
-    page_size: int = Field(500, ge=1, le=500)
+    monthly_requests: int = Field(default=50, ge=0)
+    every_hours: float = Field(default=24, ge=0)
+    sweep_days: float = Field(default=30, ge=0)
+    page_size: int = Field(default=500, ge=1, le=500)
     base_url: Address | None = None
 
     @model_validator(mode="after")
@@ -142,13 +144,13 @@ class RentCastSettings(Section):
 
 
 class ScrapeSettings(Section):
-    delay_seconds: float = Field(2, ge=0)
-    max_pages: int = Field(1000, ge=1)
-    max_minutes: float = Field(60, gt=0)
-    max_page_mb: float = Field(10, gt=0)
-    max_page_seconds: float = Field(60, gt=0)
-    sweep_days: float = Field(7, ge=0)
-    keep_pages_days: float = Field(90, ge=0)
+    delay_seconds: float = Field(default=2, ge=0)
+    max_pages: int = Field(default=1000, ge=1)
+    max_minutes: float = Field(default=60, gt=0)
+    max_page_mb: float = Field(default=10, gt=0)
+    max_page_seconds: float = Field(default=60, gt=0)
+    sweep_days: float = Field(default=7, ge=0)
+    keep_pages_days: float = Field(default=90, ge=0)
     sites: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Site] = Field(default_factory=dict)
     rentcast: RentCastSettings = Field(default_factory=RentCastSettings)
 

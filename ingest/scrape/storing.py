@@ -55,17 +55,18 @@ class Store:
         with self.engine.connect() as connection:
             found = execute(
                 connection,
-                """select key, card, units, first_seen_at::date from core.scrape_postings
+                """select key, card, units, first_seen_at::date as first_seen_on from core.scrape_postings
                    where source = :source and state = 'read' order by key""",
                 source=source,
             )
-            postings = [Posting(*row) for row in found]
+            postings = [Posting(**row) for row in found.mappings()]
         try:
             with self.engine.begin() as connection:
                 self.load_postings(connection, postings)
         except LayoutError:
             with self.engine.begin() as connection:
-                sql = "update core.scrape_postings set state = 'queued' where source = :source and state = 'read'"
+                sql = """update core.scrape_postings set state = 'queued'
+                         where source = :source and state = 'read'"""
                 execute(connection, sql, source=source)
             raise
 
@@ -76,7 +77,8 @@ class Store:
         history = (
             execute(
                 connection,
-                f"""select filled from core.scrape_postings where source = :source and stored_at >= {SINCE_ACCEPTED}
+                f"""select filled from core.scrape_postings
+                where source = :source and stored_at >= {SINCE_ACCEPTED}
                 order by stored_at desc limit {HISTORY_PAGES}""",
                 source=source,
             )

@@ -22,6 +22,7 @@ UNREADABLE = "unreadable"
 MAX_TEXT = 500
 
 NUMBER = r"(?<![\d.,])\d+(?:[.,]\d+|[ '](?:\d{3})(?!\d))*"
+TO = r" ?(?:-|\N{EN DASH}|to) ?"
 CURRENCY = r"(?:[$€£¥]|\b(?:usd|cad|aud|nzd|eur|gbp|chf)\b)"
 METRES = r"(?:m(?![a-z])|mtk|sq\.? ?m|square met|qm)"
 FEET = r"(?:ft|sq\.? ?f|square f|sf\b|feet)"
@@ -64,10 +65,11 @@ def _match(pattern: str, text: str) -> str | None:
 
 def _number(given: Raw | None, layout: Layout) -> float | None:
     if isinstance(given, str):
-        given = given.translate(str.maketrans(",.", ".,")) if layout.decimal_comma else given
-        if not re.fullmatch(r"(\d{1,3}([, ']\d{3})+|\d+)(\.\d+)?", given):
+        # Elsewhere "2 850" may as well be two numbers.
+        given = given.translate(str.maketrans(",. ", ".,,")) if layout.decimal_comma else given
+        if not re.fullmatch(r"(\d{1,3}([,']\d{3})+|\d+)(\.\d+)?", given):
             return None
-        given = float(re.sub("[, ']", "", given))
+        given = float(re.sub("[,']", "", given))
     # A longer number is no rent or area, and may be a phone number.
     return given if given is not None and abs(given) < 1e7 else None
 
@@ -98,47 +100,47 @@ def _day(text: str, date_format: str | None) -> str | None:
 
 def _monthly_rent(given: Mapping[str, Raw], layout: Layout) -> Raw | None:
     rent = given.get("rent", "")
-    amount = _amount(rent, layout) if isinstance(rent, str) else _number(rent, layout)
+    amount, period = _amount(rent, layout) if isinstance(rent, str) else (_number(rent, layout), "")
     if not isinstance(amount, float):
         return amount
     if layout.currency and str(given.get("currency", layout.currency)).upper() != layout.currency:
         return f"not in {layout.currency}"
-    # Only words next to the amount count: "$2,000, first week free" is a monthly rent.
-    beside = rf"\d\s*(?:k\b)?{CURRENCY}?\s*(?:/|per\b|an?\b|each\b)?\s*([a-z][a-z./-]*)"
-    stated = given.get("rent_period")
     label = _match(r"^(\w+ly)\b", str(rent)) or _match(r"^\D*(?:per |/)(\w+)", str(rent))
-    for words in (_match(beside, str(rent)), label, stated or layout.rent_period):
+    for words in (period, label or "", given.get("rent_period") or layout.rent_period):
         for pattern, periods in PERIODS_A_MONTH.items():
             if re.search(pattern, str(words), re.IGNORECASE):
                 return round(amount * periods, 2) if periods else "priced by the night"
     return "priced by an unknown period"
 
 
-def _amount(text: str, layout: Layout) -> Raw | None:
+def _amount(text: str, layout: Layout) -> tuple[Raw | None, str]:
+    """The amount and the word after it. Others do not count: "$2,000, first week free" is monthly."""
     if text in (SEVERAL_AMOUNTS, FOR_SALE):
-        return text
+        return text, ""
     found = list(re.finditer(rf"({CURRENCY} ?)?({NUMBER})(k\b)?( ?{CURRENCY})?", text, re.IGNORECASE))
     amounts = [match for match in found if match[1] or match[4]] or found
     if not amounts:
-        return None
-    span = re.search(
-        rf"({NUMBER}) ?(?:-|\N{{EN DASH}}|to) ?({NUMBER})(?![\d.,]* ?(?:{FEET}|br|b[ade]))", text
-    )
-    if span or len({match[2] for match in amounts}) > 1:
-        return SEVERAL_AMOUNTS
+        return None, ""
+    is_span = _match(rf"(\d){TO}{NUMBER}(?![\d.,]* ?(?:{FEET}|{METRES}|br|b[ade]))", text)
+    if is_span or len({match[2] for match in amounts}) > 1:
+        return SEVERAL_AMOUNTS, ""
     number = _number(amounts[0][2], layout)
-    return UNREADABLE if number is None else number * (1000 if amounts[0][3] else 1)
+    if number is None:
+        return UNREADABLE, ""
+    word = _match(r"^[ +*(]*(?:/|per\b|an?\b|each\b)? ?([a-z][a-z./-]*)", text[amounts[0].end() :])
+    return number * (1000 if amounts[0][3] else 1), word or ""
 
 
 def _measure(given: Raw, unit: str, layout: Layout) -> float | None:
-    """The number before `unit`, after it as a label, or alone. A range is no value."""
+    """The number that goes with `unit`, or one that stands alone. A range is no value."""
     if not isinstance(given, str):
         return _number(given, layout)
     given = re.sub(r"(?:(?<=ft)|(?<=\bm)|(?<=\dm)) ?2\b", "", given)  # the 2 of ft2 and m2 is no value
-    if _match(rf"(\d ?(?:-|\N{{EN DASH}}|to) ?{NUMBER} ?{unit})", given):
-        return None
-    before = _match(rf"({NUMBER})[ -]?{unit}", given)
-    return _number(before or _match(rf"{unit}\D{{0,12}}?({NUMBER})$", given) or given, layout)
+    span = rf"({NUMBER}(?:{TO}{NUMBER})?)"
+    # In "Beds 2 Baths 1" each number follows its word.
+    labels_lead = _match(r"^((?:bed|bath|sq|area|size)\D*\d)", given)
+    after = labels_lead and _match(rf"{unit}[a-z.²)]*(?:: ?| (?=\d)){span}", given)
+    return _number(after or _match(rf"{span}[ -]?{unit}", given) or given, layout)
 
 
 def _square_feet(given: Raw, unit: str, layout: Layout) -> float | None:
@@ -154,5 +156,5 @@ def _square_feet(given: Raw, unit: str, layout: Layout) -> float | None:
 
 def _rooms(given: Raw, name: str, layout: Layout) -> float | None:
     if name == "bedrooms" and _match(r"^(studio)\b", str(given)):
-        return None if _match(r"^studio ?(-|to) ?\d ?(?:br|bd|bed)", str(given)) else 0.0
+        return None if _match(rf"^studio{TO}(\d) ?(?:br|bd|bed)", str(given)) else 0.0
     return _measure(given, ROOM_WORDS[name], layout)

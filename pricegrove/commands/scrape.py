@@ -1,5 +1,7 @@
 """`pricegrove scrape`."""
 
+import sys
+
 import click
 
 from db.errors import PricegroveError
@@ -76,7 +78,7 @@ def _preview(site: str, page: str | None) -> None:
 def _print_kept_page(site: str, address: str) -> None:
     from ingest.scrape.pages import kept_page
 
-    if click.get_text_stream("stdout").isatty():
+    if sys.stdout.isatty():
         raise click.UsageError("a page is outside text; redirect it to a file")
     with session() as context, context.engine.connect() as connection:
         body = kept_page(connection, site, address)

@@ -30,7 +30,8 @@ select county, count(*) as listings, round(avg(rent)) as asked, round(avg(predic
        round(avg(predicted_low)) as low, round(avg(predicted_high)) as high
 from analytics.rent_predictions where posted_on > current_date - 30 group by 1 order by 1""",
     "The ledger": """
-select market, decision, champion_id, challenger_id, holdout_rows from analytics.promotions order by decided_at""",
+select p.market, decision, champion_id, challenger_id, estimator as challenger, holdout_rows
+from analytics.promotions p join analytics.models on model_id = challenger_id order by decided_at""",
 }
 
 

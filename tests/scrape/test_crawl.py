@@ -9,7 +9,7 @@ from db.engine import execute
 from ingest.scrape.pages import expire_pages, kept_page
 
 CHANGES = "select source_id, change, old_rent, new_rent, changed_on from analytics.listing_changes order by change_id"
-SHELL = '<html><body><div id="root"></div><noscript>Enable JavaScript</noscript><script src="/a.js"></script>'
+SHELL = '<body><div id="root"></div><noscript>Enable it</noscript><script src="/a.js"></script>'
 
 
 def test_a_second_crawl_fetches_only_what_is_new(web, homes, rows):

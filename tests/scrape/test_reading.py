@@ -47,6 +47,12 @@ def offer(price, **more):
         ("rent", "$1,200 fortnightly", 2600),
         ("rent", "$24,000 a year", 2000),
         ("rent", "$2,000, first week free", 2000),
+        ("rent", "2 bed, 6 month lease: $600 pw", 2600),
+        ("rent", "$600+/week", 2600),
+        ("bathrooms", "Beds 2 Baths 1", 1),
+        ("bedrooms", "Beds: 1-3", None),
+        ("sqft", "Size: 950 sq ft", 950),
+        ("sqft", "Floor 2 850 sq ft", None),
         ("rent", "$150/night", "priced by the night"),
         ("rent", "$1,200 - $1,500", "several amounts"),
         ("rent", "$1,200\N{EN DASH}1,500", "several amounts"),
@@ -197,7 +203,7 @@ def test_selectors_read_a_table_of_units():
 def test_results_keep_token_ids_and_take_no_place_from_an_unlinked_list():
     places = {"@type": "ItemList", "itemListElement": [{"item": flat(**GEO)}]}
     html = f"""<script type="application/ld+json">{json.dumps(places)}</script>""" + "".join(
-        f'<li class="cl-static-search-result"><a href="/view/d/home/{token}"><div class="price">$900</div></a></li>'
+        f'<li class="cl-static-search-result"><a href="/view/d/home/{token}"><b class="price">$900</b></a>'
         for token in ("aB3xYz", "Ab3XyZ")
     )
     table = read_saved_page(html.encode(), "page", ScrapeSettings())

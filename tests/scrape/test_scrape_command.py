@@ -38,6 +38,9 @@ def test_a_dry_run_prints_one_page_and_stores_nothing(cli, web, homes, rows):
     assert float(posting["sqft"]) == homes["sqft"].iloc[0]
     assert rows("select count(*) from core.payloads") == [(0,)]
 
+    web.crawl()
+    assert "datePosted" in cli("scrape", "city", "--kept", results[0]["url"]).stdout
+
 
 def test_a_failing_site_stops_no_other_and_fails_the_flow(run_flows, web, homes, rows):
     from flows.scrape import scrape
