@@ -62,9 +62,7 @@ def main() -> None:
 
         (path,) = [path for path in agencies.files if "pcpnst" in path]
         (line,) = [line for line in agencies.files[path].splitlines() if line.startswith(CALIFORNIA_2017)]
-        print(
-            f"California's rain in January 2017: {float(line[JANUARY])} in the file, {january_rain(home)} stored"
-        )
+        print(f"California's rain, 2017-01: {float(line[JANUARY])} in the file, {january_rain(home)} stored")
         agencies.files[path] = agencies.files[path].replace(
             line[: JANUARY.stop], CALIFORNIA_2017 + b"  11.11"
         )

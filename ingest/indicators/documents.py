@@ -102,7 +102,11 @@ def open_agency_table(path: Path, fields: Sequence[Field], reading: Reading) -> 
         raise PricegroveError(f"expected data, but got a web page: {glimpse(opening(path))}")
     names = {field.name for field in fields}
     constants = {name: value for name, value in reading.options.constants.items() if name in names}
-    options = reading.options.model_copy(update={"encoding": "utf-8", "constants": constants})
+    # Agencies write a decimal point. Only a spreadsheet that saved semicolons leaves a doubt.
+    decimal = reading.options.decimal or (None if b";" in opening(path) else ".")
+    options = reading.options.model_copy(
+        update={"encoding": "utf-8", "constants": constants, "decimal": decimal}
+    )
     return open_table(path, fields, options, reading.limits)
 
 

@@ -7,12 +7,13 @@ import pandas as pd
 
 from db.errors import PricegroveError
 from db.us_states import CODE_OF_NAME
+from ingest.files.cells import map_distinct
 from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
 from ingest.files.table import open_table
 from ingest.indicators.catalog import CATALOG, INDEX_UNIT, KEY, SERIES, UNSTATED
 from ingest.indicators.periods import with_periods
-from ingest.indicators.source import Reading
+from ingest.indicators.source import Reading, is_positive
 from ingest.indicators.stations import combine_stations
 
 FIELDS = [
@@ -38,10 +39,7 @@ def read_own(path: Path, reading: Reading) -> tuple[pd.DataFrame, pd.DataFrame]:
     dates = _dates(layout, written)
     rows = pd.DataFrame(
         {
-            "indicator": text["indicator"]
-            .str.lower()
-            .str.replace(r"[\s\-./()]+", "_", regex=True)
-            .str.strip("_"),
+            "indicator": map_distinct(text["indicator"], _name).astype("str"),
             "region": text["region"].str.upper().replace(CODE_OF_NAME | {"UNITED STATES": "US", "USA": "US"}),
             "period": dates["first_day"],
             "precision": dates["precision"],
@@ -59,6 +57,10 @@ def read_own(path: Path, reading: Reading) -> tuple[pd.DataFrame, pd.DataFrame]:
         with_periods(rows.assign(problem=problem), reading.stored_series), reading.stored_series
     )
     return (_combined(rows, text["station"]) if layout.has("station") else rows), raw
+
+
+def _name(cell: str) -> str:
+    return re.sub(r"\W+", "_", cell.lower()).strip("_") or cell
 
 
 def _period_cells(periods: pd.Series, years: pd.Series) -> pd.Series:
@@ -87,13 +89,8 @@ def _with_units(rows: pd.DataFrame, stored_series: pd.DataFrame) -> pd.DataFrame
     unit = units.transform("first").fillna(stored).fillna(UNSTATED).astype("str")
     index_names = [name for name, indicator in CATALOG.items() if indicator.is_index]
     is_index = rows["indicator"].isin(index_names) | rows["indicator"].str.contains("(?:^|_)cpi(?:_|$)")
-    # A drought index has a sign and no base, so its ratios would mean nothing.
-    is_positive = (
-        rows["value"].where(rows["problem"].isna()).groupby([rows[name] for name in SERIES]).transform("min")
-        > 0
-    )
     said_to_be = (unit + " " + rows["indicator"]).str.contains(INDEX_UNIT)
-    return rows.assign(unit=unit, is_index=is_index | (said_to_be & is_positive))
+    return rows.assign(unit=unit, is_index=is_index | (said_to_be & is_positive(rows, stored_series)))
 
 
 def _combined(rows: pd.DataFrame, stations: pd.Series) -> pd.DataFrame:

@@ -17,11 +17,11 @@ Code = Annotated[str, BeforeValidator(lambda code: str(code).strip().upper())]
 
 class FredSeries(Section):
     id: Code = Field(pattern=r"^\w+$")
-    name: str | None = Field(None, pattern=r"^[a-z0-9_]+$")
+    name: str | None = Field(default=None, pattern=r"^[a-z0-9_]+$")
     region: Code | None = None
     unit: str | None = None
     index: bool | None = None
-    lag_days: int | None = Field(None, ge=0)
+    lag_days: int | None = Field(default=None, ge=0)
 
     @model_validator(mode="before")
     @classmethod
@@ -30,7 +30,7 @@ class FredSeries(Section):
 
 
 class IndicatorSettings(Section):
-    states: tuple[Code, ...] = Field(PAPER_STATES, min_length=1)
+    states: tuple[Code, ...] = Field(default=PAPER_STATES, min_length=1)
     sources: tuple[SourceName, ...] = SOURCE_NAMES
     fred_series: tuple[FredSeries, ...] = ()
     addresses: dict[SourceName | Literal["fred_api"], Address] = Field(default_factory=dict)

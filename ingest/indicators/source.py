@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ingest.http import TRANSIENT_STATUSES, HttpClient
+from ingest.indicators.catalog import SERIES
 from ingest.indicators.settings import IndicatorSettings
 from ingest.settings import FileLimits, ReadOptions
 
@@ -54,7 +55,7 @@ class Reading:
     limits: FileLimits
     options: ReadOptions
     scratch: Path
-    stored_series: pd.DataFrame  # of this source: frequency and unit, by indicator and region
+    stored_series: pd.DataFrame  # of this source: frequency, unit and lowest value, by indicator and region
     stored_values: Callable[[list[str]], pd.DataFrame]
 
 
@@ -75,6 +76,16 @@ class Source:
     pools_files: bool = False  # a value depends on several files, so each import adds to the last payload
     has_gaps: bool = False
     retry_statuses: Collection[int] = TRANSIENT_STATUSES
+
+
+def is_positive(rows: pd.DataFrame, stored_series: pd.DataFrame) -> pd.Series:
+    """Whether each row's series has only ever been above zero. If not, its ratios mean nothing."""
+    lowest = (
+        rows.assign(value=rows["value"].where(rows["problem"].isna()))
+        .groupby(SERIES)["value"]
+        .transform("min")
+    )
+    return (lowest > 0) & ~(rows[SERIES].join(stored_series["lowest"], on=SERIES)["lowest"] <= 0)
 
 
 def observations(cells: pd.DataFrame, **columns: Any) -> pd.DataFrame:

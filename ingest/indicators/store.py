@@ -13,10 +13,12 @@ PROPERTIES = ["frequency", "is_index", "max_age_days", "due_after_days"]
 
 
 def stored_series(connection: Connection, source: str) -> pd.DataFrame:
-    """Frequency and unit of the series that have values, by indicator and region."""
+    """Frequency, unit and lowest value of the series that have values, by indicator and region."""
     return read_frame(
         connection,
-        """select indicator, region, frequency, unit from core.indicator_series s
+        """select indicator, region, frequency, unit,
+                  (select min(value) from core.indicator_revisions r where r.series_id = s.series_id) as lowest
+           from core.indicator_series s
            cross join lateral (
                select unit from core.indicator_revisions r where r.series_id = s.series_id
                order by period desc, revision_id desc limit 1

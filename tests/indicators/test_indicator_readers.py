@@ -21,7 +21,7 @@ from ingest.indicators.sources import noaa
 from ingest.indicators.stations import combine_stations
 from ingest.settings import FileLimits, ReadOptions
 
-NO_SERIES = pd.DataFrame(columns=["indicator", "region", "frequency", "unit"]).set_index(
+NO_SERIES = pd.DataFrame(columns=["indicator", "region", "frequency", "unit", "lowest"]).set_index(
     ["indicator", "region"]
 )
 OWN = "region,indicator,period,value\n"
@@ -71,9 +71,10 @@ def test_noaa_degree_days_and_damaged_lines():
 @pytest.mark.parametrize("gap", [".", ""])
 def test_a_missing_month_of_cpi_is_neither_zero_nor_a_shift(gap):
     rows = read(
-        "fred", f"observation_date,CPIAUCNS_20260101\n2025-09-01,324.8\n2025-10-01,{gap}\n2025-11-01,324.1\n"
+        "fred",
+        f"observation_date,CPIAUCNS_20260101\n2025-09-01,324.825\n2025-10-01,{gap}\n2025-11-01,324.122\n",
     )
-    assert pairs(rows) == {"2025-09-01": 324.8, "2025-11-01": 324.1}
+    assert pairs(rows) == {"2025-09-01": 324.825, "2025-11-01": 324.122}
     assert set(rows["indicator"]) == {"cpi"}
 
 
@@ -263,3 +264,27 @@ def test_an_own_series_in_another_unit_is_held(load):
     assert [year(2018, 50, "GL").status, year(2019, 60, "").status] == ["loaded", "loaded"]
     assert "another unit, ML" in year(2020, 55, "ML").message
     assert "far beyond" in year(2020, 55000, "").message
+
+
+def test_an_index_with_a_sign_stays_a_level_when_an_update_is_positive(load, query):
+    load(OWN + "VIC,oscillation index,2020-01,-3\nVIC,wheat index,2020-01,100\n")
+    load(OWN + "VIC,oscillation index,2020-02,2\nVIC,wheat index,2020-02,101\n")
+    series = query("select indicator, is_index from core.indicator_series")
+    assert pairs(series, "indicator", "is_index") == {"oscillation_index": False, "wheat_index": True}
+
+
+@pytest.mark.parametrize(
+    ("source", "content"),
+    [
+        ("usdm", "MapDate,StateAbbreviation,None,D0,D1,D2,D3,D4\n20200107,NY,30,70,25,5,0,0"),
+        (
+            "bea",
+            "GeoFIPS,TableName,LineCode,Unit,2000\n36000,SAGDP9,1,Millions of chained 2017 dollars,900000",
+        ),
+        ("ers", "State,Year,VariableDescriptionTotal,Amount,unit_desc\nUS,2020,Net farm income,5,$1000"),
+        ("fred", "DATE,INDPRO\n2020-01-01,."),
+    ],
+)
+def test_a_file_with_nothing_for_the_configured_states_fails(load, source, content):
+    with pytest.raises(PricegroveError, match="no values"):
+        load(content, source)

@@ -64,11 +64,13 @@ def _read_table(path: Path, reading: Reading) -> pd.DataFrame:
     years = value_columns(table, re.compile(r"\d{4}").fullmatch)
     raw = table.read()
     text = partial(table.layout.text, raw)
-    indicators = (text("TableName").str.upper() + " " + text("LineCode")).map(INDICATOR_OF_LINE)
+    indicators = (text("TableName").str.upper() + " " + text("LineCode").str.removesuffix(".0")).map(
+        INDICATOR_OF_LINE
+    )
     if indicators.isna().all():
         raise PricegroveError("this is none of the tables SAINC1, SAGDP9 and SAGDP9S")
     # A spreadsheet drops the leading zero; the agency puts a blank and quotes around the code.
-    regions = text("GeoFIPS").str.extract(r"^\W*(\d\d?)000\W*$")[0].str.zfill(2).map(CODE_OF_FIPS)
+    regions = text("GeoFIPS").str.extract(r"^\W*(\d\d?)000(?:\.0)?\W*$")[0].str.zfill(2).map(CODE_OF_FIPS)
     wanted = indicators.notna() & regions.isin(reading.settings.states)
     cells = raw.loc[wanted, years].melt(var_name="year", value_name="cell", ignore_index=False)
     return observations(

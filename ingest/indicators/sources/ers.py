@@ -116,12 +116,11 @@ def _read_table(path: Path, reading: Reading) -> pd.DataFrame:
         raise PricegroveError(f"no row is labelled {' or '.join((FARM_LABELS | LAND_LABELS).values())}")
     regions = text(raw, "place").str.upper().replace(CODE_OF_NAME)
     raw = raw[regions.isin(reading.settings.states)]
-    years = text(raw, "year")
     return observations(
         read_values(table, raw, text(raw, "value"), missing=["N.A."]),
         indicator=_indicators(text(raw, "label")),
         region=regions.loc[raw.index],
-        period=year_starts(years[years.str.fullmatch(r"\d{4}")]),
+        period=table.layout.dates(text(raw, "year"))["first_day"],
         unit=_units(text(raw, "unit")),
     )
 

@@ -26,7 +26,7 @@ from ingest.indicators.documents import (
 )
 from ingest.indicators.periods import with_periods
 from ingest.indicators.settings import FredSeries, IndicatorSettings
-from ingest.indicators.source import Document, Part, Reading, Site, Source, observations
+from ingest.indicators.source import Document, Part, Reading, Site, Source, is_positive, observations
 
 KEY_VARIABLE = "FRED_API_KEY"
 API_ADDRESS = "https://api.stlouisfed.org"
@@ -128,8 +128,10 @@ def _replace_with_csv(path: Path, replies: list[dict[str, Any]]) -> str | None:
 
 def _read_csv(path: Path, reading: Reading, unit: str | None) -> pd.DataFrame:
     headers = value_columns(open_agency_table(path, FIELDS, reading), lambda header: " " not in header)
-    if len(headers) > 1 and not all(header.isupper() for header in headers):
+    ids = [header for header in headers if header.isupper()]
+    if len(headers) > 1 and not ids:
         raise PricegroveError(f"{', '.join(headers)} are not FRED ids; import the file as your own series")
+    headers = ids or headers
     # Opened again, so that the values decide the decimal mark.
     table = open_agency_table(path, [*FIELDS, *(Field(header, "number") for header in headers)], reading)
     raw = table.read()
@@ -153,7 +155,9 @@ def _read_csv(path: Path, reading: Reading, unit: str | None) -> pd.DataFrame:
         if series.name not in CATALOG or CATALOG[series.name].source != "fred":
             stated = series.unit or unit
             # The keyless file has no unit, and a ratio is right for whatever is positive throughout.
-            likely_index = bool(INDEX_UNIT.search(stated)) if stated else rows["value"].min() > 0
+            likely_index = (
+                bool(INDEX_UNIT.search(stated)) if stated else is_positive(rows, reading.stored_series).all()
+            )
             rows = rows.assign(
                 unit=stated or UNSTATED, is_index=likely_index if series.index is None else series.index
             )

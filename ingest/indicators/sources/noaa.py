@@ -121,7 +121,7 @@ def _read_file(path: Path, reading: Reading) -> pd.DataFrame:
             "period": month_starts(lines.str[6:10].loc[cells.index], months),
             "value": values.mask(values == missing.loc[cells.index]),
             "cell": cells,
-            "problem": np.where(values.isna(), "unreadable value", None),
+            "problem": values.isna().map({True: "unreadable value"}),
         }
     )
     misaligned = (
