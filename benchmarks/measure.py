@@ -23,14 +23,15 @@ class Cost:
 
 
 @contextlib.contextmanager
-def measure(label: str, children_only: bool = False) -> Iterator[Cost]:
-    """Print and yield the cost of the block. Memory is the resident total of this process and its children."""
+def measure(label: str, children_only: bool = False, pid: int | None = None) -> Iterator[Cost]:
+    """Print and yield the block's cost. Memory is that of this process and its children, or of `pid`."""
     cost, done, me = Cost(), threading.Event(), psutil.Process()
+    alone = [psutil.Process(pid)] if pid else []
 
     def watch() -> None:
         while True:
             total = 0
-            for process in me.children(recursive=True) + ([] if children_only else [me]):
+            for process in alone or me.children(recursive=True) + ([] if children_only else [me]):
                 with contextlib.suppress(psutil.Error):
                     total += process.memory_info().rss
             cost.peak_mb = max(cost.peak_mb, total / 1e6)

@@ -1,21 +1,37 @@
 """The real data sets, loaded into a database by the product's own importers."""
 
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Engine
 
 from benchmarks.measure import SHARED
+from flows.context import Context
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
+from ingest.indicators.importing import import_indicators
+from ingest.indicators.settings import IndicatorSettings
 from ingest.listings.load import Listings
-from ingest.settings import ImportSettings
+from ingest.settings import FileLimits, ImportSettings, ReadOptions
 from ingest.trades.load import Trades
 from ingest.trades.settings import TradeSettings
+from pricegrove.settings_file import write_settings
+from pricegrove.workspace import session
 
 RENT = SHARED / "data" / "rent"
 WATER = SHARED / "data" / "water"
+
+
+@contextmanager
+def scratch_workspace(prefect: bool = False) -> Iterator[tuple[Context, Path]]:
+    """A new workspace with its services up, and its folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_settings(Path(folder), offline=True)
+        with session(prefect, Path(folder)) as context:
+            yield context, Path(folder)
 
 
 def load_bay_geography(engine: Engine) -> None:
@@ -34,3 +50,5 @@ def load_listings(engine: Engine, files: Iterable[Path]) -> None:
 def load_victoria(engine: Engine) -> None:
     for path in sorted(WATER.glob("victoria_trades_*.csv")):
         import_file(engine, Trades(TradeSettings(), ImportSettings()), path)
+    series = [WATER / "victoria_indicators.csv"]
+    import_indicators(engine, series, None, IndicatorSettings(), FileLimits(), ReadOptions())

@@ -25,7 +25,7 @@ def open_engine(url: str | URL) -> Engine:
     )
 
 
-def execute(connection: Connection, sql: str, /, **parameters: Any) -> CursorResult[Any]:
+def execute(connection: Connection, sql: str, /, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
     """Run SQL with `:name` parameters. Lists become arrays and dicts become JSON."""
     bound = {name: to_json(v) if isinstance(v, dict) else v for name, v in parameters.items()}
     return connection.execute(text(sql), bound)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from db.errors import PricegroveError
 from db.events import record_action
-from flows.artifacts import markdown_table, publish_chart, publish_markdown, text
+from flows.artifacts import markdown_chart, markdown_table, publish_markdown, text
 from flows.context import current
 from flows.runtime import operation, step, work_mapper
 
@@ -41,8 +41,7 @@ def refresh_market(
     with work_mapper() as mapper:
         report = refresh(context.engine, context.market(market), options, mapper, step)
     _publish_artifacts(report)
-    if report.decision != "empty":
-        after_publication(market, report.crowned_id)
+    after_publication(market, report.crowned_id)
     if report.decision == "held" or (report.decision == "empty" and not skip_if_empty):
         raise PricegroveError(report.sentence)
     return report
@@ -68,7 +67,8 @@ def _publish_artifacts(report: "RefreshReport") -> None:
         from modeling.reports.contest_charts import contest_chart
 
         paragraphs.append(markdown_table(SCORE_HEADER, report.score_rows()))
-        publish_chart(f"{name}-contest", contest_chart(report), "Champion against challenger on the hold-out")
+        chart = markdown_chart(contest_chart(report), "Champion against challenger on the hold-out")
+        paragraphs.insert(1, chart)
     publish_markdown(f"{name}-refresh", "\n\n".join(paragraphs), f"What the {name} refresh did")
     if report.drift is not None:
         shown = report.drift.head(DRIFT_FEATURES_SHOWN).itertuples(index=False)

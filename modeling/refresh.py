@@ -116,7 +116,7 @@ class _Refresh:
         start = self._start(dataset, champion)
         if champion is not None and start.date() <= champion.outline.trained_through:
             return self._report_only("no row is later than the champion's training")
-        last = self.state.contest if champion else None
+        last = None if self.reign and self.reign.tainted else self.state.contest
         choice = timing.reusable_choice(dataset, last, start)
         contest = hold_contest(dataset, champion, start, choice, self.mapper, self.step)
         challenger, verdict = contest.models.get("challenger"), contest.verdict

@@ -56,14 +56,19 @@ def reason_for_contest(
         return True, "another hold-out was asked for"
     history = dataset.evidence.history
     start = pd.Timestamp(asked) if asked else contest_start(history, dataset.market.settings, champion, None)
+    share = new_share(history, start, last)
+    if share >= MIN_NEW_SHARE:
+        return True, f"{share:.0%} of the hold-out is new"
+    return False, f"{share:.0%} of the hold-out is new, and a contest takes {MIN_NEW_SHARE:.0%}"
+
+
+def new_share(history: pd.DataFrame, start: pd.Timestamp, last: LastContest) -> float:
+    """The share of the hold-out that the last contest did not know."""
     holdout = history[history["observed_on"] >= start]
     is_new = (holdout["observation_id"] > last.last_observation_id) | (
         holdout["known_on"] > pd.Timestamp(last.known_through)
     )
-    share = is_new.mean() if len(holdout) else 0.0
-    if share >= MIN_NEW_SHARE:
-        return True, f"{share:.0%} of the hold-out is new"
-    return False, f"{share:.0%} of the hold-out is new, and a contest takes {MIN_NEW_SHARE:.0%}"
+    return float(is_new.mean()) if len(holdout) else 0.0
 
 
 def reusable_choice(dataset: Dataset, last: LastContest | None, start: pd.Timestamp) -> Choice | None:

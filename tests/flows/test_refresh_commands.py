@@ -25,7 +25,7 @@ def test_refresh_and_rollback_leave_their_story_in_prefect(engine, tmp_path, run
         with get_client(sync_client=True) as client:
             artifacts = {artifact.key: artifact.data for artifact in client.read_artifacts()}
     assert "the challenger is better" in artifacts["rent-refresh"]
-    assert artifacts["rent-contest"].startswith("data:image/png") and "sqft" in artifacts["rent-drift"]
+    assert "data:image/png" in artifacts["rent-refresh"] and "sqft" in artifacts["rent-drift"]
 
 
 def test_a_forest_becomes_champion_on_real_bay_area_listings(cli, shared):

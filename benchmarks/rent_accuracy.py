@@ -1,0 +1,68 @@
+"""The champion against the rent paper's two models, on the same unseen dwellings of bay_2019.
+
+python -m benchmarks.rent_accuracy
+"""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestRegressor
+
+from benchmarks.real_data import RENT, load_bay_geography, load_listings, scratch_workspace
+from db.frames import read_frame
+from features.geography import PAPER_VARIABLES
+from flows.context import Context
+from modeling.estimators import LogLinear
+from modeling.metrics import error_figures
+from modeling.refresh import Options, refresh
+
+HOLDOUT_FROM = date(2019, 9, 15)
+OLDER_SETS = [RENT / "listings" / name for name in ("bay_2013.csv", "east_bay_2016.csv")]
+
+
+def published(context: Context, replace_champion: bool) -> pd.DataFrame:
+    options = Options(holdout_from=HOLDOUT_FROM, replace_champion=replace_champion)
+    print(refresh(context.engine, context.market("rent"), options).summary())
+    with context.engine.connect() as connection:
+        rows = read_frame(
+            connection,
+            """select f.*, p.dwelling_id as dwelling, p.split, p.rent as price, p.sqft as scale,
+                      predicted_rent as predicted, predicted_low as low, predicted_high as high
+               from analytics.rent_predictions p join analytics.rent_features f using (listing_id)
+               order by p.posted_on, listing_id""",
+        )
+    return rows.set_index("listing_id")
+
+
+def main() -> None:
+    with scratch_workspace() as (context, _):
+        load_bay_geography(context.engine)
+        load_listings(context.engine, (RENT / "listings" / "bay_2019").glob("*.csv"))
+        rows = published(context, replace_champion=False)
+        load_listings(context.engine, OLDER_SETS)
+        with_older = published(context, replace_champion=True)
+
+    training, holdout = rows[rows["split"] == "train"], rows[rows["split"] == "holdout"]
+    unseen = holdout[~holdout["dwelling"].isin(training["dwelling"])].drop_duplicates("dwelling")
+    scores = {"pricegrove": unseen, "pricegrove, older sets too": with_older.loc[unseen.index]}
+    paper = ["scale", *(name for name in PAPER_VARIABLES if name in rows and rows[name].notna().any())]
+    without_race = [
+        name for name in paper if name not in ("pop_black_10000", "pop_hisp_10000", "pop_asian_10000")
+    ]
+    for name, model, columns in (
+        ("paper's OLS", LogLinear(), paper),
+        ("paper's forest", RandomForestRegressor(random_state=0, n_jobs=-1), paper),
+        ("paper's forest, no race counts", RandomForestRegressor(random_state=0, n_jobs=-1), without_race),
+    ):
+        target = np.log(training["price"] / training["scale"]).to_numpy()
+        model.fit(training[columns].to_numpy(), target, np.ones(len(target)))
+        predicted = np.exp(model.predict(unseen[columns].to_numpy())) * unseen["scale"]
+        scores[name] = unseen[["price", "scale"]].assign(predicted=predicted)
+    table = pd.DataFrame({name: error_figures(scored) for name, scored in scores.items()}).T
+    table["pricegrove's MdAPE over this"] = table["mdape"].iloc[0] / table["mdape"]
+    print(table.drop(columns=["median_ratio", "cod", "prd", "prb"]).round(4).to_string())
+
+
+if __name__ == "__main__":
+    main()

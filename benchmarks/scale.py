@@ -1,0 +1,175 @@
+"""From import to published predictions at the rent paper's scale, against the paper's own stack.
+
+    python -m benchmarks.scale [--listings 363010] [--no-peer]
+
+Simulated listings lie where the housing is, on the real Bay Area networks. Services are up throughout, and
+memory is that of the command's own process. The routine retraining runs in a second, empty workspace that has
+been given nothing but the first one's choice of estimator, so no cache is warm.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+import pandas as pd
+from sqlalchemy import Engine
+
+from benchmarks.measure import Cost, measure
+from benchmarks.peer_environment import peer_python
+from benchmarks.real_data import RENT, load_bay_geography, scratch_workspace
+from db.engine import execute
+from db.frames import read_frame
+from db.parallel import map_in_threads
+from features.settings import PAPER_DEFINITIONS
+from flows.context import Context
+from modeling.dataset import load_dataset
+from modeling.metrics import error_figures
+from modeling.state import LastContest, MarketState, load_state, save_state
+from modeling.training import train, training_set
+from pricegrove.demo.rentals import simulate_listings
+
+END = date(2024, 9, 30)
+HOLDOUT_FROM = END - timedelta(days=13)
+LOOK_UPS = {
+    "listing": "select * from analytics.rent_predictions where listing_id = 123456",
+    "zone": "select * from analytics.rent_predictions where zone_id = '10001'",
+    "date": "select * from analytics.rent_predictions where posted_on = '2024-03-15'",
+    "comparables": "select * from analytics.rent_comparables(123456)",
+}
+
+
+def run(label: str, command: list[object], home: Path, show: bool = False) -> Cost:
+    output = None if show else subprocess.DEVNULL
+    with tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(list(map(str, command)), cwd=home, stdout=output, stderr=errors)
+        with measure(label, pid=process.pid) as cost:
+            status = process.wait()
+        errors.seek(0)
+        assert status == 0, errors.read()
+    return cost
+
+
+def pricegrove(label: str, home: Path, *arguments: object) -> Cost:
+    return run(
+        label, [sys.executable, "-P", "-m", "pricegrove", *arguments], home, show=arguments[0] == "refresh"
+    )
+
+
+def write_listings(folder: Path, size: int) -> tuple[Path, Path]:
+    """The history, and a next day of 1,000 listings."""
+    zones = pd.read_csv(RENT / "zones.csv.gz")
+    history = simulate_listings(zones, size, months=21, end=END).listings
+    day = history.tail(1000).assign(posted_on=END + timedelta(days=1), repost_of=None)
+    day = day.assign(id=day["id"] + size, sqft=day["sqft"] + 1)
+    history.to_csv(folder / "history.csv", index=False)
+    day.to_csv(folder / "day.csv", index=False)
+    return folder / "history.csv", folder / "day.csv"
+
+
+def with_full_selection(history: Path) -> LastContest | None:
+    with scratch_workspace(prefect=True) as (context, home):
+        load_bay_geography(context.engine)
+        pricegrove("import", home, "import", "listings", history)
+        pricegrove("refresh with a full model selection", home, "refresh", "rent")
+        with context.engine.connect() as connection:
+            return load_state(connection, "rent").contest
+
+
+def print_stages(engine: Engine) -> None:
+    from prefect.client.orchestration import get_client
+
+    with get_client(sync_client=True) as client:
+        tasks = sorted(client.read_task_runs(), key=lambda task: task.start_time or task.created)
+    print(
+        "  stages:", ", ".join(f"{task.name} {task.total_run_time.total_seconds():.1f} s" for task in tasks)
+    )
+    with engine.connect() as connection:
+        size = execute(
+            connection,
+            """select sum(length(data)) from core.payload_chunks, analytics.champions join core.models using (model_id)
+               where sha256 in (outline_sha256, model_sha256, matrix_sha256, reference_sha256)""",
+        )
+        print(f"  champion in the database, with its training matrix: {size.scalar_one() / 1e6:.0f} MB")
+
+
+def against_peer(engine: Engine, home: Path, history: Path, ours: list[Cost]) -> None:
+    variables = home / "variables.json"
+    variables.write_text(json.dumps({n: v.model_dump() for n, v in PAPER_DEFINITIONS.items() if not v.per}))
+    script = Path(__file__).with_name("peer_pipeline.py")
+    peer = run("peer", [peer_python(), script, RENT, history, variables, HOLDOUT_FROM], home, show=True)
+    print(f"peer / pricegrove: time {peer.seconds / sum(cost.seconds for cost in ours):.2f}, ", end="")
+    print(f"memory {peer.peak_mb / max(cost.peak_mb for cost in ours):.2f}")
+    with engine.connect() as connection:
+        rows = read_frame(
+            connection,
+            """select distinct on (p.dwelling_id) p.rent as price, p.sqft as scale, predicted_rent, peer.predicted
+               from analytics.rent_predictions p join analytics.listings l using (listing_id)
+               join peer_predictions peer on peer.id::text = l.source_id
+               where split = 'holdout' and not exists (
+                   select from core.listings e where e.dwelling_id = p.dwelling_id and e.posted_on < :start)
+               order by p.dwelling_id, p.posted_on""",
+            start=HOLDOUT_FROM,
+        )
+    for name, scored in (("peer", rows), ("pricegrove", rows.assign(predicted=rows["predicted_rent"]))):
+        figures = error_figures(scored)
+        print(f"{name} on {len(rows):,} unseen simulated dwellings: MdAPE {figures['mdape']:.2%}")
+
+
+def time_look_ups(engine: Engine) -> None:
+    with engine.connect() as connection:
+        for name, sql in LOOK_UPS.items():
+            times = []
+            for _ in range(5):
+                started = time.perf_counter()
+                rows = execute(connection, sql).all()
+                times.append(time.perf_counter() - started)
+            print(f"look-up by {name}: {len(rows):,} rows, median {1000 * sorted(times)[2]:.0f} ms")
+
+
+def time_training(context: Context, contest: LastContest) -> None:
+    assert contest.choice is not None
+    dataset = load_dataset(context.engine, context.market("rent"), END, None, map_in_threads)
+    data, allowed = training_set(dataset, pd.Timestamp(HOLDOUT_FROM)), sorted(os.sched_getaffinity(0))
+    for count in (1, 2):
+        os.sched_setaffinity(0, allowed[:count])
+        with measure(f"training {contest.choice.estimator} on {count} of the cores"):
+            train(data, contest.choice, map_in_threads)
+    os.sched_setaffinity(0, allowed)
+
+
+def main(size: int, with_peer: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        history, day = write_listings(Path(folder), size)
+        contest = with_full_selection(history)
+        assert contest is not None
+        with scratch_workspace(prefect=True) as (context, home):
+            load_bay_geography(context.engine)
+            with context.engine.begin() as connection:
+                save_state(connection, "rent", MarketState(contest=contest))
+            ours = [
+                pricegrove("import", home, "import", "listings", history),
+                pricegrove("routine retraining", home, "refresh", "rent"),
+            ]
+            print_stages(context.engine)
+            if with_peer:
+                against_peer(context.engine, home, history, ours)
+                time_training(context, contest)
+            pricegrove("a day's import", home, "import", "listings", day)
+            pricegrove("a day's refresh", home, "refresh", "rent")
+            time_look_ups(context.engine)
+            for arguments in (["--help"], ["status"], ["sql", "select * from analytics.champions"]):
+                pricegrove(arguments[0], home, *arguments)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--listings", type=int, default=363_010)
+    parser.add_argument("--no-peer", action="store_true")
+    given = parser.parse_args()
+    main(given.listings, not given.no_peer)

@@ -1,0 +1,72 @@
+"""Victorian water trades, retrained yearly from 2014 to 2024 and always predicting forward.
+
+    python -m benchmarks.victoria
+
+Every method sees the same trades: those recorded before the day on which the trade to be priced was approved.
+"""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestRegressor
+
+from benchmarks.real_data import load_victoria, scratch_workspace
+from db.parallel import map_in_threads
+from modeling.backtest import period_starts, replay
+from modeling.dataset import Dataset, load_dataset
+from modeling.metrics import error_figures
+
+LIKE = ["attribute:zone", "attribute:reliability"]
+FIRST_YEAR = pd.Timestamp("2014")
+MIN_PRICE = 50
+
+
+def victoria() -> Dataset:
+    with scratch_workspace() as (context, _):
+        load_victoria(context.engine)
+        return load_dataset(context.engine, context.market("water"), date.today(), None, map_in_threads)
+
+
+def median_of_last_40(trades: pd.DataFrame) -> pd.Series:
+    medians = pd.Series(np.nan, trades.index)
+    for _, like in trades.groupby(LIKE):
+        prices, known = like["price"].to_numpy(), like["known_on"].to_numpy()
+        for day, rows in like[like["observed_on"] >= FIRST_YEAR].groupby("observed_on"):
+            medians[rows.index] = np.median(prices[known < day.to_datetime64()][-40:])
+    return medians
+
+
+def plain_forest(dataset: Dataset, starts: list[pd.Timestamp]) -> pd.Series:
+    """scikit-learn's defaults on the terms of the trade, its date, and the rain and storage series."""
+    trades = dataset.usable()
+    design = dataset.market.featurizer(dataset.evidence, dataset.market.fit_basis(trades))(trades)
+    features = design.matrix[design.linear_columns + design.indicator_columns]
+    features = features.assign(year=trades["observed_on"].dt.year, month=trades["observed_on"].dt.month)
+    predicted = pd.Series(np.nan, trades.index)
+    for start in starts:
+        known, due = trades["known_on"] < start, trades["observed_on"].dt.year == start.year
+        forest = RandomForestRegressor(random_state=0, n_jobs=-1)
+        predicted[due] = np.exp(
+            forest.fit(features[known], np.log(trades["price"][known])).predict(features[due])
+        )
+    return predicted
+
+
+def main() -> None:
+    dataset = victoria()
+    trades = dataset.usable()
+    starts = period_starts(trades, "year", FIRST_YEAR)
+    result = replay(dataset, starts, map_in_threads)
+    print(result.decisions.drop(columns="reason").to_string())
+    predictions = result.predictions[result.predictions["price"] > MIN_PRICE]
+    scores = {str(policy): rows for policy, rows in predictions.groupby("policy", sort=False)}
+    scored = trades[trades["observation_id"].isin(predictions["observation_id"])]
+    scores["median of the last 40"] = scored.assign(predicted=median_of_last_40(trades))
+    scores["plain yearly forest"] = scored.assign(predicted=plain_forest(dataset, starts))
+    table = pd.DataFrame({name: error_figures(rows) for name, rows in scores.items()}).T
+    print(table[["rows", "mdape", "male", "median_bias", "coverage"]].round(4).to_string())
+
+
+if __name__ == "__main__":
+    main()
