@@ -226,3 +226,14 @@ def test_the_real_register(load, shared):
     assert sum(report.rows_read for report in reports) == 32_835
     assert [report.rows_duplicate for report in reports] == [0, 0]
     assert load.column("select count(*) from analytics.trades where price > 50") == [24_358]
+
+
+def test_a_register_read_with_explicit_options_gives_the_same_trades(load):
+    (load.folder / "known.csv").write_text(VICTORIA)
+    header = "State of play,Approved,Entered,Share,Class,Area,Vol,Cost"
+    (load.folder / "own.csv").write_text("\n".join([header, *VICTORIA.splitlines()[1:5]]))
+    fields = ["status", "traded_on", "known_on", "id", "reliability", "zone", "quantity", "price"]
+    terms = {"unit": "ML", "currency": "AUD", "money": "nominal", "price_basis": "per_annual_unit"}
+    columns, constants = dict(zip(fields, header.split(","), strict=True)), {"region": "VIC", **terms}
+    load("known.csv")
+    assert counts(load("own.csv", columns=columns, constants=constants)) == (0, 2, 2)
