@@ -8,7 +8,7 @@ from werkzeug.wrappers import Response
 from db.engine import execute
 from ingest.scrape.pages import expire_pages, kept_page
 
-CHANGES = "select source_id, change, old_rent, new_rent, changed_on from analytics.listing_changes order by change_id"
+CHANGES = "select source_id, change, old_rent, new_rent, changed_on from analytics.listing_changes"
 SHELL = '<body><div id="root"></div><noscript>Enable it</noscript><script src="/a.js"></script>'
 
 
@@ -56,7 +56,7 @@ def test_price_changes_removals_and_returns_are_dated(web, homes, rows):
     assert not [path for path in web.requests if "rentals" in path]
     web.site.postings[taken] = away
     web.crawl()
-    assert rows(CHANGES) == [
+    assert rows(f"{CHANGES} order by change_id") == [
         (cheaper, "price", rent, rent - 100, date.today()),
         (taken, "removed", away["rent"], None, date.today()),
         (taken, "relisted", away["rent"], away["rent"], date.today()),
