@@ -6,12 +6,14 @@ Run `python -m benchmarks.indicators`. The stand-in runs in this process: its ti
 import csv
 import io
 import os
-import resource
 import subprocess
 import sys
 import tempfile
+import time
 from datetime import date, timedelta
 from pathlib import Path
+
+import psutil
 
 from benchmarks.measure import SHARED, measure
 from benchmarks.real_agencies import real_agencies
@@ -23,16 +25,22 @@ CALIFORNIA_2017 = b"0040012017"  # NOAA's area 004, element 01
 JANUARY = slice(10, 17)
 
 
-def pricegrove(home: Path, *arguments: str) -> str:
+def pricegrove(home: Path, *arguments: str) -> tuple[str, float]:
+    """The command's output, and the peak memory in MB of its own process, without the servers."""
     command = [sys.executable, "-P", "-m", "pricegrove", *arguments]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PRICEGROVE_")}
-    return subprocess.run(
-        command, cwd=home, env=environment, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
+    peak = 0
+    with psutil.Popen(command, cwd=home, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        while process.poll() is None:
+            time.sleep(0.05)
+            peak = max(peak, process.memory_info().rss)
+        if process.returncode:
+            sys.exit(f"pricegrove {arguments[0]} failed")
+        return process.stdout.read(), peak / 1e6
 
 
 def column(home: Path, query: str) -> list[str]:
-    return [row[0] for row in csv.reader(io.StringIO(pricegrove(home, "sql", query)))][1:]
+    return [row[0] for row in csv.reader(io.StringIO(pricegrove(home, "sql", query)[0]))][1:]
 
 
 def january_rain(home: Path, view: str = "analytics.indicators") -> float:
@@ -46,9 +54,8 @@ def main() -> None:
         home = Path(folder)
         (home / "pricegrove.toml").write_text("offline = true\n" + stand_in_toml(url))
         with measure("First pull, with creating and starting the database and Prefect", children_only=True):
-            print(pricegrove(home, "pull"), end="")
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
-        print(f"Peak memory of the pull command alone: {peak:.0f} MB")
+            outcome, peak = pricegrove(home, "pull")
+        print(f"{outcome}Peak memory of the pull command alone: {peak:.0f} MB")
 
         arrived = set(column(home, "select distinct indicator from analytics.indicators"))
         print(

@@ -17,7 +17,8 @@ def stored_series(connection: Connection, source: str) -> pd.DataFrame:
     return read_frame(
         connection,
         """select indicator, region, frequency, unit,
-                  (select min(value) from core.indicator_revisions r where r.series_id = s.series_id) as lowest
+                  (select min(value) from core.indicator_revisions r
+                   where r.series_id = s.series_id) as lowest
            from core.indicator_series s
            cross join lateral (
                select unit from core.indicator_revisions r where r.series_id = s.series_id

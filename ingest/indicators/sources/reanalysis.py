@@ -46,7 +46,7 @@ def read(path: Path, reading: Reading) -> pd.DataFrame:
             water, time = file["pr_wtr"], file["time"]
             if water.dimensions != ("time", "lat", "lon") or keyword(water.units) not in MILLIMETRES:
                 raise PricegroveError(f"pr_wtr is in {water.units} by {water.dimensions}, not as expected")
-            days = pd.DataFrame(day.timetuple()[:2] for day in np.ravel(num2date(time[:], time.units)))
+            days = pd.DataFrame(day.timetuple()[:2] for day in np.asarray(num2date(time[:], time.units)))
             lats, lons = np.asarray(file["lat"][:], float), np.asarray(file["lon"][:], float) % 360
             rows, columns = _around(lats, centres[:, 0]), _around(lons, centres[:, 1])
             grid = np.ma.filled(water[:, rows, columns].astype(float), np.nan)
