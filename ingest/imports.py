@@ -76,9 +76,9 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
         found = [path]
         if path.is_dir():
             found = sorted(f for f in path.rglob("*") if f.is_file() and is_delivered(f.relative_to(path)))
-            # A browser saves a page's images and scripts in a folder beside it.
+            # Saved pages come with their images and scripts in a folder beside each, and with sites' rules.
             assets = {f.with_name(f"{f.stem}_files") for f in found if is_saved_page(f)}
-            found = [f for f in found if assets.isdisjoint(f.parents)]
+            found = [f for f in found if assets.isdisjoint(f.parents) and not f.name.endswith("robots.txt")]
         if not found:
             raise PricegroveError(f"{path} has no files")
         files += found

@@ -53,6 +53,7 @@ def test_a_folder_of_tables_and_saved_pages_leaves_an_artifact_of_plain_text(run
     (load.folder / "posting.html").write_text(PAGE)
     (load.folder / "posting_files").mkdir()
     (load.folder / "posting_files/style.css").write_text("p {}")
+    (load.folder / "robots.txt").write_text("User-agent: *")
     (load.folder / ".DS_Store").write_text("not data")
     with run_flows():
         import_files("listings", [str(load.folder)])
