@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -46,6 +47,22 @@ def recorded(engine: Engine, run: Run) -> Iterator[None]:
             _finish(engine, run, "stopped")
             raise
         _finish(engine, run, "completed")
+
+
+def unrecorded(connection: Connection, flow_run_ids: list[UUID]) -> list[UUID]:
+    sql = "select unnest(cast(:ids as uuid[])) except select flow_run_id from core.runs"
+    return list(execute(connection, sql, ids=flow_run_ids).scalars())
+
+
+def record_lost(connection: Connection, run: Run, due: datetime) -> None:
+    """Enter a run that died before it could record itself, for `mark_crashed` to find."""
+    execute(
+        connection,
+        """insert into core.runs (flow_run_id, flow, name, job, started_at)
+           values (:flow_run_id, :flow, :name, :job, :due) on conflict do nothing""",
+        due=due,
+        **run._asdict(),
+    )
 
 
 def mark_crashed(connection: Connection, were_stopped: bool = False) -> list[Run]:

@@ -28,6 +28,10 @@ def publish_markdown(key: str, markdown: str, description: str) -> None:
     create_markdown_artifact(label + markdown, key=slugify(key), description=text(description))
 
 
+def markdown_chart(png: bytes, description: str) -> str:
+    return f"![{text(description)}](data:image/png;base64,{base64.b64encode(png).decode()})"
+
+
 def publish_chart(key: str, png: bytes, description: str) -> None:
     label = "Simulated data. " if current().settings.simulated else ""
     address = f"data:image/png;base64,{base64.b64encode(png).decode()}"

@@ -50,7 +50,7 @@ def _map(client: Any, function: Callable[[Any], Any], items: Sequence[Any]) -> l
     futures = [client.submit(_on_one_core, shared, cloudpickle.dumps(item), pure=False) for item in items]
     last_seen_workers = time.monotonic()
     while not all(future.done() for future in futures):
-        with suppress(TimeoutError):
+        with suppress(TimeoutError), client.as_current():
             wait(futures, timeout=2)
         if client.nthreads():
             last_seen_workers = time.monotonic()

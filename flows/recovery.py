@@ -16,7 +16,8 @@ from prefect.states import Cancelled, Crashed, State
 from sqlalchemy import Connection, Engine
 
 from db.engine import execute
-from db.runs import CRASH_MESSAGE, live_runs, mark_crashed
+from db.runs import CRASH_MESSAGE, Run, live_runs, mark_crashed, record_lost, unrecorded
+from flows.jobs import scheduled_job
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +51,11 @@ def end_dead_runs(engine: Engine, were_stopped: bool = False) -> None:
     """Mark as Crashed the runs whose process is gone, or never came."""
     # Prefect is told inside the transaction, so that if it cannot be reached the runs are found again.
     with engine.begin() as connection, get_client(sync_client=True) as client:
+        tag = workspace_tag(connection)
+        _record_failed_starts(connection, client, tag)
         for crashed in mark_crashed(connection, were_stopped):
             log.warning("The run %r crashed: %s.", crashed.name, CRASH_MESSAGE)
             _crash(client, crashed.flow_run_id, f"The run ended because {CRASH_MESSAGE}.")
-        tag = workspace_tag(connection)
         under_way = list(find_runs(client, tags={"all_": [tag]}, state=_UNDER_WAY))
         alive = {run.flow_run_id for run in live_runs(connection, GRACE.total_seconds())}
         for run in under_way:
@@ -89,6 +91,24 @@ def superseded() -> State:
 def _due_runs(client: SyncPrefectClient, **conditions: Any) -> Iterator[FlowRun]:
     due = find_runs(client, expected_start_time={"before_": datetime.now(UTC)}, **conditions)
     return (run for run in due if run.auto_scheduled)
+
+
+def _record_failed_starts(connection: Connection, client: SyncPrefectClient, tag: str) -> None:
+    """A job that never reaches our code, as on a worker with a broken installation, is an incident too."""
+    recent = find_runs(
+        client,
+        tags={"all_": [tag]},
+        state={"type": {"any_": ["CRASHED", "FAILED"]}},
+        deployment_id={"is_null_": False},
+        expected_start_time={"after_": datetime.now(UTC) - timedelta(days=1)},
+    )
+    failed = {run.id: run for run in recent}
+    for run in map(failed.__getitem__, unrecorded(connection, list(failed))):
+        assert run.deployment_id and run.expected_start_time
+        deployment = client.read_deployment(run.deployment_id)
+        job = scheduled_job(deployment.entrypoint or "", run.parameters)
+        record = Run(run.id, deployment.name, deployment.name, job.name if job else None)
+        record_lost(connection, record, run.expected_start_time)
 
 
 def _crash(client: SyncPrefectClient, flow_run_id: UUID, message: str) -> None:

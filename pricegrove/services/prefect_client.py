@@ -59,6 +59,7 @@ def connected(variables: Mapping[str, str]) -> Iterator[None]:
         # The UI has Prefect's own log. The terminal gets our progress and a one-line cause.
         for handler in logging.getLogger().handlers:
             if isinstance(handler, PrefectConsoleHandler):
+                handler.setLevel(logging.WARNING)
                 handler.addFilter(lambda record: not record.name.startswith("prefect"))
         try:
             yield

@@ -22,6 +22,7 @@ from pricegrove.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+SWEEP_SECONDS = 5
 REVIEW_SECONDS = 60
 SETTINGS_INCIDENT = "settings invalid"
 
@@ -32,7 +33,7 @@ class Scheduler:
         self.context = context
         self.worker = Worker(workspace.state, context.settings.services) if run_worker else None
         self._settings_text = self._read_settings_file()
-        self._next_review = self._next_delivery = 0.0
+        self._next_sweep = self._next_review = self._next_delivery = 0.0
         with context.engine.connect() as connection:
             self._tag = workspace_tag(connection)
 
@@ -54,17 +55,18 @@ class Scheduler:
             log.warning("Interrupted runs will be closed at the next start: %s", first_line(error))
 
     def tick(self) -> None:
-        engine = self.context.engine
+        engine, now = self.context.engine, time.monotonic()
         self._follow_settings_file()
-        end_dead_runs(engine)
-        skip_missed_runs(self._tag)  # before a new worker can pick them up
+        if now >= self._next_sweep:
+            end_dead_runs(engine)
+            skip_missed_runs(self._tag)  # before a new worker can pick them up
+            self._next_sweep = now + SWEEP_SECONDS
         if self.worker:
             self.worker.keep_running()
         if self.worker or self._pool_has_workers():
             with engine.begin() as connection:
                 set_mark(connection, PULSE)
         refresh_on_new_data(self.context)
-        now = time.monotonic()
         if now >= self._next_review:
             self._next_review = now + REVIEW_SECONDS
             review_health(self.context, self.workspace.home)

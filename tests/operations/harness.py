@@ -83,7 +83,8 @@ def trap(engine, table):
             connection,
             f"""create or replace function public.trap() returns trigger language plpgsql
                 as 'begin perform pg_advisory_xact_lock_shared(7); return null; end';
-                create or replace trigger trap after insert on {table} execute function public.trap()""",
+                create or replace trigger trap after insert on {table}
+                execute function public.trap()""",
         )
     holder = open_engine(engine.url)
     connection = holder.connect().execution_options(isolation_level="AUTOCOMMIT")
