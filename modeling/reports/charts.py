@@ -13,6 +13,8 @@ MUTED = "#7b8794"
 # Okabe and Ito's hues, which readers with colour blindness can tell apart.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 PAGE_WIDTH_INCHES = 9.0
+# The ticks within each decade, for an axis whose ends are at least so many times apart.
+LOG_TICKS = ((100, (1,)), (20, (1, 3)), (4, (1, 2, 5)), (0, (1, 1.5, 2, 3, 5, 7)))
 
 matplotlib.rcParams.update(
     {
@@ -52,8 +54,8 @@ def new_chart(
 def label_log_axis(axis: Axis) -> None:
     """Write plain numbers (20, 50, 100) on an axis that already has a logarithmic scale."""
     low, high = sorted(axis.get_view_interval())
-    steps = (1.0,) if high > 1000 * low else (1.0, 2.0, 5.0)
-    axis.set_major_locator(LogLocator(subs=steps if high > 8 * low else (1, 1.5, 2, 3, 4, 5, 7)))
+    steps = next(steps for span, steps in LOG_TICKS if high >= span * low)
+    axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axis.set_minor_formatter(NullFormatter())
 

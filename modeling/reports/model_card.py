@@ -19,6 +19,7 @@ from modeling.reports.page import bullets, facts, figure, heading, note, paragra
 
 DPI = 110
 FEATURES_SHOWN = 15
+SKETCH_MIN_GAIN = 0.002  # the share of the predictions' variance that a split must explain to be drawn
 UNITS = {"rent": "monthly rent per sq ft", "water": "price per annual unit"}
 ERRORS = {
     "rows": "Rows",
@@ -155,10 +156,13 @@ def _drivers(contents: Contents, market: Market) -> list[Markup]:
         )
     if len(rows) >= MIN_GROUP_ROWS:
         terms = rows.drop(columns=["observed", "predicted"])
+        target = np.log(rows["predicted"])
         sketch = DecisionTreeRegressor(
-            max_depth=diagnostics.TREE_LEVELS, min_samples_leaf=0.03, random_state=0
-        )
-        sketch.fit(terms.to_numpy(float), np.log(rows["predicted"]))
+            max_depth=diagnostics.TREE_LEVELS,
+            min_samples_leaf=0.03,
+            min_impurity_decrease=SKETCH_MIN_GAIN * target.var(),
+            random_state=0,
+        ).fit(terms.to_numpy(float), target)
         blocks.append(
             _figure(
                 diagnostics.tree_chart(sketch, terms),

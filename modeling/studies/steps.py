@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from datetime import timedelta
+from threading import Event
 from typing import Any
 
 from db.parallel import cores
@@ -21,6 +22,8 @@ class Steps:
 
     finished: dict[str, Any] = field(default_factory=dict)
     save: Callable[[str, Any], None] | None = None
+    # Set on an interruption or a failure, for long jobs to notice: a thread cannot be stopped from outside.
+    abandoned: Event = field(default_factory=Event)
 
     def run(self, stage: str, jobs: Mapping[str, Callable[[], Any]]) -> list[Any]:
         """The jobs' results in order. Jobs run in threads, so their heavy parts must release the GIL."""
@@ -40,6 +43,9 @@ class Steps:
                     reported = now
                     left = timedelta(seconds=round((now - started) / count * (len(waiting) - count)))
                     log.info("%s: %d of %d done, about %s left", stage, resumed + count, len(jobs), left)
+        except BaseException:
+            self.abandoned.set()
+            raise
         finally:
             pool.shutdown(cancel_futures=True)
         return [self.finished[name] for name in jobs]

@@ -1,3 +1,4 @@
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from datetime import date
 
@@ -84,6 +85,14 @@ def test_an_interrupted_study_resumes_to_the_same_result(engine, findings):
         pd.testing.assert_frame_equal(table, findings.tables[name])
     assert len(redone) == len(second.finished) - 9
     assert not set(redone) & set(saved)
+
+
+def test_a_failed_step_stops_the_searches_that_are_running():
+    trades, steps = few_trades(), Steps()
+    with pytest.raises(ZeroDivisionError):
+        steps.run("failing", {"only": lambda: 1 / 0})
+    with pytest.raises(CancelledError):
+        run_study(trades, TINY, 0, steps)
 
 
 def test_steps_are_reused_only_for_the_same_data_and_settings():

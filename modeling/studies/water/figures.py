@@ -19,7 +19,8 @@ def elimination_curves(findings: Findings) -> Figure:
     for ranking, steps in findings.tables["elimination"].groupby("ranking"):
         model, best = REDUCED[ranking], steps[steps["optimal"]].iloc[0]
         label = f"By {ranking} importance: best with {best['variable_count']} ({model})"
-        axes.plot(steps["variable_count"], steps["pcc"], "o-", ms=3.5, color=COLOURS[model], label=label)
+        style = "s-" if ranking == "impurity" else ".--"  # both stay visible where the rankings agree
+        axes.plot(steps["variable_count"], steps["pcc"], style, ms=5, color=COLOURS[model], label=label)
         axes.plot(best["variable_count"], best["pcc"], "o", ms=12, mfc="none", color=COLOURS[model])
     axes.set(xlabel="Variables kept", ylabel="Mean PCC over the rounds")
     axes.xaxis.set_major_locator(MaxNLocator(15, integer=True))

@@ -160,7 +160,13 @@ class CrossValidation:
         """Each forest's search in the given round, grown again since only winners were saved."""
 
         def trace(variables: Variables, number: int) -> list:
-            tuned = tune(self.frame[list(variables)], self.price, self.rounds[number], self.preset)
+            tuned = tune(
+                self.frame[list(variables)],
+                self.price,
+                self.rounds[number],
+                self.preset,
+                self.steps.abandoned,
+            )
             return [
                 [*key, [None if np.isnan(e) else e for e in curve]] for key, curve in tuned.curves.items()
             ]
@@ -172,7 +178,7 @@ class CrossValidation:
         }
 
     def _tuned(self, frame: pd.DataFrame, part: Round) -> dict[str, Any]:
-        tuned = tune(frame, self.price, part, self.preset)
+        tuned = tune(frame, self.price, part, self.preset, self.steps.abandoned)
         return {"settings": asdict(tuned.chosen), "predicted": tuned.predictions.tolist()}
 
     def _pruned(self, part: Round) -> dict[str, Any]:

@@ -86,7 +86,7 @@ def _selection(findings: Findings) -> list[Markup]:
     chosen = findings.tables["configurations"].rename(
         columns={"model": "Model", "variable_count": "Variables", "variables": "Kept"}
     )
-    chosen.loc[chosen["Model"] == FULL, "Kept"] = "All"
+    chosen.loc[chosen["Variables"] == chosen["Variables"].max(), "Kept"] = "All"
     return [
         heading("Choosing variables and settings"),
         figure(
@@ -199,7 +199,8 @@ def _importance(findings: Findings) -> list[Markup]:
             "Permutation importance is how much worse a tree predicts its out-of-bag trades once a "
             "variable is shuffled. Impurity importance is how much the variable's splits improve the fit "
             "to the training trades, which favours variables with many values. Neither shows that a "
-            "variable causes prices to move."
+            "variable causes prices to move: an indicator can rank high merely because it tells the forest "
+            "the date of a trade."
         ),
         figure(
             png(figures.importance_rankings(findings)),

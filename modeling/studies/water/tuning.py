@@ -1,6 +1,8 @@
 """The grid search of one cross-validation round, by out-of-bag error on its training rows."""
 
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from threading import Event
 
 import numpy as np
 import pandas as pd
@@ -29,7 +31,9 @@ class Tuned:
     curves: dict[tuple[int, int], np.ndarray]  # (mtry, nodesize): out-of-bag error after each tree
 
 
-def tune(frame: pd.DataFrame, price: np.ndarray, part: Round, preset: Preset) -> Tuned:
+def tune(
+    frame: pd.DataFrame, price: np.ndarray, part: Round, preset: Preset, abandoned: Event | None = None
+) -> Tuned:
     data = encode(frame)
     curves: dict[tuple[int, int], np.ndarray] = {}
     batch_winners = []
@@ -37,6 +41,8 @@ def tune(frame: pd.DataFrame, price: np.ndarray, part: Round, preset: Preset) ->
         forest = GrowingForest(data, price, part.train, part.test, mtry, preset.nodesizes, part.seed)
         lowest = np.inf
         for grown in range(0, preset.max_trees, TREES_PER_BATCH):
+            if abandoned and abandoned.is_set():
+                raise CancelledError
             predictions = forest.grow(min(TREES_PER_BATCH, preset.max_trees - grown))
             errors = np.nan_to_num(forest.errors[grown:], nan=np.inf)
             tree, size = np.unravel_index(errors.argmin(), errors.shape)
