@@ -86,12 +86,14 @@ def _report_trend(engine: Engine, rentals: Rentals) -> None:
         index = read_frame(
             connection, "select * from analytics.rent_index where area = '(all)' order by quarter"
         )
-    truth = rentals.trend.groupby(pd.DatetimeIndex(rentals.trend.index).to_period("Q")).mean().to_numpy()
+    index = index[index["quarter"] >= index["base_quarter"]]
+    truth = rentals.trend.resample("QS").mean()[index["quarter"]].to_numpy()
     truth = 100 * truth / truth[0]
+    miss = (index["index_value"] - truth).abs().max()
     plain = 100 * index["median_rent"] / index["median_rent"].iloc[0]
     print(
         f"last quarter, from 100: true {truth[-1]:.2f}, mix-adjusted {index['index_value'].iloc[-1]:.2f}, "
-        f"plain median {plain.iloc[-1]:.2f}; largest miss {(index['index_value'] - truth).abs().max():.2f} points"
+        f"plain median {plain.iloc[-1]:.2f}; largest miss {miss:.2f} points"
     )
 
 
@@ -104,10 +106,8 @@ def _time_look_ups(analyst: Engine, subjects: pd.DataFrame) -> None:
                 started = time.perf_counter()
                 execute(connection, sql, **key).all()
                 times.append(1000 * (time.perf_counter() - started))
-            percentile = statistics.quantiles(times, n=20)[-1]
-            print(
-                f"{label}: median {statistics.median(times):.1f} ms, 95% {percentile:.1f}, most {max(times):.1f}"
-            )
+            median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
+            print(f"{label}: median {median:.1f} ms, 95% {slow:.1f}, most {max(times):.1f}")
     analyst.dispose()
 
 

@@ -45,7 +45,8 @@ def main(size: int) -> None:
 def _train(context: Context) -> None:
     engine = context.engine
     for kind in ("walk", "drive"):
-        import_network(engine, kind, *(RENT / f"network/{kind}_{part}.csv.gz" for part in ("nodes", "edges")))
+        nodes, edges = (RENT / f"network/{kind}_{part}.csv.gz" for part in ("nodes", "edges"))
+        import_network(engine, kind, nodes, edges)
     import_zones(engine, [RENT / "zones.csv.gz"])
     for path in sorted(RENT.glob("listings/bay_2019/*.csv")):
         import_file(engine, Listings(context.settings.imports), path)

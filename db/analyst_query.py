@@ -58,7 +58,7 @@ class Answer:
 @contextmanager
 def run_as_analyst(engine: Engine, statement: str, timeout_seconds: int) -> Iterator[Answer]:
     """Stream the statement's rows from one consistent state of the database."""
-    connection = engine.raw_connection()
+    connection: Any = engine.raw_connection()
     connection.detach()  # nothing that the statement leaves in its session returns to the pool
     try:
         cursor = connection.cursor()

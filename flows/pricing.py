@@ -14,6 +14,7 @@ from db.frames import copy_frame, read_frame
 from flows.context import Context
 from ingest.proposals import Proposals, parse_proposals, read_proposals
 from ingest.settings import ReadOptions
+from ingest.trades.terms import fold, stored_vocabulary
 from modeling.products.prices import as_published, price_terms, price_unit
 from modeling.products.quotes import Quote, explain
 from modeling.products.snapshots import open_snapshot
@@ -23,7 +24,8 @@ DECLINED = "declined: "
 REQUESTS_AT_ONCE = 50_000
 REQUEST_TERMS = {
     "rent": "priced_on as posted_on, lat, lon, sqft, bedrooms, bathrooms",
-    "water": "priced_on as traded_on, region, direction, duration_years, quantity, committed_quantity, attributes",
+    "water": """priced_on as traded_on, region, direction, duration_years, quantity, committed_quantity,
+                attributes""",
 }
 ANSWER_COLUMNS = {
     "predicted": "predicted",
@@ -34,14 +36,13 @@ ANSWER_COLUMNS = {
     "support": "support",
     "note": "note",
     "model_id": "model_id",
-    "priced_on": "priced_on",
 }
 
 
 def price_file(
     context: Context, market_name: str, path: Path, options: ReadOptions, snapshot: str | None = None
 ) -> Iterator[tuple[Proposals, pd.DataFrame]]:
-    """Each chunk of the file with its prediction columns. Undated rows are of today, or the snapshot's day."""
+    """Each chunk of the file with its prediction columns. No date means today, or the snapshot's day."""
     engine, market, trades = context.engine, context.market(market_name), context.settings.trades
     if snapshot is None:
         pricer, day = champion_pricer(engine, market), date.today()
@@ -59,7 +60,7 @@ def price_file(
 def answer_requests(context: Context, market_name: str) -> int:
     """Price the market's waiting requests, or say on each why not. With no champion yet, they wait."""
     engine, market = context.engine, context.market(market_name)
-    pricer, answered = None, 0
+    pricer, answered, today = None, 0, date.today()
     while True:
         with engine.connect() as connection:
             waiting = read_frame(
@@ -73,8 +74,8 @@ def answer_requests(context: Context, market_name: str) -> int:
         if waiting.empty:
             return answered
         pricer = pricer or champion_pricer(engine, market)
-        asked = parse_proposals(engine, market_name, waiting, context.settings.trades)
-        prices = price_terms(pricer, market, asked.terms, asked.problem, date.today())
+        asked = _parse(context, market_name, waiting)
+        prices = price_terms(pricer, market, asked.terms, asked.problem, today)
         answers = prices.reindex(columns=list(ANSWER_COLUMNS)).rename(columns=ANSWER_COLUMNS)
         columns = ", ".join(answers.columns)
         with engine.begin() as connection:
@@ -87,8 +88,10 @@ def answer_requests(context: Context, market_name: str) -> int:
             execute(
                 connection,
                 f"""update analytics.requests r
-                    set ({columns}, answered_at) = ({", ".join(f"a.{c}" for c in answers.columns)}, now())
+                    set ({columns}, answered_at) = ({", ".join(f"a.{c}" for c in answers.columns)}, now()),
+                        priced_on = coalesce(r.priced_on, :today)
                     from answers a where a.request_id = r.request_id and r.answered_at is null""",
+                today=today,
             )
         answered += len(waiting)
 
@@ -96,7 +99,7 @@ def answer_requests(context: Context, market_name: str) -> int:
 def make_quote(context: Context, market_name: str, terms: dict[str, Any]) -> Quote:
     engine, market = context.engine, context.market(market_name)
     pricer = champion_pricer(engine, market)
-    asked = parse_proposals(engine, market_name, pd.DataFrame([terms]), context.settings.trades)
+    asked = _parse(context, market_name, pd.DataFrame([terms]))
     prices = price_terms(pricer, market, asked.terms, asked.problem, date.today())
     if prices["predicted"].isna().all():
         reason = prices["note"].iloc[0]
@@ -107,6 +110,18 @@ def make_quote(context: Context, market_name: str, terms: dict[str, Any]) -> Quo
         return explain(connection, market, asked.terms, prices)
 
 
+def _parse(context: Context, market_name: str, terms: pd.DataFrame) -> Proposals:
+    """Attributes may be named in any letter case, as a file's headers may."""
+    if "attributes" in terms:
+        with context.engine.connect() as connection:
+            names = {fold(name): name for name in stored_vocabulary(connection).attributes}
+        spelt = [
+            {names.get(fold(name), name): value for name, value in row.items()} for row in terms["attributes"]
+        ]
+        terms = terms.assign(attributes=spelt)
+    return parse_proposals(context.engine, market_name, terms, context.settings.trades)
+
+
 def _quoted_kinds(context: Context) -> str:
     """The terms that trades really have, since a decline is most often a term left out or misspelt."""
     with context.engine.connect() as connection:
@@ -114,7 +129,8 @@ def _quoted_kinds(context: Context) -> str:
             connection,
             """select key, string_agg(distinct value, ' | ')
                from analytics.water_quotes,
-                    jsonb_each_text(attributes || jsonb_build_object('region', region, 'direction', direction))
+                    jsonb_build_object('region', region, 'direction', direction) fixed,
+                    jsonb_each_text(attributes || fixed)
                where value is not null group by key order by key""",
         )
         return "the trades have " + ", ".join(f"{term}: {shorten(values, 150)}" for term, values in known)

@@ -4,8 +4,9 @@ import csv
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from io import TextIOWrapper
 from itertools import chain, islice
-from typing import TextIO
+from typing import TextIO, cast
 
 Batches = Iterable[Sequence[Sequence[str | None]]]
 
@@ -34,10 +35,16 @@ def write_csv(stream: TextIO, columns: Sequence[str], batches: Batches) -> int:
     return count - 1
 
 
+def print_csv(columns: Sequence[str], batches: Batches) -> None:
+    """In UTF-8 whatever the locale, like the files that `export` writes."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
+    write_csv(sys.stdout, columns, batches)
+
+
 def write_rows(columns: Sequence[str], batches: Batches) -> None:
     """A table on a terminal, and CSV with a header anywhere else."""
     if not sys.stdout.isatty():
-        write_csv(sys.stdout, columns, batches)
+        print_csv(columns, batches)
         return
     rows = chain.from_iterable(batches)
     print(_as_table(columns, islice(rows, MOST_ROWS_IN_A_TABLE)))

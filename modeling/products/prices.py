@@ -28,7 +28,7 @@ def price_terms(
     usable = terms.assign(**{market.date_field: days})[problem.isna()]
     prices = pricer.price(usable) if len(usable) else pd.DataFrame()
     prices = prices.reindex(index=terms.index, columns=list(PRICE_TYPES)).round({"support_age_days": 0})
-    prices = prices.astype(PRICE_TYPES).assign(model_id=pricer.model_id, priced_on=days.dt.date)
+    prices = prices.astype(PRICE_TYPES).assign(model_id=pricer.model_id, priced_on=days[usable.index].dt.date)
     prices["note"] = prices["note"].mask(problem.notna(), problem)
     prices["out_of_range"] = prices["out_of_range"].where(prices["predicted"].notna())
     if "quantity" in terms:

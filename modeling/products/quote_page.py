@@ -45,21 +45,20 @@ def subject(quote: Quote) -> str:
 
 def headlines(quote: Quote) -> dict[str, str]:
     price = quote.price
-    interval = f"{_rounded(price['low'])} to {_rounded(price['high'])}"
     if quote.unit is None:
         figures = {
             "Monthly rent": _rounded(price["predicted"]),
-            "80% range": interval,
+            "80% range": _range(quote),
             "Per sq ft": _rounded(price["predicted"] / quote.terms["sqft"]),
         }
     else:
         (currency, unit), quantity = quote.unit, quote.terms["quantity"]
         figures = {
             f"{currency} per annual {unit}": _rounded(price["predicted"]),
-            "80% range": interval,
+            "80% range": _range(quote),
             f"{currency} per committed {unit}": _rounded(price["total"] / quote.terms["committed_quantity"]),
             f"Contract total, {currency}": _rounded(price["total"]),
-            "80% range of the total": f"{_rounded(price['low'] * quantity)} to {_rounded(price['high'] * quantity)}",
+            "80% range of the total": _range(quote, quantity),
         }
     return figures
 
@@ -153,10 +152,15 @@ def _quarters(quote: Quote) -> pd.DataFrame:
 
 def _indicators(quote: Quote) -> list[str]:
     readings = [
-        f"{row.indicator} {_rounded(row.value)}{'' if row.unit == 'unstated' else f' {row.unit}'} ({row.period:%b %Y})"
+        f"{row.indicator} {_rounded(row.value)} {row.unit}".removesuffix(" unstated")
+        + f" ({row.period:%b %Y})"
         for row in quote.indicators.itertuples()
     ]
     return [f"Latest indicators: {'; '.join(readings)}."] if readings else []
+
+
+def _range(quote: Quote, units: float = 1) -> str:
+    return " to ".join(_rounded(units * quote.price[end]) for end in ("low", "high"))
 
 
 def _rounded(amount: float) -> str:

@@ -109,7 +109,7 @@ def _past_errors(
         f"{name}={label}": f"{name.replace('_', ' ').capitalize()}: {label}" for name, label in labels.items()
     }
     groups["all"] = f"All held-out {market.entities}"
-    figures = dict(
+    figures: dict[str, dict[str, float]] = dict(
         execute(
             connection,
             """select segment, json_object_agg(metric, value) from analytics.model_metrics

@@ -85,10 +85,10 @@ def _relink(connection: Connection, market: str, touched: set[date]) -> dict[dat
             due[quarter] = link
             execute(
                 connection,
-                "update core.quarters set compared_with = :link where (market, quarter) = (:market, :quarter)",
+                "update core.quarters set compared_with = :link where market = :m and quarter = :q",
                 link=link,
-                market=market,
-                quarter=quarter,
+                m=market,
+                q=quarter,
             )
     return due
 

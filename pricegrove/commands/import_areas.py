@@ -28,7 +28,8 @@ def areas(file: Path | None, name_property: str | None, counties: bool) -> None:
         with context.engine.connect() as connection:
             inside, total = execute(
                 connection,
-                """select coalesce(sum(listings) filter (where area <> :outside), 0), coalesce(sum(listings), 0)
+                """select coalesce(sum(listings) filter (where area <> :outside), 0),
+                          coalesce(sum(listings), 0)
                    from analytics.rent_summary""",
                 outside=OUTSIDE,
             ).one()

@@ -1,7 +1,6 @@
 """`pricegrove predict`."""
 
 import logging
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
@@ -31,10 +30,10 @@ ROWS_PER_WRITE = 10_000
 def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions") -> None:
     """Write the rows of FILE in order as CSV, with the prediction columns added.
 
-    Dwellings need lat, lon and sqft; trades need region and quantity. A row without a date is priced for today.
+    Dwellings need lat, lon and sqft; trades need region and quantity. An undated row is priced for today.
     """
     from flows.pricing import price_file
-    from pricegrove.output import write_csv
+    from pricegrove.output import print_csv
     from pricegrove.workspace import session
 
     rows: Counter[str] = Counter()
@@ -53,7 +52,7 @@ def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions
     with session() as context:
         priced = frames()
         first = next(priced)
-        write_csv(sys.stdout, list(first.columns), chain.from_iterable(map(_as_text, chain([first], priced))))
+        print_csv(list(first.columns), chain.from_iterable(map(_as_text, chain([first], priced))))
     if rows["unreadable"] == rows["read"]:
         raise click.ClickException(f"no row can be priced; the first: {first['prediction_note'].iloc[0]}")
     others = "" if rows["priced"] == rows["read"] else "; prediction_note says why not the others"

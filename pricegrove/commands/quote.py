@@ -56,8 +56,7 @@ def rent(day: Any, save: Path | None, **terms: Any) -> None:
 @save
 def water(day: Any, save: Path | None, further: dict[str, str], **terms: Any) -> None:
     """Quote the price of a sale or lease of water."""
-    attributes = {name.lower(): value for name, value in further.items()}
-    _quote("water", terms | {"traded_on": day, "attributes": attributes}, save)
+    _quote("water", terms | {"traded_on": day, "attributes": further}, save)
 
 
 def _quote(market_name: str, terms: dict[str, Any], save: Path | None) -> None:

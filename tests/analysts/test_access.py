@@ -98,7 +98,7 @@ def test_sql_adds_a_request_and_shows_it(analyst):
         "delete from analytics.promotions",
         "with gone as (delete from analytics.promotions returning 1) select * from gone",
         "explain analyze delete from analytics.promotions",
-        "insert into analytics.requests (market, region, quantity) select 'water', sha256, 1 from core.payloads",
+        "insert into requests (market, region, quantity) select 'water', sha256, 1 from core.payloads",
         "select nextval('core.revisions')",
         "",
     ],
@@ -209,8 +209,11 @@ def test_two_workspaces_on_one_server_share_nothing(engine, new_database):
 
 def test_a_copy_gets_roles_of_its_own(engine, administer):
     ana = log_in(engine, "ana")
-    change(engine, "create function sandbox.peek() returns bigint security definer language plpgsql as "
-           "'begin return (select count(*) from core.logins); end'")  # fmt: skip
+    change(
+        engine,
+        """create function sandbox.peek() returns bigint security definer language plpgsql
+           as 'begin return (select count(*) from core.logins); end'""",
+    )
     engine.dispose()
     name = f"{engine.url.database}_copy"
     administer(f"create database {name} template {engine.url.database}")

@@ -74,7 +74,7 @@ def test_water_comparables_prefer_like_terms_and_never_mix_leases_with_sales(eng
     )
     found = ask(
         engine,
-        "select c.* from core.trades t, analytics.water_comparables(t.trade_id) c where t.source_row = 2 order by rank",
+        "select c.* from core.trades t, analytics.water_comparables(t.trade_id) c where t.source_row = 2",
     )
     assert (found["source_row"] - 2).tolist() == [6, 5, 7, 4, 3]
     assert found["differing_terms"].tolist() == [0, 0, 0, 1, 1]

@@ -1,4 +1,4 @@
-"""predict, quote, requests, snapshots and the manual's queries, on two small markets that really are refreshed."""
+"""predict, quote, requests, snapshots and the manual's queries, on two small refreshed markets."""
 
 import io
 import re
@@ -37,7 +37,8 @@ rent = { candidates = ["extra_trees"], trees = 8, selection_fits = 4 }
 water = { candidates = ["extra_trees"], trees = 8, selection_fits = 4 }
 """
 HOSTILE = "<b>North"
-HOMES = f"ref,lat,lon,sqft,bedrooms\nsmall,{CENTRE_LAT},{CENTRE_LON},500,0\nlarge,{CENTRE_LAT},{CENTRE_LON},1400,3\n"
+CENTRE = f"{CENTRE_LAT},{CENTRE_LON}"
+HOMES = f"ref,lat,lon,sqft,bedrooms\nsmall,{CENTRE},500,0\nlarge,{CENTRE},1400,3\n"
 DEALS = f"region,quantity,duration_years,zone\nCA,100,,{HOSTILE}\nCA,100,1,{HOSTILE}\n"
 FLAT = ["--lat", CENTRE_LAT, "--lon", CENTRE_LON, "--sqft", "500", "--bedrooms", "0"]
 
@@ -108,7 +109,7 @@ def predict(market, content, *options):
 
 def test_predict_rent_keeps_every_row_in_order_and_says_why_some_have_no_price(context, monkeypatch):
     monkeypatch.setattr("ingest.files.table.Table.chunks.__defaults__", (2,))
-    odd = f"=cmd(),{CENTRE_LAT},{CENTRE_LON},big,1\nfar,10,10,700,1\nsmall,{CENTRE_LAT},{CENTRE_LON},500,0\n"
+    odd = f"=cmd(),{CENTRE},big,1\nfar,10,10,700,1\nsmall,{CENTRE},500,0\n"
     found = predict("rent", HOMES + odd)
 
     assert found["ref"].tolist() == ["small", "large", "'=cmd()", "far", "small"]
@@ -137,13 +138,8 @@ def test_predict_takes_its_own_output_and_fails_on_a_file_with_no_usable_row(con
 
 
 def test_predict_water_gives_the_price_three_ways_in_the_workspace_s_unit(context):
-    rows = [
-        ("CA", 100, "", "af"),
-        ("ca", 100, 1, "af"),
-        ("California", 123.348183754752, 1, "ML"),
-        ("NV", 100, "", "af"),
-    ]
-    found = predict("water", pd.DataFrame(rows, columns=["region", "quantity", "duration", "unit"]).to_csv(index=False), "--set", f"zone={HOSTILE}")  # fmt: skip
+    rows = "CA,100,,af\nca,100,1,af\nCalifornia,123.348183754752,1,ML\nNV,100,,af\n"
+    found = predict("water", f"region,quantity,duration,unit\n{rows}", "--set", f"zone={HOSTILE}")
     sale, lease, same_lease, elsewhere = found.itertuples()
 
     assert (sale.predicted_price, lease.predicted_price) == pytest.approx((2000, 100), rel=0.06)
@@ -198,12 +194,13 @@ def test_requests_get_the_price_of_predict_or_a_reason_once(context):
     analyst = open_analyst_engine(context.engine)
     answer_of(
         analyst,
-        f"""insert into requests (market, lat, lon, sqft, bedrooms, region, quantity, direction, attributes) values
+        f"""insert into requests (market, lat, lon, sqft, bedrooms, region, quantity, direction, attributes)
+            values
             ('rent', {CENTRE_LAT}, {CENTRE_LON}, 500, 0, null, null, null, '{{}}'),
             ('rent', 10, 10, 500, null, null, null, null, '{{}}'),
-            ('water', null, null, null, null, 'ca', 100, null, '{{"zone": "{HOSTILE.lower()}"}}'),
+            ('water', null, null, null, null, 'ca', 100, null, '{{"Zone": "{HOSTILE.lower()}"}}'),
             ('water', null, null, null, null, 'CA', 100, 'sideways', '{{}}'),
-            ('water', null, null, null, null, 'CA', 100, null, '{{"zone": [1, {{}}], "region": null, "": 5}}')""",
+            ('water', null, null, null, null, 'CA', 100, null, '{{"zone": [1, {{}}], "": null}}')""",
     )
     assert [answer_requests(context, market) for market in ("rent", "water", "rent")] == [2, 3, 0]
 
@@ -239,13 +236,17 @@ def test_a_snapshot_is_the_same_after_imports_a_retraction_a_promotion_and_a_mig
     run("snapshot", "2020-Q1")
     assert contents("snapshot_2020_q1") == live_contents
 
-    late = ask(engine, "select * from analytics.listings order by posted_on desc limit 400")
-    late.assign(rent=late["rent"] * 1.2, sqft=late["sqft"] + 9)[["posted_on", "lat", "lon", "rent", "sqft"]].to_csv("late.csv", index=False)  # fmt: skip
+    late = ask(
+        engine,
+        """select posted_on, lat, lon, rent * 1.2 as rent, sqft + 9 as sqft from analytics.listings
+           order by posted_on desc limit 400""",
+    )
+    late.to_csv("late.csv", index=False)
     import_file(engine, Listings(context.settings.imports), Path("late.csv"))
-    run_retraction = (
+    retraction = (
         "update core.trades set retracted = true, revision = nextval('core.revisions') where price > 2000"
     )
-    change(engine, run_retraction)
+    change(engine, retraction)
     for market in ("rent", "water"):
         run_refresh(context, market, replace_champion=True, accept_move=True)
     change(engine, "update core.installation set views_digest = 'older'")

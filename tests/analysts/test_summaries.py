@@ -170,6 +170,7 @@ def test_the_water_index_keeps_kinds_of_trade_apart(engine):
 
     index = ask(
         engine,
-        "select duration_class, index_value from analytics.water_index where region = 'CA' and quarter = '2020-04-01'",
+        """select duration_class, index_value from analytics.water_index
+           where region = 'CA' and quarter = '2020-04-01'""",
     )
     assert dict(index.to_numpy()) == pytest.approx({"sale": 90, "lease_1y": 200})
