@@ -86,8 +86,9 @@ def equal_model(dataset: Dataset) -> None:
             won += judge(one, other, holdout["cluster"], dataset.market.segments(holdout), year).promote
         wins.append(won)
     print(
-        f"equal model: {len(contests)} contests in 365 daily runs; promoted in {np.mean(wins) / len(contests):.1%} "
-        f"of them, {np.mean(wins):.1f} times a year (mean of {SIMULATED_YEARS} simulated years)"
+        f"equal model: {len(contests)} contests in 365 daily runs; "
+        f"promoted in {np.mean(wins) / len(contests):.1%} of them, "
+        f"{np.mean(wins):.1f} times a year (mean of {SIMULATED_YEARS} simulated years)"
     )
 
 

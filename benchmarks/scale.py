@@ -92,7 +92,8 @@ def print_stages(engine: Engine) -> None:
     with engine.connect() as connection:
         size = execute(
             connection,
-            """select sum(length(data)) from core.payload_chunks, analytics.champions join core.models using (model_id)
+            """select sum(length(data))
+               from core.payload_chunks, analytics.champions join core.models using (model_id)
                where sha256 in (outline_sha256, model_sha256, matrix_sha256, reference_sha256)""",
         )
         print(f"  champion in the database, with its training matrix: {size.scalar_one() / 1e6:.0f} MB")
@@ -108,7 +109,8 @@ def against_peer(engine: Engine, home: Path, history: Path, ours: list[Cost]) ->
     with engine.connect() as connection:
         rows = read_frame(
             connection,
-            """select distinct on (p.dwelling_id) p.rent as price, p.sqft as scale, predicted_rent, peer.predicted
+            """select distinct on (p.dwelling_id)
+                      p.rent as price, p.sqft as scale, predicted_rent, peer.predicted
                from analytics.rent_predictions p join analytics.listings l using (listing_id)
                join peer_predictions peer on peer.id::text = l.source_id
                where split = 'holdout' and not exists (

@@ -14,6 +14,7 @@ CELL_DEGREES = (0.1, 0.02, 0.004)
 SHRINKAGE_ROWS = 3
 MAX_BEDROOMS = 4
 SWEEPS = 8
+CLOSE_MONTHS = 3
 
 
 def fit_hedonic(listings: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -67,8 +68,13 @@ def place_effect(fit: Mapping[str, np.ndarray], listings: pd.DataFrame) -> np.nd
 
 
 def month_level(fit: Mapping[str, np.ndarray], listings: pd.DataFrame) -> np.ndarray:
-    """NaN in months that the fit did not see."""
-    return _look_up(fit, "month", _months(listings))
+    """That of the nearest month that the fit saw, or NaN if none is close."""
+    nearest = pd.Index(fit["keys_month"]).get_indexer(_months(listings), "nearest", tolerance=CLOSE_MONTHS)
+    return np.where(nearest >= 0, fit["effects_month"][nearest], np.nan)
+
+
+def is_later(fit: Mapping[str, np.ndarray], listings: pd.DataFrame) -> np.ndarray:
+    return _months(listings) > fit["keys_month"][-1]
 
 
 def _unit_terms(fit: Mapping[str, np.ndarray], listings: pd.DataFrame) -> np.ndarray:

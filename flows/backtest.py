@@ -4,7 +4,7 @@ from datetime import date
 from typing import Literal
 
 from db.errors import PricegroveError
-from flows.artifacts import markdown_chart, publish_markdown
+from flows.artifacts import publish_chart
 from flows.context import current
 from flows.runtime import operation, step, work_mapper
 
@@ -28,6 +28,5 @@ def backtest_market(
             raise PricegroveError(f"there are no usable {definition.observations} to replay")
         starts = period_starts(dataset.usable(), period, None if start is None else pd.Timestamp(start))
         result = replay(dataset, starts, mapper, step)
-    title = "Error of four refresh policies, by period"
-    publish_markdown(f"{market}-backtest", markdown_chart(backtest_chart(result), title), title)
+    publish_chart(f"{market}-backtest", backtest_chart(result), "Error of four refresh policies, by period")
     return backtest_table(result, simulated), backtest_page(result, definition, simulated)

@@ -78,10 +78,10 @@ def _restore(
     waiting = ""
     if publication.objection:
         # The operator chose the model, so its move stands. Rows that no refresh has let through do not.
-        published = state.has_published(dataset.evidence.history)
+        published = state.published_rows(dataset.evidence.history, market.name)
         if not published.all():
             waiting = f" {(~published).sum():,} newer {market.observations} wait for the next refresh."
-        unchanged = Changes(0, None, state.revision, state.retracted_batches)
+        unchanged = Changes(state.revision, state.retracted_batches)
         publication = publishing.prepare(
             engine,
             dataset.keeping(published),

@@ -18,8 +18,10 @@ class Widths:
     seen: tuple[float, float]
 
 
-def calibrate(scaled_errors: np.ndarray, seen: np.ndarray) -> Widths:
+def calibrate(scaled_errors: np.ndarray, seen: np.ndarray) -> Widths | None:
     """`scaled_errors` are (actual - predicted) / expected error. Entities seen in training err less."""
+    if len(scaled_errors) < MIN_CALIBRATION_ROWS:
+        return None
     unseen, repeated = (
         _tails(scaled_errors[rows] if rows.sum() >= MIN_CALIBRATION_ROWS else scaled_errors)
         for rows in (~seen, seen)
@@ -28,9 +30,11 @@ def calibrate(scaled_errors: np.ndarray, seen: np.ndarray) -> Widths:
 
 
 def half_widths(
-    widths: Widths, spread: np.ndarray, seen: np.ndarray, stale_days: np.ndarray, yearly_drift: float
+    widths: Widths | None, spread: np.ndarray, seen: np.ndarray, stale_days: np.ndarray, yearly_drift: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Below and above, in logs. The market may have wandered since it was last observed."""
+    if widths is None:
+        return spread * np.nan, spread * np.nan
     wander = NormalDist().inv_cdf(1 - TAIL) * yearly_drift * np.sqrt(stale_days / 365)
     below, above = (
         np.hypot(np.where(seen, widths.seen[side], widths.unseen[side]) * spread, wander) for side in (0, 1)

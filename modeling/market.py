@@ -91,12 +91,13 @@ class Market(Protocol):
     def objections(self, design: Design) -> pd.Series:
         """Why a proposal should get no quote, or null."""
 
-    def standard_terms(
-        self, connection: Connection, evidence: Evidence, version: int | None, as_of: date
-    ) -> pd.DataFrame:
+    def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:
         """What `quotes_table` prices."""
 
-    def quotes_due(self, quoted_on: date, evidence: Evidence, as_of: date) -> bool:
+    def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
+        """The day for which the standard terms, and the reference panel, are priced."""
+
+    def quotes_due(self, quoted_on: date, today: pd.Timestamp) -> bool:
         """Whether standard quotes of that date need repricing though the champion is the same."""
 
 

@@ -30,7 +30,7 @@ class Outline:
     """All of a model but its trees, in plain values that every version can read."""
 
     choice: Choice
-    widths: Widths
+    widths: Widths | None  # None with too few rows to say
     seed: int
     trees: int
     yearly_drift: float

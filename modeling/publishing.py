@@ -1,20 +1,20 @@
 """Predictions made ready, then written in the caller's transaction along with the champion's pointer."""
 
+import io
 from dataclasses import dataclass
 from datetime import date
 
 import pandas as pd
 from sqlalchemy import Connection, Engine
 
-from db.archive import store_bytes
+from db.archive import load_bytes, store_bytes
 from db.engine import execute
-from db.events import close_incident
 from db.frames import copy_frame
 from modeling.dataset import Dataset, price_observations, price_proposals, set_aside_reasons
 from modeling.diagnostics import feature_drift
-from modeling.market import Market
+from modeling.market import Featurizer, Market
 from modeling.model import Model
-from modeling.panel import READINGS_KEPT, excessive_move, panel_rows, read_panel
+from modeling.panel import PANEL_ROWS, READINGS_KEPT, Panel, draw_panel
 from modeling.state import Changes, MarketState, save_state
 
 DRIFT_ROWS = 2000
@@ -43,10 +43,6 @@ class Publication:
     state: MarketState
 
 
-def held_incident(market: Market) -> str:
-    return f"{market.name} publication held"
-
-
 def prepare(
     engine: Engine,
     dataset: Dataset,
@@ -59,7 +55,7 @@ def prepare(
 ) -> Publication:
     """Price every row, or those from the earliest change on: a row's features reach only later rows."""
     market, history, version = dataset.market, dataset.evidence.history, model.outline.geography_version
-    featurize = dataset.featurizer(model)
+    featurize, today = dataset.featurizer(model), market.quote_day(dataset.evidence, as_of)
     if whole:
         rows = dataset.rows(version)
     else:
@@ -67,48 +63,67 @@ def prepare(
             history[history["observed_on"] >= pd.Timestamp(changes.earliest)], version, True
         )
     rows = price_observations(model, featurize, rows)
-    unpriced, latest = (
-        rows[rows["predicted"].isna()],
-        rows[rows["predicted"].notna() & (rows["split"] != "train")],
+    is_priced = rows["predicted"].notna()
+    unpriced, latest = rows[~is_priced], rows[is_priced & (rows["split"] != "train")].tail(DRIFT_ROWS)
+
+    # Prices published from a batch since retracted are no yardstick, unless other rows would slip in too.
+    only_retractions = (
+        changes.retracted_batches != state.retracted_batches and changes.rows == changes.retracted
     )
-    with engine.connect() as connection:
-        panel = panel_rows(connection, dataset, rows, state.panel_sha256)
-        due = whole or changes.retracted_batches != state.retracted_batches
-        due = due or market.quotes_due(state.quoted_on, dataset.evidence, as_of)
-        terms = market.standard_terms(connection, dataset.evidence, version, as_of) if due else None
-    reading, segments = read_panel(dataset, model, featurize, panel)
-    # Prices published from a batch since retracted are no yardstick.
-    starts_afresh = accept_move or changes.retracted_batches != state.retracted_batches
-    earlier = [] if starts_afresh else state.panel_readings
-    quotes = terms
-    if terms is not None and not terms.empty:
-        prices = price_proposals(
-            market, model, featurize, dataset.locator(market.proposals(terms), version, False)
+    earlier = [] if accept_move or only_retractions else state.panel_readings
+    objection, stored = None, _stored_panel(engine, state)
+    if stored is not None:
+        panel = Panel(stored, dataset, model, featurize)
+        reading = panel.read(today)
+        is_new = (history["revision"] > state.revision) | (
+            history["known_on"] > pd.Timestamp(state.known_through)
         )
-        quotes = terms.join(prices).rename(columns={"observed_on": "priced_on"})
+        objection = panel.objection(reading, earlier, history.loc[is_new, "known_on"])
+    new_panel = None
+    if stored is None or whole or len(stored) < min(PANEL_ROWS, len(history)):
+        new_panel = draw_panel(history.loc[history.index.difference(unpriced.index)])
+        reading, earlier = Panel(new_panel, dataset, model, featurize).read(today), []
+
+    quotes_due = whole or accept_move or changes.revised or market.quotes_due(state.quoted_on, today)
     progress = {
         "revision": changes.revision,
+        "last_observation_id": max(state.last_observation_id, int(history["observation_id"].max())),
         "retracted_batches": changes.retracted_batches,
         "as_of": as_of,
         "known_through": history["known_on"].max().date(),
-        "quoted_on": state.quoted_on if terms is None else reading.on,
+        "quoted_on": today.date() if quotes_due else state.quoted_on,
         "panel_readings": [*(past for past in earlier if past != reading), reading][-READINGS_KEPT:],
     }
     return Publication(
         model,
         whole,
-        priced=rows.loc[rows["predicted"].notna(), [*PREDICTION_COLUMNS, "price", "scale"]],
+        priced=rows.loc[is_priced, [*PREDICTION_COLUMNS, "price", "scale"]],
         set_aside=unpriced[["observation_id"]].assign(reason=set_aside_reasons(unpriced)),
-        quotes=quotes,
-        drift=(
-            feature_drift(model, featurize(latest.tail(DRIFT_ROWS)).matrix)
-            if len(latest) and model.ensemble is not None
-            else None
-        ),
-        new_panel=None if state.panel_sha256 else panel.to_parquet(),
-        objection=excessive_move(reading, earlier, segments, market.settings),
+        quotes=_quotes(engine, dataset, model, featurize, today) if quotes_due and not objection else None,
+        drift=feature_drift(model, featurize(latest).matrix) if len(latest) and model.ensemble else None,
+        new_panel=None if new_panel is None else new_panel.to_parquet(),
+        objection=objection,
         state=state.model_copy(update=progress),
     )
+
+
+def _stored_panel(engine: Engine, state: MarketState) -> pd.DataFrame | None:
+    if state.panel_sha256 is None:
+        return None
+    with engine.connect() as connection:
+        return pd.read_parquet(io.BytesIO(load_bytes(connection, state.panel_sha256)))
+
+
+def _quotes(
+    engine: Engine, dataset: Dataset, model: Model, featurize: Featurizer, today: pd.Timestamp
+) -> pd.DataFrame:
+    market, version = dataset.market, model.outline.geography_version
+    with engine.connect() as connection:
+        terms = market.standard_terms(connection, dataset.evidence, version)
+    if terms.empty:
+        return terms
+    rows = dataset.locator(market.proposals(terms.assign(observed_on=today)), version, False)
+    return terms.assign(priced_on=today).join(price_proposals(market, model, featurize, rows))
 
 
 def write(connection: Connection, market: Market, publication: Publication) -> MarketState:
@@ -130,7 +145,6 @@ def write(connection: Connection, market: Market, publication: Publication) -> M
         state.panel_sha256 = store_bytes(connection, publication.new_panel, "panel")
     save_state(connection, market.name, state)
     execute(connection, "update core.market_state set published_at = now() where market = :m", m=market.name)
-    close_incident(connection, held_incident(market))
     return state
 
 

@@ -8,19 +8,19 @@ from sqlalchemy import Connection, Engine
 
 from db.engine import exclusive, execute
 from db.errors import PricegroveError
-from db.events import open_incident
+from db.events import close_incident, open_incident
 from db.parallel import Mapper, map_in_threads
 from modeling import ledger, publishing, timing
 from modeling.contest import Contest, Step, hold_contest, run_directly
 from modeling.dataset import Dataset, load_dataset
 from modeling.market import Market
 from modeling.metrics import error_figures
-from modeling.model import Model
+from modeling.model import BASELINE, Model
 from modeling.publishing import Publication
 from modeling.refresh_report import RefreshReport
 from modeling.registry import load_or_rebuild
 from modeling.scorebook import review_incidents, store_contest, store_figures
-from modeling.state import MarketState, changes_since, load_state, save_state
+from modeling.state import SWEEPING_SHARE, MarketState, changes_since, load_state, save_state
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,9 @@ class _Refresh:
 
     def carry_out(self) -> None:
         options, reign = self.options, self.reign
-        replacing = reign is None or reign.tainted or options.replace_champion
         if options.as_of < self.state.known_through:
             return self._report_only(f"what is published already draws on data after {options.as_of}")
-        if reign is None or replacing:
+        if reign is None or reign.tainted or options.replace_champion:
             return self._contest(self._load(since=None), None)
         champion: Model = self.step(
             "load the champion", load_or_rebuild, self.engine, self.market, reign.model_id, self.mapper
@@ -68,19 +67,23 @@ class _Refresh:
         overlap = f"the champion was trained through {champion.outline.trained_through}, inside this hold-out"
         if options.holdout_from and options.holdout_from <= champion.outline.trained_through:
             return self._report_only(overlap)
-        whole = champion.model_id != reign.model_id
-        dataset = self._load(
-            since=None if whole or options.retrain else self.changes.earliest or options.as_of
-        )
+        sweeping = self.changes.revised >= SWEEPING_SHARE * len(champion.training)
+        retraction = self.changes.retracted_batches != self.state.retracted_batches
+        whole = champion.model_id != reign.model_id or sweeping or retraction
+        if sweeping:
+            self.state.contest = None
+        dataset = self._load(None if whole or options.retrain else self.changes.earliest or options.as_of)
         self._serve(dataset, champion, whole)
         if self.report.decision == "held":
             return None
-        due, why = timing.reason_for_contest(dataset, champion, self.state.contest, options.holdout_from)
-        if not (due or options.retrain):
+        last = self.state.contest
+        due, why = timing.reason_for_contest(dataset, champion, last, options.holdout_from)
+        if not due and (options.retrain or (options.accept_move and last and last.winner_held)):
+            due, why = True, "an operator asked"
+        if not due:
             return self._say_no_contest(champion, why)
-        self.report.notes.append(f"A contest is held because {why if due else '--retrain was given'}.")
-        dataset = dataset if whole or options.retrain else self._load(since=None)
-        return self._contest(dataset, champion)
+        self.report.notes.append(f"A contest is held because {why}.")
+        return self._contest(dataset if whole or options.retrain else self._load(since=None), champion)
 
     def _load(self, since: date | None) -> Dataset:
         name = f"load {self.market.observations}"
@@ -93,22 +96,25 @@ class _Refresh:
         else:
             self.report.sentence = f"Nothing new, so nothing was trained. {stays}."
 
-    def _serve(self, dataset: Dataset, champion: Model, rebuilt: bool) -> None:
+    def _serve(self, dataset: Dataset, champion: Model, whole: bool) -> None:
         """New rows are priced by the sitting champion before any contest, which records its real error."""
         if dataset.evidence.history.empty:
             raise PricegroveError(f"every one of the {self.market.observations} has been retracted")
-        quotes_due = self.market.quotes_due(self.state.quoted_on, dataset.evidence, self.options.as_of)
-        if not (rebuilt or self.changes.rows or quotes_due or self.options.accept_move):
-            return
-        publication = self._prepare(dataset, champion, whole=rebuilt)
+        today = self.market.quote_day(dataset.evidence, self.options.as_of)
+        quotes_due = self.options.as_of >= self.state.as_of and self.market.quotes_due(
+            self.state.quoted_on, today
+        )
+        due = whole or self.changes.rows or quotes_due or self.options.accept_move
+        publication = self._prepare(dataset, champion, whole) if due else None
         with self.engine.begin() as connection:
-            if publication.objection:
-                return self._hold(connection, publication.objection)
-            if rebuilt and self.reign:
+            if publication and publication.objection:
+                return self._hold(connection, "publication", publication.objection)
+            if self.reign and champion.model_id != self.reign.model_id:
                 reason = f"model {self.reign.model_id} could not be loaded, and was rebuilt to match"
-                self._crown(connection, champion, reason, self.reign.restores_to)
-                self.report.notes.append(f"Model {champion.model_id} is champion: {reason}.")
-            self._write(connection, publication)
+                self._succeed(connection, champion, reason)
+            if publication:
+                self._write(connection, publication)
+            close_incident(connection, f"{self.market.name} publication held")
 
     def _contest(self, dataset: Dataset, champion: Model | None) -> None:
         if dataset.evidence.history.empty:
@@ -121,47 +127,63 @@ class _Refresh:
         contest = hold_contest(dataset, champion, start, choice, self.mapper, self.step)
         challenger, verdict = contest.models.get("challenger"), contest.verdict
         remembered = timing.remember_contest(dataset, start, challenger, last if choice else None)
-        if verdict.promote and champion is not None and self.state.suspended:
+        if verdict.promote and self.state.suspended:
             reason = f"promotion is suspended ({self.state.suspended}), though {verdict.reason}"
             verdict = replace(verdict, promote=False, reason=reason)
-        winner = challenger if verdict.promote else None if champion else contest.models["baseline"]
+        succession = self._why_the_baseline_takes_over(contest)
+        winner = challenger if verdict.promote else contest.models["baseline"] if succession else None
         publication = None if winner is None else self._prepare(dataset, winner, whole=True)
         if publication is not None and publication.objection:
-            verdict = replace(verdict, promote=False, reason=f"publication held: {publication.objection}")
+            verdict = replace(verdict, promote=False, reason=f"promotion held: {publication.objection}")
+            remembered.winner_held, succession = True, None
         with self.engine.begin() as connection:
             self.step("record the contest", store_contest, connection, self.market, contest)
-            self._decide(connection, replace(contest, verdict=verdict), publication)
-            if self.report.decision != "held":
-                save_state(
-                    connection, self.market.name, self.state.model_copy(update={"contest": remembered})
-                )
+            self._decide(connection, replace(contest, verdict=verdict), succession, publication)
+            save_state(connection, self.market.name, self.state.model_copy(update={"contest": remembered}))
         return None
 
-    def _decide(self, connection: Connection, contest: Contest, publication: Publication | None) -> None:
-        challenger, verdict = contest.models.get("challenger"), contest.verdict
-        held = publication.objection if publication else None
-        if "champion" not in contest.models and not held:
-            reason = "the baseline is the first incumbent"
-            if self.reign is not None:
-                cause = "it trained on a retracted batch" if self.reign.tainted else "an operator asked"
-                reason = f"the baseline replaces model {self.reign.model_id}, because {cause}"
-                self.report.notes.append(f"{reason.capitalize()}.")
-            self._crown(connection, contest.models["baseline"], reason, self.reign and self.reign.restores_to)
-        self._record(connection, "promoted" if verdict.promote else "kept", contest)
-        if verdict.promote and self.reign and challenger and challenger.model_id:
-            self.reign = ledger.crown(
-                connection, self.market.name, challenger.model_id, self.reign, self.reign.reign_id
-            )
+    def _why_the_baseline_takes_over(self, contest: Contest) -> str | None:
+        champion = contest.models.get("champion")
+        if self.reign is None:
+            return "the baseline is the first incumbent"
+        if champion is None:
+            cause = "it trained on a retracted batch" if self.reign.tainted else "an operator asked"
+            return f"the baseline replaces model {self.reign.model_id}, because {cause}"
+        outgrown = champion.estimator == BASELINE and contest.training_rows >= 2 * len(champion.training)
+        if outgrown and not (contest.verdict.promote or self.state.suspended):
+            return "the baseline's intervals and limits are refitted, since its training rows have doubled"
+        return None
+
+    def _decide(
+        self,
+        connection: Connection,
+        contest: Contest,
+        succession: str | None,
+        publication: Publication | None,
+    ) -> None:
+        name, challenger, promote = (
+            self.market.name,
+            contest.models.get("challenger"),
+            contest.verdict.promote,
+        )
+        if succession and "champion" not in contest.models:
+            self._succeed(connection, contest.models["baseline"], succession)
+        self._record(connection, "promoted" if promote else "kept", contest)
+        if promote and self.reign and challenger and challenger.model_id:
+            self.reign = ledger.crown(connection, name, challenger.model_id, self.reign, self.reign.reign_id)
             self.report.crowned_id = challenger.model_id
-        review_incidents(connection, self.market, contest, replaced=verdict.promote)
-        if held:
-            self._hold(connection, held)
-        elif publication is not None:
+        elif succession and "champion" in contest.models:
+            self._succeed(connection, contest.models["baseline"], succession)
+        review_incidents(connection, self.market, contest, replaced=promote)
+        if publication and publication.objection:
+            return self._hold(connection, "promotion", publication.objection)
+        close_incident(connection, f"{name} promotion held")
+        if publication:
             self._write(connection, publication)
-            trained_on = publication.priced[publication.priced["split"] == "train"]
-            store_figures(
-                connection, publication.model.model_id, {"train": {"all": error_figures(trained_on)}}
-            )
+            close_incident(connection, f"{name} publication held")
+            trained_on = error_figures(publication.priced[publication.priced["split"] == "train"])
+            store_figures(connection, publication.model.model_id, {"train": {"all": trained_on}})
+        return None
 
     def _report_only(self, why: str) -> None:
         dataset = self._load(since=None)
@@ -216,24 +238,30 @@ class _Refresh:
         self.report.set_aside = publication.set_aside["reason"].value_counts().to_dict()
         self.report.drift = publication.drift
 
-    def _hold(self, connection: Connection, objection: str) -> None:
+    def _hold(self, connection: Connection, what: str, objection: str) -> None:
         self.report.decision = "held"
         self.report.sentence = (
-            f"{self.market.name} publication held: {objection}. The last predictions stay. "
+            f"{self.market.name} {what} held: {objection}. The last predictions stay. "
             f"Retract the bad batch, or if the move is real run `refresh {self.market.name} --accept-move`."
         )
-        open_incident(connection, publishing.held_incident(self.market), objection)
+        open_incident(connection, f"{self.market.name} {what} held", objection)
 
-    def _crown(self, connection: Connection, model: Model, reason: str, restores_to: int | None) -> None:
+    def _succeed(self, connection: Connection, model: Model, reason: str) -> None:
+        """The model takes the champion's place with no contest, and inherits its rollback target."""
         assert model.model_id is not None
-        outgoing = self.reign and self.reign.model_id
-        self.reign = ledger.crown(connection, self.market.name, model.model_id, self.reign, restores_to)
-        ledger.record_decision(connection, self.market.name, "promoted", reason, outgoing, model.model_id)
+        name, outgoing = self.market.name, self.reign
+        self.reign = ledger.crown(
+            connection, name, model.model_id, outgoing, outgoing.restores_to if outgoing else None
+        )
+        outgoing_id = outgoing.model_id if outgoing else None
+        ledger.record_decision(connection, name, "promoted", reason, outgoing_id, model.model_id)
         self.report.crowned_id = model.model_id
+        if outgoing:
+            self.report.notes.append(f"Model {model.model_id} takes over: {reason}.")
 
     def _record(self, connection: Connection, decision: str, contest: Contest) -> None:
         challenger, reason = contest.models.get("challenger"), contest.verdict.reason
-        ids = (self.reign and self.reign.model_id, challenger and challenger.model_id)
+        ids = (self.reign.model_id if self.reign else None, challenger.model_id if challenger else None)
         start = contest.holdout_from.date()
         ledger.record_decision(connection, self.market.name, decision, reason, *ids, contest.verdict, start)
         self.report.add_contest(contest)

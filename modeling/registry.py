@@ -16,6 +16,7 @@ from db.archive import load_bytes, store_bytes
 from db.engine import execute
 from db.errors import PricegroveError
 from db.parallel import Mapper
+from features.geography import load_version
 from modeling.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_ensemble
 from modeling.estimators import TRUSTED_TYPES
 from modeling.market import Market
@@ -75,17 +76,35 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
                batch_ids, geography_version, record, outline_sha256, model_sha256, matrix_sha256,
                reference_sha256, rebuilt_from)
            values (:market, :estimator, :trained_through, :holdout_from, :rows, :last_observation_id,
-                   :batch_ids, :geography_version, :record, :outline, :model, :matrix, :reference, :rebuilt_from)
+                   :batch_ids, :geography_version, :record, :outline, :model, :matrix,
+                   :reference, :rebuilt_from)
            returning model_id""",
         market=market.name,
         estimator=model.estimator,
         rows=len(model.training),
         record=record,
         rebuilt_from=rebuilt_from,
-        **vars(outline),
+        **vars(outline) | {"batch_ids": _batches_behind(connection, model, rebuilt_from)},
         **hashes,
     ).scalar_one()
     return model.model_id
+
+
+def _batches_behind(connection: Connection, model: Model, rebuilt_from: int | None) -> list[int]:
+    """Retracting any of these taints the model: its rows', its geography's and its indicators'."""
+    if rebuilt_from is not None:
+        return execute(
+            connection, "select batch_ids from core.models where model_id = :id", id=rebuilt_from
+        ).scalar_one()
+    outline = model.outline
+    batch_ids = list(outline.batch_ids)
+    if outline.geography_version is not None:
+        for layer in load_version(connection, outline.geography_version).layers.values():
+            batch_ids += layer.batch_ids
+    if outline.choice.indicators:
+        sql = "select batch_id from core.batches where kind = 'indicators' and status = 'loaded'"
+        batch_ids += execute(connection, sql).scalars()
+    return batch_ids
 
 
 def load_model(connection: Connection, model_id: int) -> Model:

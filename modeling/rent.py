@@ -102,9 +102,7 @@ class RentMarket:
     def objections(self, design: Design) -> pd.Series:
         return pd.Series(None, design.matrix.index, object)
 
-    def standard_terms(
-        self, connection: Connection, evidence: Evidence, version: int | None, as_of: date
-    ) -> pd.DataFrame:
+    def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:
         if version is None:
             return pd.DataFrame()
         today = day_after_newest(evidence)
@@ -114,10 +112,13 @@ class RentMarket:
             [(size, typical.get(size, usual)) for size, usual in STANDARD_SQFT.items()],
             columns=["bedrooms", "sqft"],
         )
-        return housing_zones(connection, version).merge(units, how="cross").assign(observed_on=today)
+        return housing_zones(connection, version).merge(units, how="cross")
 
-    def quotes_due(self, quoted_on: date, evidence: Evidence, as_of: date) -> bool:
-        return (day_after_newest(evidence).date() - quoted_on).days >= self.settings.zone_reprice_days
+    def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
+        return day_after_newest(evidence)
+
+    def quotes_due(self, quoted_on: date, today: pd.Timestamp) -> bool:
+        return (today.date() - quoted_on).days >= self.settings.zone_reprice_days
 
 
 def _shaped(rows: pd.DataFrame) -> pd.DataFrame:

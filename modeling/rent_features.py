@@ -16,8 +16,7 @@ ACCESS_PREFIX = "access:"
 INDEX_WINDOW = Window(min_rows=300, min_days=7, max_days=30)
 BASELINE_WINDOW = Window(min_rows=40, max_days=WINDOW_DAYS)
 LOOKBACK_DAYS = WINDOW_DAYS + INDEX_WINDOW.max_days
-MIN_INDEX_SUPPORT = 30
-MIN_BASELINE_SUPPORT = 5
+MIN_SUPPORT = 5
 DISTRICT_DEGREES = 0.1
 # A count within a radius is also given as a share of another within the same radius.
 SHARES = {"rich": "households", "singles": "households", "children": "pop", "jobs": "pop", "pop": "units"}
@@ -82,20 +81,23 @@ class RentFeatures:
         )
 
     def _level(self, rows: pd.DataFrame) -> np.ndarray:
-        """The rolling index. Where it is thin or stale, the level fitted for that month, if there is one."""
+        """The rolling index. On the first days of a data set, the level fitted for a month close by."""
         recent = self._index.at(rows, np.zeros(len(rows), np.int64), INDEX_WINDOW)
-        fitted = hedonic.month_level(self._basis, rows)
-        sound = (recent.support >= MIN_INDEX_SUPPORT) & (recent.age_days <= 2 * INDEX_WINDOW.max_days)
-        choices = [recent.median, fitted, recent.median]
-        usable = [sound, np.isfinite(fitted), recent.support >= MIN_BASELINE_SUPPORT]
-        return np.select(usable, choices, self._basis["effects_month"][-1])
+        fitted, supported = hedonic.month_level(self._basis, rows), recent.support >= MIN_SUPPORT
+        fresh = supported & (recent.age_days <= 2 * INDEX_WINDOW.max_days)
+        later = hedonic.is_later(self._basis, rows)
+        return np.select(
+            [fresh | (supported & later), np.isfinite(fitted), later, recent.support > 0],
+            [recent.median, fitted, self._basis["effects_month"][-1], recent.median],
+            np.nan,
+        )
 
     def _baseline(self, rows: pd.DataFrame, bedrooms: np.ndarray, last_resort: np.ndarray) -> np.ndarray:
         recents = [
             medians.at(rows, groups, BASELINE_WINDOW)
             for medians, groups in zip(self._baselines, _segments(rows, bedrooms), strict=True)
         ]
-        usable = [recent.support >= MIN_BASELINE_SUPPORT for recent in recents]
+        usable = [recent.support >= MIN_SUPPORT for recent in recents]
         return np.select(usable, [recent.median for recent in recents], last_resort)
 
 

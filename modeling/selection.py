@@ -9,7 +9,7 @@ import pandas as pd
 from db.parallel import Mapper
 from modeling.ensemble import FOLDS, NO_FOLD, fit_ensemble, run_fits
 from modeling.estimators import TREE_KINDS, VARIANTS, Part
-from modeling.intervals import MIN_CALIBRATION_ROWS, calibrate
+from modeling.intervals import calibrate
 from modeling.model import Choice
 from modeling.splits import first_of_unseen, rolling_origins
 from modeling.training import MIN_TRAINING_ENTITIES, TrainingSet
@@ -142,7 +142,7 @@ def _calibrated(data: TrainingSet, choice: Choice, origins: list[pd.Timestamp], 
     settings, origin = data.market.settings, origins[:2][-1]
     matrix, before = data.matrix(choice), (data.sample["observed_on"] < origin).to_numpy()
     later = matrix.keeping(~before)
-    if len(later.target) < MIN_CALIBRATION_ROWS:
+    if len(later.target) == 0:
         return choice
     ensemble = fit_ensemble(matrix.keeping(before), choice.parts, settings.trees // 2, settings.seed, mapper)
     errors = later.target - ensemble.predict(later.features, np.full(len(later.target), NO_FOLD))

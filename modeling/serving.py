@@ -86,4 +86,4 @@ def _published_evidence(
 ) -> Evidence:
     """Rows that no publication has let through must not move a quote either."""
     evidence = market.evidence(connection, state.as_of, since)
-    return evidence.keeping(state.has_published(evidence.history))
+    return evidence.keeping(state.published_rows(evidence.history, market.name))

@@ -8,8 +8,12 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from db.engine import execute
+from db.errors import PricegroveError
 from modeling.market import Market
 from modeling.model import Choice
+
+# A correction of this share of the rows changes the data set, and not just some rows of it.
+SWEEPING_SHARE = 0.1
 
 
 class PanelReading(BaseModel):
@@ -20,8 +24,9 @@ class PanelReading(BaseModel):
 class LastContest(BaseModel):
     conditions: dict  # settings, geography and caveats
     holdout_from: date
-    last_observation_id: int
+    revision: int
     known_through: date
+    winner_held: bool = False
     choice: Choice | None = None
     chosen_before: date | None = None
     chosen_on_rows: int = 0
@@ -29,6 +34,7 @@ class LastContest(BaseModel):
 
 class MarketState(BaseModel):
     revision: int = 0
+    last_observation_id: int = 0
     as_of: date = date.min
     known_through: date = date.min
     retracted_batches: int = 0
@@ -38,20 +44,28 @@ class MarketState(BaseModel):
     contest: LastContest | None = None
     suspended: str | None = None
 
-    def has_published(self, history: pd.DataFrame) -> pd.Series:
-        return (history["revision"] <= self.revision) & (
-            history["known_on"] <= pd.Timestamp(self.known_through)
-        )
+    def published_rows(self, history: pd.DataFrame, market: str) -> pd.Series:
+        """Marks the rows that stand as they were published. Refuses if too few do to price from."""
+        in_view = history["known_on"] <= pd.Timestamp(self.known_through)
+        in_view &= history["observation_id"] <= self.last_observation_id
+        standing = in_view & (history["revision"] <= self.revision)
+        if standing.sum() <= (1 - SWEEPING_SHARE) * in_view.sum():
+            raise PricegroveError(
+                f"the {market} data has changed since it was published; run `refresh {market}` first"
+            )
+        return standing
 
 
 @dataclass(frozen=True)
 class Changes:
     """Rows loaded, corrected, retracted or come into view since the last publication."""
 
-    rows: int
-    earliest: date | None
     revision: int
-    retracted_batches: int
+    retracted_batches: int  # in all, of the market's rows and of what its features draw on
+    rows: int = 0
+    earliest: date | None = None
+    revised: int = 0  # those of the rows that had been published
+    retracted: int = 0
 
 
 def load_state(connection: Connection, market: str) -> MarketState:
@@ -72,13 +86,17 @@ def save_state(connection: Connection, market: str, state: MarketState) -> None:
 def changes_since(connection: Connection, market: Market, state: MarketState, as_of: date) -> Changes:
     found = execute(
         connection,
-        """select count(*), min(observed_on), greatest(max(revision), :revision),
-                  (select count(*) from core.batches where status = 'retracted' and kind = :kind)
+        """select greatest(max(revision), :revision),
+                  (select count(*) from core.batches where status = 'retracted' and kind = any(:kinds)),
+                  count(*), min(observed_on),
+                  count(*) filter (where observation_id <= :last_id and known_on <= :known_through),
+                  count(*) filter (where retracted)
            from core.observations
            where market = :market and known_on <= :as_of
              and (revision > :revision or (known_on > :known_through and not retracted))""",
         market=market.name,
-        kind=market.observations,
+        kinds=[market.observations, "indicators"],
+        last_id=state.last_observation_id,
         as_of=as_of,
         revision=state.revision,
         known_through=state.known_through,

@@ -48,7 +48,7 @@ def reason_for_contest(
 ) -> tuple[bool, str]:
     """Whether one is due, and why or why not."""
     if last is None:
-        return True, "promotion was resumed"
+        return True, "promotion was resumed, or much of the data was corrected"
     now = conditions(dataset)
     if changed := [name for name in now if now[name] != last.conditions.get(name)]:
         return True, f"the {changed[0]} changed"
@@ -65,9 +65,7 @@ def reason_for_contest(
 def new_share(history: pd.DataFrame, start: pd.Timestamp, last: LastContest) -> float:
     """The share of the hold-out that the last contest did not know."""
     holdout = history[history["observed_on"] >= start]
-    is_new = (holdout["observation_id"] > last.last_observation_id) | (
-        holdout["known_on"] > pd.Timestamp(last.known_through)
-    )
+    is_new = (holdout["revision"] > last.revision) | (holdout["known_on"] > pd.Timestamp(last.known_through))
     return float(is_new.mean()) if len(holdout) else 0.0
 
 
@@ -87,7 +85,7 @@ def remember_contest(
     contest = LastContest(
         conditions=conditions(dataset),
         holdout_from=start.date(),
-        last_observation_id=int(history["observation_id"].max()),
+        revision=int(history["revision"].max()),
         known_through=history["known_on"].max().date(),
     )
     if challenger is not None:

@@ -19,6 +19,7 @@ from modeling.market import (
     Design,
     Evidence,
     Featurizer,
+    day_after_newest,
     in_canonical_order,
 )
 from modeling.settings import WaterSettings
@@ -130,20 +131,17 @@ class WaterMarket:
         first = np.select(list(objections.values()), [f"declined: {text}" for text in objections], "")
         return pd.Series(first, design.matrix.index).where(first != "")
 
-    def standard_terms(
-        self, connection: Connection, evidence: Evidence, version: int | None, as_of: date
-    ) -> pd.DataFrame:
+    def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:
         """For each kind of trade, the terms of its trade of middling size."""
         by_size = evidence.history.sort_values("committed_quantity", kind="stable")
         kinds = by_size.groupby(categories(by_size), dropna=False)
         middling = by_size[kinds.cumcount() == kinds["quantity"].transform("size") // 2]
-        return (
-            middling[[*TERMS, "duration_class"]]
-            .reset_index(drop=True)
-            .assign(observed_on=pd.Timestamp(as_of))
-        )
+        return middling[[*TERMS, "duration_class"]].reset_index(drop=True)
 
-    def quotes_due(self, quoted_on: date, evidence: Evidence, as_of: date) -> bool:
+    def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
+        return max(pd.Timestamp(as_of).as_unit("us"), day_after_newest(evidence))
+
+    def quotes_due(self, quoted_on: date, today: pd.Timestamp) -> bool:
         return True  # they are few, and move with the date and the indicators
 
 

@@ -25,7 +25,12 @@ def money_level(
     """CPI as known at each cutoff, over the base year's. The last known level carries on; NaN with no CPI."""
     if series is None or indicators.empty or cutoffs.empty:
         return pd.Series(np.nan, cutoffs.index)
-    months = pd.date_range(indicators["period"].min(), cutoffs.max(), freq="MS", unit="us")
+    months = pd.date_range(
+        indicators["period"].min(),
+        indicators["available_on"].max() + pd.DateOffset(months=1),
+        freq="MS",
+        unit="us",
+    )
     days = months.union(pd.DatetimeIndex(cutoffs.unique())).to_series()
     levels = price_level(indicators, days, series, base_year)
     return pd.Series(np.nan, cutoffs.index) if levels is None else cutoffs.map(levels.ffill().bfill())

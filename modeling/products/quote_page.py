@@ -160,6 +160,8 @@ def _indicators(quote: Quote) -> list[str]:
 
 
 def _range(quote: Quote, units: float = 1) -> str:
+    if pd.isna(quote.price["low"]):
+        return "too few rows to give a range"
     return " to ".join(_rounded(units * quote.price[end]) for end in ("low", "high"))
 
 

@@ -117,12 +117,15 @@ def test_a_handful_of_rows_gets_the_baseline_and_three_such_contests_an_incident
     rents.load(LISTINGS.head(1))
     report = rents.refresh()
     assert "not enough evidence" in report.sentence and "location and unit attributes" in report.summary()
-    assert rents.champion().estimator == "baseline" and len(rents.predictions()) == 1
+    assert rents.champion().estimator == "baseline" and rents.predictions()[
+        "predicted_low"
+    ].isna().tolist() == [True]
     for day in ("2021-06-01", "2021-06-20"):
         assert open_incidents(rents) == []
         rents.load(posted(day, day).head(8))
         rents.refresh()
     assert open_incidents(rents) == ["rent contests undecidable"]
+    assert rents.champion().trained_through == pd.Timestamp("2021-06-01")  # the baseline was refitted
 
 
 def test_a_move_beyond_the_limit_is_held_until_it_is_accepted(published):
@@ -138,6 +141,31 @@ def test_a_move_beyond_the_limit_is_held_until_it_is_accepted(published):
     assert published.refresh().decision == "held"
     assert published.refresh(accept_move=True).decision != "held"
     assert len(published.predictions()) == len(LISTINGS) and open_incidents(published) == []
+
+
+def test_neither_later_good_days_nor_an_unrelated_retraction_release_a_hold(published):
+    harmless = published.load(posted("2021-06-16", "2021-06-16"))
+    published.refresh()
+    bad = published.load(posted("2021-06-17").assign(rent=lambda rows: rows["rent"] * 1.6))
+    later = posted(last="2021-03-31").assign(
+        id=lambda rows: rows["id"] + 10_000, posted_on=lambda rows: rows["posted_on"] + pd.Timedelta(days=122)
+    )
+    published.load(later)
+    published.importer.run(retract_batch, harmless.batch_id, "listings", published.importer.ledger())
+    assert published.refresh().decision == "held"
+    published.importer.run(retract_batch, bad.batch_id, "listings", published.importer.ledger())
+    assert published.refresh().decision != "held" and open_incidents(published) == []
+
+
+def test_a_corrected_sheet_stops_quotes_until_a_refresh_which_holds_a_contest(published):
+    posted(last="2021-06-15").assign(rent=lambda rows: rows["rent"] + 25).to_csv(
+        published.folder / "new.csv", index=False
+    )
+    published.importer("new.csv", replace="files")
+    with pytest.raises(PricegroveError, match="run `refresh rent` first"):
+        quote(published)
+    assert "much of the data was corrected" in published.refresh().summary()
+    assert quote(published)["predicted"].item() > 0
 
 
 def test_rollback_steps_back_and_suspends_promotion_until_it_is_resumed(published):
