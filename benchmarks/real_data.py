@@ -36,9 +36,8 @@ def scratch_workspace(prefect: bool = False) -> Iterator[tuple[Context, Path]]:
 
 def load_bay_geography(engine: Engine) -> None:
     for kind in ("walk", "drive"):
-        import_network(
-            engine, kind, *(RENT / "network" / f"{kind}_{part}.csv.gz" for part in ("nodes", "edges"))
-        )
+        nodes, edges = (RENT / "network" / f"{kind}_{part}.csv.gz" for part in ("nodes", "edges"))
+        import_network(engine, kind, nodes, edges)
     import_zones(engine, [RENT / "zones.csv.gz"])
 
 

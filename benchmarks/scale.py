@@ -85,7 +85,7 @@ def print_stages(engine: Engine) -> None:
     from prefect.client.orchestration import get_client
 
     with get_client(sync_client=True) as client:
-        tasks = sorted(client.read_task_runs(), key=lambda task: task.start_time or task.created)
+        tasks = sorted(client.read_task_runs(), key=lambda task: str(task.start_time))
     print(
         "  stages:", ", ".join(f"{task.name} {task.total_run_time.total_seconds():.1f} s" for task in tasks)
     )

@@ -4,7 +4,6 @@ import hashlib
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import zstandard
 from sqlalchemy import Connection
@@ -33,8 +32,8 @@ def write_file(connection: Connection, sha256: str, path: Path) -> None:
         stream.writelines(_chunks(connection, sha256))
 
 
-def _store(connection: Connection, stream: BinaryIO, kind: str) -> str:
-    sha256 = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+def _store(connection: Connection, stream: io.BufferedIOBase, kind: str) -> str:
+    sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
     is_new = execute(
         connection,
         """insert into core.payloads (sha256, kind, size_bytes) values (:sha256, :kind, :size)

@@ -63,7 +63,8 @@ class NearbyRents:
             rows["entity_id"].to_numpy(np.int64, copy=True),
             _traits(rows, bedrooms),
         )
-        features, wider = {}, np.zeros(len(rows))
+        features: dict[str, np.ndarray] = {}
+        wider = np.zeros(len(rows))
         for scale, grid in zip(SCALES, self._grids, strict=True):
             keys = cells(rows, scale.cell_degrees)
             weight, total, squares, count, best = _scan(

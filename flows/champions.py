@@ -1,15 +1,14 @@
 """Operators' flows that change or freeze a champion."""
 
-from typing import Literal
-
 from flows.artifacts import publish_markdown, text
 from flows.context import current
+from flows.markets import MarketName
 from flows.refresh import after_publication
 from flows.runtime import operation, step
 
 
 @operation("rollback", "roll back {market}")
-def rollback_champion(market: Literal["rent", "water"], who: str, why: str) -> str:
+def rollback_champion(market: MarketName, who: str, why: str) -> str:
     """Restore the previous champion, price all rows with it, and suspend promotion."""
     from modeling.champions import roll_back
 
@@ -18,7 +17,7 @@ def rollback_champion(market: Literal["rent", "water"], who: str, why: str) -> s
 
 
 @operation("pin", "pin {market}")
-def pin_champion(market: Literal["rent", "water"], who: str, why: str, model_id: int | None = None) -> str:
+def pin_champion(market: MarketName, who: str, why: str, model_id: int | None = None) -> str:
     """Keep the present champion, or the former one given, until promotion is resumed."""
     from modeling.champions import pin
 
@@ -27,7 +26,7 @@ def pin_champion(market: Literal["rent", "water"], who: str, why: str, model_id:
 
 
 @operation("resume", "resume {market}")
-def resume_promotion(market: Literal["rent", "water"], who: str, why: str) -> str:
+def resume_promotion(market: MarketName, who: str, why: str) -> str:
     """Let challengers replace the champion again, after a rollback or a pin."""
     from modeling.champions import resume
 

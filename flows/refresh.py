@@ -1,12 +1,13 @@
 """The refresh flow, and the artifacts that tell its story."""
 
 from datetime import date
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from db.errors import PricegroveError
 from db.events import record_action
 from flows.artifacts import markdown_chart, markdown_table, publish_markdown, text
 from flows.context import current
+from flows.markets import MarketName
 from flows.runtime import operation, step, work_mapper
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ DRIFT_FEATURES_SHOWN = 12
 
 @operation("refresh", "refresh {market}")
 def refresh_market(
-    market: Literal["rent", "water"],
+    market: MarketName,
     as_of: date | None = None,
     holdout_from: date | None = None,
     retrain: bool = False,

@@ -39,6 +39,7 @@ def judge(
     if champion.isna().any() or challenger.isna().any():
         raise ValueError("every row must be priced by both models")
     rows, cluster_count = len(champion), clusters.nunique()
+    errors: tuple[float | None, float | None]
     errors = (float(champion.mean()), float(challenger.mean())) if rows else (None, None)
     if cluster_count < MIN_CLUSTERS:
         reason = (
@@ -58,7 +59,7 @@ def judge(
         promote, reason = False, f"the challenger is better overall but clearly worse for {harmed}: {scores}"
     else:
         promote, reason = True, f"the challenger is better: {scores}, a gain of at least {bound:.4f} at 95%"
-    return Verdict(promote, reason, rows, cluster_count, *errors, bound)
+    return Verdict(promote, reason, rows, cluster_count, *errors, gain_lower_bound=bound)
 
 
 def _harmed_segment(

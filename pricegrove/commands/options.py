@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import click
 
-MARKETS = ("rent", "water")
+from flows.markets import MARKETS
+
 MARKET = click.Choice(MARKETS, case_sensitive=False)
 DATE = click.DateTime(["%Y-%m-%d"])
 

@@ -5,7 +5,8 @@ from datetime import datetime
 import click
 
 from db.errors import PricegroveError
-from pricegrove.commands.options import DATE, MARKET, MARKETS, recorded
+from flows.markets import MARKETS, MarketName
+from pricegrove.commands.options import DATE, MARKET, recorded
 from pricegrove.workspace import session
 
 
@@ -20,7 +21,7 @@ from pricegrove.workspace import session
 )
 @recorded
 def refresh(
-    market: str | None,
+    market: MarketName | None,
     as_of: datetime | None,
     holdout_from: datetime | None,
     retrain: bool,
@@ -37,10 +38,17 @@ def refresh(
         from flows.refresh import refresh_market
 
         for name in [market] if market else MARKETS:
-            dates = (as_of and as_of.date(), holdout_from and holdout_from.date())
             try:
                 report = refresh_market(
-                    name, *dates, retrain, accept_move, replace_champion, who, why, not market
+                    name,
+                    as_of.date() if as_of else None,
+                    holdout_from.date() if holdout_from else None,
+                    retrain,
+                    accept_move,
+                    replace_champion,
+                    who,
+                    why,
+                    skip_if_empty=market is None,
                 )
             except PricegroveError as error:  # one market's trouble does not stop the other
                 failures.append(str(error))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import click
 import pandas as pd
@@ -11,6 +10,7 @@ import pandas as pd
 from db.access import open_analyst_engine
 from db.analyst_query import run_as_analyst
 from flows.context import Context
+from flows.markets import MarketName
 from ingest.reports import BatchReport
 from pricegrove.demo.agencies import stand_in_toml
 from pricegrove.demo.city import City, simulate_city
@@ -119,7 +119,7 @@ def _show(reports: Iterable[BatchReport]) -> None:
         click.echo(report.summary())
 
 
-def _refresh(market: Literal["rent", "water"], retrain: bool = False) -> str:
+def _refresh(market: MarketName, retrain: bool = False) -> str:
     from flows.refresh import refresh_market
 
     report = refresh_market(market, retrain=retrain)
