@@ -4,17 +4,22 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 
-from prefect.artifacts import create_image_artifact, create_markdown_artifact
+from prefect.artifacts import create_markdown_artifact
 from slugify import slugify
 
 from flows.context import current
 
 SIMULATED_LABEL = "**Simulated data.** These figures say nothing of real-world accuracy.\n\n"
+# The UI links web and mail addresses even when they are written as entities, but not inside code.
+_ACTIVE = re.compile(
+    r"(?P<address>(?:https?://|www\.)[^\s`|\\<>()\[\]]*|@[\w.-]+)|[!-/:-@\[-`{-~]", re.IGNORECASE
+)
 
 
 def text(value: object) -> str:
     """Markdown that shows `value` literally, on one line: no markup, HTML or automatic link."""
-    return re.sub(r"[!-/:-@\[-`{-~]", lambda mark: f"&#{ord(mark[0])};", " ".join(str(value).split()))
+    line = " ".join(str(value).split())
+    return _ACTIVE.sub(lambda found: f"`{found[0]}`" if found["address"] else f"&#{ord(found[0])};", line)
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -33,6 +38,5 @@ def markdown_chart(png: bytes, description: str) -> str:
 
 
 def publish_chart(key: str, png: bytes, description: str) -> None:
-    label = "Simulated data. " if current().settings.simulated else ""
-    address = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    create_image_artifact(address, key=slugify(key), description=text(label + description))
+    # An image artifact would print its whole data: address under the picture.
+    publish_markdown(key, markdown_chart(png, description), description)

@@ -53,9 +53,11 @@ def connected(variables: Mapping[str, str]) -> Iterator[None]:
     with environment(variables):
         from prefect.context import refresh_global_settings_context
         from prefect.events.worker import EventsWorker
+        from prefect.logging.configuration import ensure_logging_setup
         from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
 
         refresh_global_settings_context()
+        ensure_logging_setup()
         # The UI has Prefect's own log. The terminal gets our progress and a one-line cause.
         for handler in logging.getLogger().handlers:
             if isinstance(handler, PrefectConsoleHandler):

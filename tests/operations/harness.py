@@ -77,7 +77,7 @@ def eventually(condition, seconds=150):
 
 @contextmanager
 def trap(engine, table):
-    """Halts whoever has just written to `table`, inside their transaction. Yields a test of whether one is."""
+    """Halts a writer of `table` inside its transaction. Yields a test of whether one is caught."""
     with engine.begin() as connection:
         run_script(
             connection,

@@ -64,7 +64,8 @@ def test_two_years_of_weekly_promotions_stay_bounded(engine):
 
 
 def test_the_rollback_target_is_kept_behind_any_number_of_tainted_models(engine):
-    sql = "insert into core.batches (kind, source, origin, status) values ('listings', 's', 'o', 'retracted') returning batch_id"
+    sql = """insert into core.batches (kind, source, origin, status)
+             values ('listings', 's', 'o', 'retracted') returning batch_id"""
     bad = value(engine, sql)
     crown_new_model(engine, "clean")
     for number in range(ROLLBACK_DEPTH + 2):
@@ -86,7 +87,8 @@ def test_what_is_published_frozen_or_held_works_after_the_harshest_retention(pub
     refresh_rent(published, replace_champion=True)
     rows(
         published,
-        "update core.reigns set restores_to = null where restores_to in (select reign_id from core.reigns where model_id <= :id)",
+        """update core.reigns set restores_to = null  -- so that only the snapshot protects its model
+           where restores_to in (select reign_id from core.reigns where model_id <= :id)""",
         id=model_id,
     )
     rows(published, "update core.batches set status = 'held' where batch_id = 2")

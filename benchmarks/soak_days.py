@@ -1,0 +1,107 @@
+"""The soak's simulated days: the files that arrive, and the flows that deal with them."""
+
+import gc
+import os
+from pathlib import Path
+from pkgutil import resolve_name, walk_packages
+
+import numpy as np
+
+import db
+import features
+import flows
+import ingest
+import modeling
+from flows.jobs import SCHEDULED
+from pricegrove.demo.city import simulate_city
+from pricegrove.demo.indicators import simulate_indicators
+from pricegrove.demo.trades import simulate_trades
+from pricegrove.workspace import session
+
+PRELOADED = [
+    __name__,
+    "prefect.flow_engine",
+    "prefect.task_engine",
+    "great_expectations",
+    "skops.io",
+    "statsmodels.api",
+    "prefect.main",
+    "prefect.deployments",
+    "matplotlib.backends.backend_agg",
+    *(
+        module.name
+        for package in (db, ingest, features, modeling, flows)
+        for module in walk_packages(package.__path__, f"{package.__name__}.")
+    ),
+]
+_QUICK = 'candidates = ["extra_trees"]\ntrees = 16\nselection_fits = 4'
+_NO_SCHEDULES = "\n".join(f'{job.schedule} = ""' for job in SCHEDULED)
+SETTINGS = f"""
+offline = true
+simulated = true
+[rent]
+{_QUICK}
+[water]
+{_QUICK}
+[trades]
+unit = "acre-foot"
+currency = "USD"
+money = "nominal"
+[inbox]
+settle_seconds = 0
+[retention]
+model_days = 0
+[schedules]
+refresh_on_new_data = false
+{_NO_SCHEDULES}
+"""
+
+
+class Days:
+    """Day 0 brings the history. Each later day brings its listings and, again, those of the day before."""
+
+    def __init__(self, home: Path, cycles: int, seed: int) -> None:
+        self._inbox = home / "inbox"
+        city = simulate_city(8000, seed, months=14)
+        is_clean = city.truth["junk"].isna()
+        self._listings = city.listings[is_clean]
+        self._day = (
+            self._listings["posted_on"].rank(method="dense", ascending=False).rsub(cycles + 1).clip(lower=0)
+        )
+        self._trades = simulate_trades(simulate_indicators(seed), 1200, seed, faulty=False)
+        order = self._trades.truth["traded_on"].rank(method="first", ascending=False)
+        self._trade_day = (cycles // 10 - (order - 1) // 30).clip(lower=0).to_numpy() * 10
+        self.rows_delivered = 0
+
+    def deliver(self, day: int) -> None:
+        tables = {
+            "listings": self._listings[self._day.between(max(day - 1, min(day, 1)), day)],
+            "trades": self._trades.workbook[np.equal(self._trade_day, day)],
+        }
+        for kind, table in tables.items():
+            if len(table):
+                (self._inbox / kind).mkdir(parents=True, exist_ok=True)
+                table.to_csv(draft := self._inbox.with_name("arriving.csv"), index=False)
+                draft.rename(self._inbox / kind / f"day-{day:03}.csv")
+                self.rows_delivered += len(table)
+
+    def expected_ids(self) -> tuple[set[str], int]:
+        """The id of every listing delivered, and the number of trades."""
+        return set(self._listings["id"].astype(str)), len(self._trades.workbook)
+
+
+def run_day(home: Path, is_tenth: bool, by_worker: bool) -> None:
+    from prefect.deployments import run_deployment
+
+    from flows.deployments import full_name
+
+    gc.freeze()  # or the collector would walk, and so copy, everything that was preloaded
+    os.dup2(os.open(home / "days.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
+    wanted = ["inbox", "rent refresh", *(["water refresh", "housekeeping"] if is_tenth else [])]
+    with session(prefect=True, home=home) as context:
+        for job in (job for job in SCHEDULED if job.name in wanted):
+            if by_worker:
+                run = run_deployment(full_name(job, context.settings), poll_interval=0.3, as_subflow=False)
+                assert run.state.is_completed(), run.state  # type: ignore[union-attr]
+            else:
+                resolve_name(job.entrypoint)(**job.parameters)

@@ -1,0 +1,62 @@
+"""The Prefect UI in headless Chromium. Set SCREENSHOTS to a folder to keep pictures of it."""
+
+import os
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+# Chromium looks up its maker's hosts at every start unless no name but loopback's resolves.
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
+
+
+class Ui:
+    def __init__(self, page, up):
+        self.page = page
+        self.up = up
+
+    def open(self, path):
+        self.page.goto(f"{self.up.printed['Prefect UI']}/v2/{path}")
+
+    def see(self, text):
+        self.page.get_by_text(text).locator("visible=true").first.wait_for()
+
+    def open_artifact(self, run_id, key):
+        artifacts = self.up.api.post("/artifacts/filter", flow_runs={"id": {"any_": [run_id]}})
+        (artifact,) = (artifact for artifact in artifacts if key in artifact["key"])
+        self.open(f"artifacts/artifact/{artifact['id']}")
+
+    def run_deployment(self, name, market, who, why):
+        self.open(f"deployments/deployment/{self.up.api.deployment(name)['id']}/run")
+        self.page.get_by_text("Select", exact=True).click()
+        self.page.get_by_role("option", name=market).click()
+        for position, text in enumerate((who, why)):
+            self.page.locator("textarea").nth(position).fill(text)
+        self.screenshot(name)
+        with self.page.expect_response(lambda reply: reply.url.endswith("/create_flow_run")) as created:
+            self.page.get_by_role("button", name="Submit").click()
+        assert created.value.ok
+
+    def screenshot(self, name):
+        if folder := os.environ.get("SCREENSHOTS"):
+            self.page.wait_for_timeout(2500)
+            self.page.screenshot(path=Path(folder) / f"{name}.png")
+
+
+@contextmanager
+def signed_in(up):
+    from playwright.sync_api import sync_playwright
+
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if chromium is None:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        page = browser.new_page(viewport={"width": 1280, "height": 1000})
+        page.set_default_timeout(60_000)
+        page.goto(up.printed["Prefect UI"])
+        page.locator("input[type=password]").fill(up.printed["UI login"])
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/dashboard*")
+        yield Ui(page, up)
