@@ -2,6 +2,7 @@
 
 import logging
 from pkgutil import resolve_name
+from typing import Any
 
 from prefect import Flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
@@ -96,7 +97,7 @@ def _deploy(client: SyncPrefectClient, job: Job, settings: Settings, tag: str) -
         )
     cron = getattr(settings.schedules, job.schedule) if job.schedule else ""
     schedules = [CronSchedule(cron=cron, timezone=settings.schedules.timezone)] if cron else []
-    wanted = {
+    wanted: dict[str, Any] = {
         "entrypoint": job.entrypoint,
         "description": flow.description,
         "parameters": job.parameters,

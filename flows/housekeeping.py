@@ -1,6 +1,6 @@
 """The daily chores: a backup, retention, and a report of sources and incidents."""
 
-import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from prefect import get_client
@@ -15,17 +15,14 @@ from flows.jobs import MARKETS
 from flows.recovery import end_dead_runs, find_runs, workspace_tag
 from flows.runtime import operation, step
 
-log = logging.getLogger(__name__)
-
 
 @operation("housekeeping", "housekeeping")
 def housekeeping() -> None:
     """Back up, remove what has outlived its retention, and report on sources and incidents."""
     context = current()
     step("close crashed runs", end_dead_runs, context.engine)
-    done = {}
     # Retention comes first: on a full disk it is what lets the backup succeed again.
-    done |= step("expire models and payloads", _expire_files, context)
+    done = step("expire models and payloads", _expire_files, context)
     done |= step("expire run history", _expire_history, context)
     try:
         if context.settings.backup.scheduled:
@@ -100,7 +97,7 @@ def _report(context: Context, done: dict[str, str]) -> None:
         ]
         for s in sources
     ]
-    sections = {
+    sections: dict[str, tuple[list[str], Sequence[Sequence[object]]]] = {
         "Open incidents": (["Incident", "Cause"], list(incidents.items())),
         "Source freshness": (["Source", "State", "Last success", "Newest period", "Overdue"], freshness),
         "Chores": (["What", "Result"], list(done.items())),

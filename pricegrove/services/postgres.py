@@ -108,7 +108,12 @@ class Cluster(Daemon):
             ]
             for command, script in ((initdb, ""), (single_user, f"create database {DATABASE}\n")):
                 done = subprocess.run(
-                    command, input=script, capture_output=True, text=True, cwd="/", **access.process_options
+                    list(map(str, command)),
+                    input=script,
+                    capture_output=True,
+                    text=True,
+                    cwd="/",
+                    **access.process_options,
                 )
                 if done.returncode:
                     raise PricegroveError(f"could not create the database: {done.stderr.strip()}")

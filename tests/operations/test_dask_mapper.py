@@ -11,12 +11,14 @@ from db.errors import PricegroveError
 from db.parallel import cores
 from flows.context import Context
 from flows.dask_mapper import cluster_mapper
+from flows.settings import Settings
 from pricegrove.services.state import free_port
 from tests.operations.harness import QUICK, eventually, load, refresh_rent, rows
 
 pytest.importorskip("prefect_dask")
 
-PRICES = "select listing_id, predicted_rent, predicted_low, predicted_high from analytics.rent_predictions order by 1"
+PRICES = """select listing_id, predicted_rent, predicted_low, predicted_high
+            from analytics.rent_predictions order by 1"""
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +61,20 @@ def test_work_runs_on_the_workers_on_one_core_each(dask_cluster):
     assert list(returned) == items
     assert set(pids) == {worker.pid for worker in workers}
     assert set(threads[0]) == set(threads[1]) == {1}
+
+
+def test_flows_use_the_cluster_that_the_settings_name(dask_cluster, run_flows):
+    from flows.runtime import operation, step, work_mapper
+
+    address, workers = dask_cluster
+
+    @operation("spread", "spread")
+    def spread():
+        with work_mapper() as mapper:
+            return step("map", mapper, lambda _: os.getpid(), [1])
+
+    with run_flows(Settings(compute={"dask_address": address})):
+        assert spread()[0] in {worker.pid for worker in workers}
 
 
 def test_a_refresh_gives_the_local_result_though_a_worker_is_killed(

@@ -148,7 +148,8 @@ def test_sigterm_stops_everything_and_runs_missed_meanwhile_become_one(up):
         stranded = value(engine, QUEUE_RUN, run=uuid4(), state=uuid4(), due=due, details=state)
         rows(engine, STRAND_RUN, run=stranded, due=due)
     up.start()
-    missed = "select state_name, count(*) from prefect.flow_run where auto_scheduled and expected_start_time < now() group by 1 order by 1"
+    missed = """select state_name, count(*) from prefect.flow_run
+                where auto_scheduled and expected_start_time < now() group by 1 order by 1"""
     eventually(lambda: rows(up.engine, missed) == [("Completed", 1), ("Crashed", 1), ("Skipped", 19)])
     assert (
         value(
@@ -163,7 +164,8 @@ QUEUE_RUN = """
         insert into prefect.flow_run (
             id, name, flow_id, deployment_id, work_queue_id, tags, auto_scheduled, expected_start_time,
             next_scheduled_start_time, state_id, state_type, state_name, state_timestamp)
-        select :run, 'missed', flow_id, id, work_queue_id, tags, true, :due, :due, :state, 'SCHEDULED', 'Late', :due
+        select :run, 'missed', flow_id, id, work_queue_id, tags, true, :due,
+               :due, :state, 'SCHEDULED', 'Late', :due
         from prefect.deployment where name = 'housekeeping' returning id
     )
     insert into prefect.flow_run_state (id, flow_run_id, type, name, timestamp, state_details)
