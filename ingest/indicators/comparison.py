@@ -6,11 +6,12 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from ingest.indicators.catalog import KEY, SERIES, UNSTATED
+from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES, UNSTATED
 
 # Ordinary revisions move an index's whole history by less than this.
 REBASING = 0.005
 FAR = 0.25
+MAX_SHARE_LOST_IN_REBASING = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Comparison:
 
         ratios = (periods["value"] / periods["value_stored"]).replace([np.inf, -np.inf], np.nan)
         scale = ratios.groupby(periods["series"]).transform("median")
-        periods["scale"] = scale.where(periods["is_index"]).fillna(1)
+        is_alone = by_series["value"].transform("count") == 1
+        is_correction = is_alone & (by_series["source"].transform("first") == OWN_SOURCE)
+        periods["scale"] = scale.where(periods["is_index"] & ~is_correction).fillna(1)
         periods["rebased"] = (periods["scale"] - 1).abs() > REBASING
 
         dates = periods["period"].where(periods["value"].notna()).groupby(periods["series"])
@@ -56,13 +59,14 @@ class Comparison:
         is_other_unit = (
             value.notna() & ~p["is_index"] & (old_unit.fillna(UNSTATED) != UNSTATED) & (unit != old_unit)
         )
+        is_sparse = p["lost"].groupby(series).transform("mean") > MAX_SHARE_LOST_IN_REBASING
         measures = p[SERIES].assign(
             count=value.notna(),
             stored=old.notna(),
             compared=compared,
             far=compared & ((value - old).abs() > FAR * np.maximum(old.abs(), FAR * typical)),
             lost=p["lost"],
-            left_on_old_base=p["lost"] & p["rebased"] & ~p["inside"],
+            left_on_old_base=p["lost"] & p["rebased"] & (~p["inside"] | is_sparse),
             first=p["period"].where(value.notna()),
             newest=p["period"].where(value.notna()),
             newest_stored=p["period"].where(old.notna()),
@@ -95,5 +99,13 @@ class Comparison:
         late = (p["period"] > first_stored) & (p["released_on"] <= pd.Timestamp(last_pulled_on or pd.NaT))
         available = p["released_on"].clip(upper=now).where(is_new & ~late, now)
         stated = p["available_on"].where(is_new | (p["available_on"] > p["available_on_stored"]))
-        revisions = p.assign(available_on=stated.fillna(available).mask(p["rebased"], now), is_new=is_new)
+        available = stated.fillna(available).mask(p["rebased"], now)
+
+        # Nor may a period that comes in a later batch. A rebasing redates every stored value, the oldest too.
+        vintage = p[p["is_index"] & p["value_stored"].notna()].groupby("series")
+        since = vintage[["period", "available_on_stored"]].min().reindex(p["series"]).set_axis(p.index)
+        too_early = (p["period"] > since["period"]) & (available < since["available_on_stored"])
+        revisions = p.assign(
+            available_on=available.mask(too_early, since["available_on_stored"]), is_new=is_new
+        )
         return revisions[(p["value"].notna() & ~same) | withdrawn]

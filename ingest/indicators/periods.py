@@ -33,7 +33,8 @@ def _frequency(series: pd.DataFrame, stored: str | None) -> str:
         raise PricegroveError(f"{name} mixes years with shorter periods; give each its own indicator name")
     if stored is None:
         return max(written[-1], _by_spacing(series["period"]), key=FREQUENCIES.index)
-    if FREQUENCIES.index(stored) < FREQUENCIES.index(written[-1]):
+    is_part_of_year = stored == "year" and not _are_years(series["period"])
+    if is_part_of_year or FREQUENCIES.index(stored) < FREQUENCIES.index(written[-1]):
         raise PricegroveError(f"{name} is stored by {stored}, but this file gives it by {written[-1]}")
     return stored
 

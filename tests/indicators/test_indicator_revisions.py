@@ -156,3 +156,33 @@ def test_retracting_a_revision_brings_back_the_value_before_it(load, engine, val
             connection, "update core.batches set status = 'retracted' where batch_id = :id", id=wrong.batch_id
         )
     assert values("storage") == {"2020-01-01": 5}
+
+
+def index_file(values):
+    return "region,indicator,period,value\n" + "".join(f"VIC,cpi,{p},{v}\n" for p, v in values.items())
+
+
+def test_correcting_an_index_s_value_is_no_rebasing(load, values):
+    months = {f"2020-0{month}-01": 100 + month for month in range(1, 7)}
+    load(index_file(months))
+    assert load(index_file({"2020-03-01": 105})).status == "loaded"
+    for partial in ({"2020-06-01": 52, "2020-07-01": 53}, {"2020-01-01": 99, "2020-06-01": 104}):
+        assert "does not cover" in load(index_file(partial)).message
+    assert values("cpi", "VIC") == months | {"2020-03-01": 105}
+
+
+def test_a_period_added_after_a_rebasing_never_stands_beside_the_old_base(load, values):
+    old = {"2020-01-01": 200, "2020-02-01": 202, "2020-03-01": 204}
+    load(index_file(old))
+    load(index_file({period: value / 2 for period, value in old.items()}))
+    load(index_file({"2020-04-01": 103}))
+    assert values("cpi", "VIC", as_of="2021-01-01") == old
+    assert list(values("cpi", "VIC", as_of=date.today()).values()) == [100, 101, 102, 103]
+
+
+def test_a_month_cannot_replace_the_value_of_its_year(load, values):
+    load(index_file({2019: 100, 2020: 103}))
+    with pytest.raises(PricegroveError, match="stored by year, but this file gives it by month"):
+        load(index_file({"2020-06": 104}))
+    load(index_file({"2021-12-31": 106}))
+    assert list(values("cpi", "VIC").values()) == [100, 103, 106]
