@@ -50,7 +50,7 @@ def backtest_chart(result: Backtest) -> bytes:
 
 def backtest_table(result: Backtest, simulated: bool) -> str:
     rows = [
-        [format(row[name], spec) for name, (_, spec) in POLICY_COLUMNS.items()]
+        [page.cell(row[name], spec) for name, (_, spec) in POLICY_COLUMNS.items()]
         for row in result.figures(["policy"]).to_dict("records")
     ]
     table = tabulate(rows, [title for title, _ in POLICY_COLUMNS.values()], disable_numparse=True)

@@ -81,8 +81,9 @@ def _summary(contents: Contents, market: Market) -> list[Markup]:
         headline |= {
             f"Unseen {market.entities} tested": f"{scores.rows:,.0f}",
             "Median error": f"{scores.mdape:.1%}",
-            "Within the 80% interval": f"{scores.coverage:.0%}",
         }
+        if pd.notna(scores.coverage):  # a model of very few rows gives no interval
+            headline["Within the 80% interval"] = f"{scores.coverage:.0%}"
     return [
         facts(headline),
         paragraph(

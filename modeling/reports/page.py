@@ -78,7 +78,7 @@ def table(frame: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | N
     """The frame's columns, without its index; `formats` maps a column to a spec such as ",.0f"."""
     specs = [(formats or {}).get(name, _default_format(frame[name])) for name in frame.columns]
     rows = [
-        [MISSING if pd.isna(value) else format(value, spec) for value, spec in zip(row, specs, strict=True)]
+        [cell(value, spec) for value, spec in zip(row, specs, strict=True)]
         for row in frame.itertuples(index=False)
     ]
     numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
@@ -87,6 +87,10 @@ def table(frame: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | N
             caption=caption, headers=list(frame.columns), numeric=numeric, rows=rows
         )
     )
+
+
+def cell(value: object, spec: str) -> str:
+    return MISSING if pd.isna(value) else format(value, spec)
 
 
 def _default_format(column: pd.Series) -> str:

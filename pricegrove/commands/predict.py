@@ -43,7 +43,7 @@ def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions
             rows.update(
                 read=len(prices),
                 unreadable=int(chunk.problem.count()),
-                priced=int(prices["predicted_low"].count()),
+                priced=int(prices["predicted_rent" if market == "rent" else "predicted_price"].count()),
             )
             if rows["read"] > len(prices):
                 log.info("%s rows so far", f"{rows['read']:,}")

@@ -107,3 +107,13 @@ def test_a_champion_that_could_not_be_tested_says_so(engine, rents):
     rents.load(LISTINGS.head(3).assign(posted_on="2021-06-01"))
     rents.refresh()
     assert "accuracy is unknown" in champion_card(engine, rents.market)
+
+
+def test_a_model_too_small_for_an_interval_still_prices_and_has_a_card(cli, engine, rents):
+    rents.load(LISTINGS.sample(28, random_state=0))
+    rents.refresh()
+    headline = parse(champion_card(engine, rents.market)).dl.text
+    assert "Median error" in headline
+    assert "interval" not in headline
+    LISTINGS[["lat", "lon", "sqft", "bedrooms"]].head(2).to_csv(cli.home / "homes.csv", index=False)
+    assert "Priced 2 of 2 rows." in cli("predict", "rent", str(cli.home / "homes.csv")).stderr
