@@ -70,6 +70,7 @@ def import_files(
 def import_inbox() -> list[BatchReport]:
     """Load the files that have been dropped in the inbox's folders `listings` and `trades`."""
     from ingest.inbox import KINDS, needing_attention, put_away, waiting_files
+    from ingest.scrape.saved import is_saved_page
 
     context, imported = current(), Imported()
     inbox = context.settings.inbox
@@ -78,12 +79,13 @@ def import_inbox() -> list[BatchReport]:
             folder = getattr(inbox, kind)
             options = ReadOptions(**folder.model_dump(exclude={"source"}))
             for path in waiting_files(inbox, kind):
-                loaded = _import(context, imported, kind, path, options, folder.source, None)
+                own = ReadOptions() if is_saved_page(path) else options  # the folder's are for tables
+                loaded = _import(context, imported, kind, path, own, folder.source, None)
                 put_away(path, "done" if loaded else "failed")
         # The next run will succeed, having nothing to do, so the failed files keep an incident of their own.
         with context.engine.begin() as connection:
             if stuck := [str(path.relative_to(inbox.folder)) for path in needing_attention(inbox)]:
-                advice = "put each in listings/ or trades/, mended if need be, or remove it"
+                advice = "put each file in listings/ or trades/, mended if need be, or remove it"
                 causes = [f"{', '.join(stuck[:5])} in the inbox: {advice}", *imported.failures[:1]]
                 open_incident(connection, INBOX_INCIDENT, "; ".join(causes))
             else:

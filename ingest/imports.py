@@ -87,6 +87,7 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
 
 def is_delivered(path: Path) -> bool:
     hidden = any(part.startswith((".", "~$")) for part in path.parts)
+    hidden = hidden or path.name.lower() in ("thumbs.db", "desktop.ini")
     return not hidden and path.suffix.lower() not in (".part", ".partial", ".tmp", ".crdownload", ".filepart")
 
 

@@ -31,9 +31,15 @@ def put_away(path: Path, outcome: str) -> None:
 
 
 def needing_attention(settings: InboxSettings) -> list[Path]:
-    """Files that failed, and files dropped where nothing will read them."""
+    """Files that failed, and files or folders dropped where nothing will read them."""
     failed = [path for kind in KINDS for path in _files(settings.folder / kind / "failed")]
-    return [*failed, *_files(settings.folder)]
+    read_from = {settings.folder / kind for kind in KINDS}
+    known = read_from | {folder / outcome for folder in read_from for outcome in ("done", "failed")}
+    entries = (path for folder in (settings.folder, *read_from) for path in folder.glob("*"))
+    strays = [
+        path for path in entries if path.is_dir() and path not in known and is_delivered(Path(path.name))
+    ]
+    return [*failed, *_files(settings.folder), *sorted(strays)]
 
 
 def _files(folder: Path) -> list[Path]:

@@ -66,7 +66,7 @@ class _Reader:
 
     def fields(self, options: ReadOptions) -> list[Field]:
         if self.vocabulary is None:
-            wanted = [field for field in FIELDS if field.name in (*DWELLING, "coordinates")]
+            wanted = [field for field in FIELDS if field.name in (*DWELLING, "coordinates", "area_unit")]
         else:
             names = attribute_names([*self.trades.attributes, *self.vocabulary.attributes], options)
             wanted = [*CONTRACT_FIELDS, *attribute_fields(names)]

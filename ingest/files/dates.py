@@ -14,6 +14,7 @@ TIME_OF_DAY = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*$"
 YEAR_FIRST = re.compile(r"(\d{4})[-/. ](\d{1,2})(?:[-/. ](\d{1,2}))?")
 YEAR_LAST = re.compile(r"(\d{1,2})[-/. ] ?(\d{1,2})[-/. ] ?(\d{4}|\d\d)")
 MONTH_AND_YEAR = re.compile(r"(\d{1,2})[-/](\d{4})")
+YEAR_SPAN = re.compile(r"(\d{4})[-/](\d\d)")
 COMPACT = re.compile(r"((?:19|20)\d\d)(?:(\d\d)(\d\d)?)?(?:\.0)?")
 SPREADSHEET_SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 UNIX_TIME = re.compile(r"(\d{9,10})(?:\d{3}){0,3}(?:\.\d+)?")
@@ -33,6 +34,8 @@ def parse_dates(cells: pd.Series, order: DateOrder | None = None) -> pd.DataFram
     if order is None and (doubt := first_ambiguous(days)):
         raise ambiguous_dates(doubt)
     codes, distinct = pd.factorize(days)
+    if len(distinct) > 1 and all(map(_spans_two_years, distinct)):
+        codes[:] = -1  # 2010-11 is then a financial or water year, not November
     periods = pd.DataFrame(
         [*(_period(cell, order) for cell in distinct.tolist()), (None, None, None)],
         columns=["first_day", "last_day", "precision"],
@@ -71,6 +74,11 @@ def ambiguous_dates(place: str) -> PricegroveError:
 
 def _without_time(cells: pd.Series) -> pd.Series:
     return cells.astype("str").str.replace(TIME_OF_DAY, "", regex=True).str.strip()
+
+
+def _spans_two_years(cell: str) -> bool:
+    span = YEAR_SPAN.fullmatch(cell)
+    return span is not None and (int(span[1]) + 1) % 100 == int(span[2])
 
 
 def _leading_numbers(cells: pd.Series) -> list[tuple[str, int, int]]:

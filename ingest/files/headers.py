@@ -34,6 +34,14 @@ def count_known(row: Sequence[str], fields: Sequence[Field], options: ReadOption
     return len({cell for cell in row if known.intersection(header_keywords(cell))})
 
 
+def names_required(row: Sequence[str], fields: Sequence[Field], options: ReadOptions) -> bool:
+    """Whether the row would do as the header."""
+    try:
+        return bool(match_headers(name_columns(row), fields, options)) and any(f.required for f in fields)
+    except PricegroveError:
+        return False
+
+
 def name_columns(row: Sequence[str]) -> list[str]:
     """A distinct name for each column."""
     names: dict[str, None] = {}

@@ -18,7 +18,7 @@ from db.errors import PricegroveError
 from ingest.files.cells import without_nul
 from ingest.files.dates import ambiguous_dates, date_order, first_ambiguous
 from ingest.files.formats import Grid, grids
-from ingest.files.headers import Field, count_known, match_headers, name_columns
+from ingest.files.headers import Field, count_known, match_headers, name_columns, names_required
 from ingest.files.layout import SURPLUS, Layout
 from ingest.files.limits import check_file, check_limit
 from ingest.files.numbers import decimal_mark
@@ -75,8 +75,13 @@ class Table:
             columns[SURPLUS] = pc.if_else(too_long, without_nul(surplus), "")
         frame = pa.table(columns).to_pandas().set_axis(positions[keep] + self.grid.first_row)
         # Files that were joined end to end repeat their header.
-        alike = frame[frame[self.headers[-1]] == self.headers[-1]]
-        repeats = alike.index[(alike[self.headers] == self.headers).all(axis=1)]
+        alike = frame.loc[frame[self.headers[-1]].isin(self.headers), self.headers]
+        is_repeat = (alike == self.headers).all(axis=1)
+        if len(reordered := alike.index[alike.isin(self.headers).all(axis=1) & ~is_repeat]):
+            raise PricegroveError(
+                f"row {reordered[0]} is a second header, in another order; split the file there"
+            )
+        repeats = alike.index[is_repeat]
         return frame.drop(index=repeats) if len(repeats) else frame
 
 
@@ -97,9 +102,10 @@ def open_table(
     numbers = {
         f.name: layout.text(sample, f.name) for f in fields if f.kind == "number" and f.name in columns
     }
+    dates = [f.name for f in fields if f.kind == "date"]
     notation = {
         "decimal": options.decimal or decimal_mark(pd.DataFrame(numbers), grid.separator == ";"),
-        "date_order": options.date_order or _date_order(table, [f.name for f in fields if f.kind == "date"]),
+        "date_order": options.date_order or _date_order(table, sample, dates),
     }
     return replace(table, layout=layout.model_copy(update=notation))
 
@@ -142,25 +148,29 @@ def _find_header(
     if not best:
         raise PricegroveError("the file is empty")
     (known, _), grid, position = max(best, key=lambda entry: entry[0])
-    rivals = [rival.sheet for score, rival, _ in best if rival.sheet and known and score[0] == known]
+    rivals = [
+        rival.sheet
+        for score, rival, row in best
+        if rival.sheet and known and (score[0] == known or names_required(rival.head[row], fields, options))
+    ]
     if len(rivals) > 1:
         raise PricegroveError(f"sheets {', '.join(rivals)} all look like the table; choose one with --sheet")
     return grid, position
 
 
-def _date_order(table: Table, fields: list[str]) -> DateOrder | None:
-    """Reads on only for as long as the dates leave the order in doubt."""
-    doubt = None
-    for chunk in table.chunks(SAMPLE_ROWS) if fields else ():
-        cells = pd.concat([table.layout.text(chunk, field) for field in fields])
-        if order := date_order(cells):
-            return order
-        doubt = doubt or first_ambiguous(cells)
-        if doubt is None:
-            return None
-    if doubt:
+def _date_order(table: Table, sample: pd.DataFrame, fields: list[str]) -> DateOrder | None:
+    """If the order matters, all rows are read: the proof may come late, and joined files may disagree."""
+
+    def dates(chunk: pd.DataFrame) -> pd.Series:
+        return pd.concat([table.layout.text(chunk, field) for field in fields]).drop_duplicates()
+
+    if not fields or not (date_order(dates(sample)) or first_ambiguous(dates(sample))):
+        return None
+    cells = pd.concat(map(dates, table.chunks()))
+    order = date_order(cells)
+    if order is None and (doubt := first_ambiguous(cells)):
         raise ambiguous_dates(doubt)
-    return None
+    return order
 
 
 def _gathered(pieces: Iterator[pa.Array], rows: int) -> Iterator[pa.Array]:

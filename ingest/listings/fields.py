@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from db.errors import PricegroveError
 from ingest.files.cells import keyword, map_distinct
 from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
@@ -38,11 +39,17 @@ FIELDS = (
     Field(
         "bedrooms",
         "number",
-        "beds, bedroom, bed, br, brs, bd, num bedrooms, number of bedrooms, bedroom count",
+        "beds, bedroom, bed, br, brs, bd, bds, bdrms, num bedrooms, num beds, number of bedrooms, "
+        "no of bedrooms, # of bedrooms, number of beds, # of beds, bedroom count, bedrooms total",
     ),
     Field(
-        "bathrooms", "number", "baths, bathroom, bath, ba, num bathrooms, number of bathrooms, bathroom count"
+        "bathrooms",
+        "number",
+        "baths, bathroom, bath, ba, num bathrooms, num baths, number of bathrooms, no of bathrooms, "
+        "# of bathrooms, number of baths, # of baths, bathroom count, bathrooms total",
     ),
+    Field("rent_period", "text", "rent frequency, price period, price frequency, payment frequency"),
+    Field("area_unit", "text", "area units, size unit, size units, floor area unit"),
     Field("repost_of", "text", "repost of id, repost id, original post id"),
     Field("known_on", "date", "seen on"),
     Field("coordinates", "text", "coords, lat lon, lat lng, lat long, geotag, post has geotag, geolocation"),
@@ -61,7 +68,8 @@ UNITS = {
         {
             "mo month permonth amonth monthly pm pcm": 1,
             "wk week perweek aweek weekly pw": WEEKS_PER_MONTH,
-            "yr year peryear pa": 1 / 12,
+            "fortnight perfortnight fortnightly biweekly pf": WEEKS_PER_MONTH / 2,
+            "yr year peryear yearly annual annually perannum pa": 1 / 12,
         }
     ),
     "sqft": _units(
@@ -71,9 +79,15 @@ UNITS = {
     "bathrooms": _units({"ba bath baths bathroom bathrooms": 1}),
 }
 HEADER_UNITS = {
-    "rent": {"week|pw$|wk$": WEEKS_PER_MONTH, "annual|yearly|peryear|rentyear$": 1 / 12},
+    "rent": {
+        "fortnight|biweek": WEEKS_PER_MONTH / 2,  # first, since "biweekly" holds "week"
+        "week|pw$|wk$": WEEKS_PER_MONTH,
+        "annual|annum|yearly|peryear|(per|rent|price|usd)(year|yr|pa)$": 1 / 12,
+    },
     "sqft": {"m2|sqm|squaremet": SQFT_PER_SQUARE_METRE},
 }
+UNIT_FIELDS = {"rent": "rent_period", "sqft": "area_unit"}
+SHORT_STAYS = "(?<!fort)night|daily|perday"
 COMPASS = {"lat": {"n": 1, "s": -1}, "lon": {"e": 1, "w": -1}}
 DEGREES = "[-+]?[0-9]+(?:[.,][0-9]+)?"
 COORDINATES = rf"^[(\[]? *({DEGREES}) *[,; ] *({DEGREES}) *[)\]]?$"
@@ -110,7 +124,13 @@ def parse_listings(raw: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         cells = layout.text(raw, name)
         if name != "rent":
             cells = _part_of_summary(cells, name)
-        rows[name] = layout.numbers(cells, {**units, "": _header_factor(layout, name)}).round(2)
+        values = layout.numbers(cells, {**units, "": _header_factor(layout, name)})
+        if name in UNIT_FIELDS and layout.has(UNIT_FIELDS[name]):
+            unit_cells = layout.text(raw, UNIT_FIELDS[name])
+            factors = map_distinct(unit_cells, keyword).map(units).astype(float)
+            read.append((UNIT_FIELDS[name], unit_cells, factors))
+            values = (layout.numbers(cells) * factors).fillna(values)  # a cell's own unit comes first
+        rows[name] = values.round(2)
         read.append((name, cells, rows[name]))
     return pd.DataFrame(rows).assign(fault=faults(raw, read))
 
@@ -136,4 +156,6 @@ def _part_of_summary(cells: pd.Series, name: str) -> pd.Series:
 
 def _header_factor(layout: Layout, name: str) -> float:
     header = keyword(layout.columns.get(name, ""))
+    if name == "rent" and re.search(SHORT_STAYS, header):
+        raise PricegroveError(f"column {layout.columns[name]!r} prices short stays, which are not rents")
     return next((factor for unit, factor in HEADER_UNITS.get(name, {}).items() if re.search(unit, header)), 1)

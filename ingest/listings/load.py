@@ -77,7 +77,12 @@ class Listings(Ledger):
 
     def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
         empty = [name for name in ("bedrooms", "bathrooms") if rows[name].isna().all()]
-        return [f"column {layout.columns[name]!r} has no values" for name in empty if name in layout.columns]
+        remarks = [
+            f"column {layout.columns[name]!r} has no values" for name in empty if name in layout.columns
+        ]
+        if not layout.has("bedrooms"):
+            remarks.append("no column for bedrooms; if the file has one, name it with --map bedrooms=HEADER")
+        return remarks
 
     def distinct(self, rows: pd.DataFrame) -> pd.DataFrame:
         versions = rows.assign(listing_id=np.nan)

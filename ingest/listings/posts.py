@@ -2,7 +2,8 @@
 
 All files share one source by default, so an id alone proves little. A long id must come with roughly
 the same place. A short one, which may be a row number, must come with the same place, area and bedrooms.
-With no id, date and rent must agree as well. Any id is free again after 180 days.
+With no id, date and rent must agree as well. A web or street address may be a whole building's, so it must
+come with the same area and bedrooms. Any id is free again after 180 days.
 """
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from ingest.listings.dwellings import LAPSE, is_counter
 
 SAME_PLACE_DEGREES = 0.01
+ADDRESS = r"^https?://|^www\.|\s"
 DETAILS = ["bedrooms", "bathrooms", "repost_of"]
 
 
@@ -43,7 +45,9 @@ def first_versions(versions: pd.DataFrame, posts: pd.Series) -> pd.DataFrame:
 
 def _tell_apart(versions: pd.DataFrame, posts: pd.Series, weak: pd.Series) -> pd.Series:
     bedrooms = versions["bedrooms"].fillna(versions["bedrooms"].groupby(posts).transform("first"))
-    posts = _split(posts, bedrooms.where(weak).fillna(0), 0)
+    is_address = versions["source_id"].str.contains(ADDRESS)
+    posts = _split(posts, bedrooms.where(weak | is_address).fillna(0), 0)
+    posts = _split(posts, versions["sqft"].round().where(is_address, 0), 0)
     posts = _split(posts, versions["lat"], SAME_PLACE_DEGREES)
     posts = _split(posts, versions["lon"], SAME_PLACE_DEGREES)
     posts = _split(posts, versions["posted_on"], LAPSE.to_timedelta64())

@@ -27,8 +27,6 @@ def as_table(rows: list[Row]) -> pd.DataFrame:
 
 def read_saved_page(data: bytes, name: str, settings: ScrapeSettings) -> pd.DataFrame:
     """A row for each dwelling of a posting, or each result of a search page."""
-    if len(data) > settings.max_page_mb * 2**20:
-        raise PricegroveError(f"{name} is over {settings.max_page_mb:g} MB; see scrape.max_page_mb")
     return as_table(best_reading(Page(data), name, [*settings.sites.values(), *shipped_layouts()]))
 
 

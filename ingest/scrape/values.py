@@ -10,12 +10,12 @@ from datetime import date, datetime
 
 from dateutil import parser as dates
 
+from ingest.listings.fields import SQFT_PER_SQUARE_METRE
 from ingest.scrape.settings import Layout
 
 Raw = str | float
 Row = dict[str, Raw]
 
-SQFT_PER_M2 = 10.7639
 SEVERAL_AMOUNTS = "several amounts"
 FOR_SALE = "for sale"
 UNREADABLE = "unreadable"
@@ -151,7 +151,7 @@ def _square_feet(given: Raw, unit: str, layout: Layout) -> float | None:
     if unit and not is_metric:
         return None
     area = _measure(given, METRES, layout)
-    return round(area * SQFT_PER_M2, 1) if area is not None and is_metric else area
+    return round(area * SQFT_PER_SQUARE_METRE, 1) if area is not None and is_metric else area
 
 
 def _rooms(given: Raw, name: str, layout: Layout) -> float | None:

@@ -20,6 +20,7 @@ SECTORS = {
 }
 SALE_WORDS = "sale|permanent|perpetual|perpetuity|entitlement|purchase"
 LEASE_WORDS = "lease|temporary|rental|allocation"
+PERPETUAL_YEARS = 99
 YEARS_IN = {"year": 1, "yr": 1, "month": 1 / 12, "week": 1 / 52, "day": 1 / 365}
 DURATION_UNITS = {unit + plural: years for unit, years in YEARS_IN.items() for plural in ("", "s")}
 
@@ -45,7 +46,8 @@ def parse_contracts(
     is_sale, is_lease, is_neither = _contract_kinds(raw, layout)
     header = keyword(layout.columns.get("duration_years", ""))
     bare = next((years for unit, years in YEARS_IN.items() if unit in header), 1)
-    duration = layout.numbers(duration_cells, {**DURATION_UNITS, "": bare}).mask(is_sale)
+    stated_years = layout.numbers(duration_cells, {**DURATION_UNITS, "": bare})
+    duration = stated_years.mask(is_sale)
     read.append(("duration_years", duration_cells.mask(is_sale), duration))
 
     direction = _direction(raw, layout)
@@ -55,6 +57,10 @@ def parse_contracts(
     own_committed = amounts["committed_quantity"].where(amounts["committed_quantity"] > 0)
     checks = {
         "neither a sale nor a lease": is_neither,
+        # A column of "purchase" and "sale" may only say which side the owner of the sheet took.
+        "a sale with a duration": (
+            is_sale & layout.has("contract") & stated_years.between(0, PERPETUAL_YEARS, inclusive="neither")
+        ),
         "a lease without a duration": is_lease & duration.isna(),
         "duration is not above zero; a sale has none": duration <= 0,
         "unknown direction": direction.isna() & layout.text(raw, "direction").notna(),

@@ -40,12 +40,12 @@ CONTRACT_FIELDS = (
         required=True,
     ),
     Field("region", "text", "state"),
-    Field("direction"),
+    Field("direction", "text", "trade direction, transfer direction"),
     Field(
         "duration_years",
         "number",
         "duration, lease duration, lease years, lease term, lease length, term years, term, contract length, "
-        "contract years, years, duration months, term months",
+        "contract years, years, duration yrs, term yrs, lease period, duration months, term months",
     ),
     Field("contract", "text", "contract type, transfer type, trade type, transaction type, type"),
     Field(
@@ -71,7 +71,7 @@ OUTCOME_FIELDS = (
         "known_on", "date", "recorded rejected date, recorded date, date recorded, published on, reported on"
     ),
     Field("issue", "text", "water strategist issue"),
-    Field("status"),
+    Field("status", "text", "trade status, application status, transaction status, approval status"),
     Field("price_basis", "text", "basis"),
     Field("currency"),
     Field("money"),

@@ -21,7 +21,14 @@ from ingest.trades.fields import DIRECTION_FLAGS, attribute_names, trade_fields
 from ingest.trades.inflation import nominal_factors
 from ingest.trades.prices import parse_quotes, per_annual_unit
 from ingest.trades.settings import TradeSettings
-from ingest.trades.terms import TERMS, Vocabulary, is_victorian, settle_terms, stored_vocabulary
+from ingest.trades.terms import (
+    TERMS,
+    Vocabulary,
+    check_all_sales,
+    is_victorian,
+    settle_terms,
+    stored_vocabulary,
+)
 from ingest.validation import Rule, above, absent, present, within
 
 EARLIEST_YEAR = 1900
@@ -59,6 +66,7 @@ class Trades(Ledger):
         table = open_table(
             path, trade_fields(attribute_names(known, options), adjusted), options, self.limits
         )
+        check_all_sales(table.headers, table.layout)
         return replace(table, layout=settle_terms(table.layout, self.settings))
 
     def parse(self, raw: pd.DataFrame, layout: Layout, connection: Connection) -> pd.DataFrame:

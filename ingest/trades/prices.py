@@ -1,5 +1,7 @@
 """Prices as a file quotes them, and on the one basis on which they are stored."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -9,11 +11,21 @@ from ingest.files.layout import Layout, faults
 from ingest.trades.contracts import unit_suffixes
 from ingest.trades.terms import TERMS, Vocabulary
 
+CURRENCY_SIGNS = {
+    "USD": r"usd|us\$",
+    "CAD": r"cad|ca?\$",
+    "AUD": r"aud|au?\$",
+    "NZD": r"nzd|nz\$",
+    "EUR": "eur|€",
+    "GBP": "gbp|£",
+}
+
 
 def parse_quotes(raw: pd.DataFrame, layout: Layout, vocabulary: Vocabulary) -> pd.DataFrame:
     """`quoted` with its terms and `fault`. `foreign` is the row's currency if not the workspace's."""
     cells = layout.text(raw, "price")
     quotes = {"quoted": layout.numbers(cells, unit_suffixes(layout))}
+    written_in = map_distinct(cells, _currency_in).astype("str")
     read = [("price", cells, quotes["quoted"])]
     for term in ("currency", "money", "price_basis"):
         cells = layout.text(raw, term)
@@ -29,9 +41,15 @@ def parse_quotes(raw: pd.DataFrame, layout: Layout, vocabulary: Vocabulary) -> p
         )
     return pd.DataFrame(quotes).assign(
         base_year=pd.to_numeric(quotes["money"], errors="coerce").astype(float),
-        foreign=quotes["currency"].where(quotes["currency"] != currency),
+        foreign=quotes["currency"]
+        .where(quotes["currency"] != currency)
+        .fillna(written_in.where(written_in != currency)),
         fault=faults(raw, read),
     )
+
+
+def _currency_in(price: str) -> str | None:
+    return next((code for code, sign in CURRENCY_SIGNS.items() if re.search(sign, price.lower())), None)
 
 
 def per_annual_unit(quotes: pd.DataFrame, contracts: pd.DataFrame) -> pd.Series:

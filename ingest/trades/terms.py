@@ -17,6 +17,8 @@ VICTORIAN_HEADERS = {"watershareid", "approvedrefuseddate", "recordedrejecteddat
 VICTORIAN_TERMS = {"region": "VIC", "currency": "AUD", "money": "nominal"}
 ADJUSTED = r"adjusted|^real|constant|(19|20)\d\d"
 SCALED = r"thousand|million|billion|(?<![0-9])000|\$ ?[km]\b|\bkaf\b"
+PER_UNIT = r"per ?unit|unit ?price"
+LEASE_HEADER = r"duration|(?<![a-z])lease|(?<![a-z])term(?![a-z])"
 OTHER_VOLUMES = "gal|cubicf|cfs|inch|barrel|shares"
 
 
@@ -94,12 +96,34 @@ def settle_terms(layout: Layout, settings: TradeSettings) -> Layout:
             raise PricegroveError(f"{term} is given as {value}, but the file's headers say {own[term]}")
         constants[term] = value
     price_header = layout.columns.get("price", "")
+    if constants.get("price_basis") == "total" and "price_basis" not in own and _is_unit_price(price_header):
+        raise PricegroveError(
+            f"column {price_header!r} is a price a unit, not a total; "
+            "give --set price_basis=per_annual_unit or per_committed_unit"
+        )
     from_settings = "money" not in layout.constants
     if from_settings and constants.get("money") == "nominal" and re.search(ADJUSTED, keyword(price_header)):
         raise PricegroveError(
             f"column {price_header!r} looks adjusted for inflation; give its base year with --set money=YEAR"
         )
     return layout.model_copy(update={"constants": constants})
+
+
+def check_all_sales(headers: list[str], layout: Layout) -> None:
+    """With no duration every trade is a sale, so a column of durations must not go unnoticed."""
+    if any(map(layout.has, ("duration_years", "contract", "lease"))):
+        return
+    for header in headers:
+        if header not in layout.columns.values() and re.search(LEASE_HEADER, header.lower()):
+            raise PricegroveError(
+                f"column {header!r} suggests leases; give --map duration_years=HEADER, "
+                "or --set contract=sale if every trade is a sale"
+            )
+
+
+def _is_unit_price(header: str) -> bool:
+    words = header.lower().replace("_", " ")
+    return bool(re.search(PER_UNIT, words) or (re.search("per|/", words) and unit_in_header(header)))
 
 
 def _terms_in_headers(layout: Layout) -> dict[str, str]:

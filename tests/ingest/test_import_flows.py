@@ -66,7 +66,7 @@ def test_a_folder_of_tables_and_saved_pages_leaves_an_artifact_of_plain_text(run
 
 
 def test_the_inbox_sorts_its_files_and_keeps_an_incident_while_one_has_failed(run_flows, load):
-    inbox = InboxSettings(folder=load.folder, settle_seconds=0, listings={"source": "agency"})
+    inbox = InboxSettings(folder=load.folder, settle_seconds=0, listings={"source": "agency", "decimal": "."})
     folder = load.folder / "listings"
     folder.mkdir()
     write_csv(folder / "good.csv", [listing(1)])
@@ -79,6 +79,7 @@ def test_the_inbox_sorts_its_files_and_keeps_an_incident_while_one_has_failed(ru
         with pytest.raises(PricegroveError, match=r"bad\.csv: no row is usable \(commonest reason: no rent"):
             import_inbox()
         write_csv(folder / "good.csv", [listing(4)])
+        (folder / "page.html").write_text(PAGE)
         import_inbox()
         assert load.column(incidents) == [1]
         (folder / "failed/bad.csv").unlink()
@@ -87,8 +88,13 @@ def test_the_inbox_sorts_its_files_and_keeps_an_incident_while_one_has_failed(ru
     assert load.rows("select source, rent from analytics.listings order by 2") == [
         ("agency", 2001),
         ("agency", 2004),
+        ("agency", 2100),
     ]
-    assert sorted(path.name for path in (folder / "done").iterdir()) == ["2-good.csv", "good.csv"]
+    assert sorted(path.name for path in (folder / "done").iterdir()) == [
+        "2-good.csv",
+        "good.csv",
+        "page.html",
+    ]
 
 
 def test_corrections_are_recorded_and_a_retraction_replaces_a_tainted_champion(run_flows, load):

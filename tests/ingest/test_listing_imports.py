@@ -8,8 +8,9 @@ from db.archive import load_bytes
 from db.errors import PricegroveError
 from ingest.batches import Delivery, open_batch
 from ingest.imports import files_in
+from ingest.inbox import needing_attention
 from ingest.listings.load import load_listings
-from ingest.settings import ImportSettings
+from ingest.settings import ImportSettings, InboxSettings
 from tests.import_support import counts, listing, listing_importer, write_csv
 
 
@@ -165,3 +166,26 @@ def test_the_real_listing_sets_load_without_options(load, shared):
     assert posts == pytest.approx({2013: 2060, 2014: 11355, 2016: 1260, 2019: 11460}, rel=0.1)
     assert load.column("select count(source_id) - count(distinct source_id) from analytics.listings") == [0]
     assert load.column("select sum(rows_read) from analytics.batches") == [33_241 + 5_000 + 2_066 + 19_483]
+
+
+@pytest.mark.parametrize("address", ["https://rentals.example/the-elms", "12 Elm St"])
+def test_units_that_share_a_buildings_address_all_stay(load, address):
+    units = [listing(id=address), listing(id=address, sqft=950), listing(id=address, bedrooms=2)]
+    assert counts(load("a.csv", units)) == (3, 0, 0)
+    assert counts(load("b.csv", [unit | {"rent": 2100} for unit in units])) == (0, 3, 0)
+
+
+def test_bedrooms_under_an_unknown_header_are_missed_aloud(load):
+    row = listing(Zimmer=2)
+    del row["bedrooms"]
+    assert "--map bedrooms=HEADER" in load("a.csv", [row]).summary()
+
+
+def test_a_folder_dropped_in_the_inbox_is_noticed_and_system_files_are_not(tmp_path):
+    for folder in ("listings/done", "listings/march", "trade"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "Thumbs.db").touch()
+    assert needing_attention(InboxSettings(folder=tmp_path)) == [
+        tmp_path / "listings/march",
+        tmp_path / "trade",
+    ]

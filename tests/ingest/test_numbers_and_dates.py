@@ -158,3 +158,8 @@ def test_typed_columns_become_the_text_a_person_would_write():
         {"id": [123456789012.0, None], "day": [date(2020, 1, 2), None], "mixed": [1.5, "a\0"]}
     )
     assert as_text(typed).to_numpy().tolist() == [["123456789012", "2020-01-02", "1.5"], ["", "", "a"]]
+
+
+def test_financial_years_are_not_read_as_months():
+    assert parse_dates(cells("2009-10", "2010/11")).isna().all(axis=None)
+    assert parse_dates(cells("2010-10", "2010-11"))["first_day"].dt.month.tolist() == [10, 11]

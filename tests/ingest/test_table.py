@@ -155,6 +155,8 @@ def test_another_encoding_is_named_not_guessed(tmp_path):
         (CLEAN, {"columns": {"rent": "cost"}}, "rent=cost names no one column"),
         (CLEAN.replace("2019-09-15", "01/02/2019"), {}, "ambiguous.*--date-order"),
         (CLEAN.replace("2335", '"2335'), {}, "quote mark"),
+        (CLEAN + CLEAN.replace("rent,sqft", "sqft,rent"), {}, "row 4 is a second header"),
+        (CLEAN.replace("rent", "Price (per night)"), {}, "short stays"),
         ("<!DOCTYPE html><h1>Server error</h1>", {}, "HTML"),
         (gzip.compress(CLEAN.encode())[:-12], {}, "cut short"),
         (b"PK\x03\x04 and no more", {}, "damaged"),
@@ -164,3 +166,45 @@ def test_another_encoding_is_named_not_guessed(tmp_path):
 def test_refusals_name_the_cause(tmp_path, content, options, cause):
     with pytest.raises(PricegroveError, match=cause):
         parse(tmp_path / "a", content, **options)
+
+
+@pytest.mark.parametrize(
+    ("header", "rent"),
+    [
+        ("Rent (bi-weekly)", 1200),
+        ("Rent (fortnightly)", 1200),
+        ("Rent ($/yr)", 31200),
+        ("Rent (p.a.)", 31200),
+    ],
+)
+def test_the_period_in_a_rents_header(tmp_path, header, rent):
+    rows = parse(
+        tmp_path / "a", f"date,lat,lon,{header},sqft,# of Bedrooms\n2019-09-15,37,-122,{rent},700,2\n"
+    )
+    assert rows[["rent", "bedrooms"]].to_numpy().tolist() == [[2600, 2]]
+
+
+def test_units_in_columns_of_their_own(tmp_path):
+    lines = ["600,Weekly,100,m²", "2600,,1076.39,", "2600 pcm,weekly,1076.39,sq ft", "200,nightly,100,m2"]
+    content = "date,lat,lon,rent,Rent frequency,size,Size unit\n"
+    rows = parse(tmp_path / "a", content + "".join(f"2019-09-15,37,-122,{line}\n" for line in lines))
+    assert rows[["rent", "sqft"]].to_numpy().tolist()[:3] == [[2600, 1076.39]] * 3
+    assert rows["fault"].dropna().to_dict() == {5: "unreadable rent_period"}
+
+
+def test_a_usable_sheet_with_fewer_columns_is_not_passed_over(tmp_path):
+    book = openpyxl.Workbook()
+    for name, width in (("2018", 6), ("2019", 7)):
+        sheet = book.create_sheet(name)
+        for row in [HEADER.split(","), *TYPED]:
+            sheet.append(row[:width])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(PricegroveError, match=r"sheets 2018, 2019 .*--sheet"):
+        parse(tmp_path / "a.xlsx")
+
+
+def test_date_orders_that_disagree_are_found_however_far_apart(tmp_path):
+    days = ["13/02/2019"] * 5000 + ["02/01/2019", "02/13/2019"]
+    content = "date,lat,lon,rent,sqft\n" + "".join(f"{day},37,-122,2000,700\n" for day in days)
+    with pytest.raises(PricegroveError, match=r"day first and row 5003"):
+        parse(tmp_path / "a", content)

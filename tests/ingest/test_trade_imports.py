@@ -198,6 +198,8 @@ def test_no_term_is_guessed(engine, tmp_path, term):
         ("quantity,Total price (2009 dollars)", {}, "--set money=YEAR"),
         ("Volume (ML),Price per AF", {}, "different units"),
         ("quantity,Price per AF", {}, "price_basis is not stated"),
+        ("quantity,Price per AF", {"price_basis": "total"}, "not a total"),
+        ("quantity,Unit price", {"price_basis": "total"}, "not a total"),
         ("quantity,InflationAdjustedPricePerAnnualAcreFoot", {}, "--set money=YEAR"),
     ],
 )
@@ -237,3 +239,28 @@ def test_a_register_read_with_explicit_options_gives_the_same_trades(load):
     columns, constants = dict(zip(fields, header.split(","), strict=True)), {"region": "VIC", **terms}
     load("known.csv")
     assert counts(load("own.csv", columns=columns, constants=constants)) == (0, 2, 2)
+
+
+def test_leases_are_never_taken_for_sales(load):
+    (load.folder / "a.csv").write_text(
+        "date,state,Length of lease,quantity,Total price\n2020-03-15,CO,1,10,500\n"
+    )
+    with pytest.raises(PricegroveError, match="'Length of lease' suggests leases"):
+        load("a.csv")
+    load("a.csv", columns={"duration_years": "Length of lease"})
+    load("b.csv", [trade(type="Purchase", duration_years=years) for years in (1, "", 999)])
+    assert load.column("select duration_years from analytics.trades order by trade_id") == [1, None, None]
+    assert load.reasons() == ["a sale with a duration"]
+
+
+def test_a_currency_or_refusal_is_noticed_however_it_is_written(load):
+    rows = [
+        trade(price=price, **{"Application Status": "Approved"})
+        for price in ("US$900", "$900", "€900", "A$900")
+    ]
+    assert counts(load("a.csv", [*rows, trade(**{"Application Status": "Refused"})])) == (2, 0, 3)
+    assert [reason.partition(",")[0] for reason in load.reasons()] == [
+        "priced in EUR",
+        "priced in AUD",
+        "status is Refused",
+    ]
