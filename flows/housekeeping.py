@@ -11,7 +11,7 @@ from flows.artifacts import markdown_table, publish_markdown
 from flows.backups import back_up
 from flows.context import Context, current
 from flows.health import open_incidents, review_health, source_freshness
-from flows.jobs import MARKETS
+from flows.markets import MARKETS
 from flows.recovery import end_dead_runs, find_runs, workspace_tag
 from flows.runtime import operation, step
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from flows.markets import MARKETS
+
 
 @dataclass(frozen=True)
 class Job:
@@ -19,7 +21,6 @@ class Job:
         return {**self.scope, **self.options}
 
 
-MARKETS = ("rent", "water")
 COLLECTION = (
     Job("scrape", "flows.scrape.scrape", "scrape", {"site": None}),
     Job("inbox", "flows.imports.import_inbox", "inbox"),
