@@ -4,6 +4,7 @@
 
 In a corrupted period, the larger half of the units or trades carry 0.6 times their price, as if a source had
 mislabelled them. That passes validation. Errors are measured against the true prices.
+`benchmarks.victoria` compares the policies on the clean Victorian trades.
 """
 
 import sys
@@ -44,18 +45,14 @@ def corrupted(dataset: Dataset, periods: list[tuple[str, str]], size_column: str
     )
 
 
-def compare(name: str, clean: Dataset, dirty: Dataset, starts: list[pd.Timestamp]) -> None:
+def compare(name: str, dataset: Dataset, clean: Dataset, starts: list[pd.Timestamp]) -> None:
     truth = clean.evidence.history.set_index("observation_id")["price"]
-    for condition, dataset in (("clean", clean), ("corrupted", dirty)):
-        result = replay(dataset, starts, map_in_threads)
-        against_truth = result.predictions.assign(price=result.predictions["observation_id"].map(truth))
-        figures = Backtest(against_truth, result.decisions).figures(["policy"]).set_index("policy")
-        ratio = figures.loc["gated", "male"] / figures.loc["always promote", "male"]
-        print(
-            f"{name}, {condition}: gated / always promote = {ratio:.3f}",
-            " ".join(result.decisions["decision"]),
-        )
-        print(figures.round(4).to_string(), flush=True)
+    result = replay(dataset, starts, map_in_threads)
+    against_truth = result.predictions.assign(price=result.predictions["observation_id"].map(truth))
+    figures = Backtest(against_truth, result.decisions).figures(["policy"]).set_index("policy")
+    ratio = figures.loc["gated", "male"] / figures.loc["always promote", "male"]
+    print(f"{name}: gated / always promote = {ratio:.3f};", " ".join(result.decisions["decision"]))
+    print(figures.round(4).to_string(), flush=True)
 
 
 def equal_model(dataset: Dataset) -> None:
@@ -97,13 +94,15 @@ def main(parts: list[str]) -> None:
         clean = city()
     if "city" in parts:
         dirty = corrupted(clean, [("2024-02-01", "2024-04-15"), ("2024-07-01", "2024-09-15")], "sqft")
-        compare("simulated city", clean, dirty, period_starts(clean.usable(), "month", pd.Timestamp("2024")))
+        months = period_starts(clean.usable(), "month", pd.Timestamp("2024"))
+        compare("simulated city, clean", clean, clean, months)
+        compare("simulated city, corrupted", dirty, clean, months)
     if "equal" in parts:
         equal_model(clean)
     if "victoria" in parts:
         clean = victoria()
         dirty = corrupted(clean, [("2015-01-01", "2017-01-01"), ("2020-01-01", "2022-01-01")], "quantity")
-        compare("Victoria", clean, dirty, period_starts(clean.usable(), "year", FIRST_YEAR))
+        compare("Victoria, corrupted", dirty, clean, period_starts(clean.usable(), "year", FIRST_YEAR))
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def plain_forest(dataset: Dataset, starts: list[pd.Timestamp]) -> pd.Series:
     """scikit-learn's defaults on the terms of the trade, its date, and the rain and storage series."""
     trades = dataset.usable()
     design = dataset.market.featurizer(dataset.evidence, dataset.market.fit_basis(trades))(trades)
-    features = design.matrix[design.linear_columns + design.indicator_columns]
+    features = design.matrix[design.linear_columns + design.optional_columns["indicators"]]
     features = features.assign(year=trades["observed_on"].dt.year, month=trades["observed_on"].dt.month)
     predicted = pd.Series(np.nan, trades.index)
     for start in starts:

@@ -45,6 +45,8 @@ def lock(connection: Connection, name: str) -> None:
 def exclusive(engine: Engine, name: str) -> Iterator[None]:
     """Hold the named lock across transactions. The server frees it if this process dies."""
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        connection.detach()  # closing then ends the session, and the lock with it
-        execute(connection, "select pg_advisory_lock(hashtextextended(:name, 0))", name=name)
-        yield
+        try:
+            execute(connection, "select pg_advisory_lock(hashtextextended(:name, 0))", name=name)
+            yield
+        finally:
+            connection.invalidate()  # ends the session, and the lock with it

@@ -30,15 +30,15 @@ class RollingMedian:
     """`history` has known_on, observed_on and entity_id. An entity counts once, by its latest row."""
 
     def __init__(self, history: pd.DataFrame, groups: np.ndarray, values: np.ndarray) -> None:
-        known = day_numbers(history["known_on"])
+        known, observed = day_numbers(history["known_on"]), day_numbers(history["observed_on"])
         self._days = np.unique(known)
-        order = np.lexsort((known, groups))
+        order = np.lexsort((observed, groups))
         order = order[np.isfinite(values[order])]
         codes, self._entities = pd.factorize(history["entity_id"])
         self._columns = (
             groups[order].astype(np.int64),
             known[order],
-            day_numbers(history["observed_on"])[order],
+            observed[order],
             codes[order],
             values[order].astype(np.float64),
         )
@@ -68,12 +68,12 @@ def _medians(history: tuple, queries: tuple, entity_count: int, min_rows: int, m
         if position == 0 or group != query_groups[previous] or cutoff != cutoffs[previous]:
             number, count = number + 1, 0
             first, last = np.searchsorted(groups, group), np.searchsorted(groups, group, side="right")
-            newest = first + np.searchsorted(known[first:last], cutoff) - 1
+            newest = first + np.searchsorted(observed[first:last], cutoff) - 1
             for row in range(newest, first - 1, -1):
-                enough = count >= min_rows and known[newest] - known[row] >= min_days
-                if known[row] < earliest[query] or (enough and known[row] != known[row + 1]):
+                enough = count >= min_rows and observed[newest] - observed[row] >= min_days
+                if observed[row] < earliest[query] or (enough and observed[row] != observed[row + 1]):
                     break
-                if stamp[entities[row]] != number:
+                if known[row] < cutoff and stamp[entities[row]] != number:
                     stamp[entities[row]], value_of[entities[row]] = number, values[row]
                     taken[count] = row
                     count += 1

@@ -32,10 +32,11 @@ class Backtest:
 
     def figures(self, by: list[str]) -> pd.DataFrame:
         groups = self.predictions.groupby(by, sort=False)
-        figures = groups.apply(lambda rows: pd.Series(error_figures(rows)), include_groups=False)
-        return (
-            figures[["rows", "male", "mdape", "median_bias", "coverage"]].astype({"rows": int}).reset_index()
+        figures = (
+            groups.first()[[]].reset_index().join(pd.DataFrame([error_figures(rows) for _, rows in groups]))
         )
+        shown = [*by, "rows", "male", "mdape", "median_bias", "coverage"]
+        return figures.reindex(columns=shown).astype({"rows": int})
 
 
 def period_starts(rows: pd.DataFrame, period: str | None, start: pd.Timestamp | None) -> list[pd.Timestamp]:

@@ -16,6 +16,7 @@ from modeling.settings import MarketSettings
 Basis = Mapping[str, np.ndarray]
 
 NO_ENTITY = -1
+INDICATORS = "indicators"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Design:
 
     matrix: pd.DataFrame
     linear_columns: list[str]
-    indicator_columns: list[str]
+    # Groups of columns that can let trees memorise a period. Each is used only if it earns its place.
+    optional_columns: dict[str, list[str]]
     # "baseline", "index" and any other level that the market offers. NaN where it cannot price the row.
     anchors: dict[str, np.ndarray]
     support: np.ndarray

@@ -21,7 +21,7 @@ class Choice:
     estimator: str
     anchor: str
     parts: list[Part] = field(default_factory=list)
-    indicators: bool = False
+    optional: list[str] = field(default_factory=list)  # the groups of optional columns that it uses
     widths: Widths | None = None  # None until calibrated on out-of-time errors
 
 

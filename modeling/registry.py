@@ -19,7 +19,7 @@ from db.parallel import Mapper
 from features.geography import load_version
 from modeling.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_ensemble
 from modeling.estimators import TRUSTED_TYPES
-from modeling.market import Market
+from modeling.market import INDICATORS, Market
 from modeling.model import Model, Outline
 
 LIBRARIES = ("pricegrove", "scikit-learn", "statsmodels", "skops", "numpy", "pandas", "numba")
@@ -101,7 +101,7 @@ def _batches_behind(connection: Connection, model: Model, rebuilt_from: int | No
     if outline.geography_version is not None:
         for layer in load_version(connection, outline.geography_version).layers.values():
             batch_ids += layer.batch_ids
-    if outline.choice.indicators:
+    if INDICATORS in outline.choice.optional:
         sql = "select batch_id from core.batches where kind = 'indicators' and status = 'loaded'"
         batch_ids += execute(connection, sql).scalars()
     return batch_ids

@@ -10,7 +10,7 @@ from features.indicators import ECONOMIC_PREDICTORS, indicator_features
 from features.nearby import WINDOW_DAYS, NearbyRents
 from features.rolling import RollingMedian, Window
 from features.timeline import day_numbers, latest_day_before
-from modeling.market import NO_ENTITY, Basis, Design, Evidence
+from modeling.market import INDICATORS, NO_ENTITY, Basis, Design, Evidence
 
 ACCESS_PREFIX = "access:"
 INDEX_WINDOW = Window(min_rows=300, min_days=7, max_days=30)
@@ -69,7 +69,7 @@ class RentFeatures:
         return Design(
             matrix,
             linear_columns=["sqft", *(paper or list(access) or ["bedrooms", "lat", "lon"])],
-            indicator_columns=list(economy),
+            optional_columns={INDICATORS: list(economy)},
             anchors={
                 "index": level,
                 "nearby": level + unit + nearby["site_premium"],

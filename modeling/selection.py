@@ -18,9 +18,10 @@ log = logging.getLogger(__name__)
 
 AVERAGE = "forest_average"
 MAX_FOLDS = 3
-FITS_PER_FOLD = 10
-# Folds are noisy, so leaving a default (the average, the most local anchor, no indicators) takes this gain.
+FITS_PER_FOLD = 12
+# Folds are noisy, so leaving a default (the average, the most local anchor) takes this gain.
 MARGIN = 0.01
+OPTIONAL_MARGIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,10 @@ def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list
     ]
     trials.run(probes)
     setup = trials.best(probes)
-    if data.design.indicator_columns:
-        trials.run([replace(setup, indicators=True)])
-        setup = trials.best([setup, replace(setup, indicators=True)])
+    for group in (group for group, columns in data.design.optional_columns.items() if columns):
+        wider = replace(setup, optional=[*setup.optional, group])
+        trials.run([wider])
+        setup = trials.best([setup, wider], OPTIONAL_MARGIN)
     variants = [
         [replace(setup, estimator=kind, parts=[Part(kind, parameters)]) for parameters in VARIANTS[kind]]
         for kind in kinds

@@ -15,7 +15,7 @@ class TrainingSettings(Section):
     candidates: tuple[Candidate, ...] = Field(CANDIDATES, min_length=1)
     trees: int = Field(96, ge=4)
     max_training_rows: int = Field(60_000, ge=100)
-    selection_fits: int = Field(30, ge=4)
+    selection_fits: int = Field(36, ge=4)
     selection_rows: int = Field(12_000, ge=100)
     reuse_choice_days: int = Field(90, ge=0)
     half_life_days: int = Field(365, ge=1)

@@ -36,8 +36,9 @@ class TrainingSet:
         matrix = self.design.matrix
         if choice.estimator == "ols":
             matrix = matrix[self.design.linear_columns]
-        elif not choice.indicators:
-            matrix = matrix.drop(columns=self.design.indicator_columns)
+        else:
+            for group, columns in self.design.optional_columns.items():
+                matrix = matrix if group in choice.optional else matrix.drop(columns=columns)
         varying = matrix.loc[:, matrix.max() > matrix.min()]
         return (matrix.iloc[:, :1] if varying.empty else varying).median().astype(float).to_dict()
 

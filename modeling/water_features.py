@@ -9,7 +9,7 @@ from db.errors import PricegroveError
 from features.indicators import indicator_features, price_level
 from features.rolling import Recent, RollingMedian, Window
 from features.timeline import day_numbers, latest_day_before
-from modeling.market import Basis, Design, Evidence
+from modeling.market import INDICATORS, Basis, Design, Evidence
 
 ATTRIBUTE_PREFIX = "attribute:"
 SALE = "sale"
@@ -82,21 +82,21 @@ class WaterFeatures:
                 for level in self._basis[f"levels_{name}"]
             },
         }
+        context = {
+            "index": index,
+            **{f"{name}_gap": recent.median - index for name, recent in recents.items() if name != "like"},
+            **{f"{name}_trades": recents[name].support for name in ("like", "region", "direction")},
+            "like_age_days": like.age_days,
+            "last_10_age_days": trends["last_10"].age_days,
+        }
         columns = {
             **terms,
             "quantity": rows["quantity"],
             "duration_years": rows["duration_years"],
-            "index": index,
-        }
-        for name, recent in (recents | trends).items():
-            columns[f"{name}_gap"] = recent.median - index
-        for name in ("like", "region", "direction"):
-            columns[f"{name}_trades"] = recents[name].support
-        columns |= {
+            **{f"{name}_gap": recent.median - index for name, recent in {"like": like, **trends}.items()},
             "like_spread": like.spread,
-            "like_age_days": like.age_days,
             "last_10_spread": trends["last_10"].spread,
-            "last_10_age_days": trends["last_10"].age_days,
+            **context,
         }
         conditions = indicator_features(self._indicators, rows[["region", "cutoff"]])
         matrix = pd.DataFrame(
@@ -106,7 +106,10 @@ class WaterFeatures:
         return Design(
             matrix,
             linear_columns=list(terms),
-            indicator_columns=[name for name in conditions if name not in columns],
+            optional_columns={
+                "wider market": list(context),
+                INDICATORS: [name for name in conditions if name not in columns],
+            },
             anchors={"index": index + money, "baseline": baseline + money, "tenure": typical + money},
             support=np.where(like.support >= MIN_SUPPORT, like.support, region.support),
             support_age_days=np.where(like.support >= MIN_SUPPORT, like.age_days, region.age_days),

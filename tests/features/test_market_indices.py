@@ -30,8 +30,8 @@ def listings(seed, count=120, days=40):
 
 def plain_median(history, row, min_rows):
     known = history[(history["known_on"] < row.cutoff) & (history["bedrooms"] == row.bedrooms)]
-    latest = known.sort_values("known_on", kind="stable").drop_duplicates("entity_id", keep="last")
-    window = latest[latest["known_on"] >= latest["known_on"].tail(min_rows).min()]
+    latest = known.sort_values("observed_on", kind="stable").drop_duplicates("entity_id", keep="last")
+    window = latest[latest["observed_on"] >= latest["observed_on"].tail(min_rows).min()]
     return window.loc[window["entity_id"] != row.entity_id, "value"].median()
 
 

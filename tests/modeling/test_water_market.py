@@ -85,7 +85,7 @@ def with_indicators(water, indicators):
 
 def test_the_papers_predictors_are_built_and_prices_come_back_in_the_money_of_their_date(thin):
     sample, design = with_indicators(thin, INDICATORS)
-    assert set(PAPER_PREDICTORS) <= set(design.indicator_columns)
+    assert set(PAPER_PREDICTORS) <= set(design.optional_columns["indicators"])
     sales = sample["is_sale"].to_numpy()
     in_real_terms = design.anchors["tenure"][sales] - np.log(sample["price_level"][sales])
     assert np.ptp(in_real_terms) < 1e-9 < 0.2 < np.ptp(design.anchors["tenure"][sales])
