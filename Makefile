@@ -1,14 +1,21 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test check wheel-check
+# The tests and the demo start many processes, and each would otherwise compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow check wheel-check
 
 demo: $(VENV)/.product
 	$(BIN)/pricegrove demo $(ARGS)
 
 test: $(VENV)/.development
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.development
+	$(PYTEST) -m slow $(ARGS)
 
 check: $(VENV)/.development
 	$(BIN)/ruff check .

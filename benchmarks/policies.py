@@ -1,9 +1,10 @@
 """What the gate costs on clean data, what it saves on corrupted data, and how often an equal model wins.
 
-    python -m benchmarks.policies [city] [victoria] [equal]
+    python -m benchmarks.policies [clean] [live] [late] [equal]
 
-In a corrupted period, the larger half of the units or trades carry 0.6 times their price, as if a source had
-mislabelled them. That passes validation. Errors are measured against the true prices.
+In a corrupted period, the larger half of the units or trades carry 0.6 times their price, as if a source
+had mislabelled them. That passes validation. `live` periods arrive as they happen. `late` ones are old, and
+arrive in bulk while recent data is sound. Errors are measured against the true prices.
 `benchmarks.victoria` compares the policies on the clean Victorian trades.
 """
 
@@ -35,11 +36,15 @@ def city() -> Dataset:
         return load_dataset(context.engine, context.market("rent"), END, None, map_in_threads)
 
 
-def corrupted(dataset: Dataset, periods: list[tuple[str, str]], size_column: str) -> Dataset:
+def corrupted(
+    dataset: Dataset, periods: list[tuple[str, str]], size_column: str, arrival: str | None = None
+) -> Dataset:
     history = dataset.evidence.history
     hit = np.any([history["observed_on"].between(first, end, "left") for first, end in periods], axis=0)
     factor = np.where(hit & (history[size_column] > history[size_column].median()), CORRUPTION, 1)
     history = history.assign(price=history["price"] * factor, target=history["target"] + np.log(factor))
+    if arrival:
+        history["known_on"] = history["known_on"].mask(hit, pd.Timestamp(arrival))
     return Dataset(
         dataset.market, replace(dataset.evidence, history=history), dataset.locator, dataset.version
     )
@@ -90,20 +95,31 @@ def equal_model(dataset: Dataset) -> None:
 
 
 def main(parts: list[str]) -> None:
-    if "city" in parts or "equal" in parts:
-        clean = city()
-    if "city" in parts:
-        dirty = corrupted(clean, [("2024-02-01", "2024-04-15"), ("2024-07-01", "2024-09-15")], "sqft")
-        months = period_starts(clean.usable(), "month", pd.Timestamp("2024"))
-        compare("simulated city, clean", clean, clean, months)
-        compare("simulated city, corrupted", dirty, clean, months)
+    rents, trades = city(), victoria()
+    months = period_starts(rents.usable(), "month", pd.Timestamp("2024"))
+    years = period_starts(trades.usable(), "year", FIRST_YEAR)
+    if "clean" in parts:
+        compare("simulated city, clean", rents, rents, months)
+    if "late" in parts:
+        compare(
+            "simulated city, late",
+            corrupted(rents, [("2023-04", "2023-11")], "sqft", "2024-01-20"),
+            rents,
+            months,
+        )
+        compare("Victoria, late", corrupted(trades, [("2010", "2013")], "quantity", "2017-06"), trades, years)
+    if "live" in parts:
+        periods = [("2024-02-01", "2024-04-15"), ("2024-07-01", "2024-09-15")]
+        compare("simulated city, live", corrupted(rents, periods, "sqft"), rents, months)
+        compare(
+            "Victoria, live",
+            corrupted(trades, [("2015", "2017"), ("2020", "2022")], "quantity"),
+            trades,
+            years,
+        )
     if "equal" in parts:
-        equal_model(clean)
-    if "victoria" in parts:
-        clean = victoria()
-        dirty = corrupted(clean, [("2015-01-01", "2017-01-01"), ("2020-01-01", "2022-01-01")], "quantity")
-        compare("Victoria, corrupted", dirty, clean, period_starts(clean.usable(), "year", FIRST_YEAR))
+        equal_model(rents)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["city", "equal", "victoria"])
+    main(sys.argv[1:] or ["clean", "late", "live", "equal"])

@@ -1,10 +1,11 @@
 """From import to published predictions at the rent paper's scale, against the paper's own stack.
 
-    python -m benchmarks.scale [--listings 363010] [--no-peer]
+    python -m benchmarks.scale [--listings 363010 3630100] [--no-peer]
 
 Simulated listings lie where the housing is, on the real Bay Area networks. Services are up throughout, and
-memory is that of the command's own process. The routine retraining runs in a second, empty workspace that has
-been given nothing but the first one's choice of estimator, so no cache is warm.
+memory is that of the command's own process. The routine retraining runs in a second, empty workspace that
+has been given nothing but the first one's choice of estimator, so no cache is warm. The peer runs at the
+first size.
 """
 
 import argparse
@@ -83,9 +84,13 @@ def with_full_selection(history: Path) -> LastContest | None:
 
 def print_stages(engine: Engine) -> None:
     from prefect.client.orchestration import get_client
+    from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
+    from prefect.client.schemas.sorting import FlowRunSort
 
     with get_client(sync_client=True) as client:
-        tasks = sorted(client.read_task_runs(), key=lambda task: str(task.start_time))
+        [latest] = client.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)
+        tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id=FlowRunFilterId(any_=[latest.id])))
+        tasks.sort(key=lambda task: str(task.start_time))
     print(
         "  stages:", ", ".join(f"{task.name} {task.total_run_time.total_seconds():.1f} s" for task in tasks)
     )
@@ -145,33 +150,47 @@ def time_training(context: Context, contest: LastContest) -> None:
     os.sched_setaffinity(0, allowed)
 
 
-def main(size: int, with_peer: bool) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        history, day = write_listings(Path(folder), size)
-        contest = with_full_selection(history)
-        assert contest is not None
-        with scratch_workspace(prefect=True) as (context, home):
-            load_bay_geography(context.engine)
-            with context.engine.begin() as connection:
-                save_state(connection, "rent", MarketState(contest=contest))
-            ours = [
-                pricegrove("import", home, "import", "listings", history),
-                pricegrove("routine retraining", home, "refresh", "rent"),
-            ]
-            print_stages(context.engine)
-            if with_peer:
-                against_peer(context.engine, home, history, ours)
-                time_training(context, contest)
-            pricegrove("a day's import", home, "import", "listings", day)
-            pricegrove("a day's refresh", home, "refresh", "rent")
-            time_look_ups(context.engine)
-            for arguments in (["--help"], ["status"], ["sql", "select * from analytics.champions"]):
-                pricegrove(arguments[0], home, *arguments)
+def routine(history: Path, day: Path, contest: LastContest, with_peer: bool) -> None:
+    with scratch_workspace(prefect=True) as (context, home):
+        load_bay_geography(context.engine)
+        with context.engine.begin() as connection:
+            save_state(connection, "rent", MarketState(contest=contest))
+        ours = [
+            pricegrove("import", home, "import", "listings", history),
+            pricegrove("routine retraining", home, "refresh", "rent"),
+        ]
+        print_stages(context.engine)
+        if with_peer:
+            against_peer(context.engine, home, history, ours)
+            time_training(context, contest)
+        pricegrove("a day's import", home, "import", "listings", day)
+        pricegrove("a day's refresh", home, "refresh", "rent")
+        print_stages(context.engine)
+        time_look_ups(context.engine)
+        for arguments in (["--help"], ["status"], ["sql", "select * from analytics.champions"]):
+            pricegrove(arguments[0], home, *arguments)
+
+
+def main(sizes: list[int], with_peer: bool) -> None:
+    contest = None
+    for size in sizes:
+        print(f"== {size:,} simulated listings", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            history, day = write_listings(Path(folder), size)
+            contest = contest or with_full_selection(history)
+            assert contest is not None
+            # However many rows there are, the choice counts as made on them.
+            routine(
+                history,
+                day,
+                contest.model_copy(update={"chosen_on_rows": size}),
+                with_peer and size == sizes[0],
+            )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--listings", type=int, default=363_010)
+    parser.add_argument("--listings", type=int, nargs="+", default=[363_010, 3_630_100])
     parser.add_argument("--no-peer", action="store_true")
     given = parser.parse_args()
     main(given.listings, not given.no_peer)

@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 # Prefect's schema is left out: it holds only run history, and `up` registers the deployments again.
 SCHEMAS = ("core", "analytics", "sandbox")
-SCHEDULED = "scheduled"
 _PORTABLE = ("--no-owner", "--no-acl")
 
 
@@ -41,9 +40,9 @@ def write_backup(engine: Engine, folder: Path, programs: Path | None, label: str
     return path
 
 
-def prune_backups(folder: Path, keep: int) -> list[Path]:
-    """Remove all but the latest scheduled backups. Those made by hand or before an upgrade stay."""
-    old = sorted(folder.glob(f"pricegrove-*-{SCHEDULED}.dump"))[:-keep]
+def prune_backups(folder: Path, label: str, keep: int) -> list[Path]:
+    """Remove all but the latest backups with this label."""
+    old = sorted(folder.glob(f"pricegrove-*-{label}.dump"))[:-keep]
     for path in old:
         path.unlink()
     return old
@@ -54,6 +53,8 @@ def restore_backup(engine: Engine, path: Path, programs: Path | None) -> None:
     contents = _run(engine, programs, "pg_restore", "--list", str(path), connect=False)
     if " core installation " not in contents:
         raise PricegroveError(f"{path} is not a pricegrove backup")
+    # A file cut short still lists its contents, so all of it is read before anything is dropped.
+    _run(engine, programs, "pg_restore", f"--file={os.devnull}", str(path), connect=False)
     with exclusive(engine, "migration"):
         with engine.begin() as connection:
             if schema_state(connection) != "empty":

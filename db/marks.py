@@ -1,6 +1,6 @@
 """Named values with the time they were last set: the scheduler's pulse, the last backup and the like."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -10,7 +10,6 @@ from db.engine import execute
 
 class Mark(NamedTuple):
     value: str
-    first_marked_at: datetime
     age: timedelta  # by the database's clock, which all hosts share
 
 
@@ -25,7 +24,7 @@ def set_mark(connection: Connection, name: str, value: str = "") -> None:
 
 
 def read_mark(connection: Connection, name: str) -> Mark | None:
-    sql = "select value, first_marked_at, now() - marked_at from core.marks where name = :name"
+    sql = "select value, now() - marked_at from core.marks where name = :name"
     row = execute(connection, sql, name=name).first()
     return Mark(*row) if row else None
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 OLDEST_MAJOR = 15
 _INSTALLED_MAJOR = 17
-_PROGRAMS = ("postgres", "initdb", "pg_dump", "pg_dumpall", "pg_restore")
+_PROGRAMS = ("postgres", "initdb", "pg_dump", "pg_restore")
 _USUAL_FOLDERS = (
     "usr/lib/postgresql/*/bin",
     "usr/pgsql-*/bin",

@@ -7,7 +7,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /source
-RUN pip install --no-cache-dir "/source[dask]" \
+RUN pip install --no-cache-dir --constraint /source/deploy/constraints.txt "/source[dask]" \
     && useradd --create-home --uid 1000 pricegrove \
     && install --directory --owner pricegrove /workspace
 

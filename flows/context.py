@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from db.engine import execute, lock, open_engine
 from db.errors import PricegroveError
+from db.migrate import schema_state
 from flows.settings import Settings
 
 if TYPE_CHECKING:
@@ -40,10 +41,18 @@ def current() -> Context:
         raise PricegroveError(f"{DATABASE_URL_VARIABLE} is not set")
     engine = _engine_for(os.environ[DATABASE_URL_VARIABLE])
     with engine.connect() as connection:
-        document = execute(connection, "select document from core.settings").scalar()
+        if schema_state(connection) != "current":  # a worker may be older or newer than its workspace
+            raise PricegroveError(
+                "this program and the database are of different versions; see `pricegrove upgrade`"
+            )
+        return Context(engine, stored_settings(connection))
+
+
+def stored_settings(connection: Connection) -> Settings:
+    document = execute(connection, "select document from core.settings").scalar()
     if document is None:
         raise PricegroveError("the database has no settings yet; run `pricegrove upgrade` in the workspace")
-    return Context(engine, Settings.model_validate(document))
+    return Settings.model_validate(document)
 
 
 def store_settings(engine: Engine, settings: Settings) -> None:

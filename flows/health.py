@@ -17,6 +17,7 @@ PULSE = "scheduler pulse"
 LAST_BACKUP = "last backup"
 LOW_DISK = "low disk"
 BACKUP_OVERDUE = "backup overdue"
+_RUN_LIMIT_HOURS = 12
 _PULSE_LIMIT = timedelta(minutes=2)
 
 
@@ -37,7 +38,7 @@ def disk_problems(settings: Settings, home: Path) -> dict[str, str]:
 
 
 def overdue(connection: Connection, settings: Settings) -> dict[str, str]:
-    """The backup and the sources that are late, as messages by incident key."""
+    """The backup, sources and runs that are late, as messages by incident key."""
     problems = {}
     last = read_mark(connection, LAST_BACKUP)
     age = (
@@ -50,6 +51,13 @@ def overdue(connection: Connection, settings: Settings) -> dict[str, str]:
     for source in source_freshness(connection, settings):
         if source["late"]:
             problems[f"{source['source']} overdue"] = source["late"]
+    stuck = (
+        "select job from core.runs where outcome is null and job is not null and started_at < now() - :limit"
+    )
+    for job in execute(connection, stuck, limit=timedelta(hours=_RUN_LIMIT_HOURS)).scalars():
+        problems[f"{job} run overdue"] = (
+            f"a run has gone on for over {_RUN_LIMIT_HOURS} hours, and holds up later ones"
+        )
     return problems
 
 

@@ -1,11 +1,12 @@
 """The daily chores: a backup, retention, and a report of sources and incidents."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 from prefect import get_client
 
-from db.backup import SCHEDULED, prune_backups
+from db.backup import prune_backups
 from db.retention import expire_payloads, expire_run_records
 from flows.artifacts import markdown_table, publish_markdown
 from flows.backups import back_up
@@ -20,15 +21,16 @@ from flows.runtime import operation, step
 def housekeeping() -> None:
     """Back up, remove what has outlived its retention, and report on sources and incidents."""
     context = current()
-    step("close crashed runs", end_dead_runs, context.engine)
-    # Retention comes first: on a full disk it is what lets the backup succeed again.
-    done = step("expire models and payloads", _expire_files, context)
-    done |= step("expire run history", _expire_history, context)
-    try:
+    done: dict[str, str] = {}
+    # The backup and the report run even if retention fails. Retention comes first: on a full disk it is
+    # what lets the backup succeed again.
+    with ExitStack() as afterwards:
+        afterwards.callback(step, "review sources and incidents", _report, context, done)
         if context.settings.backup.scheduled:
-            done |= step("back up", _scheduled_backup, context)
-    finally:
-        step("review sources and incidents", _report, context, done)
+            afterwards.callback(lambda: done.update(step("back up", _scheduled_backup, context)))
+        step("close crashed runs", end_dead_runs, context.engine)
+        done |= step("expire models and payloads", _expire_files, context)
+        done |= step("expire run history", _expire_history, context)
 
 
 @operation("backup", "backup")
@@ -75,10 +77,15 @@ def _expire_history(context: Context) -> dict[str, str]:
 
 def _scheduled_backup(context: Context) -> dict[str, str]:
     settings = context.settings.backup
-    path = back_up(context, SCHEDULED)
+    with context.engine.connect() as connection:
+        label = f"{workspace_tag(connection)}-scheduled"  # workspaces may share a folder
+    # Room is made first, so that a disk that holds only `keep` backups goes on taking new ones.
+    removed = prune_backups(settings.folder, label, max(settings.keep - 1, 1))
+    path = back_up(context, label)
+    removed += prune_backups(settings.folder, label, settings.keep)
     return {
         "Backup": f"{path} ({path.stat().st_size / 1e6:,.1f} MB)",
-        "Old backups removed": str(len(prune_backups(settings.folder, settings.keep))),
+        "Old backups removed": str(len(removed)),
     }
 
 

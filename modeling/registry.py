@@ -16,6 +16,7 @@ from db.archive import load_bytes, store_bytes
 from db.engine import execute
 from db.errors import PricegroveError
 from db.parallel import Mapper
+from db.runs import first_line
 from features.geography import load_version
 from modeling.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_ensemble
 from modeling.estimators import TRUSTED_TYPES
@@ -120,7 +121,7 @@ def load_model(connection: Connection, model_id: int) -> Model:
     except Exception as error:  # another scikit-learn's trees can fail in any way
         if connection.invalidated or hasattr(error, "orig"):
             raise
-        raise UnloadableModel(f"model {model_id} cannot be loaded ({_first_line(error)})") from error
+        raise UnloadableModel(f"model {model_id} cannot be loaded ({first_line(error)})") from error
     if not drift <= LOAD_TOLERANCE:
         raise UnloadableModel(f"model {model_id} no longer gives its reference predictions")
     return model
@@ -202,7 +203,3 @@ def _pack(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 def _unpack(data: bytes) -> dict[str, np.ndarray]:
     return dict(np.load(io.BytesIO(data), allow_pickle=False))
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0] or type(error).__name__

@@ -1,5 +1,7 @@
 """The command line. Commands are imported only when run, so that --help is instant."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -66,6 +68,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Importing the libraries makes many lasting objects. Sweeping them often, and at exit, costs seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     progress = logging.StreamHandler(sys.stderr)
     for package in PACKAGES:
         logger = logging.getLogger(package)

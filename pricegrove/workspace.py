@@ -1,5 +1,6 @@
 """Open a workspace: use or start its services, bring its database up to date, and stop what is unused."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,7 +15,8 @@ from db.engine import open_engine
 from db.errors import PricegroveError
 from db.marks import read_mark, set_mark
 from db.migrate import SchemaState, schema_state, upgrade
-from flows.context import DATABASE_URL_VARIABLE, Context, store_settings
+from flows.context import DATABASE_URL_VARIABLE, Context, store_settings, stored_settings
+from flows.health import scheduler_is_alive
 from flows.settings import Settings
 from pricegrove.services.postgres import Cluster
 from pricegrove.services.prefect_client import client_defaults, connected, environment, import_ahead
@@ -22,7 +24,10 @@ from pricegrove.services.prefect_server import PrefectServer
 from pricegrove.services.state import StateFolder
 from pricegrove.settings_file import FILE_NAME, find_home, load_settings
 
+log = logging.getLogger(__name__)
+
 SETTINGS_FILE_MARK = "settings file"
+SETTINGS_FOLDER_MARK = "settings folder"
 
 
 class Workspace:
@@ -57,6 +62,7 @@ class Workspace:
         """The database as it is, with whatever schema."""
         with ExitStack() as stack:
             if self.owns_database:
+                stack.enter_context(environment({"PGSSLMODE": "prefer"}))  # the user's is for other servers
                 stack.enter_context(self.cluster.in_use())
             # A killed command leaves its Prefect server behind, which must not outlive the database.
             stack.callback(self.prefect_server().stop_if_unused)
@@ -78,8 +84,17 @@ class Workspace:
             raise PricegroveError("the database is from an older pricegrove; run `pricegrove upgrade`")
         if state != "current":
             self.upgrade(engine)
+        with engine.connect() as connection:
+            owner = read_mark(connection, SETTINGS_FOLDER_MARK)
+            if owner and owner.value != str(self.home) and scheduler_is_alive(connection):
+                # A stray folder's defaults must not become the retention and schedules of a running `up`.
+                log.info("Using the settings of %s, where `up` is running on this database.", owner.value)
+                self.settings = stored_settings(connection)
+                return
         store_settings(engine, self.settings)
         with engine.begin() as connection:
+            if owner is None or owner.value != str(self.home):
+                set_mark(connection, SETTINGS_FOLDER_MARK, str(self.home))
             grant_analysts(connection, self.settings.access)
             # Kept as written, so that a backup brings back the comments and relative paths too.
             text = (self.home / FILE_NAME).read_text(encoding="utf-8-sig")

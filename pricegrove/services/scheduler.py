@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Self
 
 from prefect import get_client
+from prefect.exceptions import ObjectNotFound
 
 from db.errors import PricegroveError
 from db.events import close_incident, open_incident
@@ -66,7 +67,10 @@ class Scheduler:
         if self.worker or self._pool_has_workers():
             with engine.begin() as connection:
                 set_mark(connection, PULSE)
-        refresh_on_new_data(self.context)
+        try:
+            refresh_on_new_data(self.context)
+        except ObjectNotFound:  # somebody deleted the deployment in the UI
+            register(self.context)
         if now >= self._next_review:
             self._next_review = now + REVIEW_SECONDS
             review_health(self.context, self.workspace.home)

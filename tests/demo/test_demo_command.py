@@ -18,6 +18,7 @@ def own_environment(monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
 
 
+@pytest.mark.slow
 def test_the_demo_runs_the_whole_loop_apart_from_real_data_and_stays_up(standalone, database_url, engine):
     real = standalone(**{DATABASE_URL_VARIABLE: database_url})
     demo = standalone("demo")

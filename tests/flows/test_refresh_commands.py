@@ -1,6 +1,8 @@
 import csv
 import io
 
+import pytest
+
 from tests.market_support import LISTINGS, Rents
 
 
@@ -25,9 +27,10 @@ def test_refresh_and_rollback_leave_their_story_in_prefect(engine, tmp_path, run
         with get_client(sync_client=True) as client:
             artifacts = {artifact.key: artifact.data for artifact in client.read_artifacts()}
     assert "the challenger is better" in artifacts["rent-refresh"]
-    assert "data:image/png" in artifacts["rent-refresh"] and "sqft" in artifacts["rent-drift"]
+    assert "data:image/png" in artifacts["rent-refresh"] and "median in training" in artifacts["rent-drift"]
 
 
+@pytest.mark.slow
 def test_a_forest_becomes_champion_on_real_bay_area_listings(cli, shared):
     data = shared / "data" / "rent"
     assert "import listings" in cli("refresh", "rent", check=False).stderr.splitlines()[-1]

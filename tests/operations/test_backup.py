@@ -2,7 +2,7 @@ import stat
 
 import pytest
 
-from db.backup import SCHEDULED, prune_backups, restore_backup, write_backup
+from db.backup import prune_backups, restore_backup, write_backup
 from db.engine import open_engine
 from db.errors import PricegroveError
 from db.logins import add_login
@@ -63,11 +63,11 @@ def test_restore_refuses_to_overwrite_and_takes_no_damaged_file(published, new_d
 
 
 def test_only_old_scheduled_backups_are_pruned(tmp_path):
-    labels = ["manual", SCHEDULED, "before-upgrade", SCHEDULED, SCHEDULED]
+    labels = ["manual", "scheduled", "before-upgrade", "scheduled", "scheduled"]
     paths = [
         tmp_path / f"pricegrove-2026010{day}T070000.0Z-{label}.dump" for day, label in enumerate(labels, 1)
     ]
     for path in paths:
         path.touch()
-    assert prune_backups(tmp_path, keep=2) == [paths[1]]
+    assert prune_backups(tmp_path, "scheduled", keep=2) == [paths[1]]
     assert sorted(tmp_path.iterdir()) == [paths[0], *paths[2:]]

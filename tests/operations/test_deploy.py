@@ -71,6 +71,7 @@ def test_systemd_accepts_the_unit(tmp_path):
     assert done.returncode == 0 and unit.name not in done.stderr, done.stderr
 
 
+@pytest.mark.slow
 def test_the_compose_services_work_together_as_plain_processes(
     cluster, new_database, standalone, weekly_files
 ):

@@ -23,6 +23,5 @@ create index on core.runs (started_at) where outcome is null;
 create table core.marks (
     name text primary key,
     value text not null,
-    first_marked_at timestamptz not null default now(),
     marked_at timestamptz not null default now()
 );
