@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from peer_accessibility import pandana_accessibility, read_geography
 from sklearn.ensemble import RandomForestRegressor
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, make_url
 
 
 @contextmanager
@@ -28,7 +28,9 @@ def stage(name: str) -> Iterator[None]:
 
 
 def main(folder: Path, listings_file: Path, variables: dict, holdout_from: str) -> None:
-    engine = create_engine(os.environ["PRICEGROVE_DATABASE_URL"])
+    engine = create_engine(
+        make_url(os.environ["PRICEGROVE_DATABASE_URL"]).set(drivername="postgresql+psycopg2")
+    )
     with stage("read, clean and store"):
         listings = pd.read_csv(listings_file, parse_dates=["posted_on"]).drop_duplicates("id")
         listings = listings.dropna(subset=["rent", "sqft", "lat", "lon"])

@@ -111,13 +111,16 @@ def against_peer(engine: Engine, home: Path, history: Path, ours: list[Cost]) ->
     peer = run("peer", [peer_python(), script, RENT, history, variables, HOLDOUT_FROM], home, show=True)
     print(f"peer / pricegrove: time {peer.seconds / sum(cost.seconds for cost in ours):.2f}, ", end="")
     print(f"memory {peer.peak_mb / max(cost.peak_mb for cost in ours):.2f}")
-    with engine.connect() as connection:
+    with engine.begin() as connection:
+        execute(connection, "analyze peer_listings, peer_predictions, core.predictions")
         rows = read_frame(
             connection,
             """select distinct on (p.dwelling_id)
                       p.rent as price, p.sqft as scale, predicted_rent, peer.predicted
-               from analytics.rent_predictions p join analytics.listings l using (listing_id)
-               join peer_predictions peer on peer.id::text = l.source_id
+               from analytics.rent_predictions p
+               join peer_listings l on l.posted_on >= :start and l.posted_on::date = p.posted_on
+                    and (l.lat, l.lon, l.sqft, l.rent) = (p.lat, p.lon, p.sqft, p.rent)
+               join peer_predictions peer using (id)
                where split = 'holdout' and not exists (
                    select from core.listings e where e.dwelling_id = p.dwelling_id and e.posted_on < :start)
                order by p.dwelling_id, p.posted_on""",
@@ -143,6 +146,7 @@ def time_training(context: Context, contest: LastContest) -> None:
     assert contest.choice is not None
     dataset = load_dataset(context.engine, context.market("rent"), END, None, map_in_threads)
     data, allowed = training_set(dataset, pd.Timestamp(HOLDOUT_FROM)), sorted(os.sched_getaffinity(0))
+    data.fill(contest.choice)  # cached, so neither run should pay for it
     for count in (1, 2):
         os.sched_setaffinity(0, allowed[:count])
         with measure(f"training {contest.choice.estimator} on {count} of the cores"):

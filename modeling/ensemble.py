@@ -61,14 +61,19 @@ def fit_ensemble(
 ) -> Ensemble:
     jobs = [
         matrix.job(part, np.flatnonzero(matrix.fold != fold), -(-trees // FOLDS), seed + fold)
+        for part in parts  # like jobs run side by side, so that no core waits long for the last
         for fold in range(FOLDS)
-        for part in parts
     ]
     fitted = run_fits(jobs, mapper)
-    members = [fitted[fold * len(parts) : (fold + 1) * len(parts)] for fold in range(FOLDS)]
+    members = [fitted[fold::FOLDS] for fold in range(FOLDS)]
     ensemble = Ensemble(members, [part.votes for part in parts])
     some = matrix.keeping(np.arange(0, len(matrix.target), -(-len(matrix.target) // SPREAD_ROWS)))
-    errors = replace(some, target=np.abs(some.target - ensemble.predict(some.features, some.fold)))
+    by_fold = [some.keeping(some.fold == fold) for fold in range(FOLDS)]
+    predicted = np.empty(len(some.target))
+    predicted[np.argsort(some.fold, kind="stable")] = np.concatenate(
+        map_in_threads(lambda rows: ensemble.predict(rows.features, rows.fold), by_fold)
+    )
+    errors = replace(some, target=np.abs(some.target - predicted))
     spread_job = errors.job(SPREAD_PART, np.arange(len(some.target)), SPREAD_TREES, seed)
     return replace(ensemble, spread_model=fit_part(replace(spread_job, threads=cores())))
 

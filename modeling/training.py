@@ -1,6 +1,7 @@
 """Training on the rows before a hold-out. Nothing in here is ever handed a later row."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from modeling.model import BASELINE, Choice, Model, Outline, feature_array
 BASELINE_CHOICE = Choice(BASELINE, anchor=BASELINE)
 MIN_TRAINING_ENTITIES = 30
 MIN_RECENCY_WEIGHT = 0.02
+DECILE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,19 @@ class TrainingSet:
     holdout_through: pd.Timestamp
     last_observation_id: int
 
-    def fill(self, choice: Choice) -> dict[str, float]:
+    @cached_property
+    def _medians_of_varying(self) -> pd.Series:
         matrix = self.design.matrix
+        return matrix.loc[:, matrix.max() > matrix.min()].median().astype(float)
+
+    def fill(self, choice: Choice) -> dict[str, float]:
+        medians = self._medians_of_varying
         if choice.estimator == "ols":
-            matrix = matrix[self.design.linear_columns]
+            medians = medians.filter(self.design.linear_columns)
         else:
             for group, columns in self.design.optional_columns.items():
-                matrix = matrix if group in choice.optional else matrix.drop(columns=columns)
-        varying = matrix.loc[:, matrix.max() > matrix.min()]
-        return (matrix.iloc[:, :1] if varying.empty else varying).median().astype(float).to_dict()
+                medians = medians if group in choice.optional else medians.drop(columns, errors="ignore")
+        return medians.to_dict() or {self.design.linear_columns[0]: 0.0}
 
     def matrix(self, choice: Choice) -> TrainingMatrix:
         return TrainingMatrix(
@@ -106,6 +112,7 @@ def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
                 matrix.features
             )
         widths = calibrate(errors, np.zeros(len(errors), bool))
+    some = matrix.features[:: -(-len(matrix.features) // DECILE_ROWS)]
     bounded = [
         name for name in data.market.range_columns if name in features and features[name].notna().any()
     ]
@@ -123,9 +130,7 @@ def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
         batch_ids=np.unique(data.rows["batch_id"]).tolist(),
         fill=fill,
         ranges={name: (float(features[name].min()), float(features[name].max())) for name in bounded},
-        deciles=dict(
-            zip(fill, np.quantile(matrix.features, np.arange(1, 10) / 10, axis=0).T.tolist(), strict=True)
-        ),
+        deciles=dict(zip(fill, np.quantile(some, np.arange(1, 10) / 10, axis=0).T.tolist(), strict=True)),
     )
     training = data.rows.set_index("observation_id")[["entity_id", "fold"]].sort_index()
     return Model(outline, data.basis, training, ensemble, matrix)
