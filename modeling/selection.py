@@ -80,13 +80,13 @@ def choose(data: TrainingSet, mapper: Mapper) -> Choice:
     origins = _origins(data)
     trials = Trials(data, _folds(data, origins), mapper)
     kinds = [kind for kind in TREE_KINDS if kind in settings.candidates or AVERAGE in settings.candidates]
-    finalists = _tree_finalists(data, kinds, trials) if kinds else []
-    if "ols" in settings.candidates:
-        trials.run([ols_choice(data)])
-        finalists.append(ols_choice(data))
+    linear = [ols_choice(data)] if "ols" in settings.candidates else []
+    trials.run(linear)
+    finalists = (_tree_finalists(data, kinds, trials) if kinds else []) + linear
     choice = trials.best([choice for choice in finalists if choice.estimator in settings.candidates])
-    scores = ", ".join(f"{choice.estimator} {trials.error(choice):.4f}" for choice in finalists)
-    log.info("Chose %s on %d earlier periods (%s)", choice.estimator, len(origins), scores)
+    errors = {finalist.estimator: trials.error(finalist) for finalist in finalists}
+    scores = ", ".join(f"{name} {error:.4f}" for name, error in errors.items() if np.isfinite(error))
+    log.info("Chose %s by its error on earlier periods (%s)", choice.estimator, scores or "none to try")
     return _calibrated(data, choice, origins, mapper)
 
 
