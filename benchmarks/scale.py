@@ -166,7 +166,7 @@ def routine(history: Path, day: Path, contest: LastContest, with_peer: bool) -> 
         print_stages(context.engine)
         if with_peer:
             against_peer(context.engine, home, history, ours)
-            time_training(context, contest)
+        time_training(context, contest)
         pricegrove("a day's import", home, "import", "listings", day)
         pricegrove("a day's refresh", home, "refresh", "rent")
         print_stages(context.engine)

@@ -12,7 +12,7 @@ trap 'rm -rf "$scratch"' EXIT
   --constraint "$checkout/deploy/constraints.txt" "$scratch"/dist/*.whl
 
 # A user's own folders of the same names must not shadow the program's packages.
-mkdir -p "$scratch"/work/{db,flows}
-echo 'raise SystemExit("shadowed")' | tee "$scratch"/work/{db,flows}/__init__.py >/dev/null
-cd "$scratch/work"
+mkdir -p "$scratch"/folder/{db,flows}
+echo 'raise SystemExit("shadowed")' | tee "$scratch"/folder/{db,flows}/__init__.py >/dev/null
+cd "$scratch/folder"
 "$scratch/environment/bin/pricegrove" demo --exit
