@@ -18,7 +18,7 @@ from db.access import open_analyst_engine
 from db.engine import execute
 from db.frames import copy_frame, read_frame
 from ingest.geography.zone_files import import_zones
-from modeling.products.summaries import update_summaries
+from modeling.summaries.update import update_summaries
 from pricegrove.demo.rentals import Rentals, simulate_listings
 from pricegrove.settings_file import write_settings
 from pricegrove.workspace import session

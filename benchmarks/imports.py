@@ -11,12 +11,12 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.measure import measure
+from common.read_options import ReadOptions
 from db.engine import execute
+from ingest.batches.validation import present, validate
 from ingest.imports import import_file
 from ingest.listings.load import Listings
 from ingest.proposals import read_proposals
-from ingest.settings import ReadOptions
-from ingest.validation import present, validate
 from pricegrove.demo.city import simulate_city
 from pricegrove.demo.rentals import simulate_listings
 from pricegrove.settings_file import write_settings

@@ -6,9 +6,9 @@ import numpy as np
 
 from features.indicators import price_level
 from flows.settings import Settings
-from modeling.market import Evidence
+from modeling.learning.market import Evidence
+from modeling.markets.water.market import WaterMarket
 from modeling.studies.water.inputs import Inputs, study_inputs
-from modeling.water import WaterMarket
 from pricegrove.demo.indicators import simulate_indicators
 from pricegrove.demo.trades import BASE_YEAR, simulate_trades
 

@@ -17,12 +17,13 @@ import pandas as pd
 
 from benchmarks.real_data import load_listings, scratch_workspace
 from benchmarks.victoria import FIRST_YEAR, victoria
-from db.parallel import map_in_threads
-from modeling import timing
-from modeling.backtest import Backtest, period_starts, replay
-from modeling.dataset import Dataset, load_dataset
-from modeling.gate import judge
-from modeling.splits import first_of_unseen
+from common.parallel import map_in_threads
+from modeling.learning.dataset import Dataset
+from modeling.learning.gate import judge
+from modeling.learning.splits import first_of_unseen
+from modeling.lifecycle import timing
+from modeling.lifecycle.backtest import Backtest, period_starts, replay
+from modeling.markets.market import load_dataset
 from pricegrove.demo.city import simulate_city
 
 END = date(2024, 12, 31)

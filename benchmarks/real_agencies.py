@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from db.us_states import CODE_OF_NAME, PAPER_STATES, STATES
+from common.us_states import CODE_OF_NAME, PAPER_STATES, STATES
 from ingest.indicators.sources import bea, ers, fred, noaa, reanalysis, usdm
 from pricegrove.demo.agencies import FARM_FILE, LAND_FILE, Agencies, ers_pages
 from pricegrove.demo.agency_files import reanalysis_file

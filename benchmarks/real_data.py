@@ -8,6 +8,8 @@ from pathlib import Path
 from sqlalchemy import Engine
 
 from benchmarks.measure import SHARED
+from common.markets.trade_terms import TradeSettings
+from common.read_options import ReadOptions
 from flows.context import Context
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
@@ -15,9 +17,8 @@ from ingest.imports import import_file
 from ingest.indicators.importing import import_indicators
 from ingest.indicators.settings import IndicatorSettings
 from ingest.listings.load import Listings
-from ingest.settings import FileLimits, ImportSettings, ReadOptions
+from ingest.settings import FileLimits, ImportSettings
 from ingest.trades.load import Trades
-from ingest.trades.settings import TradeSettings
 from pricegrove.settings_file import write_settings
 from pricegrove.workspace import session
 

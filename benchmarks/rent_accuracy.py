@@ -13,9 +13,9 @@ from benchmarks.real_data import RENT, load_bay_geography, load_listings, scratc
 from db.frames import read_frame
 from features.geography import PAPER_VARIABLES
 from flows.context import Context
-from modeling.estimators import LogLinear
-from modeling.metrics import error_figures
-from modeling.refresh import Options, refresh
+from modeling.learning.estimators import LogLinear
+from modeling.learning.metrics import error_figures
+from modeling.lifecycle.refresh import Options, refresh
 
 HOLDOUT_FROM = date(2019, 9, 15)
 OLDER_SETS = [RENT / "listings" / name for name in ("bay_2013.csv", "east_bay_2016.csv")]

@@ -24,15 +24,15 @@ from sqlalchemy import Engine
 from benchmarks.measure import Cost, measure
 from benchmarks.peer_environment import peer_python
 from benchmarks.real_data import RENT, load_bay_geography, scratch_workspace
+from common.parallel import map_in_threads
 from db.engine import execute
 from db.frames import read_frame
-from db.parallel import map_in_threads
 from features.settings import PAPER_DEFINITIONS
 from flows.context import Context
-from modeling.dataset import load_dataset
-from modeling.metrics import error_figures
-from modeling.state import LastContest, MarketState, load_state, save_state
-from modeling.training import train, training_set
+from modeling.learning.metrics import error_figures
+from modeling.learning.training import train, training_set
+from modeling.lifecycle.state import LastContest, MarketState, load_state, save_state
+from modeling.markets.market import load_dataset
 from pricegrove.demo.rentals import simulate_listings
 
 END = date(2024, 9, 30)

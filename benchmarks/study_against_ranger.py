@@ -16,7 +16,7 @@ import pandas as pd
 
 from benchmarks.paper_sized_trades import paper_sized_trades
 from benchmarks.r_forests import run_r
-from db.parallel import cores
+from common.parallel import cores
 from modeling.studies.steps import Steps
 from modeling.studies.water.presets import PRESETS
 from modeling.studies.water.procedure import CrossValidation

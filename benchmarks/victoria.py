@@ -12,10 +12,11 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.real_data import load_victoria, scratch_workspace
-from db.parallel import map_in_threads
-from modeling.backtest import period_starts, replay
-from modeling.dataset import Dataset, load_dataset
-from modeling.metrics import error_figures
+from common.parallel import map_in_threads
+from modeling.learning.dataset import Dataset
+from modeling.learning.metrics import error_figures
+from modeling.lifecycle.backtest import period_starts, replay
+from modeling.markets.market import load_dataset
 
 LIKE = ["attribute:zone", "attribute:reliability"]
 FIRST_YEAR = pd.Timestamp("2014")
@@ -40,8 +41,8 @@ def median_of_last_40(trades: pd.DataFrame) -> pd.Series:
 def plain_forest(dataset: Dataset, starts: list[pd.Timestamp]) -> pd.Series:
     """scikit-learn's defaults on the terms of the trade, its date, and the rain and storage series."""
     trades = dataset.usable()
-    design = dataset.market.featurizer(dataset.evidence, dataset.market.fit_basis(trades))(trades)
-    features = design.matrix[design.linear_columns + design.optional_columns["indicators"]]
+    feature_set = dataset.market.featurizer(dataset.evidence, dataset.market.fit_parameters(trades))(trades)
+    features = feature_set.matrix[feature_set.linear_columns + feature_set.optional_columns["indicators"]]
     features = features.assign(year=trades["observed_on"].dt.year, month=trades["observed_on"].dt.month)
     predicted = pd.Series(np.nan, trades.index)
     for start in starts:

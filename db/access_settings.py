@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, IPvAnyAddress, IPvAnyNetwork, model_validator
 
-from db.section import Section
+from common.settings import Section
 
 
 class AccessSettings(Section):

@@ -8,7 +8,7 @@ from typing import Any
 from psycopg2 import errors, extensions
 from sqlalchemy import Engine
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 
 ROWS_PER_FETCH = 20_000
 ONE_STATEMENT = "give one statement: a query, or an insert into analytics.requests"

@@ -8,8 +8,8 @@ from pathlib import Path
 import zstandard
 from sqlalchemy import Connection
 
+from common.errors import PricegroveError
 from db.engine import execute
-from db.errors import PricegroveError
 
 CHUNK_BYTES = 8 << 20
 
@@ -25,11 +25,6 @@ def store_file(connection: Connection, path: Path, kind: str) -> str:
 
 def load_bytes(connection: Connection, sha256: str) -> bytes:
     return b"".join(_chunks(connection, sha256))
-
-
-def write_file(connection: Connection, sha256: str, path: Path) -> None:
-    with path.open("wb") as stream:
-        stream.writelines(_chunks(connection, sha256))
 
 
 def _store(connection: Connection, stream: io.BufferedIOBase, kind: str) -> str:

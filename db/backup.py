@@ -8,9 +8,9 @@ from pathlib import Path
 
 from sqlalchemy import URL, Engine
 
+from common.errors import PricegroveError
 from db.access import analyst_url
 from db.engine import exclusive, execute, run_script
-from db.errors import PricegroveError
 from db.migrate import schema_state
 from db.programs import client_program
 from db.roles import may_create_roles, roles_of

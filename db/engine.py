@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, make_url, text
 from sqlalchemy.exc import ArgumentError
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 
 to_json = partial(json.dumps, default=str)
 

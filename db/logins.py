@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
 from db.access_settings import AccessSettings
 from db.engine import execute, lock, run_script
-from db.errors import PricegroveError
 from db.roles import (
     allow_login,
     as_script,

@@ -7,9 +7,9 @@ from typing import Literal
 
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
 from db.analytics import VIEWS, create_views
 from db.engine import execute, lock
-from db.errors import PricegroveError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import site_cache_path, user_cache_path
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 
 log = logging.getLogger(__name__)
 

@@ -11,17 +11,18 @@ ROLLBACK_DEPTH = 3
 _MODEL_FILES = "array[outline_sha256, model_sha256, matrix_sha256, reference_sha256]"
 _PROTECTED_MODELS = """
     with recursive line as (
-        select reign_id, model_id, restores_to, 0 as usable from core.reigns where ended_at is null
+        select championship_id, model_id, restores_to, 0 as usable
+        from core.championships where ended_at is null
         union all
-        select r.reign_id, r.model_id, r.restores_to, line.usable + (not m.tainted)::int
+        select r.championship_id, r.model_id, r.restores_to, line.usable + (not m.tainted)::int
         from line
-        join core.reigns r on r.reign_id = line.restores_to
+        join core.championships r on r.championship_id = line.restores_to
         join analytics.models m on m.model_id = r.model_id
         where line.usable < :depth
     )
     select model_id from line
     union select model_id from core.snapshot_markets
-    union select model_id from core.reigns where ended_at > now() - :days * interval '1 day'
+    union select model_id from core.championships where ended_at > now() - :days * interval '1 day'
     union select model_id from core.models where created_at > now() - :days * interval '1 day'
 """
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
+from common.parallel import Mapper, map_in_threads
 from db.binary_copy import copy_arrays, read_arrays
 from db.engine import execute, lock
-from db.errors import PricegroveError
 from db.layers import FRINGE, Layer, in_space, load_table
-from db.parallel import Mapper, map_in_threads
 from features.geography import NETWORKS, Version, load_version
 from features.networks import NONE_NEAR, Locator, survey_network, variables_at
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.errors import PricegroveError
 from db.engine import execute, lock, to_json
-from db.errors import PricegroveError
 from db.layers import FRINGE, LAYERS_LOCK, ZONE_FIELDS, Layer, current_layers, layers_by_id, load_table
 from features.settings import PAPER_DEFINITIONS, AccessibilitySettings, Variable
 

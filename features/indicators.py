@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.us_states import STATES
 from db.frames import read_frame
-from db.us_states import STATES
 from features.known_series import Floats, Integers, KnownSeries, day_numbers, mean_of_known
 
 # Given days, a feature's value as known at the end of each.

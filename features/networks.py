@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from common.parallel import Mapper, cores
 from db.layers import in_space
-from db.parallel import Mapper, cores
 from features.settings import Variable
 
 NONE_NEAR = -1
@@ -38,12 +38,12 @@ class Survey:
     weight_row: np.ndarray
     weights: np.ndarray
     radii: np.ndarray
-    variables: list["Reading"]
+    variables: list["VariablePositions"]
     max_unknown_share: float
 
 
 @dataclass(frozen=True)
-class Reading:
+class VariablePositions:
     """Where one variable's parts lie among the totals."""
 
     band: int
@@ -85,7 +85,9 @@ def survey_network(
         gaps = (
             (weight(unknown), weight(unknown | True)) if divisor is None and unknown.any() else (None, None)
         )
-        readings.append(Reading(radii.index(_millimetres(variable)), weight(value.fillna(0)), divisor, *gaps))
+        readings.append(
+            VariablePositions(radii.index(_millimetres(variable)), weight(value.fillna(0)), divisor, *gaps)
+        )
     return Survey(
         first_edge=np.r_[0, np.bincount(edges["tail"], minlength=node_count).cumsum()].astype(np.uint32),
         heads=edges["head"].to_numpy().astype(np.uint32),

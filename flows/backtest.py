@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from flows.artifacts import publish_chart
 from flows.context import current
 from flows.markets import MarketName
@@ -16,8 +16,8 @@ def backtest_market(
     """Replay history under four refresh policies. Returns a plain table and an HTML page."""
     import pandas as pd
 
-    from modeling.backtest import period_starts, replay
-    from modeling.dataset import load_dataset
+    from modeling.lifecycle.backtest import period_starts, replay
+    from modeling.markets.market import load_dataset
     from modeling.reports.contest_charts import backtest_chart, backtest_page, backtest_table
 
     context = current()

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
 from db.engine import execute, lock, open_engine
-from db.errors import PricegroveError
 from db.migrate import schema_state
 from flows.settings import Settings
 
 if TYPE_CHECKING:
-    from modeling.market import Market
+    from modeling.markets.market import Market
 
 DATABASE_URL_VARIABLE = "PRICEGROVE_DATABASE_URL"
 
@@ -26,14 +26,9 @@ class Context:
     settings: Settings
 
     def market(self, name: str) -> "Market":
-        from modeling.rent import RentMarket
-        from modeling.water import WaterMarket
+        from modeling.markets.families import market_of
 
-        if name == "rent":
-            return RentMarket(self.settings.rent, self.settings.accessibility)
-        if name == "water":
-            return WaterMarket(self.settings.water)
-        raise PricegroveError(f"there is no market {name!r}; the markets are rent and water")
+        return market_of(self.settings.declaration(name), self.settings.accessibility)
 
 
 def current() -> Context:

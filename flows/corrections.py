@@ -4,15 +4,15 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
+from common.errors import PricegroveError
 from db.engine import execute
-from db.errors import PricegroveError
 from db.events import record_action
 from flows.artifacts import publish_markdown, text
 from flows.context import Context, current
-from flows.imports import ledger_of
+from flows.imports import observation_table
 from flows.refresh import refresh_market
 from flows.runtime import operation, step
-from ingest.reports import batch_report
+from ingest.batches.reports import batch_report
 
 MARKETS_OF_KIND = {"trades": ["water"], "indicators": ["rent", "water"]}  # any other kind bears on rent
 
@@ -60,23 +60,23 @@ def replay(
 
 
 def _retract(context: Context, connection: Connection, what: str, ids: list[int]) -> tuple[set[str], str]:
-    from ingest.retraction import retract_batch, retract_rows
+    from ingest.batches.retraction import retract_batch, retract_rows
 
     if what != "batch":
-        ledger = ledger_of(f"{what}s", context.settings)
-        assert ledger is not None
-        return {ledger.kind}, retract_rows(connection, ledger, ids)
+        observations = observation_table(f"{what}s", context.settings)
+        assert observations is not None
+        return {observations.kind}, retract_rows(connection, observations, ids)
     kinds = {batch_id: batch_report(connection, batch_id).kind for batch_id in sorted(ids, reverse=True)}
     outcomes = [
-        retract_batch(connection, batch_id, kind, ledger_of(kind, context.settings))
+        retract_batch(connection, batch_id, kind, observation_table(kind, context.settings))
         for batch_id, kind in kinds.items()
     ]
     return set(kinds.values()), "\n".join(outcomes)
 
 
 def _review(action: str, batch_id: int, who: str, why: str, rows: list[int], reason: str | None) -> str:
+    from ingest.batches.quarantine import review_quarantine
     from ingest.indicators.loading import release_held
-    from ingest.quarantine import review_quarantine
 
     context = current()
     chosen = [
@@ -87,10 +87,10 @@ def _review(action: str, batch_id: int, who: str, why: str, rows: list[int], rea
     with context.engine.begin() as connection:
         _record(connection, action, ", ".join(chosen), who, why)
         batch = batch_report(connection, batch_id)
-        if ledger := ledger_of(batch.kind, context.settings):
+        if observations := observation_table(batch.kind, context.settings):
             waive = action == "release"
             outcome = step(
-                action, review_quarantine, connection, ledger, batch_id, waive, rows, reason
+                action, review_quarantine, connection, observations, batch_id, waive, rows, reason
             ).summary()
         elif batch.status != "held":
             raise PricegroveError(f"batch {batch_id} holds {batch.kind}; correct its file and import that")

@@ -10,8 +10,8 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from db.errors import PricegroveError
-from db.parallel import Mapper
+from common.errors import PricegroveError
+from common.parallel import Mapper
 
 CONNECT_SECONDS = 20
 # Work waits this long for a worker to appear, rather than for ever.

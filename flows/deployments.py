@@ -12,8 +12,8 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessWorker
 from sqlalchemy import Connection
 
+from common.errors import PricegroveError
 from db.engine import execute, lock
-from db.errors import PricegroveError
 from db.marks import read_mark, set_mark
 from db.runs import live_runs
 from flows.context import Context

@@ -4,11 +4,11 @@ import logging
 from pathlib import Path
 from typing import Any, Literal
 
+from common.read_options import ReadOptions
 from flows.context import current
 from flows.imports import publish_batches
 from flows.runtime import operation, step
-from ingest.reports import BatchReport
-from ingest.settings import ReadOptions
+from ingest.batches.reports import BatchReport
 
 log = logging.getLogger(__name__)
 

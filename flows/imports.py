@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from db.engine import exclusive
-from db.errors import PricegroveError
 from db.events import close_incident, open_incident
 from flows.artifacts import markdown_table, publish_markdown, text
 from flows.context import Context, current
 from flows.runtime import operation, step
 from flows.settings import Settings
-from ingest.reports import BatchReport
-from ingest.settings import ReadOptions
+from ingest.batches.reports import BatchReport
 
 if TYPE_CHECKING:
-    from ingest.rows import Ledger
+    from ingest.batches.rows import ObservationTable
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ def import_inbox() -> list[BatchReport]:
     return imported.reports
 
 
-def ledger_of(kind: str, settings: Settings) -> "Ledger | None":
+def observation_table(kind: str, settings: Settings) -> "ObservationTable | None":
     from ingest.listings.load import Listings
     from ingest.trades.load import Trades
 
@@ -162,7 +162,7 @@ def _import(
             report = step(name, import_saved_page, engine, path, settings.imports, settings.scrape, source)
         else:
             report = step(
-                name, import_file, engine, ledger_of(kind, settings), path, options, source, replace
+                name, import_file, engine, observation_table(kind, settings), path, options, source, replace
             )
         imported.reports.append(report)
         if report.status == "failed":

@@ -1,12 +1,11 @@
 """Settings for running unattended: services, schedules, alerts, backups, retention and compute."""
 
-from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
-from db.section import Section
+from common.settings import Cron, Section
 
 DEFAULT_POOL = "pricegrove"
 
@@ -22,12 +21,12 @@ class ScheduleSettings(Section):
     """Cron expressions. An empty one leaves its deployment to be run by hand."""
 
     timezone: str = "UTC"
-    scrape: str = "0 2 * * *"
-    inbox: str = "*/15 * * * *"
-    indicators: str = "0 3 * * *"
-    rent_refresh: str = "0 5 * * *"
-    water_refresh: str = "30 5 * * *"
-    housekeeping: str = "0 7 * * *"
+    scrape: Cron = "0 2 * * *"
+    inbox: Cron = "*/15 * * * *"
+    indicators: Cron = "0 3 * * *"
+    rent_refresh: Cron = "0 5 * * *"
+    water_refresh: Cron = "30 5 * * *"
+    housekeeping: Cron = "0 7 * * *"
     refresh_on_new_data: bool = True
     settle_seconds: float = Field(default=30, ge=0)
 
@@ -39,21 +38,6 @@ class ScheduleSettings(Section):
         except (KeyError, ValueError, OSError):
             raise ValueError(f"{name!r} is not a time zone such as America/Los_Angeles") from None
         return name
-
-    @field_validator("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "housekeeping")
-    @classmethod
-    def _is_cron(cls, expression: str) -> str:
-        from cronsim import CronSim, CronSimError
-
-        expression = expression.strip()
-        if expression:
-            if len(expression.split()) != 5:
-                raise ValueError(f"{expression!r} needs five fields: minute, hour, day, month, weekday")
-            try:
-                CronSim(expression, datetime.now())
-            except CronSimError as error:
-                raise ValueError(f"{expression!r} is not a cron expression ({error})") from None
-        return expression
 
 
 class AlertSettings(Section):

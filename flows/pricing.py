@@ -8,17 +8,17 @@ from typing import Any
 
 import pandas as pd
 
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from db.engine import execute
-from db.errors import PricegroveError
 from db.frames import copy_frame, read_frame
 from flows.context import Context
 from ingest.proposals import Proposals, parse_proposals, read_proposals
-from ingest.settings import ReadOptions
 from ingest.trades.terms import fold, stored_vocabulary
 from modeling.products.prices import as_published, price_terms, price_unit
 from modeling.products.quotes import Quote, explain
+from modeling.products.serving import champion_pricer
 from modeling.products.snapshots import open_snapshot
-from modeling.serving import champion_pricer
 
 DECLINED = "declined: "
 REQUESTS_AT_ONCE = 50_000

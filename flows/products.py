@@ -5,7 +5,7 @@ import logging
 from flows.context import current
 from flows.pricing import answer_requests
 from flows.runtime import step
-from modeling.products.summaries import update_summaries
+from modeling.summaries.update import update_summaries
 
 log = logging.getLogger(__name__)
 

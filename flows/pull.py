@@ -5,16 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pathlib import Path
 
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from db.engine import execute
-from db.errors import PricegroveError
 from flows.artifacts import markdown_table, publish_markdown
 from flows.context import Context, current
 from flows.imports import publish_batches
 from flows.runtime import operation, step
+from ingest.batches.reports import BatchReport
 from ingest.indicators.importing import groups_of_files, import_indicators
 from ingest.indicators.pulling import Pull, fate, mark_pulled, pull_source
-from ingest.reports import BatchReport
-from ingest.settings import ReadOptions
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from db.events import record_action
 from flows.artifacts import markdown_chart, markdown_table, publish_markdown, text
 from flows.context import current
@@ -11,7 +11,7 @@ from flows.markets import MarketName
 from flows.runtime import operation, step, work_mapper
 
 if TYPE_CHECKING:
-    from modeling.refresh_report import RefreshReport
+    from modeling.lifecycle.refresh_report import RefreshReport
 
 DRIFT_FEATURES_SHOWN = 12
 
@@ -29,7 +29,7 @@ def refresh_market(
     skip_if_empty: bool = False,
 ) -> Any:
     """Price new rows, hold a contest if one is due, and publish. Overrides need `who` and `why`."""
-    from modeling.refresh import Options, refresh
+    from modeling.lifecycle.refresh import Options, refresh
 
     context = current()
     overrides = {"accept move": accept_move, "replace champion": replace_champion}
@@ -60,7 +60,7 @@ def after_publication(market: str, crowned_id: int | None) -> None:
 
 
 def _publish_artifacts(report: "RefreshReport") -> None:
-    from modeling.refresh_report import SCORE_HEADER
+    from modeling.lifecycle.refresh_report import SCORE_HEADER
 
     name = report.market.name
     paragraphs = [f"**{text(report.sentence)}**", *map(text, report.facts())]

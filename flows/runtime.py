@@ -11,7 +11,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 
-from db.parallel import Mapper, map_in_threads
+from common.parallel import Mapper, map_in_threads
 from db.runs import Run, recorded
 from flows.context import current
 from flows.jobs import scheduled_job
@@ -78,7 +78,7 @@ def work_mapper() -> Iterator[Mapper]:
 def _show_progress_in_ui() -> None:
     handler = APILogHandler()
     handler.addFilter(lambda _: FlowRunContext.get() is not None)
-    for package in ("flows", "ingest", "features", "modeling", "db"):
+    for package in ("flows", "ingest", "features", "modeling", "db", "common"):
         logging.getLogger(package).addHandler(handler)
         logging.getLogger(package).setLevel(logging.INFO)
 

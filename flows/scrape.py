@@ -1,20 +1,20 @@
 """The flow that collects listings from the configured sites and from RentCast."""
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from flows.artifacts import markdown_table, publish_markdown, text
 from flows.context import Context, current
 from flows.runtime import operation, step
 from ingest.scrape.crawl import crawl_site
 from ingest.scrape.pages import expire_pages
 from ingest.scrape.rentcast import collect_rentcast, is_due
-from ingest.scrape.runs import Run, RunOptions
+from ingest.scrape.runs import CrawlRun, RunOptions
 from ingest.scrape.settings import RENTCAST
 
 
 class ScrapeError(PricegroveError):
     """Some source failed. `runs` holds the account of all of them."""
 
-    def __init__(self, runs: list[Run]) -> None:
+    def __init__(self, runs: list[CrawlRun]) -> None:
         super().__init__("; ".join(f"{run.source}: {run.cause()}" for run in runs if run.problems))
         self.runs = runs
 
@@ -22,7 +22,7 @@ class ScrapeError(PricegroveError):
 @operation("scrape", "scrape listings")
 def scrape(
     site: str | None = None, full: bool = False, reparse: bool = False, accept: bool = False
-) -> list[Run]:
+) -> list[CrawlRun]:
     """Collect what is new from `site`, or from every source that is on. One failure stops no other source."""
     context, options = current(), RunOptions(full, reparse, accept)
     runs = []
@@ -54,7 +54,7 @@ def _is_feed_off(context: Context) -> bool:
     return context.settings.offline and not context.settings.scrape.rentcast.base_url
 
 
-def _collect(context: Context, name: str, options: RunOptions) -> Run:
+def _collect(context: Context, name: str, options: RunOptions) -> CrawlRun:
     settings = context.settings
     if name != RENTCAST:
         return crawl_site(context.engine, name, settings.scrape, settings.http, settings.imports, options)
@@ -67,7 +67,7 @@ def _collect(context: Context, name: str, options: RunOptions) -> Run:
     )
 
 
-def _publish(run: Run) -> None:
+def _publish(run: CrawlRun) -> None:
     parts = [text(run.summary()), *(f"**Problem:** {text(problem)}" for problem in run.problems[:20])]
     if run.counts.total():
         parts.append(markdown_table(["What", "Count"], run.labelled_counts()))

@@ -1,9 +1,16 @@
 """All of pricegrove.toml, typed."""
 
-from pydantic import Field
+from typing import Annotated, Any
 
+from pydantic import Field, field_validator
+
+from common.errors import PricegroveError
+from common.markets.declaration import Declaration
+from common.markets.dwellings import DwellingSettings, HomeSales, Rentals
+from common.markets.trade_terms import TradeSettings
+from common.markets.water import Water, WaterSettings
+from common.settings import Section
 from db.access_settings import AccessSettings
-from db.section import Section
 from features.settings import AccessibilitySettings
 from flows.operations_settings import (
     AlertSettings,
@@ -18,8 +25,8 @@ from ingest.http_settings import HttpSettings
 from ingest.indicators.settings import IndicatorSettings
 from ingest.scrape.settings import ScrapeSettings
 from ingest.settings import ImportSettings, InboxSettings
-from ingest.trades.settings import TradeSettings
-from modeling.settings import RentSettings, WaterSettings
+
+Declared = Annotated[Rentals | HomeSales | Water, Field(discriminator="kind")]
 
 
 class Settings(Section):
@@ -33,8 +40,9 @@ class Settings(Section):
     indicators: IndicatorSettings = Field(default_factory=IndicatorSettings)
     geography: GeographySettings = Field(default_factory=GeographySettings)
     accessibility: AccessibilitySettings = Field(default_factory=AccessibilitySettings)
-    rent: RentSettings = Field(default_factory=RentSettings)
+    rent: DwellingSettings = Field(default_factory=DwellingSettings)
     water: WaterSettings = Field(default_factory=WaterSettings)
+    markets: dict[str, Declared] = Field(default_factory=dict)
     access: AccessSettings = Field(default_factory=AccessSettings)
     services: ServiceSettings = Field(default_factory=ServiceSettings)
     schedules: ScheduleSettings = Field(default_factory=ScheduleSettings)
@@ -42,3 +50,32 @@ class Settings(Section):
     backup: BackupSettings = Field(default_factory=BackupSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
     compute: ComputeSettings = Field(default_factory=ComputeSettings)
+
+    @field_validator("markets", mode="before")
+    @classmethod
+    def _named_by_their_tables(cls, tables: Any) -> Any:
+        if not isinstance(tables, dict):
+            return tables
+        return {name: t | {"name": name} if isinstance(t, dict) else t for name, t in tables.items()}
+
+    @property
+    def declarations(self) -> dict[str, Declaration]:
+        """Every market: `rent` and `water`, then those that the operator has declared."""
+        rent = Rentals(
+            **dict(self.rent), name="rent", schedule=self.schedules.rent_refresh, inbox=self.inbox.listings
+        )
+        water = Water(
+            **dict(self.water),
+            name="water",
+            schedule=self.schedules.water_refresh,
+            inbox=self.inbox.trades,
+            trades=self.trades,
+        )
+        return {"rent": rent, "water": water, **self.markets}
+
+    def declaration(self, name: str) -> Declaration:
+        if (found := self.declarations.get(name.lower())) is None:
+            raise PricegroveError(
+                f"there is no market {name!r}; the markets are {', '.join(self.declarations)}"
+            )
+        return found

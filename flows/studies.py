@@ -8,7 +8,7 @@ from flows.context import Context, current
 from flows.runtime import operation, step, work_mapper
 
 if TYPE_CHECKING:
-    from modeling.market import Evidence
+    from modeling.learning.market import Evidence
 
 
 @operation("study water", "study water ({preset})")
@@ -45,7 +45,7 @@ def study_rent(holdout_from: date | None = None, as_of: date | None = None) -> t
     """Repeat the rent paper on the workspace's listings, and test its models on later ones too."""
     import pandas as pd
 
-    from modeling.splits import holdout_start
+    from modeling.learning.splits import holdout_start
     from modeling.studies.rent.analysis import run_study
     from modeling.studies.rent.inputs import study_inputs
     from modeling.studies.rent.report import headline, rent_report

@@ -10,11 +10,11 @@ import shapely
 from shapely.geometry import shape
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
 from db.engine import execute, lock
-from db.errors import PricegroveError
 from db.frames import copy_frame
-from ingest.batches import Batch, Delivery, run_batch, same_delivery
-from ingest.reports import BatchReport
+from ingest.batches.batch import Batch, Delivery, run_batch, same_delivery
+from ingest.batches.reports import BatchReport
 
 KIND = "areas"
 MAX_FILE_MB = 500

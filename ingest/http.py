@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus, urljoin, urlsplit
 import requests
 import urllib3
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from ingest.http_settings import HttpSettings
 
 log = logging.getLogger(__name__)

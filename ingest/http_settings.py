@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from db.section import Section
+from common.settings import Section
 
 
 class HttpSettings(Section):

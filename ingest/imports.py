@@ -5,24 +5,25 @@ from pathlib import Path
 
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
+from common.read_options import DEFAULT_SOURCE, ReadOptions
 from db.engine import execute
-from db.errors import PricegroveError
-from ingest.batches import Batch, Delivery, run_batch
+from ingest.batches.batch import Batch, Delivery, run_batch
+from ingest.batches.loading import screen
+from ingest.batches.replacement import find_sheet, replace_sheet
+from ingest.batches.reports import BatchReport
+from ingest.batches.rows import ObservationTable
 from ingest.files.limits import check_file
 from ingest.files.table import naming
 from ingest.listings.load import Listings, load_listings
-from ingest.loading import screen
-from ingest.replacement import find_sheet, replace_sheet
-from ingest.reports import BatchReport
-from ingest.rows import Ledger
 from ingest.scrape.saved import is_saved_page, read_saved_page
 from ingest.scrape.settings import ScrapeSettings
-from ingest.settings import DEFAULT_SOURCE, ImportSettings, ReadOptions
+from ingest.settings import ImportSettings
 
 
 def import_file(
     engine: Engine,
-    ledger: Ledger,
+    observations: ObservationTable,
     path: Path,
     options: ReadOptions | None = None,
     source: str | None = None,
@@ -34,24 +35,24 @@ def import_file(
     """
     options = options or ReadOptions()
     with naming(path.name):
-        check_file(path, ledger.limits)
+        check_file(path, observations.limits)
         with engine.connect() as connection:
-            sheet = find_sheet(connection, ledger.kind, replace, source) if replace else None
+            sheet = find_sheet(connection, observations.kind, replace, source) if replace else None
 
         def load(batch: Batch) -> None:
-            table = ledger.open(path, options, batch.connection)
-            rows, _ = screen(batch, ledger, table.chunks(), table.layout, vouched=sheet is not None)
+            table = observations.open(path, options, batch.connection)
+            rows, _ = screen(batch, observations, table.chunks(), table.layout, vouched=sheet is not None)
             if sheet:
-                replace_sheet(batch, ledger, sheet, rows)
+                replace_sheet(batch, observations, sheet, rows)
             else:
-                ledger.store(batch, rows)
+                observations.store(batch, rows)
             if rows.empty:
                 batch.status = "failed"
             else:
-                batch.notes += ledger.remarks(rows, table.layout)
+                batch.notes += observations.remarks(rows, table.layout)
 
         source = sheet.source if sheet else source or DEFAULT_SOURCE
-        delivery = Delivery(ledger.kind, source, path.name, options.model_dump(exclude_defaults=True))
+        delivery = Delivery(observations.kind, source, path.name, options.model_dump(exclude_defaults=True))
         return run_batch(engine, delivery, path, load, sheet.repeated_by if sheet else _imported_before)
 
 

@@ -8,15 +8,16 @@ from typing import NamedTuple
 import pandas as pd
 from sqlalchemy import Engine
 
+from common.markets.trade_terms import TradeSettings
+from common.read_options import ReadOptions
 from ingest.files.cells import as_text
 from ingest.files.headers import Field
 from ingest.files.layout import SURPLUS, Layout, faults, named_layout, with_faults
 from ingest.files.table import naming, open_table
 from ingest.listings.fields import FIELDS, parse_listings
-from ingest.settings import FileLimits, ReadOptions
+from ingest.settings import FileLimits
 from ingest.trades.contracts import parse_contracts
 from ingest.trades.fields import CONTRACT_FIELDS, attribute_fields, attribute_names
-from ingest.trades.settings import TradeSettings
 from ingest.trades.terms import VICTORIAN_TERMS, Vocabulary, is_victorian, stored_vocabulary
 from ingest.trades.units import unit_in_header
 

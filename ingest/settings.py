@@ -1,25 +1,11 @@
 """Settings of file imports and of the inbox."""
 
 from pathlib import Path
-from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from db.section import Section
-
-DEFAULT_SOURCE = "files"
-
-DateOrder = Literal["day-first", "month-first"]
-DecimalMark = Literal[".", ","]
-
-
-def _ordered(limits: tuple[float, float]) -> tuple[float, float]:
-    if not 0 <= limits[0] < limits[1]:
-        raise ValueError("must be [lowest, highest], neither below zero")
-    return limits
-
-
-Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+from common.read_options import InboxFolder
+from common.settings import Range, Section
 
 
 class FileLimits(Section):
@@ -39,21 +25,6 @@ class ImportSettings(FileLimits):
     rent_per_sqft: Range = (0.1, 20)
     bedrooms: Range = (0, 12)
     bathrooms: Range = (0, 12)
-
-
-class ReadOptions(Section):
-    """What an operator says about a file, where the file itself leaves room for doubt."""
-
-    columns: dict[str, str] = Field(default_factory=dict)  # --map
-    constants: dict[str, str] = Field(default_factory=dict)  # --set
-    date_order: DateOrder | None = None
-    decimal: DecimalMark | None = None
-    encoding: str = "utf-8-sig"
-    sheet: str | None = None
-
-
-class InboxFolder(ReadOptions):
-    source: str = DEFAULT_SOURCE
 
 
 class InboxSettings(Section):

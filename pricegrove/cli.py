@@ -9,7 +9,7 @@ from importlib import import_module
 
 import click
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 
 # name: (module in pricegrove.commands, attribute, summary)
 COMMANDS = {
@@ -40,7 +40,7 @@ COMMANDS = {
     "restore": ("backup", "restore", "Restore a backup into a new workspace."),
     "upgrade": ("upgrade", "upgrade", "Migrate the database to this version."),
 }
-PACKAGES = ("pricegrove", "flows", "ingest", "features", "modeling", "db")
+PACKAGES = ("pricegrove", "flows", "ingest", "features", "modeling", "db", "common")
 
 
 class LazyCommands(click.Group):

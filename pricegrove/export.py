@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
 
+from common.errors import PricegroveError
 from db.analyst_query import Answer
-from db.errors import PricegroveError
 from pricegrove.output import write_csv
 
 Run = Callable[[str], AbstractContextManager[Answer]]

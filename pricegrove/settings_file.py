@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from flows.settings import Settings
 
 FILE_NAME = "pricegrove.toml"

@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 from tabulate import tabulate
 
+from common.errors import PricegroveError
 from db.engine import execute, open_engine
-from db.errors import PricegroveError
 from db.marks import read_mark
 from db.migrate import schema_state
 from db.runs import first_line

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from sqlalchemy import URL, Engine
 
+from common.errors import PricegroveError
 from db.access import grant_analysts
 from db.backup import write_backup
 from db.engine import open_engine
-from db.errors import PricegroveError
 from db.marks import read_mark, set_mark
 from db.migrate import SchemaState, schema_state, upgrade
 from flows.context import DATABASE_URL_VARIABLE, Context, store_settings, stored_settings

@@ -22,6 +22,8 @@ from pricegrove.services.prefect_client import NO_TELEMETRY, connected, environm
 from pricegrove.services.prefect_server import PrefectServer
 from pricegrove.services.state import StateFolder
 
+pytest_plugins = ["tests.support.operations_fixtures"]
+
 SHARED = Path(__file__).parents[2] / "shared"
 LOOPBACK_HOSTS = ["127.0.0.1", "127.0.0.2", "::1", "localhost"]
 PREFECT_HOME = tempfile.TemporaryDirectory(prefix="pricegrove-tests-")

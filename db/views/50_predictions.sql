@@ -33,13 +33,6 @@ from core.water_quotes;
 create or replace view analytics.set_aside as
 select market, observation_id, reason from core.set_aside;
 
-create or replace view core.observations as
-select 'rent' as market, listing_id as observation_id, posted_on as observed_on, rent as actual,
-       batch_id, retracted, known_on, revision
-from core.listings
-union all
-select 'water', trade_id, traded_on, price, batch_id, retracted, known_on, revision from core.trades;
-
 create or replace view analytics.first_predictions as
 select market, observation_id, o.observed_on, o.actual, p.predicted,
        p.low as predicted_low, p.high as predicted_high, p.split, p.model_id, p.published_at

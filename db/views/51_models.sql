@@ -9,7 +9,7 @@ from core.models m;
 create or replace view analytics.champions as
 select r.market, m.model_id, m.estimator, m.trained_through, r.promoted_at,
        s.state ->> 'suspended' as promotion_suspended, s.published_at
-from core.reigns r
+from core.championships r
 join core.models m using (model_id)
 left join core.market_state s on s.market = r.market
 where r.ended_at is null;

@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime, timedelta
 import pandas as pd
 from dateutil import parser
 
-from db.errors import PricegroveError
-from ingest.settings import DateOrder
+from common.errors import PricegroveError
+from common.read_options import DateOrder
 
 TIME_OF_DAY = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*$"
 YEAR_FIRST = re.compile(r"(\d{4})[-/. ](\d{1,2})(?:[-/. ](\d{1,2}))?")

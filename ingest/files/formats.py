@@ -15,7 +15,8 @@ import pyarrow as pa
 from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from ingest.files.cells import cell_text, column_text
 from ingest.files.limits import (
     MAX_LINE_BYTES,
@@ -25,7 +26,7 @@ from ingest.files.limits import (
     check_workbook,
     open_bytes,
 )
-from ingest.settings import FileLimits, ReadOptions
+from ingest.settings import FileLimits
 
 HEAD_ROWS = 50
 PIECE_ROWS = 100

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from ingest.files.cells import keyword
-from ingest.settings import ReadOptions
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
+from common.read_options import ReadOptions
 from ingest.files.cells import clean
 from ingest.files.dates import parse_dates
 from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
-from ingest.settings import ReadOptions
 
 SURPLUS = "(cells that fit no column)"
 MALFORMED = "the row does not fit the file's columns"

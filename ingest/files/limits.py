@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from ingest.settings import FileLimits
 
 MEGABYTE = 1_000_000

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from common.read_options import DecimalMark
 from ingest.files.cells import keyword, map_distinct
-from ingest.settings import DecimalMark
 
 PLAIN = r"-?[0-9]{1,15}(\.[0-9]+)?"
 CURRENCY = r"(?:(?:us|au?|ca?|nz)?\$|[€£]|usd|aud|cad|nzd|eur|gbp)"

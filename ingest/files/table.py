@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineError
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from common.read_options import DateOrder, ReadOptions
 from ingest.files.cells import without_nul
 from ingest.files.dates import ambiguous_dates, date_order, first_ambiguous
 from ingest.files.formats import Grid, grids
@@ -22,7 +23,7 @@ from ingest.files.headers import Field, count_known, match_headers, name_columns
 from ingest.files.layout import SURPLUS, Layout
 from ingest.files.limits import check_file, check_limit
 from ingest.files.numbers import decimal_mark
-from ingest.settings import DateOrder, FileLimits, ReadOptions
+from ingest.settings import FileLimits
 
 CHUNK_ROWS = 100_000
 CHUNK_BYTES = 16_000_000

@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from db.errors import PricegroveError
-from ingest.batches import Delivery
+from common.errors import PricegroveError
+from ingest.batches.batch import Delivery
+from ingest.batches.validation import absent, within
 from ingest.geography.downloads import CENSUS_KEY_VARIABLE, Services, census_key, newest_year, reading
 from ingest.geography.landing import Account, archived
 from ingest.geography.point_rows import first_of_each_id, valid_rows
 from ingest.geography.settings import FIRST_ACS_YEAR
 from ingest.geography.zone_files import SENTINEL_CEILING
-from ingest.validation import absent, within
 
 log = logging.getLogger(__name__)
 

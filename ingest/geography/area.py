@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from common.parallel import cores
 from db.layers import EARTH_RADIUS_M, in_space
-from db.parallel import cores
 
 # A county's border may lie this far from the nearest of its blocks' internal points.
 BORDER_M = 5000

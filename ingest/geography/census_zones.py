@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from common.us_states import CODE_OF_FIPS
 from db.layers import FRINGE, ZONE_FIELDS
-from db.us_states import CODE_OF_FIPS
 from ingest.geography import acs, lodes
 from ingest.geography.area import Area
 from ingest.geography.downloads import Services

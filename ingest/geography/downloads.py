@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 from slugify import slugify
 from sqlalchemy import Engine
 
-from db.errors import PricegroveError
-from ingest.batches import Delivery
+from common.errors import PricegroveError
+from ingest.batches.batch import Delivery
 from ingest.geography.landing import Account, answerable, archived
 from ingest.geography.settings import PUBLIC_ADDRESSES, GeographySettings
 from ingest.http import HttpClient, HttpError

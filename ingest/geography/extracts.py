@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 import shapely
 
-from db.errors import PricegroveError
-from db.us_states import CODE_OF_FIPS, STATES
+from common.errors import PricegroveError
+from common.us_states import CODE_OF_FIPS, STATES
 from ingest.geography.downloads import Services, file_name
 
 

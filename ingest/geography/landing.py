@@ -9,15 +9,16 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from db.archive import store_bytes, store_file
 from db.engine import execute, lock
-from db.errors import PricegroveError
 from db.layers import LAYERS_LOCK, Layer, add_layer, current_layers, store_table
-from ingest.batches import Delivery, open_batch, record_failure
+from ingest.batches.batch import Delivery, open_batch, record_failure
+from ingest.batches.reports import BatchReport, batch_report
 from ingest.files.limits import check_file
 from ingest.files.table import naming
-from ingest.reports import BatchReport, batch_report
-from ingest.settings import FileLimits, ReadOptions
+from ingest.settings import FileLimits
 
 # Every lost street or zone lowers the variables around it, so a file with many bad rows is refused whole.
 MAX_BAD_SHARE = 0.05

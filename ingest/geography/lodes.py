@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from ingest.batches.validation import absent, present, within
 from ingest.geography.downloads import Services, newest_year
 from ingest.geography.landing import Account
 from ingest.geography.point_rows import first_of_each_id, valid_places, valid_rows
 from ingest.geography.settings import FIRST_LODES_YEAR
-from ingest.validation import absent, present, within
 
 CROSSWALK_COLUMNS = {"tabblk2020": "block", "cty": "county_code", "blklatdd": "lat", "blklondd": "lon"}
 

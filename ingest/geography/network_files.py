@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Engine
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from db.layers import in_space
+from ingest.batches.reports import BatchReport
+from ingest.batches.validation import absent, present, within
 from ingest.files.headers import Field
 from ingest.files.layout import Layout
 from ingest.files.table import open_table
@@ -30,9 +33,7 @@ from ingest.geography.point_rows import (
     valid_places,
     valid_rows,
 )
-from ingest.reports import BatchReport
-from ingest.settings import FileLimits, ReadOptions
-from ingest.validation import absent, present, within
+from ingest.settings import FileLimits
 
 NODE_FIELDS = (Field("node_id", "text", "osmid, id, node, osm id", required=True), *PLACE_FIELDS)
 LENGTH_HEADERS = (

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from db.layers import FRINGE, Layer, in_space
-from ingest.batches import Delivery
+from ingest.batches.batch import Delivery
 from ingest.geography.area import Area
 from ingest.geography.downloads import Services
 from ingest.geography.extracts import fetch_extracts

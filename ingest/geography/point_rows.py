@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from ingest.batches.rows import read_ids
+from ingest.batches.validation import Rule, absent, present, validate, within
 from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
 from ingest.geography.landing import Account
-from ingest.rows import read_ids
-from ingest.validation import Rule, absent, present, validate, within
 
 PLACE_FIELDS = (
     Field("lat", "number", "latitude, y, centroid lat, intptlat, intptlat20", required=True),

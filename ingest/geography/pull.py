@@ -3,9 +3,10 @@
 import pandas as pd
 from sqlalchemy import Engine
 
+from common.errors import PricegroveError
 from db.engine import exclusive
-from db.errors import PricegroveError
 from db.layers import current_layers, load_table
+from ingest.batches.reports import BatchReport
 from ingest.geography.census_zones import census_zones
 from ingest.geography.downloads import Services, census_key
 from ingest.geography.landing import land
@@ -13,7 +14,6 @@ from ingest.geography.osm_networks import osm_networks
 from ingest.geography.settings import GeographySettings
 from ingest.http import HttpClient
 from ingest.http_settings import HttpSettings
-from ingest.reports import BatchReport
 
 
 def pull_counties(

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from db.section import Section
-from db.us_states import CODE_OF_FIPS
+from common.settings import Section
+from common.us_states import CODE_OF_FIPS
 
 # Earlier surveys use the block groups of 2010, which the blocks of LODES 8 do not nest in.
 FIRST_ACS_YEAR = 2020

@@ -8,8 +8,11 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Engine
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from db.layers import FRINGE, ZONE_FIELDS
+from ingest.batches.reports import BatchReport
+from ingest.batches.validation import present, within
 from ingest.files.cells import clean, keyword
 from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
@@ -23,9 +26,7 @@ from ingest.geography.point_rows import (
     valid_places,
 )
 from ingest.listings.fields import HEADER_UNITS, UNITS
-from ingest.reports import BatchReport
-from ingest.settings import FileLimits, ReadOptions
-from ingest.validation import present, within
+from ingest.settings import FileLimits
 
 COUNT_FIELDS = (
     Field("jobs", "number", "total jobs, employment, total employment, totemp, emp total"),

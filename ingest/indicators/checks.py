@@ -5,8 +5,8 @@ from datetime import date
 
 import pandas as pd
 
+from ingest.batches.validation import Rule, absent, validate, within
 from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES
-from ingest.validation import Rule, absent, validate, within
 
 OUT_OF_RANGE = "the value is outside the indicator's range"
 MAX_SHARE_REFUSED = 0.05

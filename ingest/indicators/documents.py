@@ -11,13 +11,13 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from ingest.files.cells import clean
 from ingest.files.headers import Field
 from ingest.files.layout import MALFORMED, SURPLUS
 from ingest.files.limits import MEGABYTE, check_limit, open_bytes
 from ingest.files.table import Table, open_table
-from ingest.indicators.source import Reading
+from ingest.indicators.source import ReadContext
 
 
 def bundle(files: Mapping[str, bytes]) -> bytes:
@@ -53,7 +53,9 @@ def is_workbook(path: Path) -> bool:
     return "xl/workbook.xml" in (zip_names(path) or ())
 
 
-def members(path: Path, reading: Reading, choose: Callable[[list[str]], list[str]] = list) -> Iterator[Path]:
+def members(
+    path: Path, reading: ReadContext, choose: Callable[[list[str]], list[str]] = list
+) -> Iterator[Path]:
     """The chosen files of a zip, or else the file itself. Text comes as UTF-8."""
     names = zip_names(path)
     if is_workbook(path):
@@ -73,7 +75,7 @@ def members(path: Path, reading: Reading, choose: Callable[[list[str]], list[str
                     yield _text_copy(member, PurePosixPath(name).name, reading)  # type: ignore[arg-type]
 
 
-def _text_copy(stream: BinaryIO, name: str, reading: Reading) -> Path:
+def _text_copy(stream: BinaryIO, name: str, reading: ReadContext) -> Path:
     # The agencies' encodings differ only in characters that no reader looks at.
     text = io.TextIOWrapper(stream, reading.options.encoding, errors="replace", newline="")
     copy = Path(mkdtemp(dir=reading.scratch), name.strip(".") or "file")
@@ -96,7 +98,7 @@ def glimpse(data: bytes) -> str:
     return repr(" ".join(data[:200].decode(errors="replace").split())[:80]) if data.strip() else "nothing"
 
 
-def open_agency_table(path: Path, fields: Sequence[Field], reading: Reading) -> Table:
+def open_agency_table(path: Path, fields: Sequence[Field], reading: ReadContext) -> Table:
     """Open one of `members`."""
     if opening(path).startswith(b"<"):
         raise PricegroveError(f"expected data, but got a web page: {glimpse(opening(path))}")

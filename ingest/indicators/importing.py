@@ -7,8 +7,10 @@ from pathlib import Path
 
 from sqlalchemy import Engine
 
-from db.errors import PricegroveError
-from ingest.batches import Delivery, run_batch
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
+from ingest.batches.batch import Delivery, run_batch
+from ingest.batches.reports import BatchReport
 from ingest.files.dates import today
 from ingest.files.limits import check_content, check_file, open_bytes
 from ingest.files.table import DAMAGE, naming
@@ -18,8 +20,7 @@ from ingest.indicators.documents import bundle, unbundle
 from ingest.indicators.loading import Load, load_payload
 from ingest.indicators.registry import SOURCES
 from ingest.indicators.settings import IndicatorSettings
-from ingest.reports import BatchReport
-from ingest.settings import FileLimits, ReadOptions
+from ingest.settings import FileLimits
 
 
 def groups_of_files(paths: Sequence[Path], source: str | None) -> list[list[Path]]:

@@ -11,9 +11,11 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from db.engine import execute, lock
-from db.errors import PricegroveError
-from ingest.batches import Batch
+from ingest.batches.batch import Batch
+from ingest.batches.reports import batch_report
 from ingest.files.dates import today as current_day
 from ingest.files.limits import check_content, check_file
 from ingest.files.table import DAMAGE
@@ -23,9 +25,8 @@ from ingest.indicators.checks import reasons_to_hold, refusals
 from ingest.indicators.comparison import Comparison
 from ingest.indicators.own import read_own
 from ingest.indicators.settings import IndicatorSettings
-from ingest.indicators.source import Reading, Source
-from ingest.reports import batch_report
-from ingest.settings import FileLimits, ReadOptions
+from ingest.indicators.source import ReadContext, Source
+from ingest.settings import FileLimits
 
 OPTIONAL_COLUMNS = {"problem": "str", "cell": "str", "note": "str", "available_on": "datetime64[us]"}
 
@@ -139,7 +140,7 @@ def _read(
             path.write_bytes(payload)
         series = store.stored_series(batch.connection, batch.source)
         values = partial(store.stored_values, batch.connection, batch.source)
-        reading = Reading(load.settings, load.limits, load.options, scratch, series, values)
+        reading = ReadContext(load.settings, load.limits, load.options, scratch, series, values)
         if load.source is None:
             rows, typed = read_own(path, reading)
         else:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from db.errors import PricegroveError
-from db.us_states import CODE_OF_NAME
+from common.errors import PricegroveError
+from common.us_states import CODE_OF_NAME
 from ingest.files.cells import map_distinct
 from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
 from ingest.files.table import open_table
 from ingest.indicators.catalog import CATALOG, INDEX_UNIT, KEY, SERIES, UNSTATED
 from ingest.indicators.periods import with_periods
-from ingest.indicators.source import Reading, is_positive
+from ingest.indicators.source import ReadContext, is_positive
 from ingest.indicators.stations import combine_stations
 
 FIELDS = [
@@ -30,7 +30,7 @@ QUARTER = re.compile(r"(?:(\d{4})\W?q([1-4])|q([1-4])\W?(\d{4}))", re.IGNORECASE
 MISSING_VALUE_CODES = [-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999]
 
 
-def read_own(path: Path, reading: Reading) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_own(path: Path, reading: ReadContext) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The values, and the file's rows as typed. Both are indexed by row number."""
     table = open_table(path, FIELDS, reading.options, reading.limits)
     layout, raw = table.layout, table.read()

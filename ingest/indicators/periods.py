@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from ingest.indicators.catalog import CALENDARS, SERIES
 
 FREQUENCIES = list(CALENDARS)  # finest first

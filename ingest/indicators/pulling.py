@@ -10,9 +10,11 @@ from itertools import product
 
 from sqlalchemy import Connection, Engine, Row
 
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from db.engine import exclusive, execute, to_json
-from db.errors import PricegroveError
-from ingest.batches import Delivery, run_batch
+from ingest.batches.batch import Delivery, run_batch
+from ingest.batches.reports import BatchReport, batch_report
 from ingest.files.dates import today as current_day
 from ingest.http import HttpClient
 from ingest.http_settings import HttpSettings
@@ -21,10 +23,9 @@ from ingest.indicators.catalog import has_ended
 from ingest.indicators.loading import Load, load_payload
 from ingest.indicators.registry import SOURCES
 from ingest.indicators.settings import IndicatorSettings
-from ingest.indicators.source import Part, Site, Source
+from ingest.indicators.source import AgencyServer, Part, Source
 from ingest.indicators.sources.fred import KEY_VARIABLE
-from ingest.reports import BatchReport, batch_report
-from ingest.settings import FileLimits, ReadOptions
+from ingest.settings import FileLimits
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ def pull_source(
     with exclusive(engine, f"pull {name}"), _client(source, http) as client:
         fetches = _last_fetches(engine, name)
         by_request = {fetch.request: fetch.validators for fetch in fetches.values()}
-        site = Site(
+        site = AgencyServer(
             client,
             _base(source, settings),
             settings,
@@ -94,7 +95,9 @@ def check_source(name: str, settings: IndicatorSettings, http: HttpSettings) -> 
     source = SOURCES[name]
     brief = {"retries": 0, "timeout_seconds": CHECK_SECONDS, "deadline_seconds": CHECK_SECONDS}
     with _client(source, http.model_copy(update=brief)) as client:
-        site = Site(client, _base(source, settings), settings, current_day(), lambda _: {}, lambda: None)
+        site = AgencyServer(
+            client, _base(source, settings), settings, current_day(), lambda _: {}, lambda: None
+        )
         try:
             return True, _printable(source.check(site))
         except Exception as error:
@@ -119,7 +122,7 @@ def mark_pulled(engine: Engine, sources_on: list[str]) -> None:
 
 
 def _pull_part(
-    engine: Engine, source: Source, site: Site, part: Part, limits: FileLimits, last: Row | None
+    engine: Engine, source: Source, site: AgencyServer, part: Part, limits: FileLimits, last: Row | None
 ) -> BatchReport:
     document = part.fetch()
     request = _request(document.address, source.name, site.settings)

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from db.errors import PricegroveError
-from db.section import Section
-from db.us_states import PAPER_STATES, STATES
+from common.errors import PricegroveError
+from common.settings import Section
+from common.us_states import PAPER_STATES, STATES
 
 SourceName = Literal["noaa", "snotel", "usdm", "bea", "fred", "ers", "reanalysis"]
 SOURCE_NAMES: tuple[SourceName, ...] = get_args(SourceName)

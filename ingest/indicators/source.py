@@ -8,10 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from common.read_options import ReadOptions
 from ingest.http import TRANSIENT_STATUSES, HttpClient
 from ingest.indicators.catalog import SERIES
 from ingest.indicators.settings import IndicatorSettings
-from ingest.settings import FileLimits, ReadOptions
+from ingest.settings import FileLimits
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Site:
+class AgencyServer:
     """An agency's server, for one pull."""
 
     http: HttpClient
@@ -50,7 +51,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadContext:
     settings: IndicatorSettings
     limits: FileLimits
     options: ReadOptions
@@ -69,9 +70,9 @@ class Source:
 
     name: str
     address: str
-    parts: Callable[[Site], list[Part]]
-    read: Callable[[Path, Reading], pd.DataFrame]
-    check: Callable[[Site], str]
+    parts: Callable[[AgencyServer], list[Part]]
+    read: Callable[[Path, ReadContext], pd.DataFrame]
+    check: Callable[[AgencyServer], str]
     files_are_whole: bool = True  # a file holds all of a series' history, also when downloaded by hand
     pools_files: bool = False  # a value depends on several files, so each import adds to the last payload
     has_gaps: bool = False

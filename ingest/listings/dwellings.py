@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from db.engine import execute
 from db.frames import read_frame
-from ingest.rows import stage
+from ingest.batches.rows import stage
 
 LAPSE = pd.Timedelta(days=180)
 NEARBY_DEGREES = 0.05

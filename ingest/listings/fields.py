@@ -4,12 +4,12 @@ import re
 
 import pandas as pd
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from ingest.batches.rows import known_on, read_ids
 from ingest.files.cells import keyword, map_distinct
 from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
 from ingest.files.numbers import parse_numbers
-from ingest.rows import known_on, read_ids
 
 FIELDS = (
     Field("id", "text", "listing id, post id, posting id, pid, source id, ad id, mls number, url"),

@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.read_options import ReadOptions
 from db.engine import execute, lock
-from ingest.batches import Batch
+from ingest.batches.batch import Batch
+from ingest.batches.loading import screen
+from ingest.batches.rows import ObservationTable
+from ingest.batches.validation import Rule, above, absent, present, within
 from ingest.files.cells import as_text
 from ingest.files.layout import Layout, named_layout
 from ingest.files.table import Table, open_table
@@ -16,10 +20,7 @@ from ingest.listings.dwellings import place_keys, relink
 from ingest.listings.fields import FIELDS, parse_listings
 from ingest.listings.posts import first_versions, number_posts
 from ingest.listings.store import store_listings
-from ingest.loading import screen
-from ingest.rows import Ledger
-from ingest.settings import ImportSettings, ReadOptions
-from ingest.validation import Rule, above, absent, present, within
+from ingest.settings import ImportSettings
 
 EARLIEST_YEAR = 1980
 REQUIRED = {
@@ -31,7 +32,7 @@ REQUIRED = {
 }
 
 
-class Listings(Ledger):
+class Listings(ObservationTable):
     kind, key = "listings", "listing_id"
     content = ("posted_on", "lat", "lon", "rent", "sqft", "bedrooms", "bathrooms")
     columns = ("source_id", "repost_of", "known_on", "place_key", *content)
@@ -109,8 +110,8 @@ def load_listings(batch: Batch, frame: pd.DataFrame, settings: ImportSettings) -
     if not len(frame):
         return pd.Series([], frame.index, "str")
     lock(batch.connection, Listings.kind)
-    ledger, first = Listings(settings), batch.read + 1
+    observations, first = Listings(settings), batch.read + 1
     raw = as_text(frame).set_axis(range(first, first + len(frame)))
-    rows, reasons = screen(batch, ledger, [raw], named_layout(raw, FIELDS))
-    ledger.store(batch, rows)
+    rows, reasons = screen(batch, observations, [raw], named_layout(raw, FIELDS))
+    observations.store(batch, rows)
     return reasons.set_axis(frame.index.take(reasons.index - first))

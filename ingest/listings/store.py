@@ -5,13 +5,13 @@ import pandas as pd
 
 from db.engine import execute
 from db.frames import copy_frame
-from ingest.batches import Batch
+from ingest.batches.batch import Batch
+from ingest.batches.rows import ObservationTable, ids_count_rows, renumbered, revise, stage
 from ingest.listings.dwellings import link, neighbours
 from ingest.listings.posts import first_versions, number_posts
-from ingest.rows import Ledger, ids_count_rows, renumbered, revise, stage
 
 
-def store_listings(batch: Batch, ledger: Ledger, rows: pd.DataFrame) -> None:
+def store_listings(batch: Batch, observations: ObservationTable, rows: pd.DataFrame) -> None:
     if rows.empty:
         return
     near = neighbours(batch.connection, rows)
@@ -24,14 +24,14 @@ def store_listings(batch: Batch, ledger: Ledger, rows: pd.DataFrame) -> None:
 
     new = best.drop(index=stored.index)
     unclaimed = stored[~stored.index.isin(posts[len(stored) :])]
-    new = new.drop(index=renumbered(new, unclaimed, ledger.content, ids_count_rows(rows["source_id"])))
+    new = new.drop(index=renumbered(new, unclaimed, observations.content, ids_count_rows(rows["source_id"])))
     new = _insert(batch, new, near)
     batch.loaded += len(new)
     batch.duplicate += len(rows) - len(new)
 
     live = stored[~stored["retracted"].astype(bool)]
     known = best.loc[live.index].assign(listing_id=live["listing_id"])
-    revise(batch, ledger, known[ledger.differ(known, live)], "completed")
+    revise(batch, observations, known[observations.differ(known, live)], "completed")
     _record_sightings(batch, versions.set_axis(posts), pd.concat([new, known]))
 
 

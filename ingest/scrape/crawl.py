@@ -16,7 +16,7 @@ from ingest.scrape.pages import keep_page
 from ingest.scrape.passes import database_time, open_pass
 from ingest.scrape.postings import PostingQueue
 from ingest.scrape.reparse import reparse_kept_pages
-from ingest.scrape.runs import Run, RunOptions, recorded_run
+from ingest.scrape.runs import CrawlRun, RunOptions, recorded_run
 from ingest.scrape.settings import ScrapeSettings, Site
 from ingest.scrape.storing import Store
 from ingest.settings import ImportSettings
@@ -37,7 +37,7 @@ def crawl_site(
     http: HttpSettings,
     imports: ImportSettings,
     options: RunOptions,
-) -> Run:
+) -> CrawlRun:
     site = settings.sites[name]
     with hold_hosts(engine, site), recorded_run(engine, name) as run:
         store = Store(engine, imports, run, (site.start + site.sitemap)[0], options.accept)

@@ -14,7 +14,7 @@ from ingest.scrape.offers import observe
 from ingest.scrape.pages import keep_page
 from ingest.scrape.passes import Pass
 from ingest.scrape.reading import Page, Result
-from ingest.scrape.runs import Run
+from ingest.scrape.runs import CrawlRun
 from ingest.scrape.settings import Site
 from ingest.scrape.sitemaps import MAX_SITEMAP_MB, read_sitemap
 
@@ -25,7 +25,7 @@ LISTED = """jsonb_to_recordset(cast(:listed as jsonb) -> 'results')
 
 
 class Discovery:
-    def __init__(self, engine: Engine, site: Site, fetcher: Fetcher, state: Pass, run: Run) -> None:
+    def __init__(self, engine: Engine, site: Site, fetcher: Fetcher, state: Pass, run: CrawlRun) -> None:
         self._engine, self._site, self._fetcher, self._state, self._run = engine, site, fetcher, state, run
         self._previous_keys: set[str] = set()
         self._sitemaps_list_postings = False

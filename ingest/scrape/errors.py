@@ -1,6 +1,6 @@
 """The ways in which a crawl ends early."""
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 
 
 class LayoutError(PricegroveError):

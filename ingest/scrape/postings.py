@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from common.errors import PricegroveError
 from db.engine import execute
-from db.errors import PricegroveError
 from ingest.http import HttpError
 from ingest.scrape.errors import BlockedError, LayoutError, OffLimitsError
 from ingest.scrape.fetcher import GONE_STATUSES, Fetcher

@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl, urldefrag, urlencode, urljoin, urlsplit
 from bs4 import BeautifulSoup, Tag, UnicodeDammit
 from soupsieve import SelectorSyntaxError
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from ingest.scrape.schema_org import SHARED_BY_UNITS, Graph
-from ingest.scrape.settings import Layout, PageField, Selector
+from ingest.scrape.settings import PageField, PageProfile, Selector
 from ingest.scrape.values import Row, clean_row
 
 MAX_ADDRESS = 2000
@@ -44,7 +44,7 @@ class Page:
         self.body = body
         self.url = url or self._declared_address()
 
-    def results(self, layout: Layout) -> list[Result] | None:
+    def results(self, layout: PageProfile) -> list[Result] | None:
         """The postings listed. Empty if the page says that there are none, None if it says nothing."""
         links: list[tuple[str, Row]] | None = None
         if layout.result:
@@ -58,13 +58,13 @@ class Page:
         results = [Result(posting_key(url, layout), url, clean_row(raw, layout)) for url, raw in found if url]
         return results or ([] if self._has(layout.no_results) else None)
 
-    def next_page(self, layout: Layout) -> str | None:
+    def next_page(self, layout: PageProfile) -> str | None:
         links = (
             self._resolve(str(a["href"])) for a in _select(self._soup, layout.next_page) if a.get("href")
         )
         return next((url for url in links if url and url != self.url), None)
 
-    def units(self, layout: Layout, key: str) -> list[Row] | None:
+    def units(self, layout: PageProfile, key: str) -> list[Row] | None:
         """A row for each dwelling on offer. Empty if the posting is gone, None if nothing can be read."""
         if self._has(layout.removed):
             return []
@@ -123,7 +123,7 @@ class Page:
         return resolve((base and resolve(self.url, str(base["href"]))) or self.url, href)
 
 
-def posting_key(url: str, layout: Layout) -> str:
+def posting_key(url: str, layout: PageProfile) -> str:
     """A posting's id: what `id_pattern` picks from its address, or else the address itself."""
     if layout.id_pattern and (found := re.search(layout.id_pattern, url)) and found[1]:
         return found[1]
@@ -163,7 +163,7 @@ def _select(within: Tag, selector: str) -> list[Tag]:
         raise PricegroveError(f"the profile's selector {selector!r} is not valid CSS") from None
 
 
-def _link(card: Tag, layout: Layout) -> str | None:
+def _link(card: Tag, layout: PageProfile) -> str | None:
     return next((str(a["href"]) for a in (card, *_select(card, layout.link)) if a.get("href")), None)
 
 

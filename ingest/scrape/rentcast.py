@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
 from db.engine import exclusive, execute
-from db.errors import PricegroveError
 from ingest.http import HttpClient, HttpError
 from ingest.http_settings import HttpSettings
 from ingest.scrape.errors import LayoutError
@@ -17,8 +17,8 @@ from ingest.scrape.fill_rates import HISTORY_PAGES, check_fill_rates, check_requ
 from ingest.scrape.offers import remove_unseen
 from ingest.scrape.pages import keep_page
 from ingest.scrape.passes import Pass, database_time, open_pass
-from ingest.scrape.runs import SINCE_ACCEPTED, Run, RunOptions, recorded_run
-from ingest.scrape.settings import RENTCAST, Layout, RentCastSettings
+from ingest.scrape.runs import SINCE_ACCEPTED, CrawlRun, RunOptions, recorded_run
+from ingest.scrape.settings import RENTCAST, PageProfile, RentCastSettings
 from ingest.scrape.storing import Store
 from ingest.scrape.values import Row, clean_row, filled_fields
 from ingest.settings import ImportSettings
@@ -58,7 +58,7 @@ def collect_rentcast(
     http: HttpSettings,
     imports: ImportSettings,
     options: RunOptions,
-) -> Run:
+) -> CrawlRun:
     with exclusive(engine, f"scrape {RENTCAST}"), recorded_run(engine, RENTCAST) as run:
         key = os.environ.get(KEY_VARIABLE, "").strip()
         if not key:
@@ -175,7 +175,7 @@ def _row(record: dict[str, Any]) -> Row:
     raw = {
         field: record[name] for name, field in FIELD_OF.items() if isinstance(record.get(name), str | float)
     }
-    row = clean_row(raw, Layout())
+    row = clean_row(raw, PageProfile())
     # RentCast's id names the property, which is listed again and again.
     return row | {"id": f"{record['id']}@{row.get('posted_on', '')}"} if record.get("id") else row
 

@@ -9,12 +9,12 @@ import pandas as pd
 from sqlalchemy import Connection, RowMapping
 
 from db.engine import execute, lock
-from ingest.batches import Delivery, open_batch
+from ingest.batches.batch import Delivery, open_batch
+from ingest.batches.loading import screen
+from ingest.batches.rows import revise
 from ingest.files.layout import named_layout
 from ingest.listings.fields import FIELDS
 from ingest.listings.load import Listings
-from ingest.loading import screen
-from ingest.rows import revise
 from ingest.scrape.errors import LayoutError
 from ingest.scrape.pages import kept_page
 from ingest.scrape.reading import Page
@@ -69,8 +69,8 @@ def _reparse(connection: Connection, site: Site, store: Store, postings: Sequenc
 
 
 def _correct(connection: Connection, store: Store, postings: list[Posting]) -> None:
-    source, ledger = store.run.source, Listings(store.imports)
-    lock(connection, ledger.kind)
+    source, observations = store.run.source, Listings(store.imports)
+    lock(connection, observations.kind)
     found = execute(
         connection,
         """select l.*, exists (select from core.offer_changes c
@@ -93,19 +93,19 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
             continue
         if listing["has_changed"]:  # the kept page may be from after the change
             row = row | {"rent": listing["rent"], "posted_on": listing["posted_on"].isoformat()}
-        if _differs(row, listing, ledger.content):
+        if _differs(row, listing, observations.content):
             corrections.append(row)
     if corrections or withdrawn:
-        with open_batch(connection, Delivery(ledger.kind, source, store.origin)) as batch:
+        with open_batch(connection, Delivery(observations.kind, source, store.origin)) as batch:
             if corrections:
                 raw = as_table(corrections).set_axis(range(1, len(corrections) + 1))
                 ids = raw["id"].map(lambda source_id: listings[source_id]["listing_id"])
-                valid, refused = screen(batch, ledger, [raw], named_layout(raw, FIELDS))
+                valid, refused = screen(batch, observations, [raw], named_layout(raw, FIELDS))
                 batch.duplicate += len(valid)
-                revise(batch, ledger, valid.assign(listing_id=ids[valid.index]), "corrected")
+                revise(batch, observations, valid.assign(listing_id=ids[valid.index]), "corrected")
                 withdrawn += ids[refused.index].tolist()
             gone = pd.DataFrame({"listing_id": withdrawn}).assign(retracted=True, retraction="replaced")
-            revise(batch, ledger, gone, "withdrawn")
+            revise(batch, observations, gone, "withdrawn")
         store.run.counts.update(corrected=batch.changed, quarantined=batch.quarantined)
         execute(
             connection,

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Engine
 
+from common.errors import PricegroveError
 from db.engine import execute
-from db.errors import PricegroveError
-from ingest.reports import BatchReport
+from ingest.batches.reports import BatchReport
 from ingest.scrape.passes import database_time
 
 PROBLEMS_SHOWN = 3
@@ -41,7 +41,7 @@ class RunOptions:
 
 
 @dataclass
-class Run:
+class CrawlRun:
     source: str
     counts: Counter[str] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
@@ -83,10 +83,10 @@ class Run:
 
 
 @contextmanager
-def recorded_run(engine: Engine, source: str) -> Iterator[Run]:
+def recorded_run(engine: Engine, source: str) -> Iterator[CrawlRun]:
     """An expected failure ends the block and becomes one of the run's problems."""
     with engine.connect() as connection:
-        run, started_at = Run(source), database_time(connection)
+        run, started_at = CrawlRun(source), database_time(connection)
     try:
         yield run
     except PricegroveError as error:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from ingest.scrape.hosts import host_of, hosts_of
 from ingest.scrape.reading import Page, posting_key
-from ingest.scrape.settings import Layout, ScrapeSettings, Site, shipped_layouts
+from ingest.scrape.settings import PageProfile, ScrapeSettings, Site, shipped_layouts
 from ingest.scrape.values import Row, filled_fields
 
 COLUMNS = ["id", "posted_on", "lat", "lon", "rent", "sqft", "bedrooms", "bathrooms", "repost_of"]
@@ -30,14 +30,14 @@ def read_saved_page(data: bytes, name: str, settings: ScrapeSettings) -> pd.Data
     return as_table(best_reading(Page(data), name, [*settings.sites.values(), *shipped_layouts()]))
 
 
-def best_reading(page: Page, name: str, layouts: Iterable[Layout]) -> list[Row]:
+def best_reading(page: Page, name: str, layouts: Iterable[PageProfile]) -> list[Row]:
     readings = [reading for layout in layouts for reading in _readings(page, layout)]
     if not readings:
         raise PricegroveError(f"{name} {page.why_empty('search results and no posting')}")
     return max(readings, key=lambda reading: reading[0])[1]
 
 
-def _readings(page: Page, layout: Layout) -> Iterator[tuple[tuple[int, ...], list[Row]]]:
+def _readings(page: Page, layout: PageProfile) -> Iterator[tuple[tuple[int, ...], list[Row]]]:
     """Each reading with its rank. A price without a place is as likely to come from a search page."""
     is_own_site = isinstance(layout, Site) and host_of(page.url) in hosts_of(layout)
     key = posting_key(page.url, layout) if page.url else hashlib.sha256(page.body).hexdigest()[:20]

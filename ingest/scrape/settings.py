@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from db.section import Section
+from common.settings import Section
 
 RENTCAST = "rentcast"
 
@@ -70,7 +70,7 @@ def _over_profile(given: dict[str, Any]) -> dict[str, Any]:
     return base | given | {key: base[key] | given[key] for key in tables if isinstance(given.get(key), dict)}
 
 
-class Layout(Section):
+class PageProfile(Section):
     """How a site's pages are read."""
 
     profile: str | None = None
@@ -97,11 +97,11 @@ class Layout(Section):
         return _over_profile(given) if isinstance(given, dict) else given
 
 
-def shipped_layouts() -> list[Layout]:
-    return [Layout.model_validate({"profile": name}) for name in _shipped()]
+def shipped_layouts() -> list[PageProfile]:
+    return [PageProfile.model_validate({"profile": name}) for name in _shipped()]
 
 
-class Site(Layout):
+class Site(PageProfile):
     start: Addresses = Field(default_factory=list)
     sitemap: Addresses = Field(default_factory=list)
     hosts: list[Annotated[str, Field(pattern=r"^[\w.-]+(:\d+)?$")]] = Field(default_factory=list)

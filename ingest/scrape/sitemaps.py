@@ -8,7 +8,7 @@ from lxml import etree
 
 from ingest.scrape.errors import LayoutError
 from ingest.scrape.reading import Result, posting_key, resolve
-from ingest.scrape.settings import Layout
+from ingest.scrape.settings import PageProfile
 
 MAX_SITEMAP_MB = 50  # the protocol's own limit
 
@@ -19,7 +19,7 @@ class Sitemap:
     sitemaps: list[str]
 
 
-def read_sitemap(body: bytes, url: str, layout: Layout) -> Sitemap:
+def read_sitemap(body: bytes, url: str, layout: PageProfile) -> Sitemap:
     """With an `id_pattern`, addresses that do not match it are not postings."""
     try:
         if body.startswith(b"\x1f\x8b"):

@@ -6,13 +6,13 @@ from datetime import date
 from sqlalchemy import Connection, Engine
 
 from db.engine import execute
-from ingest.batches import Delivery, open_batch
+from ingest.batches.batch import Delivery, open_batch
 from ingest.listings.load import load_listings
 from ingest.scrape.errors import LayoutError
 from ingest.scrape.fill_rates import FEWEST_PAGES, HISTORY_PAGES, check_fill_rates, check_required
 from ingest.scrape.offers import observe, remove_unseen, unfamiliar
 from ingest.scrape.passes import database_time
-from ingest.scrape.runs import SINCE_ACCEPTED, Run
+from ingest.scrape.runs import SINCE_ACCEPTED, CrawlRun
 from ingest.scrape.saved import as_table
 from ingest.scrape.values import Row, filled_fields
 from ingest.settings import ImportSettings
@@ -45,7 +45,7 @@ class Posting:
 class Store:
     engine: Engine
     imports: ImportSettings
-    run: Run
+    run: CrawlRun
     origin: str
     accept: bool
 

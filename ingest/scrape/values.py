@@ -11,7 +11,7 @@ from datetime import date, datetime
 from dateutil import parser as dates
 
 from ingest.listings.fields import SQFT_PER_SQUARE_METRE
-from ingest.scrape.settings import Layout
+from ingest.scrape.settings import PageProfile
 
 Raw = str | float
 Row = dict[str, Raw]
@@ -37,7 +37,7 @@ PERIODS_A_MONTH = {
 }
 
 
-def clean_row(raw: Mapping[str, Raw], layout: Layout) -> Row:
+def clean_row(raw: Mapping[str, Raw], layout: PageProfile) -> Row:
     """The values that `raw` holds. A rent or date that must not be used is a word saying why."""
     given = {k: " ".join(v[:MAX_TEXT].split()) if isinstance(v, str) else v for k, v in raw.items()}
     values = {
@@ -63,7 +63,7 @@ def _match(pattern: str, text: str) -> str | None:
     return found[1] if found else None
 
 
-def _number(given: Raw | None, layout: Layout) -> float | None:
+def _number(given: Raw | None, layout: PageProfile) -> float | None:
     if isinstance(given, str):
         # Elsewhere "2 850" may as well be two numbers.
         given = given.translate(str.maketrans(",. ", ".,,")) if layout.decimal_comma else given
@@ -98,7 +98,7 @@ def _day(text: str, date_format: str | None) -> str | None:
     return readings.pop().isoformat() if len(readings) == 1 else UNREADABLE
 
 
-def _monthly_rent(given: Mapping[str, Raw], layout: Layout) -> Raw | None:
+def _monthly_rent(given: Mapping[str, Raw], layout: PageProfile) -> Raw | None:
     rent = given.get("rent", "")
     amount, period = _amount(rent, layout) if isinstance(rent, str) else (_number(rent, layout), "")
     if not isinstance(amount, float):
@@ -113,7 +113,7 @@ def _monthly_rent(given: Mapping[str, Raw], layout: Layout) -> Raw | None:
     return "priced by an unknown period"
 
 
-def _amount(text: str, layout: Layout) -> tuple[Raw | None, str]:
+def _amount(text: str, layout: PageProfile) -> tuple[Raw | None, str]:
     """The amount and the word after it. Others do not count: "$2,000, first week free" is monthly."""
     if text in (SEVERAL_AMOUNTS, FOR_SALE):
         return text, ""
@@ -131,7 +131,7 @@ def _amount(text: str, layout: Layout) -> tuple[Raw | None, str]:
     return number * (1000 if amounts[0][3] else 1), word or ""
 
 
-def _measure(given: Raw, unit: str, layout: Layout) -> float | None:
+def _measure(given: Raw, unit: str, layout: PageProfile) -> float | None:
     """The number that goes with `unit`, or one that stands alone. A range is no value."""
     if not isinstance(given, str):
         return _number(given, layout)
@@ -143,7 +143,7 @@ def _measure(given: Raw, unit: str, layout: Layout) -> float | None:
     return _number(after or _match(rf"{span}[ -]?{unit}", given) or given, layout)
 
 
-def _square_feet(given: Raw, unit: str, layout: Layout) -> float | None:
+def _square_feet(given: Raw, unit: str, layout: PageProfile) -> float | None:
     text = str(given)
     if _match(rf"(?:\d ?|\b)({FEET})", text) or _match(f"^({FEET})", unit):
         return _measure(given, FEET, layout)
@@ -154,7 +154,7 @@ def _square_feet(given: Raw, unit: str, layout: Layout) -> float | None:
     return round(area * SQFT_PER_SQUARE_METRE, 1) if area is not None and is_metric else area
 
 
-def _rooms(given: Raw, name: str, layout: Layout) -> float | None:
+def _rooms(given: Raw, name: str, layout: PageProfile) -> float | None:
     if name == "bedrooms" and _match(r"^(studio)\b", str(given)):
         return None if _match(rf"^studio{TO}(\d) ?(?:br|bd|bed)", str(given)) else 0.0
     return _measure(given, ROOM_WORDS[name], layout)

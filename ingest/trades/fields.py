@@ -3,9 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from ingest.files.headers import Field
-from ingest.settings import ReadOptions
 
 # The paper's workbook has a 0/1 column for each direction, misspelt in places.
 DIRECTION_FLAGS = {

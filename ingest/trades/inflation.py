@@ -3,7 +3,7 @@
 import pandas as pd
 from sqlalchemy import Connection
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from db.frames import read_frame
 
 PERIODS_A_YEAR = {"month": 12, "quarter": 4, "year": 1}

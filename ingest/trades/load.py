@@ -9,18 +9,20 @@ from pathlib import Path
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.markets.trade_terms import TradeSettings
+from common.read_options import ReadOptions
 from db.frames import copy_frame, read_frame
-from ingest.batches import Batch
+from ingest.batches.batch import Batch
+from ingest.batches.rows import ObservationTable, ids_count_rows, known_on, pair, read_ids, renumbered
+from ingest.batches.validation import Rule, above, absent, present, within
 from ingest.files.cells import keyword, map_distinct
 from ingest.files.layout import Layout, faults
 from ingest.files.table import Table, open_table
-from ingest.rows import Ledger, ids_count_rows, known_on, pair, read_ids, renumbered
-from ingest.settings import FileLimits, ReadOptions
+from ingest.settings import FileLimits
 from ingest.trades.contracts import parse_contracts
 from ingest.trades.fields import DIRECTION_FLAGS, attribute_names, trade_fields
 from ingest.trades.inflation import nominal_factors
 from ingest.trades.prices import parse_quotes, per_annual_unit
-from ingest.trades.settings import TradeSettings
 from ingest.trades.terms import (
     TERMS,
     Vocabulary,
@@ -29,7 +31,6 @@ from ingest.trades.terms import (
     settle_terms,
     stored_vocabulary,
 )
-from ingest.validation import Rule, above, absent, present, within
 
 EARLIEST_YEAR = 1900
 ISSUE_MONTHS = {name[:3].lower(): month for month, name in enumerate(calendar.month_name) if name} | {
@@ -42,7 +43,7 @@ ISSUE_MONTHS = {name[:3].lower(): month for month, name in enumerate(calendar.mo
 
 
 @dataclass
-class Trades(Ledger):
+class Trades(ObservationTable):
     settings: TradeSettings
     limits: FileLimits
     vocabulary: Vocabulary | None = None

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from ingest.files.cells import map_distinct
 from ingest.files.layout import Layout, faults
 from ingest.trades.contracts import unit_suffixes

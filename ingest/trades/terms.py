@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from common.errors import PricegroveError
+from common.markets.trade_terms import TradeSettings
 from db.engine import execute
-from db.errors import PricegroveError
 from ingest.files.cells import keyword
 from ingest.files.layout import Layout
-from ingest.trades.settings import TradeSettings
 from ingest.trades.units import BASES, CUBIC_METRES, read_basis, read_unit, unit_in_header
 
 # What the Victorian Water Register's export leaves unsaid, being true of all of it.

@@ -6,8 +6,8 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db.engine import execute
-from modeling.market import Market
-from modeling.serving import Pricer
+from modeling.markets.market import Market
+from modeling.products.serving import Pricer
 
 PRICE_TYPES = {
     "predicted": float,

@@ -73,7 +73,7 @@ def caveats(quote: Quote) -> list[str]:
     return found
 
 
-def basis(quote: Quote) -> str:
+def support_sentence(quote: Quote) -> str:
     price, model = quote.price, quote.model
     evidence = "Dwellings nearby" if quote.unit is None else "Like trades"
     days = price["support_age_days"]
@@ -118,7 +118,7 @@ def quote_page(quote: Quote, simulated: bool) -> str:
     blocks = [
         facts(headlines(quote)),
         *map(note, caveats(quote)),
-        paragraph(basis(quote)),
+        paragraph(support_sentence(quote)),
         *_section("Comparables", comparables(quote), "The most similar ones known before that date."),
         *_section("Current conditions", _quarters(quote), f"{quote.place}, with the index adjusted for mix."),
         *map(paragraph, _indicators(quote)),

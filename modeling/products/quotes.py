@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 from db.engine import execute, to_json
 from db.frames import read_frame
 from features.geography import credits
-from modeling.market import Market
-from modeling.metrics import MIN_GROUP_ROWS, error_figures
-from modeling.products.areas import AreaFinder
+from modeling.learning.metrics import MIN_GROUP_ROWS, error_figures
+from modeling.markets.market import Market
 from modeling.products.prices import price_unit
+from modeling.summaries.areas import AreaFinder
 
 QUARTERS_SHOWN = 4
 ERROR_METRICS = ["rows", "mdape", "median_bias", "coverage"]

@@ -8,12 +8,12 @@ from datetime import date
 
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
 from db.engine import exclusive, execute, run_script
-from db.errors import PricegroveError
-from modeling.market import Market
-from modeling.products.summaries import update_summaries
-from modeling.serving import Pricer, freeze, frozen_pricer
-from modeling.state import changes_since, load_state
+from modeling.lifecycle.state import changes_since, load_state
+from modeling.markets.market import Market
+from modeling.products.serving import Pricer, freeze, frozen_pricer
+from modeling.summaries.update import update_summaries
 
 log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from tabulate import tabulate
 
-from modeling.backtest import Backtest
-from modeling.market import Market
-from modeling.refresh_report import RefreshReport
+from modeling.lifecycle.backtest import Backtest
+from modeling.lifecycle.refresh_report import RefreshReport
+from modeling.markets.market import Market
 from modeling.reports import page
 from modeling.reports.charts import MUTED, PALETTE, new_chart, png
 

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from sklearn.tree import DecisionTreeRegressor
 from sqlalchemy import Engine
 
+from common.errors import PricegroveError
 from db.engine import execute
-from db.errors import PricegroveError
-from modeling.market import Market
-from modeling.metrics import MIN_GROUP_ROWS
+from modeling.learning.metrics import MIN_GROUP_ROWS
+from modeling.markets.market import Market
 from modeling.reports import diagnostics
 from modeling.reports.card_contents import ROWS_PLOTTED, Contents, card_contents
 from modeling.reports.charts import png

@@ -9,7 +9,7 @@ from datetime import timedelta
 from threading import Event
 from typing import Any
 
-from db.parallel import cores
+from common.parallel import cores
 
 log = logging.getLogger(__name__)
 

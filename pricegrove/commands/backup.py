@@ -29,8 +29,8 @@ def restore(file: Path) -> None:
 
     Given a folder of backups, it takes the latest.
     """
+    from common.errors import PricegroveError
     from db.backup import restore_backup, restore_sandbox
-    from db.errors import PricegroveError
     from db.marks import clear_mark, read_mark, set_mark
     from flows.health import LAST_BACKUP, PULSE
     from flows.settings import Settings

@@ -49,7 +49,7 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_options(**arguments: Any) -> None:
-        from ingest.settings import ReadOptions
+        from common.read_options import ReadOptions
 
         given = {name: value for name in OPTIONS if (value := arguments.pop(name))}
         command(options=ReadOptions(**given), **arguments)

@@ -15,8 +15,8 @@ def areas(file: Path | None, name_property: str | None, counties: bool) -> None:
         raise click.UsageError("Give either FILE or --counties.")
     from db.engine import execute
     from ingest.areas import clear_areas, import_areas
-    from modeling.products.areas import OUTSIDE
-    from modeling.products.summaries import update_summaries
+    from modeling.summaries.areas import OUTSIDE
+    from modeling.summaries.update import update_summaries
     from pricegrove.workspace import session
 
     with session() as context:

@@ -9,7 +9,7 @@ import click
 from pricegrove.commands.file_options import file_options
 
 if TYPE_CHECKING:
-    from ingest.settings import ReadOptions
+    from common.read_options import ReadOptions
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from common.read_options import ReadOptions
 from ingest.indicators.settings import SOURCE_NAMES
-from ingest.settings import ReadOptions
 from pricegrove.commands.file_options import file_options
 from pricegrove.commands.pull import print_outcome
 

@@ -10,8 +10,8 @@ import click
 from pricegrove.commands.file_options import file_options
 
 if TYPE_CHECKING:
-    from ingest.reports import BatchReport
-    from ingest.settings import ReadOptions
+    from common.read_options import ReadOptions
+    from ingest.batches.reports import BatchReport
 
 MODULE_OF_SUBCOMMAND = {
     "listings": "imports",

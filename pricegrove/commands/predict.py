@@ -15,7 +15,7 @@ from pricegrove.commands.options import MARKET
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ingest.settings import ReadOptions
+    from common.read_options import ReadOptions
 
 log = logging.getLogger(__name__)
 

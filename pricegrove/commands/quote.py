@@ -61,7 +61,14 @@ def water(day: Any, save: Path | None, further: dict[str, str], **terms: Any) ->
 
 def _quote(market_name: str, terms: dict[str, Any], save: Path | None) -> None:
     from flows.pricing import make_quote
-    from modeling.products.quote_page import basis, caveats, comparables, headlines, quote_page, subject
+    from modeling.products.quote_page import (
+        caveats,
+        comparables,
+        headlines,
+        quote_page,
+        subject,
+        support_sentence,
+    )
     from pricegrove.output import printable
     from pricegrove.workspace import session
 
@@ -70,7 +77,7 @@ def _quote(market_name: str, terms: dict[str, Any], save: Path | None) -> None:
     simulated = context.settings.simulated
     lines = ["Simulated data: this is no real price."] * simulated + [subject(made)]
     lines += [f"  {label}: {figure}" for label, figure in headlines(made).items()]
-    lines += [*caveats(made), basis(made)]
+    lines += [*caveats(made), support_sentence(made)]
     if len(similar := comparables(made)):
         listed = similar.to_string(index=False, na_rep="", float_format=lambda n: f"{round(n, 2):,.10g}")
         lines += ["", "Comparables:", *listed.split("\n")]

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import click
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from flows.markets import MARKETS, MarketName
 from pricegrove.commands.options import DATE, MARKET, recorded
 from pricegrove.workspace import session
@@ -34,7 +34,7 @@ def refresh(
     if market is None and (accept_move or replace_champion):
         raise click.UsageError("name the market that the override is for")
     failures, decisions = [], set()
-    with session(prefect=True, preload=["modeling.refresh"]) as context:
+    with session(prefect=True, preload=["modeling.lifecycle.refresh"]) as context:
         from flows.refresh import refresh_market
 
         for name in [market] if market else MARKETS:

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from pricegrove.output import write_rows
 from pricegrove.workspace import session
 

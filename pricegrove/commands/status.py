@@ -16,7 +16,7 @@ def status(is_check: bool, as_json: bool) -> None:
     With --check, these are failures: a scheduler or database that is down, low disk,
     an overdue backup or source, and any open incident.
     """
-    from db.errors import PricegroveError
+    from common.errors import PricegroveError
     from pricegrove.status import as_text, check, gather
     from pricegrove.workspace import Workspace
 

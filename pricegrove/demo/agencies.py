@@ -8,7 +8,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 import pandas as pd
 from werkzeug import Request, Response
 
-from db.us_states import STATES
+from common.us_states import STATES
 from ingest.indicators.documents import bundle
 from ingest.indicators.settings import SOURCE_NAMES
 from ingest.indicators.sources import bea, ers, fred, noaa, reanalysis, snotel, usdm

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from netCDF4 import Dataset
 
-from db.us_states import STATES
+from common.us_states import STATES
 from ingest.indicators.sources import bea, ers, noaa, usdm
 
 BEA_UNITS = {"population": "Number of persons", "per_capita_income": "Dollars"}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from flows.context import DATABASE_URL_VARIABLE
 from flows.settings import Settings
 from pricegrove.settings_file import FILE_NAME

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from db.us_states import PAPER_STATES
+from common.us_states import PAPER_STATES
 from ingest.indicators.catalog import CATALOG, describe
 
 FIRST_ECONOMIC_YEAR = 1977

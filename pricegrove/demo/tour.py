@@ -11,7 +11,7 @@ from db.access import open_analyst_engine
 from db.analyst_query import run_as_analyst
 from flows.context import Context
 from flows.markets import MarketName
-from ingest.reports import BatchReport
+from ingest.batches.reports import BatchReport
 from pricegrove.demo.agencies import stand_in_toml
 from pricegrove.demo.city import City, simulate_city
 from pricegrove.demo.indicators import simulate_indicators

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from db.us_states import PAPER_STATES
+from common.us_states import PAPER_STATES
 from features.indicators import PAPER_PREDICTORS, indicator_features, price_level
 from pricegrove.demo.indicators import YEARS_BEFORE_FIRST_TRADE
 

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from pricegrove.services.state import StateFolder
 
 log = logging.getLogger(__name__)

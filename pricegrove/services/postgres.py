@@ -12,8 +12,8 @@ import psutil
 import psycopg2
 from sqlalchemy import URL
 
+from common.errors import PricegroveError
 from db.access_settings import AccessSettings
-from db.errors import PricegroveError
 from db.programs import server_programs
 from pricegrove.services.account import server_access
 from pricegrove.services.daemon import Daemon

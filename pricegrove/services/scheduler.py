@@ -8,7 +8,7 @@ from typing import Self
 from prefect import get_client
 from prefect.exceptions import ObjectNotFound
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from db.events import close_incident, open_incident
 from db.marks import clear_mark, set_mark
 from db.runs import first_line

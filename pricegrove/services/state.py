@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 
 LOOPBACK = "127.0.0.1"
 # Below the range that systems hand to outgoing connections, so a remembered port stays free.

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import click
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from db.runs import first_line
 from flows.context import Context
 from flows.webhook import post

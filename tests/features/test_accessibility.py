@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from db.engine import execute
-from db.errors import PricegroveError
 from db.frames import copy_frame, read_frame
 from db.migrate import upgrade
 from features.accessibility import accessibility
@@ -23,7 +24,6 @@ from features.geography import (
 from features.settings import AccessibilitySettings
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
-from ingest.settings import ReadOptions
 
 # A street running east, with a node every 250 m. Cars may only go east.
 STREET = pd.DataFrame({"lat": 40.0, "lon": -100 + np.arange(5) * 0.002935})

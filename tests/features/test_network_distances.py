@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from db.parallel import map_in_threads
+from common.parallel import map_in_threads
 from features.accessibility import accessibility
 from features.geography import (
     current_version,

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from tests.market_support import LISTINGS, Rents
+from tests.support.markets import LISTINGS, Rents
 
 
 def sql(cli, query):
@@ -17,7 +17,7 @@ def test_refresh_and_rollback_leave_their_story_in_prefect(engine, tmp_path, run
     from flows.champions import rollback_champion
     from flows.refresh import refresh_market
     from flows.settings import Settings
-    from tests.market_support import QUICK
+    from tests.support.markets import QUICK
 
     Rents(engine, tmp_path).load(LISTINGS)
     with run_flows(Settings(offline=True, rent=QUICK | {"holdout_days": 30, "holdout_max_share": 0.4})):

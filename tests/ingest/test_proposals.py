@@ -1,10 +1,11 @@
 import pandas as pd
 import pytest
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
 from ingest.proposals import parse_proposals, read_proposals
-from ingest.settings import FileLimits, ReadOptions
-from tests.import_support import US_TERMS, trade, trade_importer
+from ingest.settings import FileLimits
+from tests.support.imports import US_TERMS, trade, trade_importer
 
 
 def read(engine, market, path, content):

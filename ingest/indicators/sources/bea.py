@@ -6,12 +6,12 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from db.errors import PricegroveError
-from db.us_states import CODE_OF_FIPS
+from common.errors import PricegroveError
+from common.us_states import CODE_OF_FIPS
 from ingest.files.headers import Field
 from ingest.indicators.catalog import CATALOG, year_starts
 from ingest.indicators.documents import glimpse, members, open_agency_table, read_values, value_columns
-from ingest.indicators.source import Part, Reading, Site, Source, observations
+from ingest.indicators.source import AgencyServer, Part, ReadContext, Source, observations
 
 FOLDER = "/regional/zip/"
 ZIPS = {
@@ -32,21 +32,21 @@ BREAK = pd.Timestamp("1997")
 SPLICED = "spliced: the SIC series, scaled to the NAICS level of 1997"
 
 
-def parts(site: Site) -> list[Part]:
+def parts(site: AgencyServer) -> list[Part]:
     return [
         Part(name, partial(site.file, name, site.base + FOLDER + name), indicators, site.settings.states)
         for name, indicators in ZIPS.items()
     ]
 
 
-def check(site: Site) -> str:
+def check(site: AgencyServer) -> str:
     start = site.http.peek(f"{site.base}{FOLDER}SAINC.zip")
     if not start.startswith(b"PK"):
         raise PricegroveError(f"expected a zip, but got {glimpse(start)}")
     return "the start of SAINC.zip"
 
 
-def read(path: Path, reading: Reading) -> pd.DataFrame:
+def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     rows = pd.concat(_read_table(member, reading) for member in members(path, reading, _tables))
     sound = rows[rows["problem"].isna()]
     return pd.concat([rows, *_population_growth(sound), *_spliced_gdp(sound, reading)])
@@ -59,7 +59,7 @@ def _tables(names: list[str]) -> list[str]:
     return [name for name in tables if "__ALL_AREAS_" in name] or tables
 
 
-def _read_table(path: Path, reading: Reading) -> pd.DataFrame:
+def _read_table(path: Path, reading: ReadContext) -> pd.DataFrame:
     table = open_agency_table(path, FIELDS, reading)
     years = value_columns(table, re.compile(r"\d{4}").fullmatch)
     raw = table.read()
@@ -100,7 +100,7 @@ def _population_growth(rows: pd.DataFrame) -> list[pd.DataFrame]:
     return [_rows((100 * (population / year_before - 1)).round(6), "population_growth")]
 
 
-def _spliced_gdp(rows: pd.DataFrame, reading: Reading) -> list[pd.DataFrame]:
+def _spliced_gdp(rows: pd.DataFrame, reading: ReadContext) -> list[pd.DataFrame]:
     """The years before 1997, from this file and the stored series on the other side of the break."""
     names = ["real_gdp", "real_gdp_sic"]
     stored_names = [name for name in names if not (rows["indicator"] == name).any()]

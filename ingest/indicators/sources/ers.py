@@ -7,15 +7,15 @@ from urllib.parse import urljoin, urlsplit
 import pandas as pd
 from bs4 import BeautifulSoup, Tag
 
-from db.errors import PricegroveError
-from db.us_states import CODE_OF_NAME
+from common.errors import PricegroveError
+from common.us_states import CODE_OF_NAME
 from ingest.files.cells import keyword, map_distinct
 from ingest.files.formats import Grid, grids
 from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
 from ingest.indicators.catalog import CATALOG, year_starts
 from ingest.indicators.documents import is_workbook, members, open_agency_table, read_values
-from ingest.indicators.source import Document, Part, Reading, Site, Source, observations
+from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source, observations
 
 FARM_PAGE = (
     "/data-products/farm-income-and-wealth-statistics"
@@ -42,7 +42,7 @@ FIELDS = [
 ]
 
 
-def parts(site: Site) -> list[Part]:
+def parts(site: AgencyServer) -> list[Part]:
     states = [code for code in site.settings.states if code != "DC"]
     return [
         Part("farm income", lambda: _fetch(site, _farm_address(site)), FARM_LABELS, states),
@@ -50,11 +50,11 @@ def parts(site: Site) -> list[Part]:
     ]
 
 
-def check(site: Site) -> str:
+def check(site: AgencyServer) -> str:
     return f"a link to {_file_name(_farm_address(site))}"
 
 
-def _fetch(site: Site, address: str) -> Document:
+def _fetch(site: AgencyServer, address: str) -> Document:
     return site.file(_file_name(address), address)
 
 
@@ -62,11 +62,11 @@ def _file_name(address: str) -> str:
     return urlsplit(address).path.rpartition("/")[2]
 
 
-def _page(site: Site, path: str) -> BeautifulSoup:
+def _page(site: AgencyServer, path: str) -> BeautifulSoup:
     return BeautifulSoup(site.http.get(site.base + path).body, "lxml")
 
 
-def _farm_address(site: Site) -> str:
+def _farm_address(site: AgencyServer) -> str:
     page = _page(site, FARM_PAGE)
     title = re.compile(r"download\s+all\s+data\s+in\s+csv", re.IGNORECASE)
     headings = [tag for tag in page.select("h1, h2, h3, h4, h5, h6") if title.search(tag.get_text(" "))]
@@ -75,13 +75,13 @@ def _farm_address(site: Site) -> str:
     return _linked(site, FARM_PAGE, link)
 
 
-def _land_address(site: Site) -> str:
+def _land_address(site: AgencyServer) -> str:
     return _linked(
         site, LAND_PAGE, _page(site, LAND_PAGE).find("a", href=re.compile(r"all-data.*\.csv($|\?)"))
     )
 
 
-def _linked(site: Site, page: str, link: object) -> str:
+def _linked(site: AgencyServer, page: str, link: object) -> str:
     """Each release has a new address, so it is read from the page. It is fetched from the configured host."""
     if not isinstance(link, Tag):
         raise PricegroveError(f"{site.base}{page} no longer links to the data file where it did")
@@ -89,7 +89,7 @@ def _linked(site: Site, page: str, link: object) -> str:
     return site.base + target._replace(scheme="", netloc="", fragment="").geturl()
 
 
-def read(path: Path, reading: Reading) -> pd.DataFrame:
+def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     if is_workbook(path):
         sheets = {grid.sheet: grid for grid in grids(path, reading.options, reading.limits)}
         states = {CODE_OF_NAME.get(str(name).strip().upper()): grid for name, grid in sheets.items()}
@@ -108,7 +108,7 @@ def _units(cells: pd.Series) -> pd.Series:
     return map_distinct(cells, lambda cell: UNITS.get(keyword(cell), cell))
 
 
-def _read_table(path: Path, reading: Reading) -> pd.DataFrame:
+def _read_table(path: Path, reading: ReadContext) -> pd.DataFrame:
     table = open_agency_table(path, FIELDS, reading)
     text = table.layout.text
     raw = pd.concat(chunk[_indicators(text(chunk, "label")).notna()] for chunk in table.chunks(CHUNK_ROWS))

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from db.errors import PricegroveError
-from db.us_states import STATES
+from common.errors import PricegroveError
+from common.us_states import STATES
 from ingest.files.headers import Field
 from ingest.http import HttpError
 from ingest.indicators.catalog import CATALOG, INDEX_UNIT, UNSTATED
@@ -26,7 +26,15 @@ from ingest.indicators.documents import (
 )
 from ingest.indicators.periods import with_periods
 from ingest.indicators.settings import FredSeries, IndicatorSettings
-from ingest.indicators.source import Document, Part, Reading, Site, Source, is_positive, observations
+from ingest.indicators.source import (
+    AgencyServer,
+    Document,
+    Part,
+    ReadContext,
+    Source,
+    is_positive,
+    observations,
+)
 
 KEY_VARIABLE = "FRED_API_KEY"
 API_ADDRESS = "https://api.stlouisfed.org"
@@ -55,14 +63,14 @@ def _completed(series: FredSeries, usual_name: str | None = None) -> FredSeries:
     )
 
 
-def parts(site: Site) -> list[Part]:
+def parts(site: AgencyServer) -> list[Part]:
     return [
         Part(series.id, partial(_fetch, site, series.id), [str(series.name)], [str(series.region)])
         for series in listed_series(site.settings)
     ]
 
 
-def check(site: Site) -> str:
+def check(site: AgencyServer) -> str:
     series_id = BUILT_IN[0].id
     if _api_address(site):
         described = parse_json(_ask_api(site, "series", series_id=series_id), dict, "a series")
@@ -76,14 +84,14 @@ def check(site: Site) -> str:
     return f"{series_id} through {dates[-1].decode()}"
 
 
-def _api_address(site: Site) -> str | None:
+def _api_address(site: AgencyServer) -> str | None:
     """The key goes to FRED, or to the address given for its API, and never to a mirror of the files."""
     addresses = site.settings.addresses
     address = addresses.get("fred_api", None if "fred" in addresses else API_ADDRESS)
     return address.rstrip("/") if address and os.environ.get(KEY_VARIABLE) else None
 
 
-def _ask_api(site: Site, method: str, **query: str) -> bytes:
+def _ask_api(site: AgencyServer, method: str, **query: str) -> bytes:
     query |= {"api_key": os.environ[KEY_VARIABLE], "file_type": "json"}
     try:
         return site.http.get(f"{_api_address(site)}/fred/{method}", params=query).body
@@ -93,7 +101,7 @@ def _ask_api(site: Site, method: str, **query: str) -> bytes:
         raise PricegroveError(f"{error}: {glimpse(message[1])}") if message else error from None
 
 
-def _fetch(site: Site, series_id: str) -> Document:
+def _fetch(site: AgencyServer, series_id: str) -> Document:
     if not _api_address(site):
         return site.file(f"{series_id}.csv", f"{site.base}{GRAPH}?id={series_id}")
     replies = {f"{series_id}.series.json": _ask_api(site, "series", series_id=series_id)}
@@ -108,7 +116,7 @@ def _fetch(site: Site, series_id: str) -> Document:
     return Document(f"{series_id}.zip", f"{_api_address(site)}/fred/series/observations", bundle(replies))
 
 
-def read(path: Path, reading: Reading) -> pd.DataFrame:
+def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     files = list(members(path, reading, lambda names: [n for n in names if n.endswith((".csv", ".json"))]))
     if not opening(files[0]).startswith(b"{"):
         return pd.concat(_read_csv(file, reading, None) for file in files)
@@ -126,7 +134,7 @@ def _replace_with_csv(path: Path, replies: list[dict[str, Any]]) -> str | None:
     return next((series.get("units") for reply in replies for series in reply.get("seriess", ())), None)
 
 
-def _read_csv(path: Path, reading: Reading, unit: str | None) -> pd.DataFrame:
+def _read_csv(path: Path, reading: ReadContext, unit: str | None) -> pd.DataFrame:
     headers = value_columns(open_agency_table(path, FIELDS, reading), lambda header: " " not in header)
     ids = [header for header in headers if header.isupper()]
     if len(headers) > 1 and not ids:

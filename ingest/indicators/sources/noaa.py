@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from db.errors import PricegroveError
-from db.us_states import STATES
+from common.errors import PricegroveError
+from common.us_states import STATES
 from ingest.http import HttpError
 from ingest.indicators.catalog import month_starts
 from ingest.indicators.documents import glimpse, members, opening
-from ingest.indicators.source import Document, Part, Reading, Site, Source
+from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source
 
 DIRECTORIES = ("/monitoring-content/data/us/climdiv/monthly/current/", "/pub/data/cirs/climdiv/")
 # indicator: name in the file's name, element code, missing value
@@ -38,18 +38,18 @@ KEY_WIDTH, FIELD_WIDTH = 10, 7
 LINE_WIDTH = KEY_WIDTH + 12 * FIELD_WIDTH
 
 
-def parts(site: Site) -> list[Part]:
+def parts(site: AgencyServer) -> list[Part]:
     files = _published(site)
     regions = [code for code in site.settings.states if code not in NOT_CONTIGUOUS]
     return [Part(name, partial(_fetch, site, files, ELEMENTS[name][0]), [name], regions) for name in ELEMENTS]
 
 
-def check(site: Site) -> str:
+def check(site: AgencyServer) -> str:
     files = _published(site)
     return f"files dated {files[0][0]}"
 
 
-def _published(site: Site) -> list[tuple[str, str, str]]:
+def _published(site: AgencyServer) -> list[tuple[str, str, str]]:
     """Date stamp, element and address of the files in both directories, newest first."""
     files, faults = set(), []
     for directory in (site.base + path for path in DIRECTORIES):
@@ -69,17 +69,17 @@ def _published(site: Site) -> list[tuple[str, str, str]]:
     return sorted(files, reverse=True)
 
 
-def _listed(site: Site, directory: str) -> list[re.Match[str]]:
+def _listed(site: AgencyServer, directory: str) -> list[re.Match[str]]:
     return list(FILE_NAME.finditer(site.http.get(directory).body.decode(errors="replace")))
 
 
-def _stamped(site: Site, directory: str) -> list[re.Match[str]]:
+def _stamped(site: AgencyServer, directory: str) -> list[re.Match[str]]:
     stamp = site.http.get(directory + "procdate.txt").body.decode(errors="replace").strip()
     names = (f"climdiv-{element}st-v1.0.0-{stamp}" for element, _, _ in ELEMENTS.values())
     return list(filter(None, map(FILE_NAME.fullmatch, names)))
 
 
-def _fetch(site: Site, files: list[tuple[str, str, str]], element: str) -> Document:
+def _fetch(site: AgencyServer, files: list[tuple[str, str, str]], element: str) -> Document:
     fault = PricegroveError(f"no {element}st file is published")
     for address in (address for _, name, address in files if name == element):
         try:
@@ -91,7 +91,7 @@ def _fetch(site: Site, files: list[tuple[str, str, str]], element: str) -> Docum
     raise fault
 
 
-def read(path: Path, reading: Reading) -> pd.DataFrame:
+def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     if re.match(r"climdiv-\w{4}(dv|cy)", path.name):
         raise PricegroveError(
             "this file has divisions or counties; use the statewide one, such as climdiv-pcpnst"
@@ -99,7 +99,7 @@ def read(path: Path, reading: Reading) -> pd.DataFrame:
     return pd.concat(_read_file(member, reading) for member in members(path, reading))
 
 
-def _read_file(path: Path, reading: Reading) -> pd.DataFrame:
+def _read_file(path: Path, reading: ReadContext) -> pd.DataFrame:
     lines = pd.Series(path.read_text(encoding="utf-8").splitlines(), dtype="str").str.rstrip()
     lines.index += 1
     lines = lines[lines.str.match(r"\d{3}0\d\d(1[89]|2\d)\d\d(\D|$)")]

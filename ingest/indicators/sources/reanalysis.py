@@ -6,25 +6,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from db.errors import PricegroveError
-from db.us_states import STATES
+from common.errors import PricegroveError
+from common.us_states import STATES
 from ingest.files.cells import keyword
 from ingest.files.limits import open_bytes
 from ingest.indicators.catalog import month_starts
 from ingest.indicators.documents import glimpse, opening
-from ingest.indicators.source import Part, Reading, Site, Source
+from ingest.indicators.source import AgencyServer, Part, ReadContext, Source
 
 FILE = "/Datasets/ncep.reanalysis.derived/surface/pr_wtr.eatm.mon.mean.nc"
 SIGNATURES = (b"CDF", b"\x89HDF")
 MILLIMETRES = ("kgm2", "mm")
 
 
-def parts(site: Site) -> list[Part]:
+def parts(site: AgencyServer) -> list[Part]:
     fetch = partial(site.file, FILE.rpartition("/")[2], site.base + FILE)
     return [Part("precipitable water", fetch, ["precipitable_water"], site.settings.states)]
 
 
-def check(site: Site) -> str:
+def check(site: AgencyServer) -> str:
     _require_netcdf(site.http.peek(site.base + FILE))
     return "the start of a NetCDF file; the series has ended"
 
@@ -34,7 +34,7 @@ def _require_netcdf(start: bytes) -> None:
         raise PricegroveError(f"expected a NetCDF file, but got {glimpse(start)}")
 
 
-def read(path: Path, reading: Reading) -> pd.DataFrame:
+def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     """The grid is coarser than many states, so each takes the value interpolated at its centre."""
     from netCDF4 import Dataset, num2date
     from scipy.interpolate import RegularGridInterpolator

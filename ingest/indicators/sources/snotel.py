@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from ingest.http import TRANSIENT_STATUSES
 from ingest.indicators.catalog import CATALOG
 from ingest.indicators.documents import bundle, members, parse_json, unbundle
-from ingest.indicators.source import Document, Part, Reading, Site, Source
+from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source
 from ingest.indicators.stations import combine_stations
 
 SERVICE = "/awdbRestApi/services/v1"
@@ -27,7 +27,7 @@ FIRST_DAY = date(1960, 10, 1)
 LOWEST_READING, HIGHEST_TIMES_STATE_LIMIT = -1, 3
 
 
-def parts(site: Site) -> list[Part]:
+def parts(site: AgencyServer) -> list[Part]:
     stations = _stations(site, ",".join(f"*:{state}:SNTL" for state in site.settings.states))
     by_state: dict[str, list[str]] = {}
     for triplet in sorted(stations):
@@ -41,7 +41,7 @@ def parts(site: Site) -> list[Part]:
     return [Part("stations", partial(_fetch, site, by_state), ["swe"], by_state)] if by_state else []
 
 
-def check(site: Site) -> str:
+def check(site: AgencyServer) -> str:
     state = min(STATES_WITH_STATIONS.intersection(site.settings.states) or STATES_WITH_STATIONS)
     stations = _stations(site, f"*:{state}:SNTL")
     if not stations:
@@ -49,14 +49,14 @@ def check(site: Site) -> str:
     return f"{len(stations)} stations in {state}"
 
 
-def _stations(site: Site, triplets: str) -> set[str]:
+def _stations(site: AgencyServer, triplets: str) -> set[str]:
     query = {"stationTriplets": triplets, "activeOnly": "false"}
     listed = parse_json(site.http.get(f"{site.base}{SERVICE}/stations", params=query).body, list, "stations")
     found = {str(station.get("stationTriplet")) for station in listed if isinstance(station, dict)}
     return {triplet for triplet in found if triplet.count(":") == 2}
 
 
-def _fetch(site: Site, by_state: dict[str, list[str]]) -> Document:
+def _fetch(site: AgencyServer, by_state: dict[str, list[str]]) -> Document:
     """The current and previous water years are fetched again; older ones once a year."""
     address = f"{site.base}{SERVICE}/data"
     settled = date(site.today.year - (1 if site.today.month >= 10 else 2), 9, 30)
@@ -84,7 +84,7 @@ def _fetch(site: Site, by_state: dict[str, list[str]]) -> Document:
     return Document("snotel.zip", address, bundle(replies))
 
 
-def read(path: Path, reading: Reading) -> pd.DataFrame:
+def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     """Daily readings are averaged by month. Of two files with one station and month, the later stands."""
     series: dict[tuple[str, str, str], dict[int, float]] = {}
     for member in members(path, reading):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from db.errors import PricegroveError
-from db.us_states import STATES
+from common.errors import PricegroveError
+from common.us_states import STATES
 from ingest.files.headers import Field
 from ingest.files.table import naming
 from ingest.indicators.documents import (
@@ -20,7 +20,7 @@ from ingest.indicators.documents import (
     parse_json,
     read_values,
 )
-from ingest.indicators.source import Document, Part, Reading, Site, Source, observations
+from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source, observations
 
 METHOD = "/api/StateStatistics/GetDroughtSeverityStatisticsByAreaPercent"
 FIRST_DAY = date(2000, 1, 1)
@@ -34,11 +34,11 @@ FIELDS = [
 ROUNDING = 0.5
 
 
-def parts(site: Site) -> list[Part]:
+def parts(site: AgencyServer) -> list[Part]:
     return [Part("states", partial(_fetch, site), ["drought_d0"], site.settings.states)]
 
 
-def check(site: Site) -> str:
+def check(site: AgencyServer) -> str:
     state = site.settings.states[0]
     body = _ask(site, state, site.today - timedelta(weeks=4))
     maps = re.findall(rb"\b20\d\d-?\d\d-?\d\d", body)
@@ -47,7 +47,7 @@ def check(site: Site) -> str:
     return f"{state} through the map of {maps[0].decode()}"
 
 
-def _ask(site: Site, state: str, first: date) -> bytes:
+def _ask(site: AgencyServer, state: str, first: date) -> bytes:
     query = {
         "aoi": STATES[state].fips,
         "startdate": f"{first.month}/{first.day}/{first.year}",
@@ -57,12 +57,12 @@ def _ask(site: Site, state: str, first: date) -> bytes:
     return site.http.get(site.base + METHOD, params=query).body
 
 
-def _fetch(site: Site) -> Document:
+def _fetch(site: AgencyServer) -> Document:
     replies = {f"{state}.csv": _ask(site, state, FIRST_DAY) for state in site.settings.states}
     return Document("usdm.zip", site.base + METHOD, bundle(replies))
 
 
-def read(path: Path, reading: Reading) -> pd.DataFrame:
+def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     frames = []
     for member in members(path, reading):
         if member.name == path.name:
@@ -73,7 +73,7 @@ def read(path: Path, reading: Reading) -> pd.DataFrame:
     return pd.concat(frames)
 
 
-def _read_file(path: Path, reading: Reading) -> pd.DataFrame:
+def _read_file(path: Path, reading: ReadContext) -> pd.DataFrame:
     if opening(path).startswith(b"["):
         pd.DataFrame(parse_json(path.read_bytes(), list, "weekly maps")).to_csv(path, index=False)
     table = open_agency_table(path, FIELDS, reading)

@@ -10,12 +10,12 @@ from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeRegressor
 from statsmodels.regression.linear_model import OLS, RegressionResults
 
-from db.errors import PricegroveError
-from db.parallel import cores
-from modeling.metrics import MIN_GROUP_ROWS, error_figures
+from common.errors import PricegroveError
+from common.parallel import cores
+from modeling.learning.metrics import MIN_GROUP_ROWS, error_figures
+from modeling.learning.splits import first_of_unseen
 from modeling.reports.diagnostics import residuals
 from modeling.reports.moran import morans_i, place_means
-from modeling.splits import first_of_unseen
 
 log = logging.getLogger(__name__)
 

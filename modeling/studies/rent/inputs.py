@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 from sqlalchemy import Engine
 
-from db.errors import PricegroveError
-from db.parallel import Mapper
+from common.errors import PricegroveError
+from common.parallel import Mapper
 from features.accessibility import accessibility
 from features.geography import PAPER_VARIABLES, credits, variables
 

@@ -7,12 +7,12 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from db.errors import PricegroveError
+from common.errors import PricegroveError
 from features.indicators import PAPER_PREDICTORS, indicator_features
-from modeling.market import Evidence
+from modeling.learning.market import Evidence
+from modeling.markets.water.features import ATTRIBUTE_PREFIX
 from modeling.studies.water.presets import Preset
 from modeling.studies.water.procedure import Trades
-from modeling.water_features import ATTRIBUTE_PREFIX
 
 PAPER_NAME_OF_TERM = {
     "direction": "Direction",

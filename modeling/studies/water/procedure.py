@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import RepeatedKFold
 
-from db.errors import PricegroveError
-from modeling.metrics import MIN_GROUP_ROWS
+from common.errors import PricegroveError
+from modeling.learning.metrics import MIN_GROUP_ROWS
 from modeling.studies.steps import Steps
 from modeling.studies.water import forest
 from modeling.studies.water.forest import Configuration

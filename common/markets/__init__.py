@@ -1,0 +1,1 @@
+"""What a market is, as data: its kind, units, limits, pace and schedule."""

@@ -1,0 +1,47 @@
+"""Markets of dwellings: rentals and home sales."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from common.markets.declaration import Declaration
+from common.markets.policy import MarketSettings
+from common.settings import Range
+
+
+class DwellingSettings(MarketSettings):
+    """The keys of `[rent]`."""
+
+    currency: str | None = Field(default=None, pattern="^[A-Za-z]{3}$")
+    area_unit: Literal["sqft", "m2"] | None = None
+    limits: dict[str, Range] = Field(default_factory=dict)  # by field, in place of its declared limits
+    identity_lapse_days: int = Field(180, ge=1)
+    indicator_region: str = "US"
+    zone_reprice_days: int = Field(7, ge=1)
+
+
+class Dwellings(DwellingSettings, Declaration):
+    family: ClassVar[str] = "dwellings"
+    observations: ClassVar[str] = "listings"
+    entities: ClassVar[str] = "dwellings"
+    key: ClassVar[str] = "listing_id"
+    date_field: ClassVar[str] = "posted_on"
+
+
+class Rentals(Dwellings):
+    price_name: ClassVar[str] = "rent"
+
+    kind: Literal["rentals"] = "rentals"
+
+
+class HomeSales(Dwellings):
+    price_name: ClassVar[str] = "price"
+
+    kind: Literal["home-sales"] = "home-sales"
+    identity_lapse_days: int = Field(36_500, ge=1)
+    half_life_days: int = Field(1095, ge=1)
+    holdout_days: int = Field(90, ge=1)
+    holdout_share_of_days: int = Field(730, ge=1)
+    reuse_choice_days: int = Field(180, ge=0)
+    yearly_drift: float = Field(0.08, ge=0)
+    zone_reprice_days: int = Field(30, ge=1)

@@ -1,0 +1,50 @@
+"""Settings of training, contests and screening, which every kind of market has."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from common.settings import Section
+
+Candidate = Literal["ols", "random_forest", "extra_trees", "boosted_trees", "forest_average"]
+CANDIDATES: tuple[Candidate, ...] = ("ols", "random_forest", "extra_trees", "boosted_trees", "forest_average")
+
+
+class TrainingSettings(Section):
+    seed: int = Field(0, ge=0, lt=2**31)
+    candidates: tuple[Candidate, ...] = Field(CANDIDATES, min_length=1)
+    trees: int = Field(96, ge=4)
+    max_training_rows: int = Field(60_000, ge=100)
+    selection_fits: int = Field(36, ge=4)
+    selection_rows: int = Field(12_000, ge=100)
+    reuse_choice_days: int = Field(90, ge=0)
+    half_life_days: int = Field(365, ge=1)
+    holdout_days: int = Field(14, ge=1)
+    holdout_max_share: float = Field(0.2, gt=0, lt=1)
+    holdout_share_of_days: int = Field(90, ge=1)
+    holdout_min_rows: int = Field(0, ge=0)
+    holdout_min_clusters: int = Field(0, ge=0)
+
+
+class MarketSettings(TrainingSettings):
+    # A change to any other setting calls for a new contest.
+    PUBLISHING_ONLY: ClassVar = (
+        "name",
+        "kind",
+        "schedule",
+        "inbox",
+        "trades",
+        "currency",
+        "area_unit",
+        "limits",
+        "identity_lapse_days",
+        "max_move",
+        "max_move_per_year",
+        "zone_reprice_days",
+        "quote_min_trades",
+        "quote_max_age_days",
+    )
+
+    max_move: float = Field(0.15, gt=0)
+    max_move_per_year: float = Field(0.10, ge=0)
+    yearly_drift: float = Field(0.05, ge=0)

@@ -1,0 +1,40 @@
+"""Markets of water rights."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from common.markets.declaration import Declaration
+from common.markets.policy import MarketSettings
+from common.markets.trade_terms import TradeSettings
+
+
+class WaterSettings(MarketSettings):
+    """The keys of `[water]`."""
+
+    half_life_days: int = Field(3650, ge=1)
+    holdout_days: int = Field(365, ge=1)
+    holdout_max_share: float = Field(0.4, gt=0, lt=1)
+    holdout_share_of_days: int = Field(36_500, ge=1)
+    holdout_min_rows: int = Field(100, ge=0)
+    holdout_min_clusters: int = Field(22, ge=0)
+    reuse_choice_days: int = Field(180, ge=0)
+    max_move: float = Field(0.35, gt=0)
+    max_move_per_year: float = Field(0.50, ge=0)
+    yearly_drift: float = Field(0.25, ge=0)
+    cpi_series: str | None = None
+    base_year: int = 2009
+    quote_min_trades: int = Field(3, ge=1)
+    quote_max_age_days: int = Field(1825, ge=1)
+
+
+class Water(WaterSettings, Declaration):
+    family: ClassVar[str] = "water"
+    observations: ClassVar[str] = "trades"
+    entities: ClassVar[str] = "trades"
+    key: ClassVar[str] = "trade_id"
+    date_field: ClassVar[str] = "traded_on"
+    price_name: ClassVar[str] = "price"
+
+    kind: Literal["water"] = "water"
+    trades: TradeSettings = Field(default_factory=TradeSettings)

@@ -1,0 +1,25 @@
+"""How far each market has been screened. Rows beyond that mark are pending: see views/10_standing.sql."""
+
+from datetime import date
+
+from sqlalchemy import Connection
+
+from db.engine import execute
+
+
+def mark_screened(
+    connection: Connection, market: str, through: date = date.max, revision: int | None = None
+) -> None:
+    """Rows known by that day, up to that revision or the latest, are accepted unless a hold lists them."""
+    execute(
+        connection,
+        """insert into core.screened as s (market, revision, known_through)
+           select :market, coalesce(:revision, (select last_value from core.revisions where is_called), 0),
+                  :through
+           on conflict (market) do update
+           set revision = greatest(s.revision, excluded.revision),
+               known_through = greatest(s.known_through, excluded.known_through)""",
+        market=market,
+        revision=revision,
+        through=through,
+    )

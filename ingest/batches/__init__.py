@@ -1,0 +1,1 @@
+"""The life cycle that every batch of data goes through."""

@@ -1,0 +1,89 @@
+"""A second look at quarantined listings and trades: under today's rules, or with plausibility waived."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from common.errors import PricegroveError
+from db.engine import execute, lock
+from db.frames import read_frame
+from ingest.batches.batch import Batch
+from ingest.batches.loading import screen
+from ingest.batches.replacement import successor
+from ingest.batches.rows import ObservationTable
+from ingest.files.layout import Layout
+
+
+@dataclass(frozen=True)
+class Review:
+    batch_id: int
+    loaded: int
+    duplicate: int
+    remaining: dict[str, int]  # of the rows reviewed, those still refused, by reason
+
+    def summary(self) -> str:
+        counts = f"{self.loaded:,} loaded, {self.duplicate:,} duplicate"
+        lines = [f"batch {self.batch_id}: {counts}, {sum(self.remaining.values()):,} still quarantined"]
+        return "\n".join(lines + [f"  {rows:>7,}  {reason}" for reason, rows in self.remaining.items()])
+
+
+def review_quarantine(
+    connection: Connection,
+    observations: ObservationTable,
+    batch_id: int,
+    waive: bool,
+    rows: Sequence[int] = (),
+    reason: str | None = None,
+) -> Review:
+    """Review the batch's quarantined rows, or only those with these numbers or this text in their reason.
+
+    Rows that pass join their batch, whose counts move with them.
+    """
+    lock(connection, observations.kind)
+    batch = _resume(connection, batch_id)
+    held = read_frame(
+        connection,
+        """select source_row, raw from core.quarantine
+           where batch_id = :batch_id and (:every_row or source_row = any (cast(:rows as bigint[])))
+             and strpos(lower(reason), lower(:reason)) > 0
+           order by source_row""",
+        batch_id=batch_id,
+        every_row=not rows,
+        rows=list(rows),
+        reason=reason or "",
+    )
+    if held.empty or set(rows) - set(held["source_row"]):
+        raise PricegroveError(f"batch {batch_id} has no such rows in quarantine; see analytics.quarantine")
+    layout = Layout(**batch.layout)
+    raw = pd.DataFrame(held["raw"].tolist(), held["source_row"].to_numpy(), dtype="str")
+    raw = raw.reindex(columns=raw.columns.union(list(set(layout.columns.values()))), fill_value="")
+
+    loaded, duplicate = batch.loaded, batch.duplicate
+    batch.take_from_quarantine(raw.index)
+    batch.read -= len(raw)
+    valid, reasons = screen(batch, observations, [raw], layout, waive)
+    observations.store(batch, valid)
+    if len(valid):
+        batch.status = "loaded"
+    batch.save()
+    return Review(
+        batch_id, batch.loaded - loaded, batch.duplicate - duplicate, reasons.value_counts().to_dict()
+    )
+
+
+def _resume(connection: Connection, batch_id: int) -> Batch:
+    stored = execute(
+        connection,
+        """select source, rows_read as read, rows_loaded as loaded, rows_duplicate as duplicate,
+                  rows_quarantined as quarantined, rows_changed as changed, status, layout,
+                  coalesce(string_to_array(message, chr(10)), '{}') as notes
+           from core.batches where batch_id = :batch_id""",
+        batch_id=batch_id,
+    ).one()
+    if stored.status == "retracted":
+        raise PricegroveError(f"batch {batch_id} is retracted, so its rows stay out")
+    if later := successor(connection, batch_id):
+        raise PricegroveError(f"batch {batch_id} was replaced by batch {later}; review that one")
+    return Batch(connection, batch_id, **stored._mapping)

@@ -1,0 +1,163 @@
+"""A corrected sheet takes the place of an earlier one, and what changed is kept as versions."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from common.errors import PricegroveError
+from common.read_options import DEFAULT_SOURCE
+from db.engine import execute
+from db.frames import read_frame
+from ingest.batches.batch import Batch, Delivery
+from ingest.batches.rows import ObservationTable, ids_count_rows, pair, revise
+
+CHANGES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What --replace names: a whole source, or one file of a source, with its later corrections."""
+
+    source: str
+    name: str | None
+
+    def batch_ids(self, connection: Connection, kind: str) -> list[int]:
+        found = execute(
+            connection,
+            """select batch_id from core.batches
+               where (kind, source, status) = (:kind, :source, 'loaded')
+                 and coalesce(corrects, origin) = coalesce(:name, corrects, origin) order by 1""",
+            kind=kind,
+            **vars(self),
+        )
+        return list(found.scalars())
+
+    def repeated_by(self, connection: Connection, delivery: Delivery, sha256: str) -> int | None:
+        """Only the latest version counts as a repeat: an older one may be meant to come back."""
+        return execute(
+            connection,
+            """select batch_id from core.batches
+               where batch_id = :latest and payload_sha256 = :sha256 and options = :options
+                 and corrects is not null""",
+            latest=max(self.batch_ids(connection, delivery.kind), default=0),
+            sha256=sha256,
+            options=delivery.options,
+        ).scalar()
+
+
+def find_sheet(connection: Connection, kind: str, wanted: str, source: str | None) -> Sheet:
+    loaded = execute(
+        connection,
+        """select distinct source, coalesce(corrects, origin) as name, origin from core.batches
+           where kind = :kind and status in ('loaded', 'retracted') and source = coalesce(:source, source)""",
+        kind=kind,
+        source=source,
+    ).all()
+    in_source = sorted({row.name for row in loaded if row.source == wanted})
+    if wanted == DEFAULT_SOURCE and len(in_source) > 1:
+        raise PricegroveError(
+            f"source {wanted!r} is shared by several files; "
+            f"give --replace the one to replace: {', '.join(in_source[:20])}"
+        )
+    if in_source:
+        return Sheet(wanted, in_source[0] if len(in_source) == 1 else None)
+    sheets = {Sheet(row.source, row.name) for row in loaded if Path(wanted).name in (row.name, row.origin)}
+    if not sheets:
+        raise PricegroveError(f"no source or file named {wanted!r} has brought {kind}; see analytics.batches")
+    if len(sheets) > 1:
+        raise PricegroveError(f"more than one sheet is named {wanted!r}; say whose with --source")
+    return sheets.pop()
+
+
+def successor(connection: Connection, batch_id: int) -> int | None:
+    """The corrected sheet that now stands in this batch's place."""
+    sql = "select max(batch_id) from core.batches where status = 'loaded' and :batch_id = any (replaces)"
+    return execute(connection, sql, batch_id=batch_id).scalar()
+
+
+def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, rows: pd.DataFrame) -> None:
+    """Correct and withdraw stored rows until they agree with `rows`, then store what is new."""
+    if rows.empty:
+        raise PricegroveError("no row of the corrected sheet is usable, so nothing was replaced")
+    replaced = sheet.batch_ids(batch.connection, observations.kind)
+    replaced = [batch_id for batch_id in replaced if batch_id != batch.batch_id]
+    stored = read_frame(
+        batch.connection,
+        f"""select {observations.key}, {", ".join(observations.columns)} from core.{observations.kind}
+            where batch_id = any (:batches) and not retracted order by 1""",
+        batches=replaced,
+    ).set_index(observations.key)
+    incoming = observations.distinct(rows)
+    partners = _partners(observations, incoming, stored, ids_count_rows(rows["source_id"]))
+
+    after, before = incoming.loc[partners.index], stored.loc[partners.to_numpy()].set_axis(partners.index)
+    corrected = after.assign(**{observations.key: partners}, batch_id=batch.batch_id)[
+        observations.differ(after, before)
+    ]
+    revise(batch, observations, corrected.reset_index(names="source_row"), "corrected")
+    gone = stored.index.difference(partners.to_numpy()).to_frame(index=False, name=observations.key)
+    revise(batch, observations, gone.assign(retracted=True, retraction="replaced"), "withdrawn")
+    observations.store(batch, rows)
+
+    execute(
+        batch.connection,
+        "update core.batches set corrects = coalesce(:name, origin), replaces = :old where batch_id = :new",
+        name=sheet.name,
+        old=replaced,
+        new=batch.batch_id,
+    )
+    batch.notes.append(
+        f"replaces {sheet.name or sheet.source}: {len(corrected):,} corrected, {len(gone):,} withdrawn, "
+        f"{batch.loaded:,} added, {len(partners) - len(corrected):,} unchanged"
+    )
+    batch.notes += _describe_changes(batch, observations)
+
+
+def _partners(
+    observations: ObservationTable, incoming: pd.DataFrame, stored: pd.DataFrame, numbered: bool
+) -> pd.Series:
+    """The stored row that each incoming one stands for, by the surest evidence first."""
+    new, old = observations.comparable(incoming), observations.comparable(stored)
+    content = list(observations.content)
+    # The two dates move together, so they count as one difference.
+    others = [name for name in content if name != "known_on"]
+    all_but_one = [list(keys) for keys in combinations(others, len(others) - 1)]
+    weak_ids = numbered or new["source_id"].isna().all()
+    passes = [
+        ["source_id", *content],
+        *([content] if weak_ids else []),
+        *(["source_id", *keys] for keys in all_but_one),
+    ]
+    found = []
+    for keys in [*passes, *(all_but_one if weak_ids else []), ["source_id"]]:
+        candidates = new
+        if keys == ["source_id"]:  # alone, an id must be there and belong to one row
+            candidates = new[~incoming["source_id"].duplicated(keep=False)[new.index]].dropna(
+                subset="source_id"
+            )
+        found.append(pair(candidates, old, keys))
+        new, old = new.drop(index=found[-1].index), old.drop(index=found[-1].to_numpy())
+    return pd.concat(found).sort_index()
+
+
+def _describe_changes(batch: Batch, observations: ObservationTable) -> list[str]:
+    versions = execute(
+        batch.connection,
+        """select row_id, change, differences, before from analytics.row_versions
+           where batch_id = :batch_id order by version_id limit :shown""",
+        batch_id=batch.batch_id,
+        shown=CHANGES_SHOWN,
+    )
+    lines = []
+    for row in versions:
+        if row.change == "withdrawn":
+            details = [f"was row {row.before['source_row']} of batch {row.before['batch_id']}"]
+        else:
+            details = [f"{name} {was} -> {now}" for name, (was, now) in (row.differences or {}).items()]
+        lines.append(f"{observations.key} {row.row_id} {row.change}: {', '.join(details)}")
+    if batch.changed > CHANGES_SHOWN:
+        lines.append(f"and {batch.changed - CHANGES_SHOWN:,} more; see analytics.row_versions")
+    return lines

@@ -1,0 +1,81 @@
+"""What became of a batch's rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from common.errors import PricegroveError
+from db.engine import execute
+
+REASONS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+    rows: int
+    example_row: int
+    example: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class BatchReport:
+    batch_id: int
+    kind: str
+    source: str
+    origin: str
+    status: str
+    message: str | None
+    rows_read: int
+    rows_loaded: int
+    rows_duplicate: int
+    rows_quarantined: int
+    rows_changed: int
+    refusals: tuple[Refusal, ...]  # commonest first
+    repeated: bool  # an earlier batch, found again: nothing changed
+
+    @property
+    def brought_news(self) -> bool:
+        return not self.repeated and self.rows_loaded + self.rows_changed > 0
+
+    def counts(self) -> str:
+        return (
+            f"{self.rows_read:,} rows read: {self.rows_loaded:,} loaded, {self.rows_duplicate:,} duplicate, "
+            f"{self.rows_quarantined:,} quarantined"
+        )
+
+    def summary(self) -> str:
+        if self.repeated:
+            fate = "" if self.status == "loaded" else f", which is {self.status}"
+            return f"{self.origin}: already imported as batch {self.batch_id}{fate}; nothing changed"
+        lines = [f"{self.origin}: batch {self.batch_id}, source {self.source}, {self.counts()}"]
+        lines += [f"  {refusal.rows:>7,}  {refusal.reason}" for refusal in self.refusals[:REASONS_SHOWN]]
+        if others := sum(refusal.rows for refusal in self.refusals[REASONS_SHOWN:]):
+            lines.append(f"  {others:>7,}  for other reasons; see analytics.quarantine")
+        lines += [f"  {note}" for note in (self.message or "").splitlines()]
+        # Outside text must not drive the terminal.
+        return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
+
+
+def batch_report(connection: Connection, batch_id: int, repeated: bool = False) -> BatchReport:
+    batch = execute(
+        connection,
+        """select batch_id, kind, source, origin, status, message,
+                  rows_read, rows_loaded, rows_duplicate, rows_quarantined, rows_changed
+           from core.batches where batch_id = :batch_id""",
+        batch_id=batch_id,
+    ).first()
+    if batch is None:
+        raise PricegroveError(f"there is no batch {batch_id}; see analytics.batches")
+    refusals = execute(
+        connection,
+        """select q.reason, r.count as rows, q.source_row as example_row, q.raw as example
+           from (select min(quarantine_id) as quarantine_id, count(*) from core.quarantine
+                 where batch_id = :batch_id group by reason) r
+           join core.quarantine q using (quarantine_id) order by r.count desc, q.reason""",
+        batch_id=batch_id,
+    )
+    return BatchReport(
+        **batch._mapping, refusals=tuple(Refusal(**row) for row in refusals.mappings()), repeated=repeated
+    )

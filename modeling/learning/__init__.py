@@ -1,0 +1,1 @@
+"""Estimators, selection, intervals, the contest and its gate. Nothing here touches the database."""

@@ -1,0 +1,99 @@
+"""A market's evidence, placed in a geography and priced by a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from common.parallel import cores, map_in_threads
+from modeling.learning.ensemble import NO_FOLD
+from modeling.learning.market import Evidence, Featurizer, Learnable
+from modeling.learning.model import Model
+
+MAX_CHUNK_ROWS = 25_000
+MIN_CHUNK_ROWS = 2_000
+STALE_DAYS = 90
+
+# `locator(rows, version, remember)` adds what that version of the geography says of the rows.
+Locator = Callable[[pd.DataFrame, int | None, bool], pd.DataFrame]
+
+M = TypeVar("M", bound=Learnable)
+
+
+@dataclass
+class Dataset(Generic[M]):
+    market: M
+    evidence: Evidence
+    locator: Locator
+    version: int | None  # of the geography that a model trained now would use
+    _located: dict[int | None, pd.DataFrame] = field(default_factory=dict)
+
+    def rows(self, version: int | None) -> pd.DataFrame:
+        if version not in self._located:
+            self._located[version] = self.locator(self.evidence.history, version, True)
+        return self._located[version]
+
+    def usable(self) -> pd.DataFrame:
+        rows = self.rows(self.version)
+        return rows if rows["set_aside"].isna().all() else rows[rows["set_aside"].isna()]
+
+    def keeping(self, wanted: pd.Series) -> "Dataset[M]":
+        located = {version: rows[wanted] for version, rows in self._located.items()}
+        return Dataset(self.market, self.evidence.keeping(wanted), self.locator, self.version, located)
+
+    def featurizer(self, model: Model) -> Featurizer:
+        return self.market.featurizer(self.evidence, model.parameters)
+
+
+def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) -> pd.DataFrame:
+    """Located rows of the history, with their predictions and their `split`. NaN where set aside."""
+    metadata = model.metadata
+    fold = model.training["fold"].reindex(rows["observation_id"], fill_value=NO_FOLD).to_numpy()
+    rows = rows.assign(fold=fold, seen=model.has_seen(rows))
+    held_out = rows["observed_on"].between(
+        pd.Timestamp(metadata.holdout_from), pd.Timestamp(metadata.holdout_through)
+    )
+    held_out &= rows["observation_id"] <= metadata.last_observation_id
+    split = pd.Categorical.from_codes(
+        np.select([fold != NO_FOLD, held_out], [0, 1], 2), ["train", "holdout", "new"]
+    )
+    prices = _price_in_chunks(rows, lambda chunk: model.price(chunk, featurize(chunk)))
+    return pd.concat([rows.assign(split=split), prices], axis=1)
+
+
+def price_proposals(
+    market: Learnable, model: Model, featurize: Featurizer, rows: pd.DataFrame
+) -> pd.DataFrame:
+    """Prices of located rows that are not in the history. Where there is none, `note` says why."""
+
+    def price(chunk: pd.DataFrame) -> pd.DataFrame:
+        feature_set = featurize(chunk)
+        return model.price(chunk, feature_set).assign(note=market.objections(feature_set))
+
+    prices = _price_in_chunks(rows.assign(fold=NO_FOLD, seen=False), price)
+    note = prices.get("note", pd.Series(None, rows.index)).astype(object)
+    note = note.where(note.notna() | prices["predicted"].notna(), set_aside_reasons(rows))
+    prices.loc[note.notna(), ["predicted", "low", "high"]] = np.nan
+    stale = note.isna() & (prices["stale_days"] > STALE_DAYS)
+    note[stale] = [
+        f"the newest data is {days:.0f} days older than this date" for days in prices["stale_days"][stale]
+    ]
+    return prices.drop(columns="stale_days").assign(note=note)
+
+
+def set_aside_reasons(rows: pd.DataFrame) -> pd.Series:
+    """For rows that got no price."""
+    return rows["set_aside"].astype(object).fillna("nothing comparable came before it")
+
+
+def _price_in_chunks(rows: pd.DataFrame, price: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
+    """On all cores, in bounded memory. Rows that are set aside get NaN."""
+    usable = np.flatnonzero(rows["set_aside"].isna())
+    if len(usable) == 0:
+        columns = ["predicted", "low", "high", "out_of_range", "support", "support_age_days", "stale_days"]
+        return pd.DataFrame(np.nan, rows.index, columns)
+    size = int(np.clip(-(-len(usable) // cores()), MIN_CHUNK_ROWS, MAX_CHUNK_ROWS))
+    chunks = [usable[start : start + size] for start in range(0, len(usable), size)]
+    return pd.concat(map_in_threads(lambda chunk: price(rows.iloc[chunk]), chunks)).reindex(rows.index)

@@ -1,0 +1,40 @@
+"""What a model relies on, and how far new rows have moved from what it was trained on."""
+
+import numpy as np
+import pandas as pd
+
+from modeling.learning.model import Model, feature_array
+
+IMPORTANCE_ROWS = 800
+
+
+def permutation_importance(model: Model) -> dict[str, float]:
+    """The rise in one member's error, on rows it never saw, when each feature is shuffled."""
+    if model.ensemble is None or model.matrix is None:
+        return {}
+    random = np.random.default_rng(model.metadata.seed)
+    unseen = model.matrix.keeping(
+        random.permutation(np.flatnonzero(model.matrix.fold == 0))[:IMPORTANCE_ROWS]
+    )
+    count = len(model.metadata.fill)
+    trials = np.tile(unseen.features, (count + 1, 1, 1))  # the last stays as it is
+    for column in range(count):
+        trials[column, :, column] = random.permutation(unseen.features[:, column])
+    predicted = model.ensemble.predict(trials.reshape(-1, count), np.tile(unseen.fold, count + 1))
+    errors = np.abs(predicted.reshape(count + 1, -1) - unseen.target).mean(axis=1)
+    return dict(zip(model.metadata.fill, (errors[:-1] - errors[-1]).tolist(), strict=True))
+
+
+def feature_drift(model: Model, matrix: pd.DataFrame) -> pd.DataFrame:
+    """For each feature, the widest gap between the new rows' distribution and the training deciles."""
+    features, shares = feature_array(matrix, model.metadata.fill), np.arange(1, 10) / 10
+    rows = []
+    for values, (name, deciles) in zip(features.T, model.metadata.deciles.items(), strict=True):
+        below, up_to = (
+            (np.searchsorted(np.sort(values), deciles, side) / len(values)) for side in ("left", "right")
+        )
+        # With ties, a decile is in place as long as its share falls within the tied run.
+        gap = np.maximum(below - shares, shares - up_to).max().clip(min=0)
+        rows.append((name, deciles[4], float(np.median(values)), float(gap)))
+    drift = pd.DataFrame(rows, columns=["feature", "training_median", "new_median", "shift"])
+    return drift.sort_values("shift", ascending=False, kind="stable")

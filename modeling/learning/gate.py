@@ -1,0 +1,92 @@
+"""Whether a challenger has earned the champion's place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from modeling.learning.metrics import MIN_GROUP_ROWS
+
+ALPHA = 0.05
+MIN_CLUSTERS = 20
+RESAMPLES = 2000
+BLOCKS = 20  # drawn a block at a time, to bound memory
+LARGE_SEGMENT_SHARE = 0.10
+MIN_SEGMENT_CLUSTERS = 10
+SEGMENT_TOLERANCE = 0.05  # of the champion's error there
+
+
+@dataclass(frozen=True)
+class Verdict:
+    promote: bool
+    reason: str
+    rows: int = 0
+    clusters: int = 0
+    champion_error: float | None = None
+    challenger_error: float | None = None
+    gain_lower_bound: float | None = None
+
+    @property
+    def undecidable(self) -> bool:
+        return self.clusters < MIN_CLUSTERS
+
+
+def judge(
+    champion: pd.Series, challenger: pd.Series, clusters: pd.Series, segments: pd.DataFrame, seed: int
+) -> Verdict:
+    """Compare two models' absolute log errors on the same rows."""
+    if champion.isna().any() or challenger.isna().any():
+        raise ValueError("every row must be priced by both models")
+    rows, cluster_count = len(champion), clusters.nunique()
+    held, rival = (float(errors.mean()) if rows else None for errors in (champion, challenger))
+    if cluster_count < MIN_CLUSTERS:
+        reason = (
+            f"not enough evidence: {rows} rows in {cluster_count} clusters, and {MIN_CLUSTERS} are needed"
+        )
+        return Verdict(False, reason, rows, cluster_count, held, rival)
+    random = np.random.default_rng(seed)
+    gain = champion - challenger
+    bound = _lower_bound(gain, clusters, ALPHA, random)
+    scores = f"mean absolute log error {rival:.4f} against the champion's {held:.4f} on {rows:,} rows"
+    if bound <= 0:
+        finding = "not clearly better" if gain.mean() > 0 else "no better"
+        promote, reason = False, f"the challenger is {finding}: {scores}"
+    elif harmed := _harmed_segment(champion, challenger, clusters, segments, random):
+        promote, reason = False, f"the challenger is better overall but clearly worse for {harmed}: {scores}"
+    else:
+        promote, reason = True, f"the challenger is better: {scores}, a gain of at least {bound:.4f} at 95%"
+    return Verdict(promote, reason, rows, cluster_count, held, rival, bound)
+
+
+def _harmed_segment(
+    champion: pd.Series,
+    challenger: pd.Series,
+    clusters: pd.Series,
+    segments: pd.DataFrame,
+    random: np.random.Generator,
+) -> str | None:
+    large = {
+        f"{name} {label}": rows
+        for name, labels in segments.items()
+        for label, rows in champion.groupby(labels).groups.items()
+        if len(rows) >= max(MIN_GROUP_ROWS, LARGE_SEGMENT_SHARE * len(champion))
+        and clusters[rows].nunique() >= MIN_SEGMENT_CLUSTERS
+    }
+    for name, rows in large.items():
+        loss = _lower_bound(challenger[rows] - champion[rows], clusters[rows], ALPHA / len(large), random)
+        if loss > SEGMENT_TOLERANCE * champion[rows].mean():
+            return name
+    return None
+
+
+def _lower_bound(values: pd.Series, clusters: pd.Series, alpha: float, random: np.random.Generator) -> float:
+    """One-sided bound on the mean, from a bootstrap over whole clusters."""
+    totals = values.groupby(clusters).agg(["sum", "size"])
+    sums, sizes, count = totals["sum"].to_numpy(), totals["size"].to_numpy(), len(totals)
+    blocks = (random.integers(count, size=(RESAMPLES // BLOCKS, count)) for _ in range(BLOCKS))
+    means = np.concatenate([sums[draws].sum(axis=1) / sizes[draws].sum(axis=1) for draws in blocks])
+    # Plain percentiles are too narrow with few or uneven clusters, so they are widened to Student's t.
+    effective = max(sizes.sum() ** 2 / (sizes**2).sum(), 3)
+    widened = special.ndtr(np.sqrt(effective / (effective - 1)) * special.stdtrit(effective - 1, alpha))
+    return float(np.quantile(means, widened))

@@ -1,0 +1,82 @@
+"""What learning needs of a market: its evidence, and how that becomes features."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+
+# Whatever a market's features need that is fitted on training rows. It is stored with the model.
+FeatureParameters = Mapping[str, np.ndarray]
+
+NO_ENTITY = -1
+INDICATORS = "indicators"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What was known on a date.
+
+    `history` has one row an observation, in an order that does not depend on how it was loaded:
+    observation_id, batch_id, revision, observed_on, known_on, cutoff (features use only what was known
+    before it), entity_id (the dwelling or trade), cluster, price, scale, target = log(price / scale),
+    and its terms.
+    """
+
+    history: pd.DataFrame
+    indicators: pd.DataFrame
+
+    def keeping(self, wanted: pd.Series) -> "Evidence":
+        return Evidence(self.history[wanted], self.indicators)
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """The features of some rows, and the levels, in units of the target, that models predict from."""
+
+    matrix: pd.DataFrame
+    linear_columns: list[str]
+    # Groups of columns that can let trees memorise a period. Each is used only if it earns its place.
+    optional_columns: dict[str, list[str]]
+    # "baseline", "index" and any other level that the market offers. NaN where it cannot price the row.
+    anchors: dict[str, np.ndarray]
+    support: np.ndarray
+    support_age_days: np.ndarray
+    stale_days: np.ndarray  # since the newest observation that the levels rest on
+
+
+Featurizer = Callable[[pd.DataFrame], FeatureSet]
+
+
+class Learnable(Protocol):
+    settings: Any  # its declaration
+    anchors: ClassVar[tuple[str, ...]]  # those that candidates may predict from, the most local first
+    range_columns: ClassVar[tuple[str, ...]]  # features whose extremes in training bound what a model knows
+
+    def caveats(self, evidence: Evidence, version: int | None) -> list[str]:
+        """What a model trained now must do without. When these change, a new contest is due."""
+
+    def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
+        """Rows to be priced, shaped like the history but with no price."""
+
+    def fit_parameters(self, training: pd.DataFrame) -> FeatureParameters: ...
+
+    def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer: ...
+
+    def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """One column of labels for each way of dividing the market."""
+
+    def objections(self, feature_set: FeatureSet) -> pd.Series:
+        """Why a proposal should get no quote, or null."""
+
+
+def in_canonical_order(history: pd.DataFrame, terms: list[str]) -> pd.DataFrame:
+    """By date, then scattered by content, so that neither load order nor place decides what comes first."""
+    scatter = pd.util.hash_pandas_object(history[terms], index=False)
+    order = np.lexsort((history["observation_id"], history["price"], scatter, history["observed_on"]))
+    return history.iloc[order].reset_index(drop=True)
+
+
+def day_after_newest(evidence: Evidence) -> pd.Timestamp:
+    return evidence.history["known_on"].max() + pd.Timedelta(days=1)

@@ -1,0 +1,155 @@
+"""Choosing the one challenger, on rolling-origin folds of the training rows, within a budget of fits."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from common.parallel import Mapper
+from modeling.learning.ensemble import FOLDS, NO_FOLD, fit_ensemble, run_fits
+from modeling.learning.estimators import TREE_KINDS, VARIANTS, EstimatorSpec
+from modeling.learning.intervals import calibrate
+from modeling.learning.model import Choice
+from modeling.learning.splits import first_of_unseen, rolling_origins
+from modeling.learning.training import MIN_TRAINING_ENTITIES, TrainingSet
+
+log = logging.getLogger(__name__)
+
+AVERAGE = "forest_average"
+MAX_FOLDS = 3
+FITS_PER_FOLD = 12
+# Folds are noisy, so leaving a default (the average, the most local anchor) takes this gain.
+MARGIN = 0.01
+OPTIONAL_MARGIN = 0.02
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: np.ndarray  # positions in the training sample
+    check: np.ndarray
+
+
+class Trials:
+    """Out-of-time residuals of single parts, until the budget is spent."""
+
+    def __init__(self, data: TrainingSet, folds: list[Fold], mapper: Mapper) -> None:
+        self._data, self._folds, self._mapper = data, folds, mapper
+        self._left = data.market.settings.selection_fits // len(folds) if folds else 0
+        self._residuals: dict[str, np.ndarray] = {}
+
+    def run(self, choices: list[Choice]) -> None:
+        settings = self._data.market.settings
+        fresh = [choice for choice in choices if repr(choice) not in self._residuals][: self._left]
+        self._left -= len(fresh)
+        matrices = [self._data.matrix(choice) for choice in fresh]
+        jobs = [
+            matrix.job(choice.parts[0], fold.train, -(-settings.trees // FOLDS), settings.seed)
+            for choice, matrix in zip(fresh, matrices, strict=True)
+            for fold in self._folds
+        ]
+        fitted = iter(run_fits(jobs, self._mapper))
+        for choice, matrix in zip(fresh, matrices, strict=True):
+            checks = [matrix.keeping(fold.check) for fold in self._folds]
+            self._residuals[repr(choice)] = np.concatenate(
+                [check.target - next(fitted).predict(check.features) for check in checks]
+            )
+
+    def error(self, choice: Choice) -> float:
+        """Infinite if any of its parts was not tried."""
+        keys = [repr(replace(choice, estimator=part.kind, parts=[part])) for part in choice.parts]
+        if not all(key in self._residuals for key in keys):
+            return np.inf
+        residuals = np.average(
+            [self._residuals[key] for key in keys], 0, [part.votes for part in choice.parts]
+        )
+        return float(np.abs(residuals).mean())
+
+    def best(self, choices: list[Choice], margin: float = MARGIN) -> Choice:
+        """The first choice, unless another beats it by the margin."""
+        leader = min(choices, key=self.error)
+        return leader if self.error(leader) < (1 - margin) * self.error(choices[0]) else choices[0]
+
+
+def ols_choice(data: TrainingSet) -> Choice:
+    return Choice("ols", data.market.anchors[-1], [EstimatorSpec("ols")])
+
+
+def choose(data: TrainingSet, mapper: Mapper) -> Choice:
+    settings = data.market.settings
+    origins = _origins(data)
+    trials = Trials(data, _folds(data, origins), mapper)
+    kinds = [kind for kind in TREE_KINDS if kind in settings.candidates or AVERAGE in settings.candidates]
+    linear = [ols_choice(data)] if "ols" in settings.candidates else []
+    trials.run(linear)
+    finalists = (_tree_finalists(data, kinds, trials) if kinds else []) + linear
+    choice = trials.best([choice for choice in finalists if choice.estimator in settings.candidates])
+    errors = {finalist.estimator: trials.error(finalist) for finalist in finalists}
+    scores = ", ".join(f"{name} {error:.4f}" for name, error in errors.items() if np.isfinite(error))
+    log.info("Chose %s by its error on earlier periods (%s)", choice.estimator, scores or "none to try")
+    return _calibrated(data, choice, origins, mapper)
+
+
+def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list[Choice]:
+    probe_kind = "extra_trees" if "extra_trees" in kinds else kinds[0]  # the cheapest to fit
+    probes = [
+        Choice(probe_kind, anchor, [EstimatorSpec(probe_kind, VARIANTS[probe_kind][0])])
+        for anchor in data.market.anchors
+    ]
+    trials.run(probes)
+    setup = trials.best(probes)
+    for group in (group for group, columns in data.feature_set.optional_columns.items() if columns):
+        wider = replace(setup, optional=[*setup.optional, group])
+        trials.run([wider])
+        setup = trials.best([setup, wider], OPTIONAL_MARGIN)
+    variants = [
+        [
+            replace(setup, estimator=kind, parts=[EstimatorSpec(kind, parameters)])
+            for parameters in VARIANTS[kind]
+        ]
+        for kind in kinds
+    ]
+    trials.run([of_kind[0] for of_kind in variants] + [v for of_kind in variants for v in of_kind[1:]])
+    singles = [trials.best(of_kind, margin=0) for of_kind in variants]
+    return [replace(setup, estimator=AVERAGE, parts=[single.parts[0] for single in singles]), *singles]
+
+
+def _origins(data: TrainingSet) -> list[pd.Timestamp]:
+    settings, sample = data.market.settings, data.sample
+    count = int(np.clip(settings.selection_fits // FITS_PER_FOLD, 1, MAX_FOLDS))
+    return [
+        origin
+        for origin in rolling_origins(data.rows, settings, count)
+        if sample.loc[sample["observed_on"] < origin, "entity_id"].nunique() >= MIN_TRAINING_ENTITIES
+    ]
+
+
+def _seen_before(data: TrainingSet, origin: pd.Timestamp) -> pd.Series:
+    return data.sample["entity_id"].isin(data.rows.loc[data.rows["observed_on"] < origin, "entity_id"])
+
+
+def _folds(data: TrainingSet, origins: list[pd.Timestamp]) -> list[Fold]:
+    settings, dates = data.market.settings, data.sample["observed_on"]
+    random = np.random.default_rng(settings.seed)
+    folds = []
+    for origin, end in zip(origins, [data.holdout_from, *origins], strict=False):
+        check = np.flatnonzero(first_of_unseen(data.sample, _seen_before(data, origin)) & (dates < end))
+        train = np.sort(random.permutation(np.flatnonzero(dates < origin))[: settings.selection_rows])
+        if len(check):
+            folds.append(Fold(train, check))
+    return folds
+
+
+def _calibrated(data: TrainingSet, choice: Choice, origins: list[pd.Timestamp], mapper: Mapper) -> Choice:
+    """Train the choice as of an earlier origin, and see how far its later errors reach."""
+    if not origins:
+        return choice
+    settings, origin = data.market.settings, origins[:2][-1]
+    matrix, before = data.matrix(choice), (data.sample["observed_on"] < origin).to_numpy()
+    later = matrix.keeping(~before)
+    if len(later.target) == 0:
+        return choice
+    ensemble = fit_ensemble(matrix.keeping(before), choice.parts, settings.trees // 2, settings.seed, mapper)
+    errors = later.target - ensemble.predict(later.features, np.full(len(later.target), NO_FOLD))
+    seen = _seen_before(data, origin).to_numpy()[~before]
+    return replace(choice, widths=calibrate(errors / ensemble.spread(later.features), seen))

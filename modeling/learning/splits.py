@@ -1,0 +1,41 @@
+"""Where history is cut: the hold-out, rolling-origin folds, and the rows that may decide."""
+
+import pandas as pd
+
+from common.markets.policy import TrainingSettings
+
+
+def holdout_start(history: pd.DataFrame, settings: TrainingSettings) -> pd.Timestamp | None:
+    """The first day of the latest period, or None if all rows are of one day.
+
+    The period is whole days: at most `holdout_days`, and at most `holdout_max_share` of the recent rows.
+    A thin market widens it, within that share, until it has the least rows and clusters that are set.
+    """
+    per_day = history["observed_on"].value_counts().sort_index(ascending=False)
+    if len(per_day) < 2:
+        return None
+    age = (per_day.index[0] - per_day.index).days
+    allowance = settings.holdout_max_share * per_day[age < settings.holdout_share_of_days].sum()
+    # A day is in if most of it fits. The newest day is always in, and the oldest never.
+    fitting = (per_day.cumsum() - per_day / 2 <= allowance).sum()
+    wanted = max(
+        (age < settings.holdout_days).sum(), per_day.cumsum().searchsorted(settings.holdout_min_rows) + 1
+    )
+    if settings.holdout_min_clusters:
+        last_seen = history.groupby("cluster")["observed_on"].max().nlargest(settings.holdout_min_clusters)
+        wanted = max(wanted, (per_day.index >= last_seen.iloc[-1]).sum())
+    return per_day.index[max(1, min(wanted, fitting, len(per_day) - 1)) - 1]
+
+
+def rolling_origins(training: pd.DataFrame, settings: TrainingSettings, count: int) -> list[pd.Timestamp]:
+    """The starts of up to `count` successive periods at the end of `training`, newest first."""
+    origins: list[pd.Timestamp] = []
+    while len(origins) < count and (origin := holdout_start(training, settings)) is not None:
+        origins.append(origin)
+        training = training.loc[training["observed_on"] < origin, ["observed_on", "cluster"]]
+    return origins
+
+
+def first_of_unseen(rows: pd.DataFrame, seen: pd.Series) -> pd.Series:
+    """Marks the first row of each entity that is not `seen`: the only rows that may decide anything."""
+    return ~seen & ~rows["entity_id"].duplicated()

@@ -1,0 +1,136 @@
+"""Training on the rows before a hold-out. Nothing in here is ever handed a later row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from common.parallel import Mapper
+from modeling.learning.dataset import Dataset
+from modeling.learning.ensemble import FOLDS, TrainingMatrix, fit_ensemble
+from modeling.learning.intervals import calibrate
+from modeling.learning.market import FeatureParameters, FeatureSet, Learnable
+from modeling.learning.model import BASELINE, Choice, Model, ModelMetadata, feature_array
+
+BASELINE_CHOICE = Choice(BASELINE, anchor=BASELINE)
+MIN_TRAINING_ENTITIES = 30
+MIN_RECENCY_WEIGHT = 0.02
+DECILE_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """`sample` is the part of `rows` that models are fitted on, with a weight and a fold; `design` is its."""
+
+    market: Learnable
+    rows: pd.DataFrame
+    sample: pd.DataFrame
+    feature_set: FeatureSet
+    parameters: FeatureParameters
+    geography_version: int | None
+    holdout_from: pd.Timestamp
+    # Where the data ended. They only label later rows as hold-out or new.
+    holdout_through: pd.Timestamp
+    last_observation_id: int
+
+    @cached_property
+    def _medians_of_varying(self) -> pd.Series:
+        matrix = self.feature_set.matrix
+        return matrix.loc[:, matrix.max() > matrix.min()].median().astype(float)
+
+    def fill(self, choice: Choice) -> dict[str, float]:
+        medians = self._medians_of_varying
+        if choice.estimator == "ols":
+            medians = medians.filter(self.feature_set.linear_columns)
+        else:
+            for group, columns in self.feature_set.optional_columns.items():
+                medians = medians if group in choice.optional else medians.drop(columns, errors="ignore")
+        return medians.to_dict() or {self.feature_set.linear_columns[0]: 0.0}
+
+    def matrix(self, choice: Choice) -> TrainingMatrix:
+        return TrainingMatrix(
+            feature_array(self.feature_set.matrix, self.fill(choice)),
+            self.sample["target"].to_numpy() - self.feature_set.anchors[choice.anchor],
+            self.sample["weight"].to_numpy(),
+            self.sample["fold"].to_numpy(),
+        )
+
+    @property
+    def supports_a_challenger(self) -> bool:
+        return self.sample["entity_id"].nunique() >= MIN_TRAINING_ENTITIES
+
+
+def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
+    market, history, located = dataset.market, dataset.evidence.history, dataset.usable()
+    settings = market.settings
+    earlier = located.iloc[: located["observed_on"].searchsorted(holdout_from)]
+    evidence = dataset.evidence.keeping(history["observed_on"] < holdout_from)
+    parameters = market.fit_parameters(earlier)
+    random = np.random.default_rng(settings.seed)
+    entity, entities = pd.factorize(earlier["entity_id"])
+    age_days = (earlier["observed_on"].max() - earlier["observed_on"]).dt.days.to_numpy()
+    recency = np.maximum(0.5 ** (age_days / settings.half_life_days), MIN_RECENCY_WEIGHT)
+    # A race of exponential clocks samples without replacement, favouring the recent and the rarely reposted.
+    clocks = random.exponential(size=len(earlier)) * np.bincount(entity)[entity] / recency
+    chosen = np.sort(np.argsort(clocks)[: settings.max_training_rows])
+    chosen = chosen[np.argsort(entity[chosen], kind="stable")]
+    folds = np.empty(len(entities), np.int8)
+    sampled = np.isin(np.arange(len(entities)), entity[chosen])
+    for group in (sampled, ~sampled):
+        folds[group] = random.permutation(group.sum()) % FOLDS
+    # However often an entity was posted, its rows weigh as one.
+    weight = recency[chosen] / np.bincount(entity[chosen])[entity[chosen]]
+    rows = earlier[["observation_id", "batch_id", "entity_id", "observed_on", "cluster"]].assign(
+        fold=folds[entity]
+    )
+    sample = earlier.iloc[chosen].assign(weight=weight, fold=folds[entity[chosen]])
+    return TrainingSet(
+        market,
+        rows,
+        sample,
+        market.featurizer(evidence, parameters)(sample),
+        parameters,
+        dataset.version,
+        holdout_from,
+        history["observed_on"].max(),
+        int(history["observation_id"].max()),
+    )
+
+
+def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
+    settings, features = data.market.settings, data.feature_set.matrix
+    matrix, fill = data.matrix(choice), data.fill(choice)
+    ensemble = (
+        fit_ensemble(matrix, choice.parts, settings.trees, settings.seed, mapper) if choice.parts else None
+    )
+    widths = choice.widths
+    if widths is None:
+        errors = matrix.target  # the baseline's, which are out of time by construction
+        if ensemble is not None:
+            errors = (errors - ensemble.predict(matrix.features, matrix.fold)) / ensemble.spread(
+                matrix.features
+            )
+        widths = calibrate(errors, np.zeros(len(errors), bool))
+    some = matrix.features[:: -(-len(matrix.features) // DECILE_ROWS)]
+    bounded = [
+        name for name in data.market.range_columns if name in features and features[name].notna().any()
+    ]
+    metadata = ModelMetadata(
+        choice,
+        widths,
+        settings.seed,
+        settings.trees,
+        settings.yearly_drift,
+        data.geography_version,
+        trained_through=data.rows["observed_on"].max().date(),
+        holdout_from=data.holdout_from.date(),
+        holdout_through=data.holdout_through.date(),
+        last_observation_id=data.last_observation_id,
+        batch_ids=np.unique(data.rows["batch_id"]).tolist(),
+        fill=fill,
+        ranges={name: (float(features[name].min()), float(features[name].max())) for name in bounded},
+        deciles=dict(zip(fill, np.quantile(some, np.arange(1, 10) / 10, axis=0).T.tolist(), strict=True)),
+    )
+    training = data.rows.set_index("observation_id")[["entity_id", "fold"]].sort_index()
+    return Model(metadata, data.parameters, training, ensemble, matrix)

@@ -1,0 +1,122 @@
+"""Who is champion, and the record of every decision."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from sqlalchemy import Connection
+
+from common.errors import PricegroveError
+from db.engine import execute, lock
+from db.events import announce
+from modeling.learning.gate import Verdict
+
+
+@dataclass(frozen=True)
+class Championship:
+    championship_id: int
+    model_id: int
+    restores_to: int | None
+    tainted: bool
+
+
+_CHAMPIONSHIP = """select championship_id, model_id, restores_to, tainted
+            from core.championships r join analytics.models using (model_id)"""
+
+
+def current_championship(connection: Connection, market: str) -> Championship | None:
+    row = execute(
+        connection, f"{_CHAMPIONSHIP} where r.market = :market and ended_at is null", market=market
+    ).first()
+    return None if row is None else Championship(*row)
+
+
+def require_championship(connection: Connection, market: str) -> Championship:
+    championship = current_championship(connection, market)
+    if championship is None:
+        raise PricegroveError(f"{market} has no champion yet; run `pricegrove refresh {market}`")
+    return championship
+
+
+def rollback_target(connection: Connection, championship: Championship) -> Championship | None:
+    """The championship before, passing over models that trained on a retracted batch."""
+    while championship.restores_to is not None:
+        championship = Championship(
+            *execute(
+                connection, f"{_CHAMPIONSHIP} where championship_id = :id", id=championship.restores_to
+            ).one()
+        )
+        if not championship.tainted:
+            return championship
+    return None
+
+
+def end_championship(connection: Connection, market: str, expected: Championship | None) -> None:
+    """Refuses if the champion is no longer the one that the decision was about."""
+    lock(connection, f"champion {market}")
+    actual = current_championship(connection, market)
+    if (actual and actual.championship_id) != (expected and expected.championship_id):
+        raise PricegroveError(f"the {market} champion changed meanwhile, so nothing was published")
+    sql = """update core.championships set ended_at = clock_timestamp()
+             where market = :market and ended_at is null"""
+    execute(connection, sql, market=market)
+
+
+def crown(
+    connection: Connection, market: str, model_id: int, expected: Championship | None, restores_to: int | None
+) -> Championship:
+    end_championship(connection, market, expected)
+    execute(
+        connection,
+        """insert into core.championships (market, model_id, restores_to)
+           values (:market, :model_id, :restores_to)""",
+        market=market,
+        model_id=model_id,
+        restores_to=restores_to,
+    )
+    return require_championship(connection, market)
+
+
+def record_decision(
+    connection: Connection,
+    market: str,
+    decision: str,
+    reason: str,
+    champion_id: int | None,
+    challenger_id: int | None,
+    verdict: Verdict | None = None,
+    holdout_from: date | None = None,
+) -> None:
+    execute(
+        connection,
+        """insert into core.promotions (
+               market, decision, reason, champion_id, challenger_id, holdout_from, holdout_rows, clusters,
+               champion_error, challenger_error, gain_lower_bound, undecidable)
+           values (:market, :decision, :reason, :champion_id, :challenger_id, :holdout_from, :rows, :clusters,
+                   :champion_error, :challenger_error, :gain_lower_bound, :undecidable)""",
+        market=market,
+        decision=decision,
+        reason=reason,
+        champion_id=champion_id,
+        challenger_id=challenger_id,
+        holdout_from=holdout_from,
+        undecidable=verdict is not None and verdict.undecidable,
+        **{
+            name: getattr(verdict, name, None)
+            for name in ("rows", "clusters", "champion_error", "challenger_error", "gain_lower_bound")
+        },
+    )
+    if decision != "kept":
+        kind = "promotion" if decision == "promoted" else "rollback"
+        champion = f"model {challenger_id} is now champion" if challenger_id else "there is now no champion"
+        announce(connection, kind, f"{market}: {champion}: {reason}")
+
+
+def undecidable_in_a_row(connection: Connection, market: str, count: int) -> bool:
+    latest = execute(
+        connection,
+        """select undecidable from core.promotions where market = :market and holdout_rows is not null
+           order by promotion_id desc limit :count""",
+        market=market,
+        count=count,
+    )
+    return latest.scalars().all() == [True] * count

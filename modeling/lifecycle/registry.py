@@ -1,0 +1,208 @@
+"""Models in the database: stored in formats that run no code on load, checked on load, and rebuilt."""
+
+import hashlib
+import io
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from importlib.metadata import version
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, Engine
+
+from common.errors import PricegroveError
+from common.parallel import Mapper
+from db.archive import load_bytes, store_bytes
+from db.engine import execute
+from db.runs import first_line
+from features.geography import load_version
+from modeling.learning.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_ensemble
+from modeling.learning.estimators import TRUSTED_TYPES
+from modeling.learning.market import INDICATORS
+from modeling.learning.model import Model, ModelMetadata
+from modeling.markets.market import Market
+
+LIBRARIES = ("pricegrove", "scikit-learn", "statsmodels", "skops", "numpy", "pandas", "numba")
+REFERENCE_ROWS = 200
+# Mean absolute log difference from the reference predictions.
+LOAD_TOLERANCE = 1e-9
+REBUILD_TOLERANCE = 0.01
+
+_METADATA = TypeAdapter(ModelMetadata)
+
+
+class UnloadableModel(PricegroveError):
+    """The trees cannot be read, or no longer predict what they did."""
+
+
+def store_model(connection: Connection, market: Market, model: Model, rebuilt_from: int | None = None) -> int:
+    metadata, matrix = model.metadata, model.matrix
+    assert matrix is not None
+    files = {
+        "outline": _pack(
+            {
+                "outline": np.frombuffer(_METADATA.dump_json(metadata), np.uint8),
+                **{
+                    f"training/{name}": column.to_numpy()
+                    for name, column in model.training.reset_index().items()
+                },
+                **{f"basis/{name}": values for name, values in model.parameters.items()},
+            }
+        )
+    }
+    if model.ensemble is not None:
+        from skops.io import dumps
+
+        features = matrix.features[:: -(-len(matrix.features) // REFERENCE_ROWS)]
+        files["model"] = dumps(vars(model.ensemble))
+        files["matrix"] = _pack(asdict(matrix))
+        files["reference"] = _pack({"features": features, "expected": _predict(model.ensemble, features)})
+    hashes = dict.fromkeys(("model", "matrix", "reference"), None) | {
+        name: store_bytes(connection, data, "model") for name, data in files.items()
+    }
+    record = {
+        "features": list(metadata.fill) if model.ensemble else [],
+        "choice": asdict(metadata.choice),
+        "seed": metadata.seed,
+        "settings": market.settings.model_dump(mode="json"),
+        "fitted_rows": len(matrix.target),
+        "data_sha256": hashlib.sha256(matrix.features.tobytes() + matrix.target.tobytes()).hexdigest(),
+        "libraries": {name: version(name) for name in LIBRARIES},
+    }
+    model.model_id = execute(
+        connection,
+        """insert into core.models (
+               market, estimator, trained_through, holdout_from, training_rows, last_observation_id,
+               batch_ids, geography_version, record, outline_sha256, model_sha256, matrix_sha256,
+               reference_sha256, rebuilt_from)
+           values (:market, :estimator, :trained_through, :holdout_from, :rows, :last_observation_id,
+                   :batch_ids, :geography_version, :record, :outline, :model, :matrix,
+                   :reference, :rebuilt_from)
+           returning model_id""",
+        market=market.name,
+        estimator=model.estimator,
+        rows=len(model.training),
+        record=record,
+        rebuilt_from=rebuilt_from,
+        **vars(metadata) | {"batch_ids": _batches_behind(connection, model, rebuilt_from)},
+        **hashes,
+    ).scalar_one()
+    return model.model_id
+
+
+def _batches_behind(connection: Connection, model: Model, rebuilt_from: int | None) -> list[int]:
+    """Retracting any of these taints the model: its rows', its geography's and its indicators'."""
+    if rebuilt_from is not None:
+        return execute(
+            connection, "select batch_ids from core.models where model_id = :id", id=rebuilt_from
+        ).scalar_one()
+    metadata = model.metadata
+    batch_ids = list(metadata.batch_ids)
+    if metadata.geography_version is not None:
+        for layer in load_version(connection, metadata.geography_version).layers.values():
+            batch_ids += layer.batch_ids
+    if INDICATORS in metadata.choice.optional:
+        sql = "select batch_id from core.batches where kind = 'indicators' and status = 'loaded'"
+        batch_ids += execute(connection, sql).scalars()
+    return batch_ids
+
+
+def load_model(connection: Connection, model_id: int) -> Model:
+    model = _load_metadata(connection, model_id)
+    if not model.metadata.choice.parts:
+        return model
+    try:
+        from skops.io import loads
+
+        with warnings.catch_warnings(action="ignore"):  # the reference predictions decide, not the version
+            model.ensemble = Ensemble(**loads(_file(connection, model_id, "model"), trusted=TRUSTED_TYPES))
+        drift = _reference_drift(connection, model_id, model.ensemble)
+    except Exception as error:  # another scikit-learn's trees can fail in any way
+        if connection.invalidated or hasattr(error, "orig"):
+            raise
+        raise UnloadableModel(f"model {model_id} cannot be loaded ({first_line(error)})") from error
+    if not drift <= LOAD_TOLERANCE:
+        raise UnloadableModel(f"model {model_id} no longer gives its reference predictions")
+    return model
+
+
+def load_or_rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> Model:
+    """The model or, if it is unloadable, one refitted on its stored training matrix, under a new id."""
+    with engine.connect() as connection:
+        sql = "select max(model_id) from core.models where rebuilt_from = :id and model_sha256 is not null"
+        try:
+            return load_model(connection, model_id)
+        except UnloadableModel as error:
+            cause, successor = error, execute(connection, sql, id=model_id).scalar()
+    if successor is not None:
+        return load_or_rebuild(engine, market, successor, mapper)
+    try:
+        return _rebuild(engine, market, model_id, mapper)
+    except PricegroveError as error:
+        raise PricegroveError(
+            f"{cause}, and rebuilding it failed: {error}. Its predictions stay published; "
+            f"`refresh {market.name} --replace-champion` starts again from the baseline"
+        ) from error
+
+
+def _rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> Model:
+    with engine.connect() as connection:
+        old = _load_metadata(connection, model_id)
+        matrix = TrainingMatrix(**_unpack(_file(connection, model_id, "matrix")))
+    ensemble = fit_ensemble(matrix, old.metadata.choice.parts, old.metadata.trees, old.metadata.seed, mapper)
+    with engine.begin() as connection:
+        drift = _reference_drift(connection, model_id, ensemble)
+        if not drift <= REBUILD_TOLERANCE:
+            raise PricegroveError(f"the rebuilt model differs from the reference predictions by {drift:.1%}")
+        rebuilt = replace(old, ensemble=ensemble, matrix=matrix)
+        new_id = store_model(connection, market, rebuilt, rebuilt_from=model_id)
+        for table, columns in (
+            ("metrics", "split, segment, metric, value"),
+            ("importance", "feature, importance"),
+        ):
+            copy = f"""insert into core.model_{table}
+                       select :new, {columns} from core.model_{table} where model_id = :old"""
+            execute(connection, copy, new=new_id, old=model_id)
+    return rebuilt
+
+
+def _load_metadata(connection: Connection, model_id: int) -> Model:
+    arrays = _unpack(_file(connection, model_id, "outline"))
+    parameters, training = (
+        {name.removeprefix(folder): values for name, values in arrays.items() if name.startswith(folder)}
+        for folder in ("basis/", "training/")
+    )
+    metadata = _METADATA.validate_json(arrays["outline"].tobytes())
+    return Model(
+        metadata, parameters, pd.DataFrame(training).set_index("observation_id"), None, model_id=model_id
+    )
+
+
+def _file(connection: Connection, model_id: int, name: str) -> bytes:
+    sha256 = execute(
+        connection, f"select {name}_sha256 from core.models where model_id = :id", id=model_id
+    ).scalar()
+    if sha256 is None:
+        raise PricegroveError(f"the {name} file of model {model_id} is no longer stored")
+    return load_bytes(connection, sha256)
+
+
+def _reference_drift(connection: Connection, model_id: int, ensemble: Ensemble) -> float:
+    reference = _unpack(_file(connection, model_id, "reference"))
+    return float(np.abs(_predict(ensemble, reference["features"]) - reference["expected"]).mean(axis=1).max())
+
+
+def _predict(ensemble: Ensemble, features: np.ndarray) -> np.ndarray:
+    return np.array([ensemble.predict(features, np.full(len(features), NO_FOLD)), ensemble.spread(features)])
+
+
+def _pack(arrays: Mapping[str, np.ndarray]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def _unpack(data: bytes) -> dict[str, np.ndarray]:
+    return dict(np.load(io.BytesIO(data), allow_pickle=False))

@@ -1,0 +1,58 @@
+"""A contest's models and figures written to the database, and the incidents that its outcome raises."""
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.engine import execute
+from db.events import close_incident, open_incident
+from db.frames import copy_frame
+from modeling.learning.contest import Contest, Figures
+from modeling.learning.diagnostics import permutation_importance
+from modeling.lifecycle.ledger import undecidable_in_a_row
+from modeling.lifecycle.registry import store_model
+from modeling.markets.market import Market
+
+UNDECIDABLE_LIMIT = 3
+
+
+def store_contest(connection: Connection, market: Market, contest: Contest) -> None:
+    for role, model in contest.models.items():
+        if role == "champion":
+            store_figures(connection, model.model_id, {"latest_holdout": contest.figures[role]["holdout"]})
+            continue
+        model_id = store_model(connection, market, model)
+        store_figures(connection, model_id, contest.figures[role])
+        importance = pd.DataFrame(permutation_importance(model).items(), columns=["feature", "importance"])
+        copy_frame(connection, "core.model_importance", importance.assign(model_id=model_id))
+
+
+def store_figures(connection: Connection, model_id: int | None, figures: Figures) -> None:
+    sql = "delete from core.model_metrics where model_id = :model_id and split = any(:splits)"
+    execute(connection, sql, model_id=model_id, splits=list(figures))
+    rows = [
+        (model_id, split, segment, metric, value)
+        for split, segments in figures.items()
+        for segment, metrics in segments.items()
+        for metric, value in metrics.items()
+    ]
+    columns = ["model_id", "split", "segment", "metric", "value"]
+    copy_frame(connection, "core.model_metrics", pd.DataFrame(rows, columns=columns))
+
+
+def review_incidents(connection: Connection, market: Market, contest: Contest, replaced: bool) -> None:
+    incidents = {
+        "contests undecidable": (
+            undecidable_in_a_row(connection, market.name, UNDECIDABLE_LIMIT),
+            f"the last {UNDECIDABLE_LIMIT} contests had too little data to decide",
+        )
+    }
+    if replaced or not contest.verdict.undecidable:
+        incidents["champion loses to baseline"] = (
+            contest.champion_loses_to_baseline and not replaced,
+            f"the recent median beat the champion on the hold-out from {contest.holdout_from:%Y-%m-%d}",
+        )
+    for name, (is_open, message) in incidents.items():
+        if is_open:
+            open_incident(connection, f"{market.name} {name}", message)
+        else:
+            close_incident(connection, f"{market.name} {name}")

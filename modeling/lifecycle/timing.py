@@ -1,0 +1,95 @@
+"""When a contest is due, which period it holds out, and whether it chooses its challenger afresh."""
+
+from datetime import date
+
+import pandas as pd
+
+from common.errors import PricegroveError
+from common.markets.policy import TrainingSettings
+from modeling.learning.dataset import Dataset
+from modeling.learning.model import Choice, Model
+from modeling.learning.splits import holdout_start
+from modeling.lifecycle.state import LastContest
+
+# Daily contests on a sliding window would let an equal model win sooner or later.
+MIN_NEW_SHARE = 0.5
+
+
+def conditions(dataset: Dataset) -> dict:
+    market = dataset.market
+    return {
+        "settings": market.settings.model_dump(mode="json", exclude=set(market.settings.PUBLISHING_ONLY)),
+        "geography": dataset.version,
+        "indicator coverage": market.caveats(dataset.evidence, dataset.version),
+    }
+
+
+def contest_start(
+    rows: pd.DataFrame, settings: TrainingSettings, champion: Model | None, asked: date | None
+) -> pd.Timestamp:
+    """The hold-out's first day. By default it stays clear of the champion's training, if it can."""
+    first, last = rows["observed_on"].min(), rows["observed_on"].max()
+    if asked is not None:
+        if not first < pd.Timestamp(asked) <= last:
+            raise PricegroveError(
+                f"--holdout-from {asked} leaves no rows on one side: the data runs from {first:%Y-%m-%d} "
+                f"to {last:%Y-%m-%d}"
+            )
+        return pd.Timestamp(asked)
+    day = pd.Timedelta(days=1)
+    start = holdout_start(rows, settings) or last + day
+    if champion is not None and (clear := pd.Timestamp(champion.metadata.trained_through) + day) <= last:
+        return max(start, clear)
+    return start
+
+
+def reason_for_contest(
+    dataset: Dataset, champion: Model, last: LastContest | None, asked: date | None
+) -> tuple[bool, str]:
+    """Whether one is due, and why or why not."""
+    if last is None:
+        return True, "promotion was resumed, or much of the data was corrected"
+    now = conditions(dataset)
+    if changed := [name for name in now if now[name] != last.conditions.get(name)]:
+        return True, f"the {changed[0]} changed"
+    if asked is not None and asked != last.holdout_from:
+        return True, "another hold-out was asked for"
+    history = dataset.evidence.history
+    start = pd.Timestamp(asked) if asked else contest_start(history, dataset.market.settings, champion, None)
+    share = new_share(history, start, last)
+    if share >= MIN_NEW_SHARE:
+        return True, f"{share:.0%} of the hold-out is new"
+    return False, f"{share:.0%} of the hold-out is new, and a contest takes {MIN_NEW_SHARE:.0%}"
+
+
+def new_share(history: pd.DataFrame, start: pd.Timestamp, last: LastContest) -> float:
+    """The share of the hold-out that the last contest did not know."""
+    holdout = history[history["observed_on"] >= start]
+    is_new = (holdout["revision"] > last.revision) | (holdout["known_on"] > pd.Timestamp(last.known_through))
+    return float(is_new.mean()) if len(holdout) else 0.0
+
+
+def reusable_choice(dataset: Dataset, last: LastContest | None, start: pd.Timestamp) -> Choice | None:
+    """The last choice, if it was made before this hold-out, lately, and on much the same data."""
+    if last is None or last.chosen_before is None or last.conditions != conditions(dataset):
+        return None
+    training_rows = dataset.usable()["observed_on"].searchsorted(start)
+    recent = 0 <= (start.date() - last.chosen_before).days <= dataset.market.settings.reuse_choice_days
+    return last.choice if recent and training_rows < 2 * last.chosen_on_rows else None
+
+
+def remember_contest(
+    dataset: Dataset, start: pd.Timestamp, challenger: Model | None, reused: LastContest | None
+) -> LastContest:
+    history = dataset.evidence.history
+    contest = LastContest(
+        conditions=conditions(dataset),
+        holdout_from=start.date(),
+        revision=int(history["revision"].max()),
+        known_through=history["known_on"].max().date(),
+    )
+    if challenger is not None:
+        contest.choice = challenger.metadata.choice
+        contest.chosen_before = reused.chosen_before if reused else start.date()
+        contest.chosen_on_rows = reused.chosen_on_rows if reused else len(challenger.training)
+    return contest

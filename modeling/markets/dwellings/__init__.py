@@ -1,0 +1,1 @@
+"""Markets of dwellings: rentals and home sales."""

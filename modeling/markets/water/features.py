@@ -1,0 +1,155 @@
+"""The water model's features: the paper's predictors, and rolling medians of like trades."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from common.errors import PricegroveError
+from features.indicators import indicator_features, price_level
+from features.rolling import Recent, RollingMedian, Window
+from features.timeline import day_numbers, latest_day_before
+from modeling.learning.market import INDICATORS, Evidence, FeatureParameters, FeatureSet
+
+ATTRIBUTE_PREFIX = "attribute:"
+SALE = "sale"
+DURATION_CLASSES = (SALE, "lease_1y", "lease_2_10y", "lease_over_10y")
+INDEX_WINDOW = Window(min_rows=40, max_days=5 * 365)
+TREND_WINDOWS = {f"last_{count}": replace(INDEX_WINDOW, min_rows=count) for count in (10, 20, 120)}
+MIN_SUPPORT = 3
+
+
+def money_level(
+    indicators: pd.DataFrame, cutoffs: pd.Series, series: str | None, base_year: int
+) -> pd.Series:
+    """CPI as known at each cutoff, over the base year's. The last known level carries on; NaN with no CPI."""
+    if series is None or indicators.empty or cutoffs.empty:
+        return pd.Series(np.nan, cutoffs.index)
+    months = pd.date_range(
+        indicators["period"].min(),
+        indicators["available_on"].max() + pd.DateOffset(months=1),
+        freq="MS",
+        unit="us",
+    )
+    days = months.union(pd.DatetimeIndex(cutoffs.unique())).to_series()
+    levels = price_level(indicators, days, series, base_year)
+    return pd.Series(np.nan, cutoffs.index) if levels is None else cutoffs.map(levels.ffill().bfill())
+
+
+def categories(rows: pd.DataFrame) -> list[str]:
+    return ["duration_class", "region", "direction", *(c for c in rows if c.startswith(ATTRIBUTE_PREFIX))]
+
+
+def labels(rows: pd.DataFrame, name: str) -> pd.Series:
+    return rows[name].fillna("").astype(str) if name in rows else pd.Series("", rows.index, str)
+
+
+class WaterFeatures:
+    def __init__(self, evidence: Evidence, parameters: FeatureParameters, cpi_series: str | None) -> None:
+        history = evidence.history
+        self._parameters, self._indicators, self._cpi_series = parameters, evidence.indicators, cpi_series
+        self._days = np.unique(day_numbers(history["known_on"]))
+        attributes = [name.removeprefix("levels_") for name in parameters if ATTRIBUTE_PREFIX in name]
+        # Every grouping holds the duration class, or at least whether it is a sale: those are never pooled.
+        self._groupings = {
+            "like": ["duration_class", "region", "direction", *attributes],
+            "region": ["duration_class", "region", *attributes],
+            "direction": ["duration_class", "direction"],
+            **{
+                name.removeprefix(ATTRIBUTE_PREFIX) + "_alone": ["duration_class", name]
+                for name in attributes
+            },
+            "tenure": ["is_sale"],
+        }
+        real = history["target"].to_numpy() - self._log_money_level(history)
+        self._medians = {
+            name: RollingMedian(history, self._groups(history, name), real) for name in self._groupings
+        }
+
+    def __call__(self, rows: pd.DataFrame) -> FeatureSet:
+        recents = {name: self._recent(rows, name, INDEX_WINDOW) for name in self._groupings}
+        typical = self._parameters["tenure_medians"][rows["is_sale"].to_numpy(int)]
+        like, region, baseline = recents["like"], recents["region"], _recent_median(recents, typical)
+        trends = {name: self._recent(rows, "like", window) for name, window in TREND_WINDOWS.items()}
+        # Short windows follow the market and long ones steady it.
+        blend = np.mean([recent.median for recent in (like, *trends.values())], axis=0)
+        index = np.where(like.support >= MIN_SUPPORT, blend, baseline)
+        terms = {
+            "log_committed_quantity": np.log(rows["committed_quantity"]),
+            **{
+                f"{name.removeprefix(ATTRIBUTE_PREFIX)}={level}": labels(rows, name) == level
+                for name in self._groupings["like"]
+                for level in self._parameters[f"levels_{name}"]
+            },
+        }
+        context = {
+            "index": index,
+            **{f"{name}_gap": recent.median - index for name, recent in recents.items() if name != "like"},
+            **{f"{name}_trades": recents[name].support for name in ("like", "region", "direction")},
+            "like_age_days": like.age_days,
+            "last_10_age_days": trends["last_10"].age_days,
+        }
+        columns = {
+            **terms,
+            "quantity": rows["quantity"],
+            "duration_years": rows["duration_years"],
+            **{f"{name}_gap": recent.median - index for name, recent in {"like": like, **trends}.items()},
+            "like_spread": like.spread,
+            "last_10_spread": trends["last_10"].spread,
+            **context,
+        }
+        conditions = indicator_features(self._indicators, rows[["region", "cutoff"]])
+        matrix = pd.DataFrame(
+            {k: np.asarray(v, np.float32) for k, v in {**conditions, **columns}.items()}, rows.index
+        )
+        money, cutoffs = self._log_money_level(rows), day_numbers(rows["cutoff"])
+        return FeatureSet(
+            matrix,
+            linear_columns=list(terms),
+            optional_columns={
+                "wider market": list(context),
+                INDICATORS: [name for name in conditions if name not in columns],
+            },
+            anchors={"index": index + money, "baseline": baseline + money, "tenure": typical + money},
+            support=np.where(like.support >= MIN_SUPPORT, like.support, region.support),
+            support_age_days=np.where(like.support >= MIN_SUPPORT, like.age_days, region.age_days),
+            stale_days=cutoffs - latest_day_before(self._days, cutoffs),
+        )
+
+    def _groups(self, rows: pd.DataFrame, grouping: str) -> np.ndarray:
+        keys = pd.DataFrame({name: labels(rows, name) for name in self._groupings[grouping]})
+        return pd.util.hash_pandas_object(keys, index=False).to_numpy().view(np.int64)
+
+    def _recent(self, rows: pd.DataFrame, grouping: str, window: Window) -> Recent:
+        return self._medians[grouping].at(rows, self._groups(rows, grouping), window)
+
+    def _log_money_level(self, rows: pd.DataFrame) -> np.ndarray:
+        if len(self._parameters["base_year"]) == 0:  # trained on nominal prices
+            return np.zeros(len(rows))
+        levels = money_level(
+            self._indicators, rows["cutoff"], self._cpi_series, int(self._parameters["base_year"][0])
+        )
+        if levels.isna().any():
+            raise PricegroveError(
+                "the water model was trained on prices deflated by a CPI that is no longer there; "
+                "load it again, or run `refresh water --replace-champion`"
+            )
+        return np.log(levels.to_numpy())
+
+
+def _recent_median(recents: dict[str, Recent], last_resort: np.ndarray) -> np.ndarray:
+    """The like trades' median. With too few, that of the wider group whose prices agree best."""
+    like, *wider = recents.values()
+    spreads = np.array(
+        [np.where(recent.support >= 2 * MIN_SUPPORT, recent.spread, np.inf) for recent in wider]
+    )
+    tightest = np.take_along_axis(np.array([r.median for r in wider]), spreads.argmin(axis=0)[None], axis=0)[
+        0
+    ]
+    options = [
+        (like.support >= MIN_SUPPORT, like.median),
+        (wider[0].support >= MIN_SUPPORT, wider[0].median),
+        (np.isfinite(spreads.min(axis=0)), tightest),
+        *((recent.support > 0, recent.median) for recent in recents.values()),
+    ]
+    return np.select([usable for usable, _ in options], [median for _, median in options], last_resort)

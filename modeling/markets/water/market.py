@@ -1,0 +1,160 @@
+"""The water market: log price per committed unit of sales and leases."""
+
+import json
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection, Engine
+
+from common.markets.water import Water
+from common.parallel import Mapper
+from db.engine import to_json
+from db.frames import read_frame
+from features.indicators import PAPER_PREDICTORS, indicator_features, load_indicators
+from modeling.learning.market import (
+    NO_ENTITY,
+    Evidence,
+    FeatureParameters,
+    FeatureSet,
+    Featurizer,
+    day_after_newest,
+    in_canonical_order,
+)
+from modeling.markets.market import Market
+from modeling.markets.water.features import (
+    ATTRIBUTE_PREFIX,
+    DURATION_CLASSES,
+    WaterFeatures,
+    categories,
+    labels,
+    money_level,
+)
+
+TERMS = ["region", "direction", "duration_years", "quantity", "committed_quantity", "attributes"]
+MAX_LEVELS = 20
+
+COLUMNS = """trade_id as observation_id, batch_id, source, trade_id as entity_id, traded_on as observed_on,
+             known_on, revision, price, currency, region, direction, duration_years, quantity,
+             committed_quantity, attributes::text"""
+
+
+@dataclass(frozen=True)
+class WaterMarket(Market):
+    settings: Water
+    anchors: ClassVar[tuple[str, ...]] = ("index", "tenure")
+    range_columns: ClassVar[tuple[str, ...]] = ("quantity", "duration_years")
+    quotes_table: ClassVar[str] = "core.water_quotes"
+
+    def cpi_series(self, history: pd.DataFrame) -> str | None:
+        """The US index deflates dollars only. Any other money must name its own."""
+        return self.settings.cpi_series or ("cpi" if history["currency"].eq("USD").all() else None)
+
+    def geography_version(self, connection: Connection) -> int | None:
+        return None
+
+    def caveats(self, evidence: Evidence, version: int | None) -> list[str]:
+        history = evidence.history
+        available = indicator_features(evidence.indicators, history[["region", "cutoff"]])
+        lacking = [name for name in PAPER_PREDICTORS if name not in available]
+        own = sorted(name for name in available if name not in PAPER_PREDICTORS)
+        caveats = [f"Left out for lack of data: {', '.join(lacking)}."] if lacking else []
+        if own:
+            caveats.append(f"Indicators beyond the paper's: {', '.join(own)}.")
+        if history["price_level"].isna().any():
+            caveats.append(
+                "No CPI is loaded for this currency and base year, so prices are modelled as nominal."
+            )
+        return caveats
+
+    def read_rows(self, connection: Connection, view: str, condition: str, **parameters: Any) -> pd.DataFrame:
+        sql = f"select {COLUMNS} from {view} where market = :market and {condition}"
+        rows = _shaped(in_canonical_order(read_frame(connection, sql, market=self.name, **parameters), TERMS))
+        return rows.assign(target=np.log(rows["price"] / rows["scale"]))
+
+    def evidence(self, connection: Connection, as_of: date, since: date | None = None) -> Evidence:
+        history = self.read_rows(connection, "core.accepted_trades", "known_on <= :as_of", as_of=as_of)
+        indicators = load_indicators(connection, as_of)
+        history["price_level"] = money_level(
+            indicators, history["cutoff"], self.cpi_series(history), self.settings.base_year
+        )
+        return Evidence(history, indicators)
+
+    def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
+        rows = terms.reindex(columns=[*TERMS, "observed_on"])
+        numbers = dict.fromkeys(["duration_years", "quantity", "committed_quantity"], float)
+        attributes = [
+            to_json(a) if isinstance(a, dict) else a for a in rows["attributes"].astype(object).fillna("{}")
+        ]
+        return _shaped(rows.astype(numbers).assign(entity_id=NO_ENTITY, attributes=attributes))
+
+    def locate(
+        self, engine: Engine, rows: pd.DataFrame, version: int | None, mapper: Mapper, remember: bool
+    ) -> pd.DataFrame:
+        return rows.assign(county=None, zone_id=None, set_aside=None)
+
+    def fit_parameters(self, training: pd.DataFrame) -> FeatureParameters:
+        deflated = training["price_level"].notna().all()
+        real = training["target"] - (np.log(training["price_level"]) if deflated else 0)
+        return {
+            "base_year": np.array([self.settings.base_year] if deflated else [], int),
+            "tenure_medians": real.groupby(training["is_sale"]).median().reindex([False, True]).to_numpy(),
+            **{
+                f"levels_{name}": np.sort(
+                    labels(training, name).value_counts().index[:MAX_LEVELS].to_numpy(str)
+                )
+                for name in categories(training)
+                if not name.startswith(ATTRIBUTE_PREFIX) or training[name].notna().any()
+            },
+        }
+
+    def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
+        return WaterFeatures(evidence, parameters, self.cpi_series(evidence.history))
+
+    def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[categories(rows)].rename(columns=lambda name: name.removeprefix(ATTRIBUTE_PREFIX))
+
+    def objections(self, feature_set: FeatureSet) -> pd.Series:
+        least, oldest = self.settings.quote_min_trades, self.settings.quote_max_age_days
+        objections = {
+            f"fewer than {least} recent trades share its region, duration class and attributes": (
+                feature_set.support < least
+            ),
+            "no recent trade shares its direction and duration class": feature_set.matrix["direction_trades"]
+            == 0,
+            f"the trades that would support it are over {oldest} days old": feature_set.support_age_days
+            > oldest,
+        }
+        first = np.select(list(objections.values()), [f"declined: {text}" for text in objections], "")
+        return pd.Series(first, feature_set.matrix.index).where(first != "")
+
+    def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:
+        """For each kind of trade, the terms of its trade of middling size."""
+        by_size = evidence.history.sort_values("committed_quantity", kind="stable")
+        kinds = by_size.groupby(categories(by_size), dropna=False)
+        middling = by_size[kinds.cumcount() == kinds["quantity"].transform("size") // 2]
+        return middling[[*TERMS, "duration_class"]].reset_index(drop=True)
+
+    def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
+        return max(pd.Timestamp(as_of).as_unit("us"), day_after_newest(evidence))
+
+    def quotes_due(self, quoted_on: date, today: pd.Timestamp) -> bool:
+        return True  # they are few, and move with the date and the indicators
+
+
+def _shaped(rows: pd.DataFrame) -> pd.DataFrame:
+    years, dates = rows["duration_years"], rows["observed_on"]
+    duration_class = np.select(
+        [years.isna(), years <= 1, years <= 10], DURATION_CLASSES[:3], DURATION_CLASSES[3]
+    )
+    attributes = pd.DataFrame(list(map(json.loads, rows["attributes"])), rows.index, dtype=str)
+    half_month = dates.dt.year * 24 + dates.dt.month * 2 + (dates.dt.day > 15)
+    return rows.assign(
+        cutoff=dates,
+        scale=rows["committed_quantity"] / rows["quantity"],
+        cluster=rows["region"].astype(str) + " " + half_month.astype(str),
+        duration_class=duration_class,
+        is_sale=years.isna(),
+    ).join(attributes.sort_index(axis=1).add_prefix(ATTRIBUTE_PREFIX))

@@ -1,0 +1,1 @@
+"""Quarterly summaries and mix-adjusted indices."""

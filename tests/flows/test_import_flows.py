@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from prefect import get_client
+
+from common.errors import PricegroveError
+from flows import corrections
+from flows.imports import import_files, import_inbox
+from flows.refresh import refresh_market
+from flows.settings import Settings
+from ingest.inbox import waiting_files
+from ingest.settings import InboxSettings
+from pricegrove.settings_file import load_settings, write_settings
+from tests.support.imports import listing, listing_importer, trade, write_csv
+
+PAGE = """<html><script type="application/ld+json">
+{"@type": "RealEstateListing", "url": "http://site.test/p/1", "datePosted": "2020-03-15",
+ "offers": {"@type": "Offer", "price": 2100, "priceCurrency": "USD"},
+ "about": {"@type": "Apartment", "floorSize": {"value": 800, "unitCode": "FTK"},
+           "geo": {"latitude": 37.7, "longitude": -122.4}}}
+</script></html>"""
+
+
+@pytest.fixture
+def load(engine, tmp_path):
+    return listing_importer(engine, tmp_path)
+
+
+def test_the_command_loads_what_it_can_and_names_what_it_cannot(cli, load):
+    write_settings(cli.home / "new", offline=True)
+    write_csv(cli.home / "a.csv", [trade(Basin="Platte"), trade(price=0)])
+    write_csv(cli.home / "b.csv", [trade(traded_on="01/02/2020", Basin="")])
+    home = {"PRICEGROVE_HOME": str(cli.home / "new")}
+    run = cli("import", "trades", "b.csv", "a.csv", "--map", "river=Basin", check=False, env=home)
+    assert run.returncode == 1
+    assert "2 rows read: 1 loaded, 0 duplicate, 1 quarantined" in run.stdout
+    assert run.stderr.splitlines()[-1].startswith("Error: b.csv: the date order is ambiguous")
+    assert "Traceback" not in run.stderr
+    assert load.rows("select unit, attributes from analytics.trades") == [("acre-foot", {"river": "Platte"})]
+
+
+def test_the_settings_file_shows_the_true_defaults(tmp_path):
+    template = write_settings(tmp_path, offline=True).read_text()
+    section = template[template.index("[imports]") : template.index("# The tables [inbox.listings]")]
+    stated = load_settings(tmp_path)
+    lines = [line.removeprefix("# ") if " = " in line else line for line in section.splitlines()]
+    (tmp_path / "pricegrove.toml").write_text("\n".join(lines))
+    shown = load_settings(tmp_path)
+    assert (shown.imports, shown.trades, shown.inbox) == (stated.imports, stated.trades, stated.inbox)
+
+
+def test_a_folder_of_tables_and_saved_pages_leaves_an_artifact_of_plain_text(run_flows, load):
+    write_csv(load.folder / "a.csv", [listing(1), listing(2, rent="<b>[ask](http://x.test)</b>")])
+    (load.folder / "posting.html").write_text(PAGE)
+    (load.folder / "posting_files").mkdir()
+    (load.folder / "posting_files/style.css").write_text("p {}")
+    (load.folder / "robots.txt").write_text("User-agent: *")
+    (load.folder / ".DS_Store").write_text("not data")
+    with run_flows():
+        import_files("listings", [str(load.folder)])
+        with get_client(sync_client=True) as client:
+            artifact = client._client.get("/artifacts/import-listings/latest").json()["data"]
+    assert load.column("select rent from analytics.listings order by 1") == [2001, 2100]
+    assert "unreadable rent" in artifact
+    assert "ask" in artifact
+    assert "<b>" not in artifact
+
+
+def test_the_inbox_sorts_its_files_and_keeps_an_incident_while_one_has_failed(run_flows, load):
+    inbox = InboxSettings(folder=load.folder, settle_seconds=0, listings={"source": "agency", "decimal": "."})
+    folder = load.folder / "listings"
+    folder.mkdir()
+    write_csv(folder / "good.csv", [listing(1)])
+    write_csv(folder / "bad.csv", [listing(2, rent="")])
+    write_csv(folder / "arriving.csv.part", [listing(3)])
+    assert waiting_files(inbox.model_copy(update={"settle_seconds": 60}), "listings") == []
+    incidents = "select count(*) from core.incidents where key like 'inbox files%' and closed_at is null"
+
+    with run_flows(Settings(offline=True, inbox=inbox)):
+        with pytest.raises(PricegroveError, match=r"bad\.csv: no row is usable \(commonest reason: no rent"):
+            import_inbox()
+        write_csv(folder / "good.csv", [listing(4)])
+        (folder / "page.html").write_text(PAGE)
+        import_inbox()
+        assert load.column(incidents) == [1]
+        (folder / "failed/bad.csv").unlink()
+        assert import_inbox() == []
+    assert load.column(incidents) == [0]
+    assert load.rows("select source, rent from analytics.listings order by 2") == [
+        ("agency", 2001),
+        ("agency", 2004),
+        ("agency", 2100),
+    ]
+    assert sorted(path.name for path in (folder / "done").iterdir()) == [
+        "2-good.csv",
+        "good.csv",
+        "page.html",
+    ]
+
+
+def test_corrections_are_recorded_and_a_retraction_replaces_a_tainted_champion(run_flows, load):
+    random = np.random.default_rng(0)
+
+    def market(first, count):
+        days = np.datetime64("2020-01-01") + random.integers(60, size=count)
+        return [
+            listing(n, posted_on=day, rent=random.integers(1800, 2600)) for n, day in enumerate(days, first)
+        ]
+
+    good = load("good.csv", [*market(0, 300), listing(999, rent=31000, sqft=4000)]).batch_id
+    bad = load("bad.csv", market(300, 50)).batch_id
+    rent = {"candidates": ["ols"], "selection_fits": 4}
+    with run_flows(Settings(offline=True, rent=rent)):
+        assert "1 still quarantined" in corrections.replay(good, "ops", "new ranges")
+        assert "1 loaded" in corrections.release(good, "ops", "a mansion", reason="rent outside")
+        refresh_market("rent")
+        with pytest.raises(PricegroveError, match="needs who and why"):
+            corrections.retract("batch", [bad], "ops", " ")
+        corrections.retract("batch", [bad], "ops", "test data")
+    assert load.rows("select action, who, why from core.actions order by action_id") == [
+        ("replay", "ops", "new ranges"),
+        ("release", "ops", "a mansion"),
+        ("retract", "ops", "test data"),
+    ]
+    assert load.column("select count(*) from analytics.rent_predictions") == [301]
+    assert load.column("select tainted from analytics.models join analytics.champions using (model_id)") == [
+        False
+    ]
+    assert True in load.column("select tainted from analytics.models")

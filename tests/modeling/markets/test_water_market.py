@@ -1,0 +1,114 @@
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from common.parallel import map_in_threads
+from features.indicators import PAPER_PREDICTORS
+from modeling.learning.dataset import Dataset
+from modeling.learning.market import Evidence
+from modeling.learning.training import training_set
+from modeling.lifecycle.backtest import POLICIES, period_starts, replay
+from modeling.markets.market import load_dataset
+from modeling.markets.water.features import money_level
+from modeling.products.serving import champion_pricer
+from modeling.reports.contest_charts import backtest_page, backtest_table
+from pricegrove.demo.indicators import simulate_indicators
+from pricegrove.demo.trades import simulate_trades
+from tests.support.imports import trade, trade_importer
+from tests.support.markets import MarketUnderTest
+
+TODAY = date(2010, 1, 15)
+INDICATORS = simulate_indicators(end=TODAY)
+
+
+@pytest.fixture(scope="module")
+def thin(new_database, tmp_path_factory):
+    """600 trades over 23 years and 12 states."""
+    folder = tmp_path_factory.mktemp("water")
+    simulate_trades(INDICATORS, 600, faulty=False).workbook.to_csv(folder / "trades.csv", index=False)
+    with new_database() as engine:
+        trade_importer(engine, folder)("trades.csv")
+        water = MarketUnderTest(engine, "water")
+        water.report = water.refresh(as_of=TODAY)
+        yield water
+
+
+def proposal(**changes):
+    terms = {"region": "CO", "direction": "ag_to_urban", "duration_years": None, "traded_on": TODAY}
+    return pd.DataFrame([terms | {"quantity": 100, "committed_quantity": 2000} | changes])
+
+
+def test_a_thin_market_widens_its_holdout_and_reports_what_it_lacks(thin):
+    predictions = thin.predictions()
+    holdout = predictions.loc[predictions["split"] == "holdout", "traded_on"]
+    assert len(holdout) >= 100 and (holdout.max() - holdout.min()).days > 2 * 365
+    assert "Left out for lack of data: PerCapIn" in thin.report.summary()
+
+
+def test_each_quote_says_what_supports_it_or_declines(thin):
+    quotes = thin.frame("select * from analytics.water_quotes")
+    given, declined = quotes[quotes["predicted_price"].notna()], quotes[quotes["predicted_price"].isna()]
+    assert len(given) and (given["supporting_trades"] >= 3).all() and (given["support_age_days"] > 0).all()
+    assert len(declined) and declined["note"].str.startswith("declined").all()
+    assert not quotes.duplicated(["region", "direction", "duration_class"]).any()
+
+
+@pytest.mark.parametrize(
+    "odd", [{"region": "ME"}, {"direction": "env_to_ag"}, {"traded_on": date(2030, 1, 1)}]
+)
+def test_a_proposal_unlike_any_recent_trade_is_declined(thin, odd):
+    usual, unusual = (
+        champion_pricer(thin.engine, thin.market).price(pd.concat([proposal(), proposal(**odd)])).itertuples()
+    )
+    assert usual.low < usual.predicted < usual.high
+    assert np.isnan(unusual.predicted) and unusual.note.startswith("declined")
+
+
+def test_a_sale_is_never_priced_from_leases(engine, tmp_path):
+    leases = [trade(traded_on=f"2020-03-{day}", duration_years=1, price=100 + day) for day in range(10, 30)]
+    trade_importer(engine, tmp_path)("trades.csv", [*leases, trade(traded_on="2020-03-30")])
+    water = MarketUnderTest(engine, "water")
+    assert water.refresh().set_aside == {"nothing comparable came before it": 1}
+    assert water.predictions()["predicted_price"].between(100, 130).all()
+
+
+def with_indicators(water, indicators):
+    dataset = load_dataset(water.engine, water.market, TODAY, None, map_in_threads)
+    history = dataset.evidence.history
+    history = history.assign(price_level=money_level(indicators, history["cutoff"], "cpi", 2009))
+    data = training_set(
+        Dataset(water.market, Evidence(history, indicators), dataset.locator, None), pd.Timestamp("2008")
+    )
+    return data.sample, data.feature_set
+
+
+def test_the_papers_predictors_are_built_and_prices_come_back_in_the_money_of_their_date(thin):
+    sample, feature_set = with_indicators(thin, INDICATORS)
+    assert set(PAPER_PREDICTORS) <= set(feature_set.optional_columns["indicators"])
+    sales = sample["is_sale"].to_numpy()
+    in_real_terms = feature_set.anchors["tenure"][sales] - np.log(sample["price_level"][sales])
+    assert np.ptp(in_real_terms) < 1e-9 < 0.2 < np.ptp(feature_set.anchors["tenure"][sales])
+
+    rebased = INDICATORS.assign(
+        value=INDICATORS["value"].mask(INDICATORS["is_index"], INDICATORS["value"] / 3)
+    )
+    _, other = with_indicators(thin, rebased)
+    np.testing.assert_allclose(other.matrix, feature_set.matrix, rtol=1e-4, atol=1e-5)
+
+
+def test_a_backtest_compares_four_policies_on_the_same_rows_and_publishes_nothing(thin):
+    ledger, predictions = thin.frame("select * from analytics.promotions"), thin.predictions()
+    dataset = load_dataset(thin.engine, thin.market, TODAY, None, map_in_threads)
+    starts = period_starts(dataset.usable(), None, pd.Timestamp("2006"))
+    result = replay(dataset, starts, map_in_threads)
+    figures = result.figures(["policy"])
+    assert [start.year for start in starts] == [2006, 2007, 2008, 2009]
+    assert tuple(figures["policy"]) == POLICIES
+    assert set(figures["rows"]) == {(predictions["traded_on"] >= "2006").sum()}
+    assert "Simulated data" in backtest_table(result, simulated=True)
+    assert "data:image/png" in backtest_page(result, thin.market, simulated=True)
+    assert thin.frame("select * from analytics.promotions").equals(ledger) and thin.predictions().equals(
+        predictions
+    )

@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+
+from tests.support.analysts import add_listings, add_trades, ask, change
+
+
+def test_rent_comparables_equal_a_search_of_every_listing(engine):
+    rng = np.random.default_rng(0)
+    count = 1200
+    rows = pd.DataFrame(
+        {
+            "posted_on": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(300, size=count), "D"),
+            "lat": rng.normal(37.8, 0.015, count),
+            "lon": rng.normal(-122.3, 0.015, count),
+            "sqft": rng.lognormal(6.7, 0.3, count),
+            "bedrooms": rng.choice([0, 1, 2, 3, np.nan], count),
+            "dwelling_id": rng.integers(700, size=count),
+        }
+    )
+    add_listings(engine, rows, "march.csv")
+    found = ask(
+        engine,
+        """select l.source_row - 2 as subject, c.source_row - 2 as comparable, c.source_file
+           from core.listings l, analytics.rent_comparables(l.listing_id) c
+           where l.source_row < 42 order by l.source_row, c.rank""",
+    )
+    assert set(found["source_file"]) == {"march.csv"}
+    for subject in rows.head(40).itertuples():
+        earlier = rows[rows["posted_on"] < subject.posted_on]
+        others = earlier[earlier["dwelling_id"] != subject.dwelling_id]
+        rooms = (1.5 * (others["bedrooms"] - subject.bedrooms).abs().clip(upper=2)).fillna(1)
+        unlikeness = (
+            (111.2 * (others["lat"] - subject.lat)) ** 2
+            + (111.2 * np.cos(np.radians(subject.lat)) * (others["lon"] - subject.lon)) ** 2
+            + (np.log(others["sqft"] / subject.sqft) / 0.2) ** 2
+            + ((earlier["posted_on"].max() - others["posted_on"]).dt.days / 120) ** 2
+            + (0 if np.isnan(subject.bedrooms) else rooms**2)
+        )
+        expected = others.loc[unlikeness.sort_values().index].drop_duplicates("dwelling_id").index[:5]
+        assert found.loc[found["subject"] == subject.Index, "comparable"].tolist() == expected.tolist()
+
+
+def test_rent_comparables_were_known_and_still_stand(engine):
+    add_listings(
+        engine,
+        {
+            "posted_on": ["2013-01-01", "2020-01-01", "2020-01-02", "2020-02-01", "2020-01-03"],
+            "known_on": ["2013-01-01", "2020-03-01", "2020-01-02", "2020-02-01", "2020-01-03"],
+            "rent": [1, 2, 3, 4, 5],
+            "lat": [37.8, 37.8, 37.8, 37.8, 38.8],
+        },
+    )
+    change(engine, "update core.listings set retracted = true where rent = 3")
+    found = ask(engine, "select rent from analytics.rent_comparables_at(37.8, -122.3, 700, 1, '2020-02-01')")
+    assert found["rent"].tolist() == [1]
+    assert ask(engine, "select * from analytics.rent_comparables_at(null, 1e9, -5)").empty
+
+
+def test_water_comparables_prefer_like_terms_and_never_mix_leases_with_sales(engine):
+    high, low = {"reliability": "High"}, {"reliability": "Low"}
+    trades = [
+        ("2020-05-01", "CA", high, None, 100),
+        ("2020-04-30", "CA", high, 1, 100),  # a lease
+        ("2020-05-01", "CA", high, None, 100),  # the same day
+        ("2020-04-29", "NV", high, None, 100),
+        ("2020-04-28", "CA", low, None, 100),
+        ("2020-04-20", "CA", high, None, 9000),
+        ("2020-04-01", "CA", high, None, 110),
+        ("2018-01-01", "CA", high, None, 100),
+    ]
+    add_trades(
+        engine,
+        pd.DataFrame(trades, columns=["traded_on", "region", "attributes", "duration_years", "quantity"]),
+    )
+    found = ask(
+        engine,
+        "select c.* from core.trades t, analytics.water_comparables(t.trade_id) c where t.source_row = 2",
+    )
+    assert (found["source_row"] - 2).tolist() == [6, 5, 7, 4, 3]
+    assert found["differing_terms"].tolist() == [0, 0, 0, 1, 1]
+    assert set(found["source_file"]) == {"trades.csv"}

@@ -1,0 +1,177 @@
+"""`up` as its users meet it: real servers, a real worker, a webhook and a browser."""
+
+import json
+import os
+import shutil
+import signal
+from datetime import UTC, datetime, timedelta
+from uuid import uuid4
+
+import httpx
+import psutil
+import psycopg2
+import pytest
+
+from flows.jobs import JOBS
+from flows.webhook import WEBHOOK_VARIABLE
+from pricegrove.demo.loopback import serve
+from tests.support.browser import signed_in
+from tests.support.operations import NO_SCHEDULES, Up, Webhook, eventually, is_gone, rows, toml, value
+
+YEARLY = {"housekeeping": "0 0 29 2 *", "timezone": "America/Los_Angeles", "settle_seconds": 0}
+SETTINGS = toml(schedules=NO_SCHEDULES | YEARLY, inbox={"settle_seconds": 0})
+TAG, LINK = "<img src=x onerror=document.title=7>", "[a](http://127.0.0.1:9/) **b** x@y.test"
+
+
+@pytest.fixture(scope="module")
+def receiver():
+    return Webhook()
+
+
+@pytest.fixture(scope="module")
+def service(module_standalone, receiver):
+    with serve(receiver) as address:
+        cli = module_standalone(**{WEBHOOK_VARIABLE: address})
+        cli.configure("simulated = true\n" + SETTINGS)
+        (cli.home / "flows.py").write_text("raise SystemExit('the wrong module')")
+        service = Up(cli)
+        yield service
+        service.stop()
+
+
+@pytest.fixture
+def up(service):
+    return service.start()
+
+
+@pytest.fixture(scope="module")
+def story(service, weekly_files):
+    """A file is dropped in the inbox. Returns the runs of the inbox and of the refresh that follows."""
+    up = service.start()
+    (folder := up.cli.home / "inbox" / "listings").mkdir(parents=True)
+    with open(shutil.copy(weekly_files[0], folder), "a") as file:
+        file.write(f"{LINK},2020-01-01,38.0,-121.0,{TAG},700,1,1,\n")
+    inbox = up.api.start("inbox")
+    assert up.api.outcome(inbox) == "COMPLETED"
+    sql = "select flow_run_id from core.runs where job = 'rent refresh'"
+    ((refresh,),) = eventually(lambda: rows(up.engine, sql))
+    assert up.api.outcome(refresh) == "COMPLETED"
+    return inbox, str(refresh)
+
+
+def test_what_up_prints_lets_people_in_and_nothing_else_does(up):
+    with psycopg2.connect(up.printed["Analysts"]) as connection, connection.cursor() as cursor:
+        cursor.execute("select count(*) from analytics.champions")
+        with pytest.raises(psycopg2.errors.InsufficientPrivilege):
+            cursor.execute("select * from prefect.flow_run")
+    address = f"{up.printed['Prefect UI']}/api/deployments/filter"
+    refused = httpx.post(address, headers={"Origin": "http://other.example"}, trust_env=False)
+    assert refused.status_code == 401 and "access-control-allow-origin" not in refused.headers
+    listening = psutil.Process(up.pid("prefect")).net_connections()
+    assert {socket.laddr.ip for socket in listening if socket.status == "LISTEN"} == {"127.0.0.1"}
+    assert json.loads(up.cli("status", "--check", "--json").stdout)["ok"]
+
+
+def test_starting_twice_leaves_one_set_of_schedules(up):
+    assert "already running" in up.cli("up", check=False).stderr
+    assert sorted(deployment["name"] for deployment in up.api.deployments()) == sorted(
+        job.name for job in JOBS
+    )
+    (entry,) = up.api.deployment("housekeeping")["schedules"]
+    assert (entry["schedule"]["cron"], entry["schedule"]["timezone"]) == ("0 0 29 2 *", "America/Los_Angeles")
+
+
+def test_new_data_leads_to_one_refresh_and_the_promotion_is_announced(up, story, receiver):
+    assert value(up.engine, "select estimator from analytics.champions") == "extra_trees"
+    assert value(up.engine, "select count(*) from core.runs where flow = 'refresh'") == 1
+    assert set(receiver.kinds()) == {"promotion"}
+    assert len({body["id"] for body in receiver.received}) == len(receiver.received)
+
+
+def test_the_ui_tells_the_story_and_scraped_text_stays_text(up, story):
+    inbox, refresh = story
+    with signed_in(up) as ui:
+        ui.open_artifact(inbox, "inbox")
+        ui.see(TAG)
+        ui.see(LINK)
+        assert ui.page.title() != "7"
+        assert ui.page.locator("img[src='x'], a[href*=':9/'], a[href^=mailto]").count() == 0
+        ui.screenshot("import")
+        ui.open(f"runs/flow-run/{refresh}")
+        ui.see("refresh rent")
+        ui.page.get_by_role("tab", name="Task Runs").click()
+        ui.see("train extra_trees")
+        ui.screenshot("run")
+        ui.open_artifact(refresh, "rent-refresh")
+        ui.see("Decision: promoted")
+        ui.see("Simulated data")
+        ui.page.wait_for_function("[...document.images].some(image => image.naturalWidth > 500)")
+        ui.screenshot("decision")
+
+
+def test_an_operator_rolls_back_from_the_ui_and_it_is_recorded(up, story):
+    with signed_in(up) as ui:
+        ui.run_deployment("rollback", market="rent", who="Night shift", why="prices look high")
+    eventually(lambda: value(up.engine, "select estimator from analytics.champions") == "baseline")
+    assert rows(up.engine, "select action, who, why from core.actions") == [
+        ("rollback", "Night shift", "prices look high")
+    ]
+
+
+def test_an_edit_of_the_settings_is_followed_and_a_typo_is_an_incident(up, receiver):
+    up.cli.configure("simulated = true\n" + SETTINGS.replace("timezone", "timezon"))
+    eventually(lambda: receiver.kinds("settings invalid") == ["incident"])
+    up.cli.configure("simulated = true\n" + SETTINGS.replace("Los_Angeles", "Denver"))
+    eventually(lambda: receiver.kinds("settings invalid") == ["incident", "recovery"])
+    (entry,) = up.api.deployment("housekeeping")["schedules"]
+    assert entry["schedule"]["timezone"] == "America/Denver"
+
+
+def test_children_that_die_are_started_again(up):
+    servers = {name: up.pid(name) for name in ("postgres", "prefect", "worker")}
+    for pid in servers.values():
+        os.kill(pid, signal.SIGKILL)
+    eventually(lambda: "worker process has died" in up.output.read_text())
+    assert up.api.outcome(up.api.start("backup")) == "COMPLETED"
+    assert all(up.pid(name) != pid for name, pid in servers.items())
+
+
+def test_sigterm_stops_everything_and_runs_missed_meanwhile_become_one(up):
+    everything = psutil.Process(up.process.pid).children(recursive=True)
+    assert up.stop() == 0
+    assert len(everything) > 3 and all(map(is_gone, everything))
+    with up.workspace.database() as engine:
+        # What Prefect's scheduler had queued ahead, as it stands after an outage of twenty hours.
+        for hours in range(1, 21):
+            state = {"scheduled_time": (due := datetime.now(UTC) - timedelta(hours=hours)).isoformat()}
+            rows(engine, QUEUE_RUN, run=uuid4(), state=uuid4(), due=due, details=state)
+        stranded = value(engine, QUEUE_RUN, run=uuid4(), state=uuid4(), due=due, details=state)
+        rows(engine, STRAND_RUN, run=stranded, due=due)
+    up.start()
+    missed = """select state_name, count(*) from prefect.flow_run
+                where auto_scheduled and expected_start_time < now() group by 1 order by 1"""
+    eventually(lambda: rows(up.engine, missed) == [("Completed", 1), ("Crashed", 1), ("Skipped", 19)])
+    assert (
+        value(
+            up.engine, "select count(*) from core.runs where job = 'housekeeping' and outcome = 'completed'"
+        )
+        == 1
+    )
+
+
+QUEUE_RUN = """
+    with run as (
+        insert into prefect.flow_run (
+            id, name, flow_id, deployment_id, work_queue_id, tags, auto_scheduled, expected_start_time,
+            next_scheduled_start_time, state_id, state_type, state_name, state_timestamp)
+        select :run, 'missed', flow_id, id, work_queue_id, tags, true, :due,
+               :due, :state, 'SCHEDULED', 'Late', :due
+        from prefect.deployment where name = 'housekeeping' returning id
+    )
+    insert into prefect.flow_run_state (id, flow_run_id, type, name, timestamp, state_details)
+    select :state, id, 'SCHEDULED', 'Late', :due, :details from run returning flow_run_id
+"""
+STRAND_RUN = """
+    update prefect.flow_run set state_type = 'PENDING', state_name = 'Pending' where id = :run;
+    update prefect.flow_run_state set type = 'PENDING', name = 'Pending' where flow_run_id = :run
+"""

@@ -1,0 +1,80 @@
+"""For the tests of analysts' products: rows put straight into the tables, and short ways to ask."""
+
+import json
+
+import pandas as pd
+
+from db.analyst_query import run_as_analyst
+from db.engine import execute
+from db.frames import copy_frame, read_frame
+from db.standing import mark_screened
+
+
+def ask(engine, sql, **parameters):
+    with engine.connect() as connection:
+        return read_frame(connection, sql, **parameters)
+
+
+def change(engine, sql, **parameters):
+    with engine.begin() as connection:
+        execute(connection, sql, **parameters)
+
+
+def answer_of(engine, statement, timeout_seconds=30):
+    with run_as_analyst(engine, statement, timeout_seconds) as answer:
+        return [dict(zip(answer.columns, row, strict=True)) for rows in answer.batches for row in rows]
+
+
+def add_listings(engine, rows, origin="listings.csv"):
+    """Columns that `rows` lacks describe a one-bedroom flat, and each row is a dwelling of its own."""
+    usual = {"lat": 37.8, "lon": -122.3, "rent": 2000.0, "sqft": 700.0, "bedrooms": 1.0}
+    with engine.begin() as connection:
+        rows = _in_new_batch(connection, "listings", origin, rows, usual)
+        if "dwelling_id" not in rows:
+            rows["dwelling_id"] = rows["batch_id"] * 10**7 + rows["source_row"]
+        copy_frame(connection, "core.listings", _dated(rows, "posted_on"))
+        mark_screened(connection, "rent")
+
+
+def add_trades(engine, rows, origin="trades.csv"):
+    """Columns that `rows` lacks describe a sale in California."""
+    usual = {"region": "CA", "quantity": 100.0, "price": 2000.0, "date_precision": "day"}
+    with engine.begin() as connection:
+        rows = _in_new_batch(connection, "trades", origin, rows, usual)
+        years = rows.get("duration_years", pd.Series(index=rows.index, dtype=float))
+        rows["committed_quantity"] = rows["quantity"] * years.fillna(20)
+        copy_frame(connection, "core.trades", _dated(rows, "traded_on"))
+        mark_screened(connection, "water")
+
+
+def _in_new_batch(connection, kind, origin, rows, usual):
+    batch_id = execute(
+        connection,
+        """insert into core.batches (kind, source, origin, status)
+           values (:kind, 'test', :origin, 'loaded') returning batch_id""",
+        kind=kind,
+        origin=origin,
+    ).scalar()
+    rows = pd.DataFrame(rows).reset_index(drop=True)
+    rows = rows.assign(**{name: value for name, value in usual.items() if name not in rows})
+    numbers = rows.index + 2
+    return rows.assign(
+        batch_id=batch_id, source="test", source_row=numbers, source_id=f"{batch_id}-" + numbers.astype(str)
+    )
+
+
+def _dated(rows, column):
+    days = pd.to_datetime(rows[column]).dt.date
+    return rows.assign(**{column: days, "known_on": pd.to_datetime(rows.get("known_on", days)).dt.date})
+
+
+def box(west, east, south=37, north=38):
+    corners = [[west, south], [east, south], [east, north], [west, north], [west, south]]
+    return {"type": "Polygon", "coordinates": [corners]}
+
+
+def write_areas(folder, shapes):
+    features = [{"type": "Feature", "properties": names, "geometry": shape} for names, shape in shapes]
+    path = folder / "areas.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    return path
