@@ -17,6 +17,8 @@ from benchmarks.measure import SHARED, measure
 from db.access import open_analyst_engine
 from db.engine import execute
 from db.frames import copy_frame, read_frame
+from db.standing import mark_screened
+from flows.context import Context
 from ingest.geography.zone_files import import_zones
 from modeling.summaries.update import update_summaries
 from pricegrove.demo.rentals import Rentals, simulate_listings
@@ -48,14 +50,20 @@ def main(size: int) -> None:
             import_zones(engine, [ZONES])
             _load(engine, rows.iloc[:-DAILY_LISTINGS])
             with measure(f"summarise {len(rows):,} listings"):
-                update_summaries(engine, "rent")
+                _summarise(context)
             _load(engine, rows.iloc[-DAILY_LISTINGS:])
             with measure(f"summarise after {DAILY_LISTINGS:,} more"):
-                update_summaries(engine, "rent")
+                _summarise(context)
             with measure("summarise with nothing new"):
-                update_summaries(engine, "rent")
+                _summarise(context)
             _report_trend(engine, rentals)
             _time_look_ups(open_analyst_engine(engine), rows.sample(SUBJECTS, random_state=0))
+
+
+def _summarise(context: Context) -> None:
+    with context.engine.begin() as connection:
+        mark_screened(connection, "rent")
+        update_summaries(connection, context.market("rent"))
 
 
 def _load(engine: Engine, rows: pd.DataFrame) -> None:

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 def update_products(market_name: str) -> None:
     """Bring the market's summaries up to date, and answer its waiting requests."""
     context = current()
-    step(f"summarise {market_name} by quarter", update_summaries, context.engine, market_name)
+    with context.engine.begin() as connection:
+        update_summaries(connection, context.market(market_name))
     if answered := step("answer analysts' requests", answer_requests, context, market_name):
         log.info("Answered %s %s requests.", f"{answered:,}", market_name)

@@ -21,7 +21,7 @@ declare
     chosen record;
 begin
     before := coalesce(before, current_date);
-    select max(posted_on) into newest from core.listings where posted_on < before and not retracted;
+    select max(posted_on) into newest from core.accepted_listings where market = 'rent' and posted_on < before;
     if num_nulls(newest, at_lat, at_lon, of_sqft) > 0 or of_sqft <= 0 or abs(at_lat) > 90 or abs(at_lon) > 180 then
         return;
     end if;
@@ -43,12 +43,12 @@ begin
             lateral (
                 select listing_id, dwelling_id, posted_on, sqft, bedrooms,
                        sqrt(((lat - at_lat) * km_north) ^ 2 + ((lon - at_lon) * km_east) ^ 2) as km
-                from core.listings
-                where core.square(lat, lon) = square
+                from core.accepted_listings
+                where market = 'rent' and core.square(lat, lon) = square
                   and posted_on between newest - case when reach < widest then ceil(120 * reach) else 1e5 end::integer
                                     and newest
                   and sqft between of_sqft / exp(0.2 * reach) and of_sqft * exp(0.2 * reach)
-                  and known_on < before and not retracted and dwelling_id is distinct from other_than_dwelling
+                  and known_on < before and dwelling_id is distinct from other_than_dwelling
                 offset 0 -- one short index scan a square, whatever the statistics say
             ) in_square
             where km <= reach
@@ -84,7 +84,7 @@ create or replace function analytics.rent_comparables(of_listing bigint) returns
     select c.*
     from core.listings l,
          analytics.rent_comparables_at(l.lat, l.lon, l.sqft, l.bedrooms, l.posted_on, l.dwelling_id) c
-    where l.listing_id = of_listing
+    where l.listing_id = of_listing and l.market = 'rent'
     order by c.rank
 $$;
 comment on function analytics.rent_comparables is
@@ -104,9 +104,9 @@ create or replace function analytics.water_comparables_at(
 set enable_sort = off -- so as to walk back from the date and stop, not sort the whole history
 as $$
     with earlier as not materialized (
-        select * from core.trades
+        select * from core.accepted_trades
         where traded_on < coalesce(before, current_date) and known_on < coalesce(before, current_date)
-          and not retracted and analytics.duration_class(duration_years) = analytics.duration_class(of_duration_years)
+          and market = 'water' and analytics.duration_class(duration_years) = analytics.duration_class(of_duration_years)
     ), alike as (
         select * from earlier
         where region = in_region and attributes @> of_attributes and (direction = of_direction or of_direction is null)
@@ -146,7 +146,7 @@ create or replace function analytics.water_comparables(of_trade bigint) returns 
     select c.*
     from core.trades t,
          analytics.water_comparables_at(t.region, t.quantity, t.duration_years, t.direction, t.attributes, t.traded_on) c
-    where t.trade_id = of_trade
+    where t.trade_id = of_trade and t.market = 'water'
     order by c.rank
 $$;
 comment on function analytics.water_comparables is

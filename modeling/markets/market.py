@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Engine
 from common.parallel import Mapper
 from modeling.learning.dataset import Dataset, Locator
 from modeling.learning.market import Evidence, Learnable
+from modeling.markets.quarters import Quarters
 
 
 class Market(Learnable, ABC):
@@ -61,6 +62,10 @@ class Market(Learnable, ABC):
     @abstractmethod
     def quotes_due(self, quoted_on: date, today: pd.Timestamp) -> bool:
         """Whether standard quotes of that date need repricing though the champion is the same."""
+
+    @abstractmethod
+    def quarters(self, connection: Connection) -> Quarters:
+        """Its rows as the summaries and indices take them."""
 
     def locator(self, engine: Engine, mapper: Mapper) -> Locator:
         return lambda rows, version, remember: self.locate(engine, rows, version, mapper, remember)

@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 
 from db.engine import execute, to_json
 from db.frames import read_frame
+from features.areas import AreaFinder
 from features.geography import credits
 from modeling.learning.metrics import MIN_GROUP_ROWS, error_figures
 from modeling.markets.market import Market
 from modeling.products.prices import price_unit
-from modeling.summaries.areas import AreaFinder
 
 QUARTERS_SHOWN = 4
 ERROR_METRICS = ["rows", "mdape", "median_bias", "coverage"]

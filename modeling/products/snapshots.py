@@ -76,7 +76,8 @@ def take_snapshot(
             raise PricegroveError("nothing is published yet; run `pricegrove refresh` first")
         for market in markets:  # and so that no load lands between the summaries and the copies
             held.enter_context(exclusive(engine, market.observations))
-            update_summaries(engine, market.name)
+            with engine.begin() as connection:
+                update_summaries(connection, market)
         models = {market.name: freeze(engine, market) for market in markets if market.name in crowned}
         with engine.execution_options(isolation_level="REPEATABLE READ").begin() as connection:
             execute(

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from modeling.markets.quarters import is_matched
+
 CONFIDENCE = 0.95
 MIN_EFFECTIVE_CLUSTERS = 4
 TRIMMING_ROUNDS = 2
@@ -70,12 +72,6 @@ def changes(clusters: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
             "matched": totals["matched"],
         }
     )
-
-
-def is_matched(stratum: np.ndarray, later: np.ndarray) -> np.ndarray:
-    """For each row, whether its stratum has rows in both periods."""
-    late = np.bincount(stratum, later)
-    return ((late > 0) & (late < np.bincount(stratum)))[stratum]
 
 
 def _in_both_periods(rows: pd.DataFrame) -> pd.DataFrame:

@@ -3,51 +3,58 @@
 from datetime import date
 from functools import lru_cache
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection
 
-from db.engine import exclusive, execute
+from db.engine import execute, lock
 from db.frames import copy_frame
-from modeling.summaries.quarters import Quarters, RentQuarters, WaterQuarters, in_quarter, summarise
+from modeling.markets.market import Market
+from modeling.markets.quarters import Quarters
+from modeling.summaries.cells import summarise
 
-QUARTERS_OF: dict[str, type[RentQuarters | WaterQuarters]] = {"rent": RentQuarters, "water": WaterQuarters}
 SOLID_QUARTER_ROWS = 30
 
 
-def update_summaries(engine: Engine, market: str) -> list[date]:
-    """Return the quarters that were summarised anew."""
-    # One snapshot for the list of touched quarters and for their rows: what lands meanwhile stays listed.
-    with (
-        exclusive(engine, f"summaries of {market}"),
-        engine.execution_options(isolation_level="REPEATABLE READ").begin() as connection,
-    ):
-        quarters = QUARTERS_OF[market](connection)
-        touched = _take_touched(connection, quarters)
-        if not touched:
-            return []
-        _recount(connection, quarters, touched)
-        due = _relink(connection, market, touched)
-        rows_of = lru_cache(maxsize=2)(quarters.rows)
-        for quarter, link in due.items():
-            earlier = rows_of(link) if link else None
-            cells = summarise(quarters, rows_of(quarter), earlier)
-            key = {"market": market, "quarter": quarter}
-            execute(
-                connection,
-                "delete from core.quarter_cells where market = :market and quarter = :quarter",
-                **key,
-            )
-            copy_frame(connection, "core.quarter_cells", cells.assign(**key))
-        _chain(connection, market, min(touched))
+def update_summaries(connection: Connection, market: Market) -> list[date]:
+    """Summarise the accepted rows, in the caller's transaction. Returns the quarters that were made anew."""
+    lock(connection, f"summaries of {market.name}")
+    quarters = market.quarters(connection)
+    # The marks are taken before any row is read, so a load that lands meanwhile leaves its own for next time.
+    touched = _take_touched(connection, quarters)
+    if not touched:
+        return []
+    _recount(connection, quarters, touched)
+    due = _relink(connection, market.name, touched)
+    rows_of = lru_cache(maxsize=2)(quarters.rows)
+    for quarter, link in due.items():
+        key = {"market": market.name, "quarter": quarter}
+        execute(
+            connection, "delete from core.quarter_cells where (market, quarter) = (:market, :quarter)", **key
+        )
+        earlier = rows_of(link) if link else None
+        copy_frame(
+            connection, "core.quarter_cells", summarise(quarters, rows_of(quarter), earlier).assign(**key)
+        )
+    _chain(connection, market.name, min(touched))
     return list(due)
 
 
 def _take_touched(connection: Connection, quarters: Quarters) -> set[date]:
+    """A quarter with pending rows stays marked, since it changes again when they are screened."""
+    market = quarters.declaration
     touched = execute(
         connection,
-        """with taken as (delete from core.touched_quarters where market = :market returning quarter)
-           select quarter from taken
-           union select quarter from core.quarters where market = :market and recipe <> :recipe""",
-        market=quarters.market,
+        f"""with taken as (delete from core.touched_quarters where market = :market returning quarter),
+            marked_again as (
+                insert into core.touched_quarters
+                select distinct market, date_trunc('quarter', {market.date_field}::timestamp)::date
+                from core.{market.observations}
+                where market = :market and not retracted and (
+                    revision > coalesce((select revision from core.screened where market = :market), 0)
+                    or known_on > (select known_through from core.screened where market = :market))
+            )
+            select quarter from taken
+            union select quarter from core.quarters where market = :market and recipe <> :recipe""",
+        market=market.name,
         recipe=quarters.recipe(),
     )
     return set(touched.scalars())
@@ -55,16 +62,19 @@ def _take_touched(connection: Connection, quarters: Quarters) -> set[date]:
 
 def _recount(connection: Connection, quarters: Quarters, touched: set[date]) -> None:
     """A quarter that is left with no rows goes, and its cells with it."""
-    market = quarters.market
+    market = quarters.declaration
     gone = "delete from core.quarters where market = :market and quarter = any (:touched)"
-    execute(connection, gone, market=market, touched=list(touched))
+    execute(connection, gone, market=market.name, touched=list(touched))
     for quarter in touched:
         execute(
             connection,
             f"""insert into core.quarters (market, quarter, recipe, observations, last_on)
-                select :market, :quarter, :recipe, count(*), max({quarters.date_column})
-                from {in_quarter(quarters)} having count(*) > 0""",
-            market=market,
+                select :market, :quarter, :recipe, count(*), max({market.date_field})
+                from core.accepted_{market.observations}
+                where market = :market and {market.date_field} >= :quarter
+                  and {market.date_field} < (cast(:quarter as date) + interval '3 months')::date
+                having count(*) > 0""",
+            market=market.name,
             quarter=quarter,
             recipe=quarters.recipe(),
         )

@@ -14,8 +14,8 @@ def areas(file: Path | None, name_property: str | None, counties: bool) -> None:
     if counties == (file is not None):
         raise click.UsageError("Give either FILE or --counties.")
     from db.engine import execute
+    from features.areas import OUTSIDE
     from ingest.areas import clear_areas, import_areas
-    from modeling.summaries.areas import OUTSIDE
     from modeling.summaries.update import update_summaries
     from pricegrove.workspace import session
 
@@ -24,8 +24,8 @@ def areas(file: Path | None, name_property: str | None, counties: bool) -> None:
             clear_areas(context.engine)
         else:
             click.echo(import_areas(context.engine, file, name_property).summary())
-        update_summaries(context.engine, "rent")
-        with context.engine.connect() as connection:
+        with context.engine.begin() as connection:
+            update_summaries(connection, context.market("rent"))
             inside, total = execute(
                 connection,
                 """select coalesce(sum(listings) filter (where area <> :outside), 0),

@@ -16,10 +16,9 @@ from common.errors import PricegroveError
 from db.access import open_analyst_engine
 from db.analyst_query import run_as_analyst
 from ingest.areas import import_areas
-from modeling.summaries.update import update_summaries
 from pricegrove.export import export_view
 from pricegrove.output import write_csv, write_rows
-from tests.support.analysts import add_listings, box, write_areas
+from tests.support.analysts import add_listings, box, summarise, write_areas
 
 HOSTILE = '=HYPERLINK("x") é'
 
@@ -58,7 +57,7 @@ def test_a_terminal_gets_a_table_without_control_characters(capsys, monkeypatch)
 def export(engine, tmp_path):
     add_listings(engine, {"posted_on": "2020-01-02", "lon": [-122.3, -100.5], "bedrooms": [1, None]})
     import_areas(engine, write_areas(tmp_path, [({"name": HOSTILE}, box(-123, -122))]))
-    update_summaries(engine, "rent")
+    summarise(engine, "rent")
     run = partial(run_as_analyst, open_analyst_engine(engine), timeout_seconds=30)
 
     def export(view, file_format, where="true"):

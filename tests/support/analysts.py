@@ -8,6 +8,9 @@ from db.analyst_query import run_as_analyst
 from db.engine import execute
 from db.frames import copy_frame, read_frame
 from db.standing import mark_screened
+from flows.settings import Settings
+from modeling.markets.families import market_of
+from modeling.summaries.update import update_summaries
 
 
 def ask(engine, sql, **parameters):
@@ -18,6 +21,14 @@ def ask(engine, sql, **parameters):
 def change(engine, sql, **parameters):
     with engine.begin() as connection:
         execute(connection, sql, **parameters)
+
+
+def summarise(engine, market="rent"):
+    """`market` is a name or a declaration. Returns the quarters that were made anew."""
+    settings = Settings()
+    declaration = settings.declaration(market) if isinstance(market, str) else market
+    with engine.begin() as connection:
+        return update_summaries(connection, market_of(declaration, settings.accessibility))
 
 
 def answer_of(engine, statement, timeout_seconds=30):

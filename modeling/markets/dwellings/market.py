@@ -28,6 +28,7 @@ from modeling.learning.market import (
     in_canonical_order,
 )
 from modeling.markets.dwellings.features import ACCESS_PREFIX, LOOKBACK_DAYS, RentFeatures
+from modeling.markets.dwellings.quarters import DwellingQuarters
 from modeling.markets.market import Market
 
 TERMS = ["lat", "lon", "sqft", "bedrooms", "bathrooms"]
@@ -112,6 +113,9 @@ class DwellingMarket(Market):
             columns=["bedrooms", "sqft"],
         )
         return housing_zones(connection, version).merge(units, how="cross")
+
+    def quarters(self, connection: Connection) -> DwellingQuarters:
+        return DwellingQuarters(connection, self.settings)
 
     def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
         return day_after_newest(evidence)

@@ -32,6 +32,7 @@ from modeling.markets.water.features import (
     labels,
     money_level,
 )
+from modeling.markets.water.quarters import WaterQuarters
 
 TERMS = ["region", "direction", "duration_years", "quantity", "committed_quantity", "attributes"]
 MAX_LEVELS = 20
@@ -136,6 +137,9 @@ class WaterMarket(Market):
         kinds = by_size.groupby(categories(by_size), dropna=False)
         middling = by_size[kinds.cumcount() == kinds["quantity"].transform("size") // 2]
         return middling[[*TERMS, "duration_class"]].reset_index(drop=True)
+
+    def quarters(self, connection: Connection) -> WaterQuarters:
+        return WaterQuarters(connection, self.settings)
 
     def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
         return max(pd.Timestamp(as_of).as_unit("us"), day_after_newest(evidence))

@@ -23,11 +23,10 @@ from ingest.listings.load import Listings
 from ingest.trades.load import Trades
 from modeling.lifecycle.refresh import Options, refresh
 from modeling.products.snapshots import FROZEN_VIEWS
-from modeling.summaries.update import update_summaries
 from pricegrove.cli import cli as pricegrove
 from pricegrove.demo.city import CENTRE_LAT, CENTRE_LON, simulate_city
 from pricegrove.settings_file import load_settings
-from tests.support.analysts import answer_of, ask, change
+from tests.support.analysts import answer_of, ask, change, summarise
 
 SETTINGS = """
 offline = true
@@ -58,7 +57,7 @@ def trades():
 
 def run_refresh(context, market, **options):
     refresh(context.engine, context.market(market), Options(**options))
-    update_summaries(context.engine, market)
+    summarise(context.engine, market)
 
 
 @pytest.fixture(scope="module")

@@ -5,12 +5,11 @@ import pytest
 from common.errors import PricegroveError
 from ingest.areas import clear_areas, import_areas
 from ingest.geography.zone_files import import_zones
-from modeling.summaries.update import update_summaries
-from tests.support.analysts import add_listings, ask, box, write_areas
+from tests.support.analysts import add_listings, ask, box, summarise, write_areas
 
 
 def summary(engine):
-    update_summaries(engine, "rent")
+    summarise(engine, "rent")
     return dict(ask(engine, "select area, dwellings from analytics.rent_summary").to_numpy())
 
 

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 from modeling.summaries.matched_change import changes, contributions
-from modeling.summaries.update import update_summaries
 from pricegrove.demo.city import simulate_city
-from tests.support.analysts import add_listings, add_trades, ask, change
+from tests.support.analysts import add_listings, add_trades, ask, change, summarise
 
 Q1, Q2, Q3, Q4 = (date(2020, month, 1) for month in (1, 4, 7, 10))
 
@@ -32,7 +31,7 @@ def test_a_dwelling_counts_once_at_its_last_rent(engine):
     }
     add_listings(engine, reposts)
     add_listings(engine, {"posted_on": "2020-02-01", "rent": [1000, 2000, 5000], "bedrooms": [1, 1, None]})
-    update_summaries(engine, "rent")
+    summarise(engine, "rent")
 
     summary = ask(engine, "select * from analytics.rent_summary order by bedrooms")
     assert summary[["dwellings", "listings", "median_rent"]].to_numpy().tolist() == [
@@ -48,7 +47,7 @@ def test_a_dwelling_counts_once_at_its_last_rent(engine):
 def test_a_shift_in_the_mix_is_not_a_change_in_rents(engine):
     add_listings(engine, street("2020-02-15", 1))
     add_listings(engine, pd.concat([street("2020-05-15", 1.03), *[street("2020-05-15", 1.03).tail(10)] * 5]))
-    update_summaries(engine, "rent")
+    summarise(engine, "rent")
 
     first, second = ask(engine, "select * from analytics.rent_summary order by quarter").itertuples()
     assert second.median_rent / first.median_rent > 1.3
@@ -66,7 +65,7 @@ def test_reposts_over_the_end_of_a_quarter_do_not_hide_the_change(engine):
     add_listings(
         engine, pd.concat([market(day, 2, dwelling_id=range(40)) for day in ("2020-03-31", "2020-04-01")])
     )
-    update_summaries(engine, "rent")
+    summarise(engine, "rent")
     found = ask(
         engine, "select mix_adjusted_change from analytics.rent_index where area = '(all)' order by quarter"
     )
@@ -81,7 +80,7 @@ def test_the_index_recovers_the_trend_of_the_simulated_city(engine):
         city.listings[clean].drop(columns=["id", "repost_of"]).assign(dwelling_id=city.truth["dwelling"])
     )
     add_listings(engine, listings)
-    update_summaries(engine, "rent")
+    summarise(engine, "rent")
 
     index = ask(engine, "select * from analytics.rent_index where area = '(all)' order by quarter")
     truth = city.trend.groupby(city.trend.index.to_period("Q")).mean().to_numpy()
@@ -113,15 +112,15 @@ def test_intervals_cover_the_true_change_as_often_as_they_claim(clustered):
 def test_only_touched_quarters_are_redone_and_nothing_stays_stale(engine):
     for quarter, level in ((Q1, 1), (Q2, 1.1), (Q3, 1.2), (Q4, 1.3)):
         add_listings(engine, street(quarter.replace(day=15), level))
-    assert update_summaries(engine, "rent") == [Q1, Q2, Q3, Q4]
-    assert update_summaries(engine, "rent") == []
+    assert summarise(engine, "rent") == [Q1, Q2, Q3, Q4]
+    assert summarise(engine, "rent") == []
     add_listings(engine, street("2020-10-15", 1.3, 3))
-    assert update_summaries(engine, "rent") == [Q4]
+    assert summarise(engine, "rent") == [Q4]
 
     change(engine, "update core.listings set retracted = true where posted_on = '2020-04-15'")
     waiting = ask(engine, "select awaiting_refresh from analytics.rent_summary order by quarter")
     assert waiting["awaiting_refresh"].tolist() == [False, True, True, False]
-    assert update_summaries(engine, "rent") == [Q3]
+    assert summarise(engine, "rent") == [Q3]
     index = ask(engine, "select * from analytics.rent_index where area = '(all)' order by quarter")
     assert index["index_value"].tolist() == pytest.approx([100, 120, 130])
     assert not index["awaiting_refresh"].any()
@@ -130,10 +129,10 @@ def test_only_touched_quarters_are_redone_and_nothing_stays_stale(engine):
     assert quarterly["mix_adjusted_change"].isna().tolist() == [True, True, False]
 
     change(engine, "update core.listings set posted_on = '2020-05-01' where posted_on = '2020-01-15'")
-    update_summaries(engine, "rent")
+    summarise(engine, "rent")
     step_by_step = everything(engine)
     change(engine, "update core.quarters set recipe = 'other'")
-    assert update_summaries(engine, "rent") == [Q2, Q3, Q4]
+    assert summarise(engine, "rent") == [Q2, Q3, Q4]
     pd.testing.assert_frame_equal(everything(engine), step_by_step)
 
 
@@ -143,7 +142,7 @@ def test_a_change_between_different_places_is_flagged(engine):
         engine,
         pd.concat([*(street(f"2020-{month}-15", 1, lon=-122) for month in ("01", "04", "07")), elsewhere]),
     )
-    update_summaries(engine, "rent")
+    summarise(engine, "rent")
     flags = ask(engine, "select poorly_matched from analytics.rent_summary order by quarter")
     assert flags["poorly_matched"].tolist() == [False, False, True]
 
@@ -152,7 +151,7 @@ def test_a_stray_quarter_does_not_break_the_index(engine):
     add_listings(
         engine, pd.concat([street("2020-01-15", 1), street("2020-04-15", 5, 1), street("2020-07-15", 1.1)])
     )
-    update_summaries(engine, "rent")
+    summarise(engine, "rent")
     index = ask(engine, "select index_value from analytics.rent_index where area = '(all)' order by quarter")
     assert index["index_value"].tolist() == pytest.approx([100, np.nan, 110], nan_ok=True)
 
@@ -166,7 +165,7 @@ def test_the_water_index_keeps_kinds_of_trade_apart(engine):
     add_trades(engine, trades("2020-04-15", 20, 5, 0.9))
     for day, price in (("2020-01-15", 100), ("2020-04-15", 200)):
         add_trades(engine, {"traded_on": [day] * 6, "duration_years": 1, "price": price})
-    update_summaries(engine, "water")
+    summarise(engine, "water")
 
     index = ask(
         engine,
