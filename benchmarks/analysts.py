@@ -67,7 +67,8 @@ def _summarise(context: Context) -> None:
 
 
 def _load(engine: Engine, rows: pd.DataFrame) -> None:
-    listings = rows[["lat", "lon", "rent", "sqft", "bedrooms", "bathrooms"]].assign(
+    listings = rows[["lat", "lon", "sqft", "bedrooms", "bathrooms"]].assign(
+        price=rows["rent"],
         listing_id=rows["id"],
         dwelling_id=rows["dwelling"],
         posted_on=rows["posted_on"].astype("date32[pyarrow]"),

@@ -52,7 +52,11 @@ def main(rows: int) -> None:
                     pass
             for file in ("history.csv", "history.csv", "day.csv"):
                 with measure(f"importing {file}"):
-                    print(import_file(engine, Listings(settings.imports), folder / file).summary())
+                    print(
+                        import_file(
+                            engine, Listings(settings.declaration("rent"), settings.imports), folder / file
+                        ).summary()
+                    )
             with engine.connect() as connection:
                 dwellings = execute(
                     connection, "select count(distinct dwelling_id) from core.listings"

@@ -49,7 +49,7 @@ def _train(context: Context) -> None:
         import_network(engine, kind, nodes, edges)
     import_zones(engine, [RENT / "zones.csv.gz"])
     for path in sorted(RENT.glob("listings/bay_2019/*.csv")):
-        import_file(engine, Listings(context.settings.imports), path)
+        import_file(engine, Listings(context.settings.declaration("rent"), context.settings.imports), path)
     refresh(engine, context.market("rent"), Options(holdout_from=date(2019, 9, 15)))
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 from sqlalchemy import Engine
 
 from benchmarks.measure import SHARED
+from common.markets.dwellings import Rentals
 from common.markets.trade_terms import TradeSettings
+from common.markets.water import Water
 from common.read_options import ReadOptions
 from flows.context import Context
 from ingest.geography.network_files import import_network
@@ -44,11 +46,11 @@ def load_bay_geography(engine: Engine) -> None:
 
 def load_listings(engine: Engine, files: Iterable[Path]) -> None:
     for path in sorted(files):
-        import_file(engine, Listings(ImportSettings()), path)
+        import_file(engine, Listings(Rentals(name="rent"), ImportSettings()), path)
 
 
 def load_victoria(engine: Engine) -> None:
     for path in sorted(WATER.glob("victoria_trades_*.csv")):
-        import_file(engine, Trades(TradeSettings(), ImportSettings()), path)
+        import_file(engine, Trades(Water(name="water", trades=TradeSettings()), ImportSettings()), path)
     series = [WATER / "victoria_indicators.csv"]
     import_indicators(engine, series, None, IndicatorSettings(), FileLimits(), ReadOptions())

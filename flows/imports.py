@@ -99,9 +99,10 @@ def observation_table(kind: str, settings: Settings) -> "ObservationTable | None
     from ingest.listings.load import Listings
     from ingest.trades.load import Trades
 
-    return {"listings": Listings(settings.imports), "trades": Trades(settings.trades, settings.imports)}.get(
-        kind
-    )
+    return {
+        "listings": Listings(settings.declaration("rent"), settings.imports),
+        "trades": Trades(settings.declaration("water"), settings.imports),
+    }.get(kind)
 
 
 def publish_batches(key: str, reports: Sequence[BatchReport], failures: Sequence[str] = ()) -> None:
@@ -159,7 +160,8 @@ def _import(
         if kind == "listings" and is_saved_page(path):
             if replace or options != ReadOptions():
                 raise PricegroveError(f"{path.name}: a saved page takes no option but --source")
-            report = step(name, import_saved_page, engine, path, settings.imports, settings.scrape, source)
+            listings = observation_table(kind, settings)
+            report = step(name, import_saved_page, engine, path, listings, settings.scrape, source)
         else:
             report = step(
                 name, import_file, engine, observation_table(kind, settings), path, options, source, replace

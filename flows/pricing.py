@@ -114,7 +114,7 @@ def _parse(context: Context, market_name: str, terms: pd.DataFrame) -> Proposals
     """Attributes may be named in any letter case, as a file's headers may."""
     if "attributes" in terms:
         with context.engine.connect() as connection:
-            names = {fold(name): name for name in stored_vocabulary(connection).attributes}
+            names = {fold(name): name for name in stored_vocabulary(connection, market_name).attributes}
         spelt = [
             {names.get(fold(name), name): value for name, value in row.items()} for row in terms["attributes"]
         ]

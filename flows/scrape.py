@@ -55,16 +55,17 @@ def _is_feed_off(context: Context) -> bool:
 
 
 def _collect(context: Context, name: str, options: RunOptions) -> CrawlRun:
+    from ingest.listings.load import Listings
+
     settings = context.settings
+    listings = Listings(settings.declaration("rent"), settings.imports)
     if name != RENTCAST:
-        return crawl_site(context.engine, name, settings.scrape, settings.http, settings.imports, options)
+        return crawl_site(context.engine, name, settings.scrape, settings.http, listings, options)
     if options.reparse:
         raise PricegroveError("RentCast has no profile to mend, so there is nothing to parse again")
     if _is_feed_off(context):
         raise PricegroveError("the workspace is offline; set offline = false to use RentCast")
-    return collect_rentcast(
-        context.engine, settings.scrape.rentcast, settings.http, settings.imports, options
-    )
+    return collect_rentcast(context.engine, settings.scrape.rentcast, settings.http, listings, options)
 
 
 def _publish(run: CrawlRun) -> None:

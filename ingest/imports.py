@@ -18,7 +18,6 @@ from ingest.files.table import naming
 from ingest.listings.load import Listings, load_listings
 from ingest.scrape.saved import is_saved_page, read_saved_page
 from ingest.scrape.settings import ScrapeSettings
-from ingest.settings import ImportSettings
 
 
 def import_file(
@@ -37,7 +36,7 @@ def import_file(
     with naming(path.name):
         check_file(path, observations.limits)
         with engine.connect() as connection:
-            sheet = find_sheet(connection, observations.kind, replace, source) if replace else None
+            sheet = find_sheet(connection, observations, replace, source) if replace else None
 
         def load(batch: Batch) -> None:
             table = observations.open(path, options, batch.connection)
@@ -52,21 +51,29 @@ def import_file(
                 batch.notes += observations.remarks(rows, table.layout)
 
         source = sheet.source if sheet else source or DEFAULT_SOURCE
-        delivery = Delivery(observations.kind, source, path.name, options.model_dump(exclude_defaults=True))
+        delivery = Delivery(
+            observations.kind,
+            source,
+            path.name,
+            options.model_dump(exclude_defaults=True),
+            market=observations.market,
+        )
         return run_batch(engine, delivery, path, load, sheet.repeated_by if sheet else _imported_before)
 
 
 def import_saved_page(
-    engine: Engine, path: Path, settings: ImportSettings, scrape: ScrapeSettings, source: str | None = None
+    engine: Engine, path: Path, listings: Listings, scrape: ScrapeSettings, source: str | None = None
 ) -> BatchReport:
     def load(batch: Batch) -> None:
-        load_listings(batch, read_saved_page(path.read_bytes(), "the page", scrape), settings)
+        load_listings(batch, read_saved_page(path.read_bytes(), "the page", scrape), listings)
 
     with naming(path.name):
-        check_file(path, settings)
+        check_file(path, listings.limits)
         if path.stat().st_size > scrape.max_page_mb * 2**20:
             raise PricegroveError(f"the page is over {scrape.max_page_mb:g} MB; see scrape.max_page_mb")
-        delivery = Delivery(Listings.kind, source or DEFAULT_SOURCE, path.name, payload_kind="page")
+        delivery = Delivery(
+            Listings.kind, source or DEFAULT_SOURCE, path.name, payload_kind="page", market=listings.market
+        )
         return run_batch(engine, delivery, path, load)
 
 
@@ -96,12 +103,12 @@ def _imported_before(connection: Connection, delivery: Delivery, sha256: str) ->
     earlier = execute(
         connection,
         """select batch_id, status, options, origin from core.batches b
-           where (kind, source, payload_sha256) = (:kind, :source, :sha256) and rows_read > 0
+           where (market, source, payload_sha256) = (:market, :source, :sha256) and rows_read > 0
              and options -> 'sheet' is not distinct from cast(:options as jsonb) -> 'sheet'
              -- Rows that passed as duplicates of a batch since retracted deserve another look.
              and not (status = 'loaded' and rows_duplicate > 0 and exists (
                  select from core.batches r
-                 where (r.kind, r.source) = (b.kind, b.source) and r.batch_id < b.batch_id
+                 where (r.market, r.source) = (b.market, b.source) and r.batch_id < b.batch_id
                    and r.retracted_at > b.created_at
              ))
            order by batch_id desc""",

@@ -63,7 +63,7 @@ class _Reader:
         self.vocabulary: Vocabulary | None = None
         if market == "water":
             with engine.connect() as connection:
-                self.vocabulary = stored_vocabulary(connection)
+                self.vocabulary = stored_vocabulary(connection, market)
 
     def fields(self, options: ReadOptions) -> list[Field]:
         if self.vocabulary is None:

@@ -1,7 +1,7 @@
 -- Rows that have not been retracted, each with its standing.
 create or replace view core.current_listings as
 select l.market, l.listing_id, l.batch_id, l.source_row, l.source, l.source_id, l.dwelling_id, l.posted_on,
-       l.known_on, l.revision, l.lat, l.lon, l.rent as price, l.sqft, l.bedrooms, l.bathrooms, l.rooms, l.repost_of,
+       l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.rooms, l.repost_of,
        l.unit_id, l.building_id, l.place, l.is_coarse, l.city, l.attributes,
        case when s.market is null or l.revision > s.revision or l.known_on > s.known_through then 'pending'
             when not h.released then 'held' else 'accepted' end as standing
@@ -25,7 +25,7 @@ where not t.retracted;
 -- filter on `standing`, and would choose plans for a few rows.
 create or replace view core.accepted_listings as
 select l.market, l.listing_id, l.batch_id, l.source_row, l.source, l.source_id, l.dwelling_id, l.posted_on,
-       l.known_on, l.revision, l.lat, l.lon, l.rent as price, l.sqft, l.bedrooms, l.bathrooms, l.rooms, l.repost_of,
+       l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.rooms, l.repost_of,
        l.unit_id, l.building_id, l.place, l.is_coarse, l.city, l.attributes
 from core.listings l
 join core.screened s on s.market = l.market and l.revision <= s.revision and l.known_on <= s.known_through
@@ -44,7 +44,7 @@ where not t.retracted and not exists (
 );
 
 create or replace view core.observations as
-select market, listing_id as observation_id, posted_on as observed_on, rent as actual,
+select market, listing_id as observation_id, posted_on as observed_on, price as actual,
        batch_id, retracted, known_on, revision
 from core.listings
 union all

@@ -16,15 +16,15 @@ left join core.predictions p on p.observation_id = l.listing_id and p.market = l
 where l.market = 'rent';
 
 create or replace view analytics.rent_changes as
-select listing_id, seen_on, previous_rent, rent, batch_id
+select listing_id, seen_on, previous_rent, price as rent, batch_id
 from (
-    select s.*, lag(s.rent, 1, l.rent) over (partition by listing_id order by s.seen_on, s.batch_id, s.rent)
+    select s.*, lag(s.price, 1, l.price) over (partition by listing_id order by s.seen_on, s.batch_id, s.price)
            as previous_rent
     from core.listing_sightings s
     join core.listings l using (listing_id)
-    where not l.retracted
+    where not l.retracted and l.market = 'rent'
 ) seen
-where rent <> previous_rent;
+where price <> previous_rent;
 
 create or replace view analytics.trades as
 select trade_id, source, traded_on, region, quantity, price, source_id, date_precision, known_on, direction,
@@ -36,10 +36,17 @@ where market = 'water';
 
 create or replace view analytics.row_versions as
 select v.version_id, v.kind, v.row_id, v.change,
-       (select jsonb_object_agg(key, jsonb_build_array(value, v.after -> key))
-        from jsonb_each(v.before)
-        where value <> v.after -> key and key not in ('batch_id', 'source_row', 'place_key', 'retraction')
+       (select jsonb_object_agg(key, jsonb_build_array(value, shown.after -> key))
+        from jsonb_each(shown.before)
+        where value <> shown.after -> key and key not in ('batch_id', 'source_row', 'place_key', 'retraction')
        ) as differences,
-       v.before, v.batch_id, b.created_at as changed_at, b.status = 'retracted' as undone
+       shown.before, v.batch_id, b.created_at as changed_at, b.status = 'retracted' as undone
 from core.row_versions v
-join core.batches b using (batch_id);
+join core.batches b using (batch_id)
+left join core.markets m using (market),
+lateral (
+    select case when m.kind = 'rentals' then v.before - 'price' || jsonb_build_object('rent', v.before -> 'price')
+                else v.before end as before,
+           case when m.kind = 'rentals' then v.after - 'price' || jsonb_build_object('rent', v.after -> 'price')
+                else v.after end as after
+) shown;

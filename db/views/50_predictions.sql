@@ -1,5 +1,5 @@
 create or replace view analytics.rent_predictions as
-select l.listing_id, l.dwelling_id, l.posted_on, l.lat, l.lon, l.rent,
+select l.listing_id, l.dwelling_id, l.posted_on, l.lat, l.lon, l.price as rent,
        p.predicted as predicted_rent, p.predicted / l.sqft as predicted_rent_per_sqft,
        p.low as predicted_low, p.high as predicted_high, p.split, p.model_id,
        p.out_of_range, l.sqft, l.bedrooms, p.county, p.zone_id

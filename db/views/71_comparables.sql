@@ -64,7 +64,7 @@ begin
         exit when chosen.is_settled;
     end loop;
     return query
-    select row_number() over (order by best.unlikeness, l.listing_id)::integer, l.listing_id, l.posted_on, l.rent,
+    select row_number() over (order by best.unlikeness, l.listing_id)::integer, l.listing_id, l.posted_on, l.price,
            l.sqft, l.bedrooms, l.bathrooms, l.lat, l.lon, best.km, best.unlikeness,
            l.source, l.source_id, b.origin, l.source_row
     from unnest(chosen.ids, chosen.kms, chosen.unlikenesses) best (id, km, unlikeness)

@@ -27,6 +27,7 @@ class Delivery:
     origin: str  # the file's name or the page's address
     options: dict[str, Any] = field(default_factory=dict)
     payload_kind: str | None = None  # where it is not `kind`
+    market: str | None = None  # of listings and trades; other data serves all markets
 
 
 @dataclass
@@ -45,13 +46,16 @@ class Batch:
     notes: list[str] = field(default_factory=list)
     layout: dict[str, Any] = field(default_factory=dict)
 
-    def quarantine(self, raw: pd.DataFrame, reasons: pd.Series) -> None:
+    def quarantine(
+        self, raw: pd.DataFrame, reasons: pd.Series, implausible: pd.Series | bool = False
+    ) -> None:
         """Set aside the rows of `raw` that have a reason. Both are indexed by row number."""
         if reasons.empty:
             return
         records = as_text(raw.loc[reasons.index]).to_json(orient="records", lines=True).splitlines()
         rows = {"source_row": reasons.index, "reason": reasons.to_numpy(), "raw": records}
-        copy_frame(self.connection, "core.quarantine", pd.DataFrame(rows).assign(batch_id=self.batch_id))
+        frame = pd.DataFrame(rows, reasons.index).assign(batch_id=self.batch_id, implausible=implausible)
+        copy_frame(self.connection, "core.quarantine", frame)
         self.quarantined += len(reasons)
 
     def take_from_quarantine(self, source_rows: pd.Index) -> None:
@@ -88,8 +92,8 @@ def open_batch(
     """A batch inside the caller's transaction."""
     batch_id = execute(
         connection,
-        """insert into core.batches (kind, source, origin, options, payload_sha256, status)
-           values (:kind, :source, :origin, :options, :sha256, 'loaded') returning batch_id""",
+        """insert into core.batches (kind, market, source, origin, options, payload_sha256, status)
+           values (:kind, :market, :source, :origin, :options, :sha256, 'loaded') returning batch_id""",
         **vars(delivery),
         sha256=payload_sha256,
     ).scalar_one()
@@ -107,6 +111,7 @@ def same_delivery(connection: Connection, delivery: Delivery, sha256: str) -> in
         connection,
         """select max(batch_id) from core.batches
            where (kind, source, payload_sha256) = (:kind, :source, :sha256) and options = :options
+             and market is not distinct from :market
              and (status <> 'failed' or rows_read > 0)""",
         **vars(delivery),
         sha256=sha256,
@@ -156,11 +161,13 @@ def record_failure(engine: Engine, delivery: Delivery, sha256: str | None, cause
     with engine.begin() as connection:
         execute(
             connection,
-            """insert into core.batches (kind, source, origin, options, payload_sha256, status, message)
-               select :kind, :source, :origin, :options, :sha256, 'failed', :cause
+            """insert into core.batches
+                   (kind, market, source, origin, options, payload_sha256, status, message)
+               select :kind, :market, :source, :origin, :options, :sha256, 'failed', :cause
                where not exists (
                    select from core.batches b
                    where (kind, source, payload_sha256, message) = (:kind, :source, :sha256, :cause)
+                     and market is not distinct from :market
                      and not exists (
                          select from core.batches later
                          where later.batch_id > b.batch_id and later.source = b.source

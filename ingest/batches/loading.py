@@ -7,7 +7,7 @@ import pandas as pd
 from db.frames import read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.rows import ObservationTable
-from ingest.batches.validation import absent, validate
+from ingest.batches.validation import Rule, absent, validate
 from ingest.files.layout import Layout
 
 RETRACTED = absent("retracted_in", "same as a row of retracted batch {}", waivable=True)
@@ -27,12 +27,13 @@ def screen(
     """
     rules = [*observations.rules(layout), *([] if vouched else [RETRACTED])]
     rules = [rule for rule in rules if not (waive and rule.waivable)]
+    limits = [rule.reason for rule in rules if _is_limit(rule)]
     valid, refused = [], []
     for raw in chunks:
         rows = observations.parse(raw, layout, batch.connection)
         reasons = validate(rows.assign(retracted_in=_retracted_in(batch, observations, rows)), rules)
         batch.read += len(raw)
-        batch.quarantine(raw, reasons)
+        batch.quarantine(raw, reasons, reasons.isin(limits))
         valid.append(rows[list(observations.columns)].drop(index=reasons.index))
         refused.append(rows.loc[reasons.index, list(observations.columns)].assign(reason=reasons))
     rows, failures = pd.concat(valid), pd.concat(refused)
@@ -44,12 +45,19 @@ def screen(
     return rows, failures["reason"].drop(index=copies)
 
 
+def _is_limit(rule: Rule) -> bool:
+    """A range of plausible values. A status or a token price is no such thing: registers are full of them."""
+    return rule.waivable and "max_value" in rule.arguments
+
+
 def _retracted_in(batch: Batch, observations: ObservationTable, rows: pd.DataFrame) -> pd.Series:
     """A retraction lasts: the same values from the same source do not come back in another file."""
     retracted = read_frame(
         batch.connection,
-        f"""select batch_id::text, {", ".join(observations.columns)} from core.{observations.kind}
-            where retraction = 'batch' and source = :source and known_on between :first and :last""",
+        f"""select batch_id::text, {observations.select_list} from core.{observations.kind}
+            where retraction = 'batch' and (market, source) = (:market, :source)
+              and known_on between :first and :last""",
+        market=observations.market,
         source=batch.source,
         first=rows["known_on"].min() if rows["known_on"].notna().any() else None,
         last=rows["known_on"].max() if rows["known_on"].notna().any() else None,

@@ -24,13 +24,13 @@ class Sheet:
     source: str
     name: str | None
 
-    def batch_ids(self, connection: Connection, kind: str) -> list[int]:
+    def batch_ids(self, connection: Connection, market: str | None) -> list[int]:
         found = execute(
             connection,
             """select batch_id from core.batches
-               where (kind, source, status) = (:kind, :source, 'loaded')
+               where (market, source, status) = (:market, :source, 'loaded')
                  and coalesce(corrects, origin) = coalesce(:name, corrects, origin) order by 1""",
-            kind=kind,
+            market=market,
             **vars(self),
         )
         return list(found.scalars())
@@ -42,18 +42,21 @@ class Sheet:
             """select batch_id from core.batches
                where batch_id = :latest and payload_sha256 = :sha256 and options = :options
                  and corrects is not null""",
-            latest=max(self.batch_ids(connection, delivery.kind), default=0),
+            latest=max(self.batch_ids(connection, delivery.market), default=0),
             sha256=sha256,
             options=delivery.options,
         ).scalar()
 
 
-def find_sheet(connection: Connection, kind: str, wanted: str, source: str | None) -> Sheet:
+def find_sheet(
+    connection: Connection, observations: ObservationTable, wanted: str, source: str | None
+) -> Sheet:
     loaded = execute(
         connection,
         """select distinct source, coalesce(corrects, origin) as name, origin from core.batches
-           where kind = :kind and status in ('loaded', 'retracted') and source = coalesce(:source, source)""",
-        kind=kind,
+           where market = :market and status in ('loaded', 'retracted')
+             and source = coalesce(:source, source)""",
+        market=observations.market,
         source=source,
     ).all()
     in_source = sorted({row.name for row in loaded if row.source == wanted})
@@ -66,7 +69,9 @@ def find_sheet(connection: Connection, kind: str, wanted: str, source: str | Non
         return Sheet(wanted, in_source[0] if len(in_source) == 1 else None)
     sheets = {Sheet(row.source, row.name) for row in loaded if Path(wanted).name in (row.name, row.origin)}
     if not sheets:
-        raise PricegroveError(f"no source or file named {wanted!r} has brought {kind}; see analytics.batches")
+        raise PricegroveError(
+            f"no source or file named {wanted!r} has brought {observations.kind}; see analytics.batches"
+        )
     if len(sheets) > 1:
         raise PricegroveError(f"more than one sheet is named {wanted!r}; say whose with --source")
     return sheets.pop()
@@ -82,11 +87,11 @@ def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, ro
     """Correct and withdraw stored rows until they agree with `rows`, then store what is new."""
     if rows.empty:
         raise PricegroveError("no row of the corrected sheet is usable, so nothing was replaced")
-    replaced = sheet.batch_ids(batch.connection, observations.kind)
+    replaced = sheet.batch_ids(batch.connection, observations.market)
     replaced = [batch_id for batch_id in replaced if batch_id != batch.batch_id]
     stored = read_frame(
         batch.connection,
-        f"""select {observations.key}, {", ".join(observations.columns)} from core.{observations.kind}
+        f"""select {observations.key}, {observations.select_list} from core.{observations.kind}
             where batch_id = any (:batches) and not retracted order by 1""",
         batches=replaced,
     ).set_index(observations.key)

@@ -23,6 +23,7 @@ class Refusal:
 class BatchReport:
     batch_id: int
     kind: str
+    market: str | None
     source: str
     origin: str
     status: str
@@ -61,7 +62,7 @@ class BatchReport:
 def batch_report(connection: Connection, batch_id: int, repeated: bool = False) -> BatchReport:
     batch = execute(
         connection,
-        """select batch_id, kind, source, origin, status, message,
+        """select batch_id, kind, market, source, origin, status, message,
                   rows_read, rows_loaded, rows_duplicate, rows_quarantined, rows_changed
            from core.batches where batch_id = :batch_id""",
         batch_id=batch_id,

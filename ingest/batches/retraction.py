@@ -15,7 +15,9 @@ def retract_rows(connection: Connection, observations: ObservationTable, keys: S
     retracted = execute(
         connection,
         f"""update core.{observations.kind} set retracted = true, retraction = 'row', {NEW_REVISION}
-            where {observations.key} = any (:keys) and not retracted returning {observations.key}""",
+            where {observations.key} = any (:keys) and market = :market and not retracted
+            returning {observations.key}""",
+        market=observations.market,
         keys=list(keys),
     ).scalars()
     if unknown := sorted(set(keys) - set(retracted)):
@@ -58,8 +60,11 @@ def retract_batch(
     withdrawn = execute(
         connection,
         f"""update core.{kind} set retracted = true, retraction = 'batch', {NEW_REVISION}
-            where not retracted and batch_id in (select batch_id from core.batches where status = 'retracted')
+            where not retracted and batch_id in (
+                select batch_id from core.batches where status = 'retracted' and market = :market
+            )
             returning {observations.key}""",
+        market=observations.market,
     )
     keys = list(withdrawn.scalars())
     observations.after_change(connection, sorted({*keys, *restored}))

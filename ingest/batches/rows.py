@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.markets.declaration import Declaration
 from common.read_options import ReadOptions
 from db.engine import execute
 from db.frames import copy_frame
@@ -26,9 +27,19 @@ class ObservationTable(ABC):
 
     kind: str  # also the name of the table and of its lock
     key: str
+    declaration: Declaration
     limits: FileLimits
     content: tuple[str, ...]  # what a row says, its id aside
     columns: tuple[str, ...]  # all that is stored from a row
+
+    @property
+    def market(self) -> str:
+        return self.declaration.name
+
+    @property
+    def select_list(self) -> str:
+        """The stored columns, as SQL."""
+        return ", ".join(self.columns)
 
     @abstractmethod
     def open(self, path: Path, options: ReadOptions, connection: Connection) -> Table: ...

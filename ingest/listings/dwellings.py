@@ -20,7 +20,8 @@ LAPSE = pd.Timedelta(days=180)
 NEARBY_DEGREES = 0.05
 COLUMNS = (
     "listing_id, dwelling_id, batch_id, source_row, source, source_id, repost_of, posted_on, known_on, "
-    "lat, lon, rent, sqft, bedrooms, bathrooms, place_key, retracted"
+    "lat, lon, price, sqft, bedrooms, bathrooms, place_key, retracted, rooms, unit_id, building_id, place, "
+    "is_coarse, city, attributes::text"
 )
 
 
@@ -42,11 +43,13 @@ def is_counter(ids: pd.Series) -> pd.Series:
     return ids.str.fullmatch(r"\D*\d{1,7}")
 
 
-def neighbours(connection: Connection, rows: pd.DataFrame) -> pd.DataFrame:
+def neighbours(connection: Connection, market: str, rows: pd.DataFrame) -> pd.DataFrame:
     """Stored listings, singly retracted ones too, that may share a post or a dwelling with `rows`."""
     candidates = f"""select {COLUMNS} from core.listings
-                     where posted_on between :first and :last and (not retracted or retraction = 'row')"""
+                     where market = :market and posted_on between :first and :last
+                       and (not retracted or retraction = 'row')"""
     window = {
+        "market": market,
         "first": (rows["posted_on"].min() - LAPSE).date(),
         "last": (rows["posted_on"].max() + LAPSE).date(),
     }
@@ -103,7 +106,7 @@ def link(connection: Connection, rows: pd.DataFrame, near: pd.DataFrame) -> np.n
     return dwellings.to_numpy()[: len(rows)]
 
 
-def relink(connection: Connection, listing_ids: Sequence[int]) -> None:
+def relink(connection: Connection, market: str, listing_ids: Sequence[int]) -> None:
     """Work out afresh the dwellings of listings that changed or left, since those may split or join."""
     stage(connection, "touched", "core.listings", pd.DataFrame({"listing_id": listing_ids}, dtype="int64"))
     members = read_frame(
@@ -115,7 +118,7 @@ def relink(connection: Connection, listing_ids: Sequence[int]) -> None:
     )
     if members.empty:
         return
-    near = neighbours(connection, members)
+    near = neighbours(connection, market, members)
     dwellings = link(connection, members, near[~near["listing_id"].isin(members["listing_id"])])
     moved = members[["listing_id"]].assign(dwelling_id=dwellings)[dwellings != members["dwelling_id"]]
     stage(connection, "moved", "core.listings", moved)

@@ -24,7 +24,7 @@ def number_posts(versions: pd.DataFrame) -> pd.Series:
         versions["source_id"],
         versions["place_key"].where(weak, 0),
         versions["posted_on"].where(no_id),
-        versions["rent"].where(no_id),
+        versions["price"].where(no_id),
     ]
     posts = versions.groupby(keys, dropna=False, sort=False).ngroup()
     repeated = posts.duplicated(keep=False)

@@ -14,7 +14,7 @@ from ingest.listings.posts import first_versions, number_posts
 def store_listings(batch: Batch, observations: ObservationTable, rows: pd.DataFrame) -> None:
     if rows.empty:
         return
-    near = neighbours(batch.connection, rows)
+    near = neighbours(batch.connection, observations.market, rows)
     stored = near[near["source"] == batch.source]
     incoming = rows.assign(batch_id=batch.batch_id, source_row=rows.index, listing_id=np.nan)
     versions = pd.concat([stored[incoming.columns], incoming], ignore_index=True)
@@ -25,7 +25,7 @@ def store_listings(batch: Batch, observations: ObservationTable, rows: pd.DataFr
     new = best.drop(index=stored.index)
     unclaimed = stored[~stored.index.isin(posts[len(stored) :])]
     new = new.drop(index=renumbered(new, unclaimed, observations.content, ids_count_rows(rows["source_id"])))
-    new = _insert(batch, new, near)
+    new = _insert(batch, new.assign(market=observations.market), near)
     batch.loaded += len(new)
     batch.duplicate += len(rows) - len(new)
 
@@ -51,13 +51,13 @@ def _insert(batch: Batch, new: pd.DataFrame, near: pd.DataFrame) -> pd.DataFrame
 
 def _record_sightings(batch: Batch, versions: pd.DataFrame, listings: pd.DataFrame) -> None:
     """Both frames are indexed by post."""
-    seen = versions.loc[versions.index.duplicated(keep=False), ["known_on", "rent", "batch_id"]]
-    seen = seen.join(listings[["listing_id", "known_on", "rent"]].add_prefix("first_"), how="inner")
-    seen = seen[(seen["known_on"] != seen["first_known_on"]) | (seen["rent"] != seen["first_rent"])]
+    seen = versions.loc[versions.index.duplicated(keep=False), ["known_on", "price", "batch_id"]]
+    seen = seen.join(listings[["listing_id", "known_on", "price"]].add_prefix("first_"), how="inner")
+    seen = seen[(seen["known_on"] != seen["first_known_on"]) | (seen["price"] != seen["first_price"])]
     if seen.empty:
         return
     sightings = seen.rename(columns={"first_listing_id": "listing_id", "known_on": "seen_on"})
-    columns = ["listing_id", "seen_on", "rent", "batch_id"]
+    columns = ["listing_id", "seen_on", "price", "batch_id"]
     stage(batch.connection, "seen", "core.listing_sightings", sightings[columns])
     repriced = execute(
         batch.connection,
@@ -65,7 +65,7 @@ def _record_sightings(batch: Batch, versions: pd.DataFrame, listings: pd.DataFra
                insert into core.listing_sightings select * from seen on conflict do nothing returning *
            )
            select count(distinct listing_id) from added join core.listings l using (listing_id)
-           where added.rent <> l.rent""",
+           where added.price <> l.price""",
     ).scalar_one()
     if repriced:
         batch.notes.append(f"posts seen at another rent: {repriced:,}; see analytics.rent_changes")

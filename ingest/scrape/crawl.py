@@ -8,6 +8,7 @@ from sqlalchemy import Engine
 from db.engine import exclusive
 from ingest.http import HttpError
 from ingest.http_settings import HttpSettings
+from ingest.listings.load import Listings
 from ingest.scrape.discovery import Discovery
 from ingest.scrape.errors import BlockedError, CapReachedError, LayoutError, OffLimitsError
 from ingest.scrape.fetcher import Fetcher
@@ -19,7 +20,6 @@ from ingest.scrape.reparse import reparse_kept_pages
 from ingest.scrape.runs import CrawlRun, RunOptions, recorded_run
 from ingest.scrape.settings import ScrapeSettings, Site
 from ingest.scrape.storing import Store
-from ingest.settings import ImportSettings
 
 
 def hold_hosts(engine: Engine, site: Site) -> ExitStack:
@@ -35,12 +35,12 @@ def crawl_site(
     name: str,
     settings: ScrapeSettings,
     http: HttpSettings,
-    imports: ImportSettings,
+    listings: Listings,
     options: RunOptions,
 ) -> CrawlRun:
     site = settings.sites[name]
     with hold_hosts(engine, site), recorded_run(engine, name) as run:
-        store = Store(engine, imports, run, (site.start + site.sitemap)[0], options.accept)
+        store = Store(engine, listings, run, (site.start + site.sitemap)[0], options.accept)
         if options.reparse:
             reparse_kept_pages(site, store)
         else:

@@ -162,7 +162,8 @@ class Discovery:
             connection,
             f"""select key, p.card -> 'rent' as old, r."row" -> 'rent' as new,
                        p.card -> 'rent' = to_jsonb(o.rent) and exists (
-                           select from core.listings l where (l.source, l.source_id) = (o.source, o.source_id)
+                           select from core.listings l
+                           where (l.market, l.source, l.source_id) = ('rent', o.source, o.source_id)
                        ) as list_gives_rent
                 from {LISTED} join core.scrape_postings p using (key)
                 left join core.offers o on (o.source, o.source_id) = (p.source, p.key)

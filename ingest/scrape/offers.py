@@ -35,7 +35,8 @@ def unfamiliar(connection: Connection, source: str, offers: Offers) -> set[str]:
         connection,
         f"""select source_id from {SEEN}
             where not exists (
-                  select from core.listings l where (source, l.source_id) = (:source, s.source_id)
+                  select from core.listings l
+                  where (market, source, l.source_id) = ('rent', :source, s.source_id)
               )
               and not exists (
                   select from core.offers o
@@ -61,7 +62,8 @@ def observe(connection: Connection, source: str, offers: Offers) -> int:
             ), sightings as (
                 insert into core.listing_sightings
                 select listing_id, changed_on, new_rent, batch_id
-                from changes join core.listings using (source, source_id) where old_rent <> new_rent
+                from changes join core.listings using (source, source_id)
+                where market = 'rent' and old_rent <> new_rent
                 on conflict do nothing
             ), offers as (
                 insert into core.offers as o (source, source_id, posting, rent, digest)

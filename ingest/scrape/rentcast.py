@@ -12,6 +12,7 @@ from common.errors import PricegroveError
 from db.engine import exclusive, execute
 from ingest.http import HttpClient, HttpError
 from ingest.http_settings import HttpSettings
+from ingest.listings.load import Listings
 from ingest.scrape.errors import LayoutError
 from ingest.scrape.fill_rates import HISTORY_PAGES, check_fill_rates, check_required
 from ingest.scrape.offers import remove_unseen
@@ -21,7 +22,6 @@ from ingest.scrape.runs import SINCE_ACCEPTED, CrawlRun, RunOptions, recorded_ru
 from ingest.scrape.settings import RENTCAST, PageProfile, RentCastSettings
 from ingest.scrape.storing import Store
 from ingest.scrape.values import Row, clean_row, filled_fields
-from ingest.settings import ImportSettings
 
 KEY_VARIABLE = "RENTCAST_API_KEY"
 BASE_URL = "https://api.rentcast.io"
@@ -56,7 +56,7 @@ def collect_rentcast(
     engine: Engine,
     settings: RentCastSettings,
     http: HttpSettings,
-    imports: ImportSettings,
+    listings: Listings,
     options: RunOptions,
 ) -> CrawlRun:
     with exclusive(engine, f"scrape {RENTCAST}"), recorded_run(engine, RENTCAST) as run:
@@ -67,7 +67,7 @@ def collect_rentcast(
             state = open_pass(connection, RENTCAST, settings.areas, settings.sweep_days, options.full)
         with HttpClient(http, secrets=[key], before_request=lambda _: _spend(engine, settings)) as client:
             url = (settings.base_url or BASE_URL).rstrip("/") + PATH
-            _Feed(settings, client, key, state, Store(engine, imports, run, url, options.accept)).read()
+            _Feed(settings, client, key, state, Store(engine, listings, run, url, options.accept)).read()
     return run
 
 
@@ -187,7 +187,7 @@ def _filled_so_far(connection: Connection) -> Sequence[list[str]]:
         f"""select array['posted_on', 'lat', 'lon', 'rent', case when bedrooms >= 0 then 'bedrooms' end,
                          case when bathrooms >= 0 then 'bathrooms' end]
             from core.listings l join core.batches b using (batch_id)
-            where l.source = :source and b.created_at >= {SINCE_ACCEPTED}
+            where (l.market, l.source) = ('rent', :source) and b.created_at >= {SINCE_ACCEPTED}
             order by listing_id desc limit {HISTORY_PAGES}""",
         source=RENTCAST,
     )

@@ -9,12 +9,11 @@ import pandas as pd
 from sqlalchemy import Connection, RowMapping
 
 from db.engine import execute, lock
-from ingest.batches.batch import Delivery, open_batch
+from ingest.batches.batch import open_batch
 from ingest.batches.loading import screen
 from ingest.batches.rows import revise
 from ingest.files.layout import named_layout
 from ingest.listings.fields import FIELDS
-from ingest.listings.load import Listings
 from ingest.scrape.errors import LayoutError
 from ingest.scrape.pages import kept_page
 from ingest.scrape.reading import Page
@@ -69,14 +68,15 @@ def _reparse(connection: Connection, site: Site, store: Store, postings: Sequenc
 
 
 def _correct(connection: Connection, store: Store, postings: list[Posting]) -> None:
-    source, observations = store.run.source, Listings(store.imports)
+    source, observations = store.run.source, store.listings
     lock(connection, observations.kind)
     found = execute(
         connection,
-        """select l.*, exists (select from core.offer_changes c
+        """select l.*, l.price as rent,
+                  exists (select from core.offer_changes c
                                where (c.source, c.source_id) = (o.source, o.source_id)) as has_changed
            from core.offers o join core.listings l using (source, source_id)
-           where source = :source and posting = any (:keys)""",
+           where source = :source and l.market = 'rent' and posting = any (:keys)""",
         source=source,
         keys=[posting.key for posting in postings],
     )
@@ -93,10 +93,10 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
             continue
         if listing["has_changed"]:  # the kept page may be from after the change
             row = row | {"rent": listing["rent"], "posted_on": listing["posted_on"].isoformat()}
-        if _differs(row, listing, observations.content):
+        if _differs(row | {"price": row.get("rent")}, listing, observations.content):
             corrections.append(row)
     if corrections or withdrawn:
-        with open_batch(connection, Delivery(observations.kind, source, store.origin)) as batch:
+        with open_batch(connection, store.delivery) as batch:
             if corrections:
                 raw = as_table(corrections).set_axis(range(1, len(corrections) + 1))
                 ids = raw["id"].map(lambda source_id: listings[source_id]["listing_id"])
@@ -109,9 +109,9 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
         store.run.counts.update(corrected=batch.changed, quarantined=batch.quarantined)
         execute(
             connection,
-            """update core.offers o set rent = l.rent from core.listings l
+            """update core.offers o set rent = l.price from core.listings l
                where (o.source, o.source_id) = (l.source, l.source_id) and o.source = :source
-                 and o.source_id = any (:ids)""",
+                 and l.market = 'rent' and o.source_id = any (:ids)""",
             source=source,
             ids=[row["id"] for row in corrections if not listings[row["id"]]["has_changed"]],
         )

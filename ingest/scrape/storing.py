@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Engine
 
 from db.engine import execute
 from ingest.batches.batch import Delivery, open_batch
-from ingest.listings.load import load_listings
+from ingest.listings.load import Listings, load_listings
 from ingest.scrape.errors import LayoutError
 from ingest.scrape.fill_rates import FEWEST_PAGES, HISTORY_PAGES, check_fill_rates, check_required
 from ingest.scrape.offers import observe, remove_unseen, unfamiliar
@@ -15,7 +15,6 @@ from ingest.scrape.passes import database_time
 from ingest.scrape.runs import SINCE_ACCEPTED, CrawlRun
 from ingest.scrape.saved import as_table
 from ingest.scrape.values import Row, filled_fields
-from ingest.settings import ImportSettings
 
 POSTINGS_A_BATCH = 200
 
@@ -44,10 +43,14 @@ class Posting:
 @dataclass(frozen=True)
 class Store:
     engine: Engine
-    imports: ImportSettings
+    listings: Listings
     run: CrawlRun
     origin: str
     accept: bool
+
+    @property
+    def delivery(self) -> Delivery:
+        return Delivery(self.listings.kind, self.run.source, self.origin, market=self.listings.market)
 
     def load_read_postings(self) -> None:
         """If a field has collapsed nothing is loaded, and the postings go back in the queue."""
@@ -116,8 +119,8 @@ class Store:
         new_ids = unfamiliar(connection, self.run.source, offers)
         rows = [row for _, row in offers if row["id"] in new_ids]
         if rows:
-            with open_batch(connection, Delivery("listings", self.run.source, self.origin)) as batch:
-                load_listings(batch, as_table(rows), self.imports)
+            with open_batch(connection, self.delivery) as batch:
+                load_listings(batch, as_table(rows), self.listings)
                 batch.read += len(offers) - len(rows)
                 batch.duplicate += len(offers) - len(rows)
             self.run.add_batch(batch.report())

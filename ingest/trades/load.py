@@ -3,13 +3,14 @@
 import calendar
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 from sqlalchemy import Connection
 
-from common.markets.trade_terms import TradeSettings
+from common.markets.declaration import Declaration
+from common.markets.water import Water
 from common.read_options import ReadOptions
 from db.frames import copy_frame, read_frame
 from ingest.batches.batch import Batch
@@ -42,12 +43,7 @@ ISSUE_MONTHS = {name[:3].lower(): month for month, name in enumerate(calendar.mo
 }
 
 
-@dataclass
 class Trades(ObservationTable):
-    settings: TradeSettings
-    limits: FileLimits
-    vocabulary: Vocabulary | None = None
-
     kind, key = "trades", "trade_id"
     content = (
         "traded_on",
@@ -60,6 +56,11 @@ class Trades(ObservationTable):
         "attributes",
     )
     columns = ("source_id", "date_precision", "committed_quantity", "unit", "currency", *content)
+
+    def __init__(self, declaration: Declaration, limits: FileLimits) -> None:
+        assert isinstance(declaration, Water)
+        self.declaration, self.settings, self.limits = declaration, declaration.trades, limits
+        self.vocabulary: Vocabulary | None = None
 
     def open(self, path: Path, options: ReadOptions, connection: Connection) -> Table:
         known = [*self.settings.attributes, *self._vocabulary(connection).attributes]
@@ -156,13 +157,14 @@ class Trades(ObservationTable):
         stored = read_frame(
             batch.connection,
             f"""select {", ".join(self.columns)} from core.trades
-                where source = :source and traded_on between :first and :last
+                where (market, source) = (:market, :source) and traded_on between :first and :last
                   and (not retracted or retraction = 'row')
                   -- A row released from quarantine is no repeat of its twin in the same file.
                   and (batch_id <> :batch_id or source_row = any (:source_rows))
                 order by trade_id""",
             batch_id=batch.batch_id,
             source_rows=rows.index.tolist(),
+            market=self.market,
             source=batch.source,
             first=rows["traded_on"].min().date(),
             last=rows["traded_on"].max().date(),
@@ -175,7 +177,7 @@ class Trades(ObservationTable):
         new = new.drop(index=renumbered(new, old, self.content, ids_count_rows(rows["source_id"])))
 
         added = rows.loc[new.index].assign(batch_id=batch.batch_id, source=batch.source, source_row=new.index)
-        copy_frame(batch.connection, "core.trades", added)
+        copy_frame(batch.connection, "core.trades", added.assign(market=self.market))
         batch.loaded += len(added)
         batch.duplicate += len(rows) - len(added)
         if rows["source_id"].is_unique and (
@@ -187,7 +189,7 @@ class Trades(ObservationTable):
             )
 
     def _vocabulary(self, connection: Connection) -> Vocabulary:
-        self.vocabulary = self.vocabulary or stored_vocabulary(connection)
+        self.vocabulary = self.vocabulary or stored_vocabulary(connection, self.market)
         return self.vocabulary
 
     def _completed(self, layout: Layout) -> list[str]:

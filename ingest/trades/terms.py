@@ -56,15 +56,17 @@ def fold(value: str) -> str:
     return " ".join(value.casefold().split()).rstrip(".")
 
 
-def stored_vocabulary(connection: Connection) -> Vocabulary:
-    terms = execute(connection, "select unit, currency from core.trades where not retracted limit 1").first()
+def stored_vocabulary(connection: Connection, market: str) -> Vocabulary:
+    sql = "select unit, currency from core.trades where market = :market and not retracted limit 1"
+    terms = execute(connection, sql, market=market).first()
     vocabulary = Vocabulary(terms.unit, terms.currency) if terms else Vocabulary()
     values = execute(
         connection,
         """select distinct key, value
-           from (select distinct attributes from core.trades where not retracted) t,
+           from (select distinct attributes from core.trades where market = :market and not retracted) t,
                 jsonb_each_text(attributes)
            order by key, value""",
+        market=market,
     )
     for row in values:
         vocabulary.spell(row.key, row.value)

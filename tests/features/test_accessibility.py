@@ -61,7 +61,7 @@ def query(engine, sql):
 
 
 def add_listings(engine, places):
-    listings = places.assign(batch_id=1, source_row=1, source="test", dwelling_id=1, rent=1000, sqft=500)
+    listings = places.assign(batch_id=1, source_row=1, source="test", dwelling_id=1, price=1000, sqft=500)
     listings = listings.assign(
         source_id=list(map(str, places.index)), posted_on="2020-01-01", known_on="2020-01-01"
     )

@@ -43,7 +43,7 @@ def add_listings(engine, rows, origin="listings.csv"):
         rows = _in_new_batch(connection, "listings", origin, rows, usual)
         if "dwelling_id" not in rows:
             rows["dwelling_id"] = rows["batch_id"] * 10**7 + rows["source_row"]
-        copy_frame(connection, "core.listings", _dated(rows, "posted_on"))
+        copy_frame(connection, "core.listings", _dated(rows.rename(columns={"rent": "price"}), "posted_on"))
         mark_screened(connection, "rent")
 
 
@@ -61,9 +61,10 @@ def add_trades(engine, rows, origin="trades.csv"):
 def _in_new_batch(connection, kind, origin, rows, usual):
     batch_id = execute(
         connection,
-        """insert into core.batches (kind, source, origin, status)
-           values (:kind, 'test', :origin, 'loaded') returning batch_id""",
+        """insert into core.batches (kind, market, source, origin, status)
+           values (:kind, :market, 'test', :origin, 'loaded') returning batch_id""",
         kind=kind,
+        market={"listings": "rent", "trades": "water"}[kind],
         origin=origin,
     ).scalar()
     rows = pd.DataFrame(rows).reset_index(drop=True)

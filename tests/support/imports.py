@@ -2,7 +2,9 @@
 
 import csv
 
+from common.markets.dwellings import Rentals
 from common.markets.trade_terms import TradeSettings
+from common.markets.water import Water
 from common.read_options import ReadOptions
 from db.engine import execute
 from ingest.imports import import_file
@@ -62,12 +64,16 @@ class Importer:
             return function(connection, *arguments)
 
 
+def rentals(name="rent", **limits):
+    return Listings(Rentals(name=name), ImportSettings(**limits))
+
+
 def listing_importer(engine, folder):
-    return Importer(engine, folder, lambda: Listings(ImportSettings()))
+    return Importer(engine, folder, rentals)
 
 
 def trade_importer(engine, folder, settings=US_TERMS):
-    return Importer(engine, folder, lambda: Trades(settings, FileLimits()))
+    return Importer(engine, folder, lambda: Trades(Water(name="water", trades=settings), FileLimits()))
 
 
 def counts(report):

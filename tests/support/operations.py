@@ -48,7 +48,7 @@ def load(engine, path):
     from ingest.imports import import_file
     from ingest.listings.load import Listings
 
-    return import_file(engine, Listings(QUICK.imports), path)
+    return import_file(engine, Listings(QUICK.declaration("rent"), QUICK.imports), path)
 
 
 def refresh_rent(engine, **options):

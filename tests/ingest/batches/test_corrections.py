@@ -3,6 +3,7 @@
 import pytest
 
 from common.errors import PricegroveError
+from common.markets.dwellings import Rentals
 from ingest.batches.quarantine import review_quarantine
 from ingest.batches.retraction import retract_batch, retract_rows
 from ingest.listings.load import Listings
@@ -152,7 +153,12 @@ def test_replay_applies_todays_settings_and_the_files_own_notation(listings):
     (listings.folder / "a.csv").write_text("Date;Lat;Lon;Price;Area\n01/02/2020;37,5;-122,5;35.000;4000\n")
     report = listings("a.csv", date_order="day-first")
     assert listings.run(review_quarantine, listings.observations(), report.batch_id, False).loaded == 0
-    listings.run(review_quarantine, Listings(ImportSettings(rent=(150, 40000))), report.batch_id, False)
+    listings.run(
+        review_quarantine,
+        Listings(Rentals(name="rent"), ImportSettings(rent=(150, 40000))),
+        report.batch_id,
+        False,
+    )
     assert listings.rows("select posted_on::text, rent from analytics.listings") == [("2020-02-01", 35000)]
     assert listings.column("select status from analytics.batches") == ["loaded"]
 

@@ -10,7 +10,7 @@ from ingest.batches.batch import Delivery, open_batch
 from ingest.imports import files_in
 from ingest.inbox import needing_attention
 from ingest.listings.load import load_listings
-from ingest.settings import ImportSettings, InboxSettings
+from ingest.settings import InboxSettings
 from tests.support.imports import counts, listing, listing_importer, write_csv
 
 
@@ -150,9 +150,9 @@ def test_a_frame_loads_inside_the_callers_transaction(load):
     frame = pd.DataFrame([listing(1), listing(2, rent=None, url="http://site.test/2")], ["x", "y"])
     with (
         load.engine.begin() as connection,
-        open_batch(connection, Delivery("listings", "site", "crawl")) as batch,
+        open_batch(connection, Delivery("listings", "site", "crawl", market="rent")) as batch,
     ):
-        assert load_listings(batch, frame, ImportSettings()).to_dict() == {"y": "no rent"}
+        assert load_listings(batch, frame, load.observations()).to_dict() == {"y": "no rent"}
     assert load.rows("select rows_read, rows_loaded from analytics.batches") == [(2, 1)]
     assert load.column("select raw ->> 'url' from analytics.quarantine") == ["http://site.test/2"]
 

@@ -9,10 +9,10 @@ from ingest.http_settings import HttpSettings
 from ingest.scrape.crawl import crawl_site
 from ingest.scrape.runs import RunOptions
 from ingest.scrape.settings import ScrapeSettings
-from ingest.settings import ImportSettings
 from pricegrove.demo.city import simulate_city
 from pricegrove.demo.loopback import serve
 from pricegrove.demo.site import ListingSite, site_profile
+from tests.support.imports import rentals
 
 
 @pytest.fixture(scope="session")
@@ -66,9 +66,7 @@ class Web:
         self.requests.clear()
         settings = ScrapeSettings(**{"delay_seconds": 0, "sites": {"city": self.profile}} | limits)
         http = HttpSettings(backoff_seconds=0, retries=1, contact="ops@example.org")
-        return crawl_site(
-            self.engine, "city", settings, http, ImportSettings(), RunOptions(full, reparse, accept)
-        )
+        return crawl_site(self.engine, "city", settings, http, rentals(), RunOptions(full, reparse, accept))
 
 
 @pytest.fixture

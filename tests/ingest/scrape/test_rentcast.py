@@ -10,7 +10,7 @@ from ingest.http_settings import HttpSettings
 from ingest.scrape.rentcast import collect_rentcast, is_due
 from ingest.scrape.runs import RunOptions
 from ingest.scrape.settings import RentCastSettings
-from ingest.settings import ImportSettings
+from tests.support.imports import rentals
 
 KEY = "a-secret-key-0123"
 
@@ -49,7 +49,7 @@ class Feed:
             areas=[{"zipCode": "78701"}], base_url=self.url, page_size=page_size, **changes
         )
         http = HttpSettings(backoff_seconds=0, retries=1)
-        return collect_rentcast(self.engine, self.settings, http, ImportSettings(), RunOptions(full))
+        return collect_rentcast(self.engine, self.settings, http, rentals(), RunOptions(full))
 
 
 @pytest.fixture

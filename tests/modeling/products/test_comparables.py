@@ -50,7 +50,7 @@ def test_rent_comparables_were_known_and_still_stand(engine):
             "lat": [37.8, 37.8, 37.8, 37.8, 38.8],
         },
     )
-    change(engine, "update core.listings set retracted = true where rent = 3")
+    change(engine, "update core.listings set retracted = true where price = 3")
     found = ask(engine, "select rent from analytics.rent_comparables_at(37.8, -122.3, 700, 1, '2020-02-01')")
     assert found["rent"].tolist() == [1]
     assert ask(engine, "select * from analytics.rent_comparables_at(null, 1e9, -5)").empty

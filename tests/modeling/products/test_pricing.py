@@ -71,8 +71,8 @@ def refreshed(new_database, tmp_path_factory):
         for kind in ("walk", "drive"):
             import_network(engine, kind, files[f"{kind}_nodes"], files[f"{kind}_edges"])
         import_zones(engine, [files["zones"]])
-        import_file(engine, Listings(settings.imports), files["listings"])
-        import_file(engine, Trades(settings.trades, settings.imports), home / "trades.csv")
+        import_file(engine, Listings(settings.declaration("rent"), settings.imports), files["listings"])
+        import_file(engine, Trades(settings.declaration("water"), settings.imports), home / "trades.csv")
         for market in ("rent", "water"):
             run_refresh(Context(engine, settings), market)
         engine.dispose()
@@ -241,7 +241,9 @@ def test_a_snapshot_is_the_same_after_imports_a_retraction_a_promotion_and_a_mig
            order by posted_on desc limit 400""",
     )
     late.to_csv("late.csv", index=False)
-    import_file(engine, Listings(context.settings.imports), Path("late.csv"))
+    import_file(
+        engine, Listings(context.settings.declaration("rent"), context.settings.imports), Path("late.csv")
+    )
     retraction = (
         "update core.trades set retracted = true, revision = nextval('core.revisions') where price > 2000"
     )

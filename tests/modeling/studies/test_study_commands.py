@@ -7,6 +7,7 @@ from bs4 import BeautifulSoup
 
 from common.errors import PricegroveError
 from common.markets.trade_terms import TradeSettings
+from common.markets.water import Water
 from common.read_options import ReadOptions
 from ingest.imports import import_file
 from ingest.settings import ImportSettings
@@ -30,7 +31,7 @@ def water(engine, tmp_path):
         path, index=False
     )
     terms = TradeSettings(unit="acre-foot", currency="USD", money="nominal")
-    import_file(engine, Trades(terms, ImportSettings()), path, ReadOptions())
+    import_file(engine, Trades(Water(name="water", trades=terms), ImportSettings()), path, ReadOptions())
     return MarketUnderTest(engine, "water")
 
 

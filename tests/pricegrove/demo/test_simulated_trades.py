@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from common.markets.trade_terms import TradeSettings
+from common.markets.water import Water
 from common.read_options import ReadOptions
 from common.us_states import PAPER_STATES
 from features.indicators import PAPER_PREDICTORS, price_level
@@ -44,7 +45,10 @@ def test_the_workbook_imports_without_options_and_only_its_faulty_rows_are_refus
 ):
     workbook = simulate_trades(indicators, 400).workbook
     workbook.to_csv(tmp_path / "trades.csv", index=False)
-    kind = Trades(TradeSettings(unit="acre-foot", currency="USD", money="nominal"), ImportSettings())
+    kind = Trades(
+        Water(name="water", trades=TradeSettings(unit="acre-foot", currency="USD", money="nominal")),
+        ImportSettings(),
+    )
     report = import_file(engine, kind, tmp_path / "trades.csv", ReadOptions())
     faulty = ((workbook["TotalPrice"] == 0) | (workbook["Unknown"] == 1)).sum()
     assert (report.rows_loaded, report.rows_quarantined) == (400 - faulty, faulty)
