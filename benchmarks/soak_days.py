@@ -12,7 +12,7 @@ import features
 import flows
 import ingest
 import modeling
-from flows.jobs import SCHEDULED
+from flows.jobs import scheduled_jobs
 from pricegrove.demo.city import simulate_city
 from pricegrove.demo.indicators import simulate_indicators
 from pricegrove.demo.trades import simulate_trades
@@ -35,7 +35,10 @@ PRELOADED = [
     ),
 ]
 _QUICK = 'candidates = ["extra_trees"]\ntrees = 16\nselection_fits = 4'
-_NO_SCHEDULES = "\n".join(f'{job.schedule} = ""' for job in SCHEDULED)
+_NO_SCHEDULES = "\n".join(
+    f'{key} = ""'
+    for key in ("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "housekeeping")
+)
 SETTINGS = f"""
 offline = true
 simulated = true
@@ -99,7 +102,7 @@ def run_day(home: Path, is_tenth: bool, by_worker: bool) -> None:
     os.dup2(os.open(home / "days.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)
     wanted = ["inbox", "rent refresh", *(["water refresh", "housekeeping"] if is_tenth else [])]
     with session(prefect=True, home=home) as context:
-        for job in (job for job in SCHEDULED if job.name in wanted):
+        for job in (job for job in scheduled_jobs(context.settings) if job.name in wanted):
             if by_worker:
                 run = run_deployment(full_name(job, context.settings), poll_interval=0.3, as_subflow=False)
                 assert run.state.is_completed(), run.state  # type: ignore[union-attr]

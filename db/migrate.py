@@ -63,4 +63,4 @@ def _run_revisions(connection: Connection) -> None:
 
 
 def _views_digest() -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(VIEWS.glob("*.*")))).hexdigest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(VIEWS.rglob("*.*")))).hexdigest()

@@ -196,4 +196,4 @@ def _show(connection: Connection, geography: Version) -> None:
         name: variable.describe() + (" No published model uses it." if name in geography.study_only else "")
         for name, variable in geography.variables.items()
     }
-    execute(connection, "select core.extend_rent_features(:comments)", comments=comments)
+    execute(connection, "select core.extend_features(:comments)", comments=comments)

@@ -5,14 +5,11 @@ from datetime import date
 from common.errors import PricegroveError
 from flows.artifacts import publish_chart
 from flows.context import current
-from flows.markets import MarketName
 from flows.runtime import operation, step, work_mapper
 
 
 @operation("backtest", "backtest {market}")
-def backtest_market(
-    market: MarketName, period: str | None = None, start: date | None = None
-) -> tuple[str, str]:
+def backtest_market(market: str, period: str | None = None, start: date | None = None) -> tuple[str, str]:
     """Replay history under four refresh policies. Returns a plain table and an HTML page."""
     import pandas as pd
 

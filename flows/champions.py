@@ -2,13 +2,12 @@
 
 from flows.artifacts import publish_markdown, text
 from flows.context import current
-from flows.markets import MarketName
 from flows.refresh import after_publication
 from flows.runtime import operation, step
 
 
 @operation("rollback", "roll back {market}")
-def rollback_champion(market: MarketName, who: str, why: str) -> str:
+def rollback_champion(market: str, who: str, why: str) -> str:
     """Restore the previous champion, price all rows with it, and suspend promotion."""
     from modeling.lifecycle.champions import roll_back
 
@@ -17,7 +16,7 @@ def rollback_champion(market: MarketName, who: str, why: str) -> str:
 
 
 @operation("pin", "pin {market}")
-def pin_champion(market: MarketName, who: str, why: str, model_id: int | None = None) -> str:
+def pin_champion(market: str, who: str, why: str, model_id: int | None = None) -> str:
     """Keep the present champion, or the former one given, until promotion is resumed."""
     from modeling.lifecycle.champions import pin
 
@@ -26,7 +25,7 @@ def pin_champion(market: MarketName, who: str, why: str, model_id: int | None = 
 
 
 @operation("resume", "resume {market}")
-def resume_promotion(market: MarketName, who: str, why: str) -> str:
+def resume_promotion(market: str, who: str, why: str) -> str:
     """Let challengers replace the champion again, after a rollback or a pin."""
     from modeling.lifecycle.champions import resume
 

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
+from db.access import grant_analysts
 from db.engine import execute, lock, open_engine
+from db.market_registry import register_markets
 from db.migrate import schema_state
 from flows.settings import Settings
 
 if TYPE_CHECKING:
+    from ingest.batches.rows import ObservationTable
     from modeling.markets.market import Market
 
 DATABASE_URL_VARIABLE = "PRICEGROVE_DATABASE_URL"
@@ -29,6 +32,12 @@ class Context:
         from modeling.markets.families import market_of
 
         return market_of(self.settings.declaration(name), self.settings.accessibility)
+
+    def observations(self, name: str) -> "ObservationTable":
+        """The market's listings or trades, as imports and corrections store them."""
+        from ingest.families import observation_table
+
+        return observation_table(self.settings.declaration(name), self.settings.imports)
 
 
 def current() -> Context:
@@ -51,7 +60,7 @@ def stored_settings(connection: Connection) -> Settings:
 
 
 def store_settings(engine: Engine, settings: Settings) -> None:
-    """Make these the settings of every later flow run, wherever it runs."""
+    """Make these the settings of every later flow run, wherever it runs, and give each market its views."""
     with engine.begin() as connection:
         lock(connection, "settings")
         stored = execute(connection, "select document from core.settings").scalar()
@@ -61,6 +70,8 @@ def store_settings(engine: Engine, settings: Settings) -> None:
             raise PricegroveError(
                 f"this database holds {held} data; simulated and real data never share a workspace"
             )
+        register_markets(connection, settings.declarations.values())
+        grant_analysts(connection, settings.access)
         document = settings.model_dump(mode="json", by_alias=True)
         if document != stored:
             execute(

@@ -9,7 +9,6 @@ from db.engine import execute
 from db.events import record_action
 from flows.artifacts import publish_markdown, text
 from flows.context import Context, current
-from flows.imports import observation_table
 from flows.refresh import refresh_market
 from flows.runtime import operation, step
 from ingest.batches.reports import batch_report
@@ -63,13 +62,13 @@ def _retract(context: Context, connection: Connection, what: str, ids: list[int]
     from ingest.batches.retraction import retract_batch, retract_rows
 
     if what != "batch":
-        observations = observation_table(f"{what}s", context.settings)
-        assert observations is not None
+        observations = context.observations(context.settings.declaration_for(f"{what}s").name)
         return {observations.kind}, retract_rows(connection, observations, ids)
     kinds = {batch_id: batch_report(connection, batch_id).kind for batch_id in sorted(ids, reverse=True)}
     outcomes = [
-        retract_batch(connection, batch_id, kind, observation_table(kind, context.settings))
+        retract_batch(connection, batch_id, kind, context.observations(market) if market else None)
         for batch_id, kind in kinds.items()
+        for market in [batch_report(connection, batch_id).market]
     ]
     return set(kinds.values()), "\n".join(outcomes)
 
@@ -87,7 +86,8 @@ def _review(action: str, batch_id: int, who: str, why: str, rows: list[int], rea
     with context.engine.begin() as connection:
         _record(connection, action, ", ".join(chosen), who, why)
         batch = batch_report(connection, batch_id)
-        if observations := observation_table(batch.kind, context.settings):
+        if batch.market:
+            observations = context.observations(batch.market)
             waive = action == "release"
             outcome = step(
                 action, review_quarantine, connection, observations, batch_id, waive, rows, reason

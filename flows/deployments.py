@@ -7,17 +7,19 @@ from typing import Any
 from prefect import Flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.filters import DeploymentFilter
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessWorker
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
+from common.markets.declaration import Declaration
 from db.engine import execute, lock
 from db.marks import read_mark, set_mark
 from db.runs import live_runs
 from flows.context import Context
-from flows.jobs import COLLECTION, JOBS, REFRESH, Job
+from flows.jobs import REFRESH_ENTRYPOINT, Job, all_jobs, collection_jobs, refresh_job
 from flows.operations_settings import DEFAULT_POOL
 from flows.recovery import find_runs, workspace_tag
 from flows.settings import Settings
@@ -26,7 +28,6 @@ log = logging.getLogger(__name__)
 
 # Without a command of its own the worker starts two more processes a run, to fetch code that is installed.
 RUN_COMMAND = "python -P -m prefect.engine"
-_OBSERVATIONS = {"rent": "listings", "water": "trades"}
 
 
 def register(context: Context) -> None:
@@ -43,8 +44,9 @@ def register(context: Context) -> None:
             client.create_work_pool(pool)
         except ObjectAlreadyExists:
             log.debug("The work pool exists")
-        for job in JOBS:
+        for job in all_jobs(settings):
             _deploy(client, job, settings, tag)
+        _retire_removed_markets(client, settings, tag)
 
 
 def deployment_name(job: Job, settings: Settings) -> str:
@@ -64,9 +66,11 @@ def refresh_on_new_data(context: Context) -> None:
         return
     with context.engine.begin() as connection:
         lock(connection, "deployments")
-        collecting = {job.name for job in COLLECTION} & {run.job for run in live_runs(connection)}
-        for market, job in REFRESH.items():
-            data = _data_version(connection, market)
+        collecting = {job.name for job in collection_jobs(context.settings)} & {
+            run.job for run in live_runs(connection)
+        }
+        for market, declaration in context.settings.declarations.items():
+            data = _data_version(connection, declaration)
             seen, asked = (read_mark(connection, f"{market} data {what}") for what in ("seen", "refreshed"))
             if data is None or (asked and asked.value == data):
                 continue
@@ -75,7 +79,7 @@ def refresh_on_new_data(context: Context) -> None:
             elif (
                 seen.age.total_seconds() >= schedules.settle_seconds
                 and not collecting
-                and _start(job, context.settings)
+                and _start(refresh_job(declaration), context.settings)
             ):
                 set_mark(connection, f"{market} data refreshed", data)
 
@@ -95,8 +99,7 @@ def _deploy(client: SyncPrefectClient, job: Job, settings: Settings, tag: str) -
             f"the deployment {name!r} belongs to another workspace on this Prefect server; "
             "give this one its own services.work_pool, or delete that deployment"
         )
-    cron = getattr(settings.schedules, job.schedule) if job.schedule else ""
-    schedules = [CronSchedule(cron=cron, timezone=settings.schedules.timezone)] if cron else []
+    schedules = [CronSchedule(cron=job.cron, timezone=settings.schedules.timezone)] if job.cron else []
     wanted: dict[str, Any] = {
         "entrypoint": job.entrypoint,
         "description": flow.description,
@@ -121,16 +124,26 @@ def _deploy(client: SyncPrefectClient, job: Job, settings: Settings, tag: str) -
     )
 
 
-def _data_version(connection: Connection, market: str) -> str | None:
+def _retire_removed_markets(client: SyncPrefectClient, settings: Settings, tag: str) -> None:
+    ours = DeploymentFilter.model_validate({"tags": {"all_": [tag]}})
+    for deployment in client.read_deployments(deployment_filter=ours):
+        is_refresh = deployment.entrypoint == REFRESH_ENTRYPOINT
+        if is_refresh and deployment.parameters.get("market") not in settings.declarations:
+            log.info("Removing the deployment %r: its market is no longer declared.", deployment.name)
+            client.delete_deployment(deployment.id)
+
+
+def _data_version(connection: Connection, market: Declaration) -> str | None:
     """Changes with anything that the market's prices rest on. None while it has no observations."""
     return execute(
         connection,
-        f"""select (select max(revision) from core.{_OBSERVATIONS[market]}) || '/' || count(*)
-                   || '/' || coalesce(max(batch_id), 0)
+        f"""select (select max(revision) from core.{market.observations} where market = :market)
+                   || '/' || count(*) || '/' || coalesce(max(batch_id), 0)
             from core.batches
             where status = 'loaded' and rows_loaded + rows_changed > 0 and kind not in ('listings', 'trades')
-              and (kind = 'indicators' or :market = 'rent')""",
-        market=market,
+              and (kind = 'indicators' or :uses_geography)""",
+        market=market.name,
+        uses_geography=market.uses_geography,
     ).scalar()
 
 

@@ -12,7 +12,6 @@ from flows.artifacts import markdown_table, publish_markdown
 from flows.backups import back_up
 from flows.context import Context, current
 from flows.health import open_incidents, review_health, source_freshness
-from flows.markets import MARKETS
 from flows.recovery import end_dead_runs, find_runs, workspace_tag
 from flows.runtime import operation, step
 
@@ -46,7 +45,9 @@ def _expire_files(context: Context) -> dict[str, str]:
 
     retention = context.settings.retention
     with context.engine.begin() as connection:
-        count, size = expire_payloads(connection, MARKETS, retention.model_days, retention.payload_days)
+        count, size = expire_payloads(
+            connection, list(context.settings.declarations), retention.model_days, retention.payload_days
+        )
         pages = expire_pages(connection, context.settings.scrape.keep_pages_days)
         versions = drop_unused_geography(connection)
     return {

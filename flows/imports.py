@@ -4,20 +4,18 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from common.errors import PricegroveError
+from common.markets.declaration import Declaration
 from common.read_options import ReadOptions
+from db.analytics import update_market_views
 from db.engine import exclusive
 from db.events import close_incident, open_incident
 from flows.artifacts import markdown_table, publish_markdown, text
 from flows.context import Context, current
 from flows.runtime import operation, step
-from flows.settings import Settings
 from ingest.batches.reports import BatchReport
-
-if TYPE_CHECKING:
-    from ingest.batches.rows import ObservationTable
 
 log = logging.getLogger(__name__)
 
@@ -51,16 +49,18 @@ def import_files(
     options: dict[str, Any] | None = None,
     source: str | None = None,
     replace: str | None = None,
+    market: str | None = None,
 ) -> list[BatchReport]:
-    """Load files, or folders of them, each as one batch."""
+    """Load files, or folders of them, each as one batch. Without a market, into `rent` or `water`."""
     from ingest.imports import files_in
 
     context, imported = current(), Imported()
+    declaration = context.settings.declaration_for(kind, market)
     files = files_in(map(Path, paths))
     if replace and len(files) != 1:
         raise PricegroveError("--replace takes one corrected sheet")
     for path in files:
-        _import(context, imported, kind, path, ReadOptions(**(options or {})), source, replace)
+        _import(context, imported, declaration, path, ReadOptions(**(options or {})), source, replace)
     publish_batches(f"import {kind}", imported.reports, imported.failures)
     imported.raise_failures()
     return imported.reports
@@ -68,24 +68,25 @@ def import_files(
 
 @operation("inbox", "inbox")
 def import_inbox() -> list[BatchReport]:
-    """Load the files that have been dropped in the inbox's folders `listings` and `trades`."""
-    from ingest.inbox import KINDS, needing_attention, put_away, waiting_files
+    """Load the files that have been dropped in each market's folder of the inbox."""
+    from ingest.inbox import needing_attention, put_away, waiting_files
     from ingest.scrape.saved import is_saved_page
 
     context, imported = current(), Imported()
     inbox = context.settings.inbox
+    markets = {market.inbox_folder: market for market in context.settings.declarations.values()}
     with exclusive(context.engine, "inbox"):
-        for kind in KINDS:
-            folder = getattr(inbox, kind)
+        for name, declaration in markets.items():
+            folder = declaration.inbox
             options = ReadOptions(**folder.model_dump(exclude={"source"}))
-            for path in waiting_files(inbox, kind):
+            for path in waiting_files(inbox, name):
                 own = ReadOptions() if is_saved_page(path) else options  # the folder's are for tables
-                loaded = _import(context, imported, kind, path, own, folder.source, None)
+                loaded = _import(context, imported, declaration, path, own, folder.source, None)
                 put_away(path, "done" if loaded else "failed")
         # The next run will succeed, having nothing to do, so the failed files keep an incident of their own.
         with context.engine.begin() as connection:
-            if stuck := [str(path.relative_to(inbox.folder)) for path in needing_attention(inbox)]:
-                advice = "put each file in listings/ or trades/, mended if need be, or remove it"
+            if stuck := [str(path.relative_to(inbox.folder)) for path in needing_attention(inbox, markets)]:
+                advice = f"put each file in {'/ or '.join(markets)}/, mended if need be, or remove it"
                 causes = [f"{', '.join(stuck[:5])} in the inbox: {advice}", *imported.failures[:1]]
                 open_incident(connection, INBOX_INCIDENT, "; ".join(causes))
             else:
@@ -93,16 +94,6 @@ def import_inbox() -> list[BatchReport]:
     publish_batches("inbox", imported.reports, imported.failures)
     imported.raise_failures()
     return imported.reports
-
-
-def observation_table(kind: str, settings: Settings) -> "ObservationTable | None":
-    from ingest.listings.load import Listings
-    from ingest.trades.load import Trades
-
-    return {
-        "listings": Listings(settings.declaration("rent"), settings.imports),
-        "trades": Trades(settings.declaration("water"), settings.imports),
-    }.get(kind)
 
 
 def publish_batches(key: str, reports: Sequence[BatchReport], failures: Sequence[str] = ()) -> None:
@@ -144,7 +135,7 @@ def _cells(raw: dict[str, Any]) -> str:
 def _import(
     context: Context,
     imported: Imported,
-    kind: str,
+    market: Declaration,
     path: Path,
     options: ReadOptions,
     source: str | None,
@@ -152,21 +143,22 @@ def _import(
 ) -> bool:
     """False if the file failed; the cause is then among `imported.failures`."""
     from ingest.imports import import_file, import_saved_page
+    from ingest.listings.load import Listings
     from ingest.scrape.saved import is_saved_page
 
     engine, settings, name = context.engine, context.settings, f"load {path.name}"
     log.info("Reading %s", path.name)
+    table = context.observations(market.name)
     try:
-        if kind == "listings" and is_saved_page(path):
+        if isinstance(table, Listings) and is_saved_page(path):
             if replace or options != ReadOptions():
                 raise PricegroveError(f"{path.name}: a saved page takes no option but --source")
-            listings = observation_table(kind, settings)
-            report = step(name, import_saved_page, engine, path, listings, settings.scrape, source)
+            report = step(name, import_saved_page, engine, path, table, settings.scrape, source)
         else:
-            report = step(
-                name, import_file, engine, observation_table(kind, settings), path, options, source, replace
-            )
+            report = step(name, import_file, engine, table, path, options, source, replace)
         imported.reports.append(report)
+        with engine.begin() as connection:
+            update_market_views(connection)  # the file may have settled the market's units
         if report.status == "failed":
             raise PricegroveError(
                 f"{path.name}: no row is usable (commonest reason: {report.refusals[0].reason}); see "

@@ -17,6 +17,7 @@ from sqlalchemy import Connection, Engine
 
 from db.engine import execute
 from db.runs import CRASH_MESSAGE, Run, live_runs, mark_crashed, record_lost, unrecorded
+from flows.context import stored_settings
 from flows.jobs import scheduled_job
 
 log = logging.getLogger(__name__)
@@ -106,7 +107,7 @@ def _record_failed_starts(connection: Connection, client: SyncPrefectClient, tag
     for run in map(failed.__getitem__, unrecorded(connection, list(failed))):
         assert run.deployment_id and run.expected_start_time
         deployment = client.read_deployment(run.deployment_id)
-        job = scheduled_job(deployment.entrypoint or "", run.parameters)
+        job = scheduled_job(stored_settings(connection), deployment.entrypoint or "", run.parameters)
         record = Run(run.id, deployment.name, deployment.name, job.name if job else None)
         record_lost(connection, record, run.expected_start_time)
 

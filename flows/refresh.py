@@ -7,7 +7,6 @@ from common.errors import PricegroveError
 from db.events import record_action
 from flows.artifacts import markdown_chart, markdown_table, publish_markdown, text
 from flows.context import current
-from flows.markets import MarketName
 from flows.runtime import operation, step, work_mapper
 
 if TYPE_CHECKING:
@@ -18,7 +17,7 @@ DRIFT_FEATURES_SHOWN = 12
 
 @operation("refresh", "refresh {market}")
 def refresh_market(
-    market: MarketName,
+    market: str,
     as_of: date | None = None,
     holdout_from: date | None = None,
     retrain: bool = False,

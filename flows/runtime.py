@@ -36,7 +36,9 @@ def operation(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]
             if is_superseded(running.flow_run):
                 return superseded()
             context = current()
-            job = scheduled_job(f"{function.__module__}.{function.__name__}", running.parameters or {})
+            job = scheduled_job(
+                context.settings, f"{function.__module__}.{function.__name__}", running.parameters or {}
+            )
             record = Run(running.flow_run.id, name, running.flow_run.name, job.name if job else None)
             try:
                 with recorded(context.engine, record):

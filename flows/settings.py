@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from common.errors import PricegroveError
 from common.markets.declaration import Declaration
 from common.markets.dwellings import DwellingSettings, HomeSales, Rentals
+from common.markets.kinds import check_name
 from common.markets.trade_terms import TradeSettings
 from common.markets.water import Water, WaterSettings
 from common.settings import Section
@@ -56,6 +57,8 @@ class Settings(Section):
     def _named_by_their_tables(cls, tables: Any) -> Any:
         if not isinstance(tables, dict):
             return tables
+        for name in tables:
+            check_name(name)
         return {name: t | {"name": name} if isinstance(t, dict) else t for name, t in tables.items()}
 
     @property
@@ -79,3 +82,14 @@ class Settings(Section):
                 f"there is no market {name!r}; the markets are {', '.join(self.declarations)}"
             )
         return found
+
+    def declaration_for(self, observations: str, name: str | None = None) -> Declaration:
+        """The named market, which must hold such `listings` or `trades`. With no name, the built-in one."""
+        fitting = [market for market in self.declarations.values() if market.observations == observations]
+        market = self.declaration(name) if name else fitting[0]
+        if market not in fitting:
+            raise PricegroveError(
+                f"the market {market.name} holds {market.observations}; "
+                f"{observations} go into {' or '.join(other.name for other in fitting)}"
+            )
+        return market

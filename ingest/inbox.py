@@ -1,17 +1,16 @@
 """The watched folder. A file that has been dealt with moves to `done` or `failed`; none is ever deleted."""
 
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 from ingest.imports import is_delivered
 from ingest.settings import InboxSettings
 
-KINDS = ("listings", "trades")
 
-
-def waiting_files(settings: InboxSettings, kind: str) -> list[Path]:
+def waiting_files(settings: InboxSettings, name: str) -> list[Path]:
     """Oldest first. A file that changed a moment ago may still be arriving, and waits for the next run."""
-    folder = settings.folder / kind
+    folder = settings.folder / name
     folder.mkdir(parents=True, exist_ok=True)
     # Some copying tools keep the old modification time while they write; the change time gives them away.
     settled = time.time() - settings.settle_seconds
@@ -30,10 +29,10 @@ def put_away(path: Path, outcome: str) -> None:
     path.rename(target)
 
 
-def needing_attention(settings: InboxSettings) -> list[Path]:
-    """Files that failed, and files or folders dropped where nothing will read them."""
-    failed = [path for kind in KINDS for path in _files(settings.folder / kind / "failed")]
-    read_from = {settings.folder / kind for kind in KINDS}
+def needing_attention(settings: InboxSettings, names: Collection[str]) -> list[Path]:
+    """Files that failed, and files or folders dropped outside the named folders, where nothing reads them."""
+    failed = [path for name in names for path in _files(settings.folder / name / "failed")]
+    read_from = {settings.folder / name for name in names}
     known = read_from | {folder / outcome for folder in read_from for outcome in ("done", "failed")}
     entries = (path for folder in (settings.folder, *read_from) for path in folder.glob("*"))
     strays = [

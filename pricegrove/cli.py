@@ -15,6 +15,7 @@ from common.errors import PricegroveError
 COMMANDS = {
     "demo": ("demo", "demo", "Run the whole loop on a simulated market."),
     "init": ("init", "init", "Make this folder a workspace."),
+    "market": ("market", "market", "Declare further markets, or list them all."),
     "import": ("imports", "import_group", "Load listings, trades, indicators, zones, networks or areas."),
     "scrape": ("scrape", "scrape", "Collect new rental listings."),
     "pull": ("pull", "pull", "Collect indicators and geography."),
@@ -61,7 +62,7 @@ class LazyCommands(click.Group):
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="pricegrove")
 def cli() -> None:
-    """Keep rent and water price models current.
+    """Keep price models of rents, home sales and water rights current.
 
     The workspace is the current folder, or PRICEGROVE_HOME.
     """

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from common.errors import PricegroveError
+from common.markets.kinds import KINDS
 from flows.settings import Settings
 
 FILE_NAME = "pricegrove.toml"
@@ -37,8 +38,15 @@ def write_settings(home: Path, offline: bool) -> Path:
 
 def load_settings(home: Path) -> Settings:
     try:
-        settings = Settings.model_validate(tomllib.loads((home / FILE_NAME).read_text(encoding="utf-8-sig")))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        return parse_settings((home / FILE_NAME).read_text(encoding="utf-8-sig"), home)
+    except UnicodeDecodeError as error:
+        raise PricegroveError(f"{FILE_NAME} is not valid TOML: {error}") from None
+
+
+def parse_settings(text: str, home: Path) -> Settings:
+    try:
+        settings = Settings.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
         raise PricegroveError(f"{FILE_NAME} is not valid TOML: {error}") from None
     except ValidationError as error:
         raise PricegroveError(f"{FILE_NAME}: {'; '.join(map(_describe, error.errors()))}") from None
@@ -46,7 +54,12 @@ def load_settings(home: Path) -> Settings:
 
 
 def _describe(problem: Any) -> str:
-    key = ".".join(map(str, problem["loc"]))
+    place = problem["loc"]
+    if place[:1] == ("markets",):
+        place = place[:2] + place[3:]  # pydantic puts the kind after the market's name
+    key = ".".join(map(str, place))
+    if problem["type"] in ("union_tag_not_found", "union_tag_invalid"):
+        return f"{key}.kind: must be one of {', '.join(KINDS)}"
     if problem["type"] == "extra_forbidden":
         return f"unknown key {key}"
     return f"{key}: {problem['msg'].removeprefix('Value error, ')}"

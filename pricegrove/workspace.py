@@ -10,7 +10,6 @@ from pathlib import Path
 from sqlalchemy import URL, Engine
 
 from common.errors import PricegroveError
-from db.access import grant_analysts
 from db.backup import write_backup
 from db.engine import open_engine
 from db.marks import read_mark, set_mark
@@ -95,7 +94,6 @@ class Workspace:
         with engine.begin() as connection:
             if owner is None or owner.value != str(self.home):
                 set_mark(connection, SETTINGS_FOLDER_MARK, str(self.home))
-            grant_analysts(connection, self.settings.access)
             # Kept as written, so that a backup brings back the comments and relative paths too.
             text = (self.home / FILE_NAME).read_text(encoding="utf-8-sig")
             saved = read_mark(connection, SETTINGS_FILE_MARK)

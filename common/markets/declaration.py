@@ -8,6 +8,8 @@ from common.markets.policy import MarketSettings
 from common.read_options import InboxFolder
 from common.settings import Cron
 
+BUILT_IN = ("rent", "water")
+
 
 class Declaration(MarketSettings):
     """A table `[markets.NAME]`. The markets `rent` and `water` are put together from their own tables."""
@@ -17,9 +19,20 @@ class Declaration(MarketSettings):
     entities: ClassVar[str]  # as in "80 unseen dwellings"
     key: ClassVar[str]  # the table's primary key
     date_field: ClassVar[str]
+    uses_geography: ClassVar[bool] = False
     price_name: ClassVar[str]  # what users call the price
+    price_words: ClassVar[str]  # as in "predicted sale price"
 
     name: str
     kind: str
     schedule: Cron = "0 6 * * *"
     inbox: InboxFolder = Field(default_factory=InboxFolder)
+
+    @property
+    def inbox_folder(self) -> str:
+        return self.observations if self.name in BUILT_IN else self.name
+
+    @property
+    def stated_units(self) -> dict[str, str]:
+        """The columns of core.markets that its settings decide."""
+        return {}

@@ -26,16 +26,24 @@ class Dwellings(DwellingSettings, Declaration):
     entities: ClassVar[str] = "dwellings"
     key: ClassVar[str] = "listing_id"
     date_field: ClassVar[str] = "posted_on"
+    uses_geography: ClassVar[bool] = True
+
+    @property
+    def stated_units(self) -> dict[str, str]:
+        units = {"currency": self.currency and self.currency.upper(), "area_unit": self.area_unit}
+        return {name: unit for name, unit in units.items() if unit}
 
 
 class Rentals(Dwellings):
     price_name: ClassVar[str] = "rent"
+    price_words: ClassVar[str] = "monthly asking rent"
 
     kind: Literal["rentals"] = "rentals"
 
 
 class HomeSales(Dwellings):
     price_name: ClassVar[str] = "price"
+    price_words: ClassVar[str] = "sale price"
 
     kind: Literal["home-sales"] = "home-sales"
     identity_lapse_days: int = Field(36_500, ge=1)

@@ -35,6 +35,7 @@ class Water(WaterSettings, Declaration):
     key: ClassVar[str] = "trade_id"
     date_field: ClassVar[str] = "traded_on"
     price_name: ClassVar[str] = "price"
+    price_words: ClassVar[str] = "price per annual unit"
 
     kind: Literal["water"] = "water"
     trades: TradeSettings = Field(default_factory=TradeSettings)

@@ -1,13 +1,14 @@
--- The variables are settings, so this view's columns vary. They are only ever added: one that is no longer
+-- The variables are settings, so the columns of a market's features vary. They are only ever added: one that is no longer
 -- computed turns null, which lets analysts' own views on it survive. Array positions are looked up when
 -- the view is read, so a new version with the same names takes no lock that a reader could hold up.
-create or replace function core.extend_rent_features(comments jsonb, rebuild boolean default false)
+create or replace function core.extend_market_features(market text, comments jsonb, rebuild boolean)
 returns void language plpgsql set search_path = pg_catalog as $function$
 declare
     fixed_columns constant integer := 7;
     present text[] := array(
         select attname from pg_attribute
-        where attrelid = to_regclass('analytics.rent_features') and attnum > fixed_columns order by attnum);
+        where attrelid = to_regclass('analytics.' || market || '_features')
+          and attnum > fixed_columns order by attnum);
     added text[] := array(select key from jsonb_object_keys(comments) key where key <> all (present) order by 1);
     name text;
     columns text := '';
@@ -21,7 +22,7 @@ begin
     end loop;
     if rebuild or added <> '{}' then
         execute format($view$
-            create or replace view analytics.rent_features as
+            create or replace view analytics.%I as
             select l.listing_id, l.lat, l.lon, z.county, z.zone_id, p.off_network,
                    p.version_id::bigint as geography_version %s
             from core.listings l
@@ -33,23 +34,22 @@ begin
                 on w.version_id = p.version_id and w.walk and w.node = p.walk_node
             left join core.node_accessibility d
                 on d.version_id = p.version_id and not d.walk and d.node = p.drive_node
-            where not l.retracted$view$, columns);
+            where l.market = %L and not l.retracted$view$, market || '_features', columns, market);
     end if;
     foreach name in array case when rebuild then added else present || added end loop
-        execute format('comment on column analytics.rent_features.%I is %L', name,
+        execute format('comment on column analytics.%I.%I is %L', market || '_features', name,
             coalesce(comments ->> name, 'Not computed from the present networks, zones and settings; null.'));
     end loop;
 end
 $function$;
-revoke all on function core.extend_rent_features from public;
+revoke all on function core.extend_market_features from public;
 
--- The paper's names exist from the start, whatever is loaded.
-select core.extend_rent_features(jsonb_object_agg(name, null::text), rebuild => true)
-from unnest(array[
-    'units_500_walk', 'sqft_unit_500_walk', 'rich_500_walk', 'singles_500_walk', 'elderly_hh_500_walk',
-    'children_500_walk', 'jobs_500_walk', 'jobs_1500_walk', 'jobs_10000', 'jobs_25000', 'pop_10000',
-    'pop_black_10000', 'pop_hisp_10000', 'pop_asian_10000'
-]) name;
+create or replace function core.extend_features(comments jsonb) returns void
+language sql set search_path = pg_catalog as $$
+    select core.extend_market_features(market, comments, false) from core.markets
+    where to_regclass('analytics.' || market || '_features') is not null order by market
+$$;
+revoke all on function core.extend_features from public;
 
 create or replace view analytics.geography as
 select l.layer_id, l.kind, l.origin, l.credit, l.summary, l.batch_ids, l.loaded_at,

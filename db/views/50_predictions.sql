@@ -1,35 +1,3 @@
-create or replace view analytics.rent_predictions as
-select l.listing_id, l.dwelling_id, l.posted_on, l.lat, l.lon, l.price as rent,
-       p.predicted as predicted_rent, p.predicted / l.sqft as predicted_rent_per_sqft,
-       p.low as predicted_low, p.high as predicted_high, p.split, p.model_id,
-       p.out_of_range, l.sqft, l.bedrooms, p.county, p.zone_id
-from core.predictions p
-join core.listings l on l.listing_id = p.observation_id
-where p.market = 'rent' and not l.retracted;
-
-create or replace view analytics.water_predictions as
-select t.trade_id, t.traded_on, t.price, p.predicted as predicted_price,
-       p.low as predicted_low, p.high as predicted_high, p.split, p.model_id,
-       p.out_of_range, t.region, t.direction, t.duration_years, t.quantity, t.attributes
-from core.predictions p
-join core.trades t on t.trade_id = p.observation_id
-where p.market = 'water' and not t.retracted;
-
-create or replace view analytics.rent_by_zone as
-select hashtextextended(zone_id, bedrooms) >> 12 as zone_unit_id, zone_id, county, lat, lon, bedrooms, sqft,
-       predicted as predicted_rent, predicted / sqft as predicted_rent_per_sqft,
-       low as predicted_low, high as predicted_high, support as listings_nearby,
-       support = 0 as no_listings_near, out_of_range, priced_on, model_id
-from core.rent_quotes
-where predicted is not null;
-
-create or replace view analytics.water_quotes as
-select region, direction, duration_class, duration_years, attributes, quantity,
-       predicted as predicted_price, low as predicted_low, high as predicted_high,
-       predicted * quantity as predicted_total, support as supporting_trades, support_age_days,
-       out_of_range, note, priced_on, model_id
-from core.water_quotes;
-
 create or replace view analytics.set_aside as
 select market, observation_id, reason from core.set_aside;
 

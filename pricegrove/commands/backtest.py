@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from flows.markets import MarketName
 from pricegrove.commands.options import DATE, MARKET
 from pricegrove.commands.pages import page_option, write_page
 from pricegrove.workspace import session
@@ -22,7 +21,7 @@ from pricegrove.workspace import session
     "--from", "start", type=DATE, metavar="DATE", help="Default: a third of the way through the rows."
 )
 @page_option("backtest-MARKET.html")
-def backtest(market: MarketName, period: str | None, start: datetime | None, output: Path) -> None:
+def backtest(market: str, period: str | None, start: datetime | None, output: Path) -> None:
     """Replay history through the gate and compare four refresh policies. Nothing is published."""
     with session(prefect=True):
         from flows.backtest import backtest_market

@@ -2,7 +2,6 @@
 
 import click
 
-from flows.markets import MarketName
 from pricegrove.commands.options import MARKET, recorded
 from pricegrove.workspace import session
 
@@ -10,7 +9,7 @@ from pricegrove.workspace import session
 @click.command()
 @click.argument("market", type=MARKET)
 @recorded
-def rollback(market: MarketName, who: str, why: str) -> None:
+def rollback(market: str, who: str, why: str) -> None:
     """Restore the previous champion and price all rows with it. Promotion is suspended until `resume`."""
     with session(prefect=True):
         from flows.champions import rollback_champion
@@ -22,7 +21,7 @@ def rollback(market: MarketName, who: str, why: str) -> None:
 @click.argument("market", type=MARKET)
 @click.argument("model_id", type=int, required=False)
 @recorded
-def pin(market: MarketName, model_id: int | None, who: str, why: str) -> None:
+def pin(market: str, model_id: int | None, who: str, why: str) -> None:
     """Keep the present champion, or the former champion MODEL_ID, until `resume`."""
     with session(prefect=True):
         from flows.champions import pin_champion
@@ -33,7 +32,7 @@ def pin(market: MarketName, model_id: int | None, who: str, why: str) -> None:
 @click.command()
 @click.argument("market", type=MARKET)
 @recorded
-def resume(market: MarketName, who: str, why: str) -> None:
+def resume(market: str, who: str, why: str) -> None:
     """Let challengers replace the champion again."""
     with session(prefect=True):
         from flows.champions import resume_promotion

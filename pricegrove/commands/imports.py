@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from pricegrove.commands.file_options import file_options
+from pricegrove.commands.options import MARKET
 
 if TYPE_CHECKING:
     from common.read_options import ReadOptions
@@ -38,6 +39,7 @@ def import_group() -> None:
 
 
 FILES = click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+INTO = click.option("--market", type=MARKET, metavar="NAME", help="Load into this market, not rent or water.")
 SOURCE = click.option(
     "--source", metavar="NAME", help="Rows are compared only within a source. Default: one for all files."
 )
@@ -49,35 +51,42 @@ REPLACE = click.option(
 @click.command()
 @FILES
 @file_options
+@INTO
 @SOURCE
 @REPLACE
-def listings(files: Sequence[Path], options: "ReadOptions", source: str | None, replace: str | None) -> None:
-    """Load rental listings from CSV, Excel, JSON Lines, Parquet or saved pages, or folders of them.
+def listings(
+    files: Sequence[Path], options: "ReadOptions", market: str | None, source: str | None, replace: str | None
+) -> None:
+    """Load listings or home sales from CSV, Excel, JSON Lines, Parquet or saved pages, or folders of them.
 
     Fields: posted_on, lat, lon, rent, sqft; optionally id, bedrooms, bathrooms, repost_of, known_on.
     """
-    _import("listings", files, options, source, replace)
+    _import("listings", files, options, market, source, replace)
 
 
 @click.command()
 @FILES
 @file_options
+@INTO
 @SOURCE
 @REPLACE
-def trades(files: Sequence[Path], options: "ReadOptions", source: str | None, replace: str | None) -> None:
+def trades(
+    files: Sequence[Path], options: "ReadOptions", market: str | None, source: str | None, replace: str | None
+) -> None:
     """Load water trades from CSV, Excel, JSON Lines or Parquet.
 
     Fields: traded_on, region, quantity, price, price_basis; optionally id, known_on, direction,
     duration_years, committed_quantity, status. Unit, currency and money come from the file, --set or the
     settings. Any other name in --map or --set becomes an attribute.
     """
-    _import("trades", files, options, source, replace)
+    _import("trades", files, options, market, source, replace)
 
 
 def _import(
     kind: Literal["listings", "trades"],
     files: Sequence[Path],
     options: "ReadOptions",
+    market: str | None,
     source: str | None,
     replace: str | None,
 ) -> None:
@@ -88,7 +97,9 @@ def _import(
         from flows.imports import ImportFailed, import_files
 
         try:
-            _print(import_files(kind, paths, options.model_dump(exclude_defaults=True), source, replace))
+            _print(
+                import_files(kind, paths, options.model_dump(exclude_defaults=True), source, replace, market)
+            )
         except ImportFailed as failure:
             _print(failure.reports)
             raise

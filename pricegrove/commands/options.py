@@ -5,9 +5,24 @@ from collections.abc import Callable
 
 import click
 
-from flows.markets import MARKETS
+from common.markets.declaration import Declaration
 
-MARKET = click.Choice(MARKETS, case_sensitive=False)
+
+def declared(name: str) -> Declaration:
+    """The market as the workspace's settings declare it. It starts no server."""
+    from pricegrove.settings_file import find_home, load_settings
+
+    return load_settings(find_home()).declaration(name)
+
+
+class MarketName(click.ParamType):
+    name = "market"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return declared(value).name
+
+
+MARKET = MarketName()
 DATE = click.DateTime(["%Y-%m-%d"])
 
 

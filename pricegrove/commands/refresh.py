@@ -5,7 +5,6 @@ from datetime import datetime
 import click
 
 from common.errors import PricegroveError
-from flows.markets import MARKETS, MarketName
 from pricegrove.commands.options import DATE, MARKET, recorded
 from pricegrove.workspace import session
 
@@ -21,7 +20,7 @@ from pricegrove.workspace import session
 )
 @recorded
 def refresh(
-    market: MarketName | None,
+    market: str | None,
     as_of: datetime | None,
     holdout_from: datetime | None,
     retrain: bool,
@@ -30,14 +29,14 @@ def refresh(
     who: str,
     why: str,
 ) -> None:
-    """Price new rows, hold a contest if one is due, and publish. Without MARKET, both markets."""
+    """Price new rows, hold a contest if one is due, and publish. Without MARKET, every market."""
     if market is None and (accept_move or replace_champion):
         raise click.UsageError("name the market that the override is for")
     failures, decisions = [], set()
     with session(prefect=True, preload=["modeling.lifecycle.refresh"]) as context:
         from flows.refresh import refresh_market
 
-        for name in [market] if market else MARKETS:
+        for name in [market] if market else context.settings.declarations:
             try:
                 report = refresh_market(
                     name,
@@ -50,7 +49,7 @@ def refresh(
                     why,
                     skip_if_empty=market is None,
                 )
-            except PricegroveError as error:  # one market's trouble does not stop the other
+            except PricegroveError as error:  # one market's trouble does not stop the others
                 failures.append(str(error))
             else:
                 decisions.add(report.decision)

@@ -4,8 +4,6 @@ import getpass
 
 import click
 
-from pricegrove.commands.options import MARKETS
-
 
 @click.command()
 @click.argument("name")
@@ -26,7 +24,7 @@ def snapshot(name: str, note: str | None, drop: bool) -> None:
                 record_action(connection, "drop snapshot", name, who, note or "")
             click.echo(f"Dropped snapshot {name}.")
             return
-        markets = [context.market(market) for market in MARKETS]
+        markets = [context.market(market) for market in context.settings.declarations]
         rows = take_snapshot(context.engine, name, markets, context.settings.trades.discount_rate, who, note)
         with context.engine.begin() as connection:
             grant_analysts(connection, context.settings.access)

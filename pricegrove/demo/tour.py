@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 import pandas as pd
+from flows.markets import MarketName
 
 from db.access import open_analyst_engine
 from db.analyst_query import run_as_analyst
 from flows.context import Context
-from flows.markets import MarketName
 from ingest.batches.reports import BatchReport
 from pricegrove.demo.agencies import stand_in_toml
 from pricegrove.demo.city import City, simulate_city

@@ -13,8 +13,9 @@ import psutil
 import pytest
 import yaml
 
-from flows.jobs import JOBS
-from flows.operations_settings import DEFAULT_POOL, ScheduleSettings
+from flows.jobs import all_jobs
+from flows.operations_settings import DEFAULT_POOL
+from flows.settings import Settings
 from pricegrove.services.state import free_port
 from tests.support.operations import NO_SCHEDULES, PrefectApi, eventually, rows, toml
 
@@ -57,9 +58,9 @@ def test_prefect_yaml_has_the_deployments_that_up_registers():
         job.name: (
             job.entrypoint,
             {name: given for name, given in job.parameters.items() if given is not None},
-            [getattr(ScheduleSettings(), job.schedule)] if job.schedule else [],
+            [job.cron] if job.cron else [],
         )
-        for job in JOBS
+        for job in all_jobs(Settings())
     }
 
 
@@ -131,8 +132,8 @@ def test_the_compose_services_work_together_as_plain_processes(
 
         deploy = ["prefect", "--no-prompt", "deploy", "--all", "--prefect-file", str(DEPLOY / "prefect.yaml")]
         assert launch("worker", deploy).wait() == 0
-        assert len(api.deployments()) == len(JOBS)
-        assert api.deployment("scrape")["schedules"][0]["schedule"]["cron"] == ScheduleSettings().scrape
+        assert len(api.deployments()) == len(all_jobs(Settings()))
+        assert api.deployment("scrape")["schedules"][0]["schedule"]["cron"] == Settings().schedules.scrape
         assert api.outcome(api.start("backup")) == "COMPLETED"
 
 

@@ -51,9 +51,9 @@ def test_a_failed_one_off_or_an_interruption_is_no_incident(engine, job, error):
 
 def test_only_a_run_that_does_a_job_s_whole_work_counts_as_that_job():
     refresh = "flows.refresh.refresh_market"
-    assert scheduled_job(refresh, {"market": "water", "retrain": True}).name == "water refresh"
-    assert scheduled_job(refresh, {"market": "rent", "as_of": "2019-01-01"}) is None
-    assert scheduled_job("flows.scrape.scrape", {"site": "one"}) is None
+    assert scheduled_job(Settings(), refresh, {"market": "water", "retrain": True}).name == "water refresh"
+    assert scheduled_job(Settings(), refresh, {"market": "rent", "as_of": "2019-01-01"}) is None
+    assert scheduled_job(Settings(), "flows.scrape.scrape", {"site": "one"}) is None
 
 
 def test_a_live_run_is_not_taken_for_a_crashed_one(engine):

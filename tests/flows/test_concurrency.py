@@ -8,7 +8,7 @@ from common.errors import PricegroveError
 from db.access import open_analyst_engine
 from db.engine import execute, open_engine
 from flows.context import Context
-from flows.jobs import REFRESH
+from flows.jobs import refresh_job
 from flows.settings import Settings
 from tests.support.operations import load, refresh_rent, rows, toml, value
 
@@ -77,7 +77,9 @@ def test_deployments_keep_to_their_workspace_and_one_that_cannot_start_is_an_inc
         register(context)
         with new_database() as other, pytest.raises(PricegroveError, match="another workspace"):
             register(Context(other, context.settings))
-        deployment = client.read_deployment_by_name(full_name(REFRESH["water"], context.settings))
+        deployment = client.read_deployment_by_name(
+            full_name(refresh_job(context.settings.declaration("water")), context.settings)
+        )
         run = client.create_flow_run_from_deployment(deployment.id)
         client.set_flow_run_state(run.id, Crashed(message="No module named flows"), force=True)
         for _ in range(2):

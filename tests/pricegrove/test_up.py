@@ -12,7 +12,8 @@ import psutil
 import psycopg2
 import pytest
 
-from flows.jobs import JOBS
+from flows.jobs import all_jobs
+from flows.settings import Settings
 from flows.webhook import WEBHOOK_VARIABLE
 from pricegrove.demo.loopback import serve
 from tests.support.browser import signed_in
@@ -75,7 +76,7 @@ def test_what_up_prints_lets_people_in_and_nothing_else_does(up):
 def test_starting_twice_leaves_one_set_of_schedules(up):
     assert "already running" in up.cli("up", check=False).stderr
     assert sorted(deployment["name"] for deployment in up.api.deployments()) == sorted(
-        job.name for job in JOBS
+        job.name for job in all_jobs(Settings())
     )
     (entry,) = up.api.deployment("housekeeping")["schedules"]
     assert (entry["schedule"]["cron"], entry["schedule"]["timezone"]) == ("0 0 29 2 *", "America/Los_Angeles")

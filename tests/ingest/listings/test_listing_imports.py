@@ -185,7 +185,7 @@ def test_a_folder_dropped_in_the_inbox_is_noticed_and_system_files_are_not(tmp_p
     for folder in ("listings/done", "listings/march", "trade"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "Thumbs.db").touch()
-    assert needing_attention(InboxSettings(folder=tmp_path)) == [
+    assert needing_attention(InboxSettings(folder=tmp_path), ["listings", "trades"]) == [
         tmp_path / "listings/march",
         tmp_path / "trade",
     ]
