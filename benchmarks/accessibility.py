@@ -21,7 +21,7 @@ from sqlalchemy import URL
 
 from benchmarks.measure import measure
 from db.engine import execute, open_engine
-from features.accessibility import accessibility
+from features.accessibility_cache import accessibility
 from features.geography import current_version, load_version
 from features.settings import AccessibilitySettings
 

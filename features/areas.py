@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from db.engine import execute
 from db.layers import current_layers, in_space, load_table
 from features.accessibility import ZONE_REACH_M
-from features.networks import Locator
+from features.networks import NearestPoint
 
 NO_COUNTY = "(no county)"
 OUTSIDE = "(outside the areas)"
@@ -31,11 +31,11 @@ class AreaFinder:
         return pd.DataFrame({"area": area, "county": county}).take(place).set_axis(points.index)
 
     @cached_property
-    def _zones(self) -> tuple[pd.Series, Locator] | None:
+    def _zones(self) -> tuple[pd.Series, NearestPoint] | None:
         if self._zones_layer is None:
             return None
         zones = load_table(self._connection, self._zones_layer.points_sha256)
-        return zones["county"].astype("str"), Locator(zones)
+        return zones["county"].astype("str"), NearestPoint(zones)
 
     @cached_property
     def _boundaries(self) -> dict[str, shapely.Geometry]:
@@ -49,7 +49,7 @@ class AreaFinder:
             return pd.Series(None, range(len(lat)), "str")
         counties, locator = self._zones
         return pd.Series(
-            counties.array.take(locator.nearest(in_space(lat, lon), ZONE_REACH_M), allow_fill=True)
+            counties.array.take(locator.within(in_space(lat, lon), ZONE_REACH_M), allow_fill=True)
         )
 
     def _areas(self, lat: np.ndarray, lon: np.ndarray) -> pd.Series:

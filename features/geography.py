@@ -11,12 +11,13 @@ from sqlalchemy import Connection
 from common.errors import PricegroveError
 from db.engine import execute, lock, to_json
 from db.layers import FRINGE, LAYERS_LOCK, ZONE_FIELDS, Layer, current_layers, layers_by_id, load_table
-from features.settings import PAPER_DEFINITIONS, AccessibilitySettings, Variable
+from features.accessibility import Geography, Network
+from features.settings import NETWORKS, PAPER_DEFINITIONS, AccessibilitySettings, Variable
 
 log = logging.getLogger(__name__)
 
 PAPER_VARIABLES = list(PAPER_DEFINITIONS)
-NETWORKS = ("walk", "drive")
+VERSIONS_IN_MEMORY = 2  # the champion's and the current one
 HOUSING_COLUMNS = ("units", "households", "pop")
 # Words and abbreviations for race and ethnicity, and the ACS tables and LODES columns that count them.
 RACE_OR_ETHNICITY = re.compile(
@@ -29,14 +30,15 @@ RACE_OR_ETHNICITY = re.compile(
 @dataclass(frozen=True)
 class Version:
     version_id: int
+    fingerprint: str  # a hash of the layers and the definitions
     layers: dict[str, Layer]
     variables: dict[str, Variable]
     study_only: list[str]
     snap_m: dict[str, float]
     max_unknown_share: float
 
-    def on(self, network: str) -> dict[str, Variable]:
-        return {name: v for name, v in self.variables.items() if v.network == network}
+
+_loaded: dict[str, Geography] = {}
 
 
 def current_version(connection: Connection, settings: AccessibilitySettings) -> int | None:
@@ -100,7 +102,26 @@ def load_version(connection: Connection, version: int) -> Version:
     layer_ids = [i for i in (row.walk_layer, row.drive_layer, row.zones_layer) if i is not None]
     definition = dict(row.definition)
     defined = {name: Variable(**fields) for name, fields in definition.pop("variables")}
-    return Version(version, layers_by_id(connection, layer_ids), defined, **definition)
+    return Version(version, row.fingerprint, layers_by_id(connection, layer_ids), defined, **definition)
+
+
+def load_geography(connection: Connection, version: Version) -> Geography:
+    """The version's networks and zones, which stay in memory between calls."""
+    geography = _loaded.pop(version.fingerprint, None)
+    if geography is None:
+        networks = {
+            kind: Network(
+                load_table(connection, layer.points_sha256), load_table(connection, layer.edges_sha256)
+            )
+            for kind, layer in version.layers.items()
+            if layer.edges_sha256 is not None
+        }
+        zones = load_table(connection, version.layers["zones"].points_sha256)
+        geography = Geography(zones, networks, version.variables, version.snap_m, version.max_unknown_share)
+    _loaded[version.fingerprint] = geography
+    for oldest in list(_loaded)[:-VERSIONS_IN_MEMORY]:
+        _loaded.pop(oldest, None)
+    return geography
 
 
 def variables(connection: Connection, version: int, study: bool = False) -> list[str]:

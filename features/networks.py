@@ -17,19 +17,20 @@ MAX_SOURCES_PER_PART = 50_000
 PARTS_PER_CORE = 4
 
 
-class Locator:
+class NearestPoint:
     """Finds the nearest of a fixed set of points."""
 
     def __init__(self, points: pd.DataFrame) -> None:
         self._tree = KDTree(in_space(points["lat"], points["lon"]), balanced_tree=False, compact_nodes=False)
 
-    def nearest(self, positions: np.ndarray, within_m: float) -> np.ndarray:
-        distance, index = self._tree.query(positions, distance_upper_bound=within_m, workers=cores())
+    def within(self, positions: np.ndarray, metres: float) -> np.ndarray:
+        """For each position (see `in_space`), the row of the nearest point, or NONE_NEAR."""
+        distance, index = self._tree.query(positions, distance_upper_bound=metres, workers=cores())
         return np.where(np.isfinite(distance), index, NONE_NEAR).astype(np.int32)
 
 
 @dataclass(frozen=True)
-class Survey:
+class WeightedNetwork:
     """A network with the zones' weights on its nodes: all that a worker needs to compute the variables."""
 
     first_edge: np.ndarray
@@ -44,23 +45,23 @@ class Survey:
 
 @dataclass(frozen=True)
 class VariablePositions:
-    """Where one variable's parts lie among the totals."""
+    """Which radius and which columns of the summed weights make up one variable."""
 
-    band: int
+    radius: int
     value: int
     divisor: int | None
     unknown_zones: int | None
     all_zones: int | None
 
 
-def survey_network(
+def weigh_network(
     node_count: int,
     edges: pd.DataFrame,
     zones: pd.DataFrame,
     zone_nodes: np.ndarray,
     variables: list[Variable],
     max_unknown_share: float,
-) -> Survey:
+) -> WeightedNetwork:
     near = zone_nodes != NONE_NEAR
     occupied, row_of_zone = np.unique(zone_nodes[near], return_inverse=True)
     weight_row = np.zeros(node_count, np.uint32)
@@ -68,11 +69,12 @@ def survey_network(
     weights: dict[bytes, int] = {}
 
     def weight(by_zone: pd.Series) -> int:
+        """The column of the weights that holds these values, summed by node. Equal columns are shared."""
         by_node = np.bincount(row_of_zone + 1, by_zone.to_numpy(float)[near], len(occupied) + 1)
         return weights.setdefault(by_node.astype(float).tobytes(), len(weights))
 
     radii = sorted({_millimetres(variable) for variable in variables})
-    readings = []
+    positions = []
     for variable in variables:
         value, divisor = zones[variable.column], None
         unknown = value.isna()
@@ -85,57 +87,57 @@ def survey_network(
         gaps = (
             (weight(unknown), weight(unknown | True)) if divisor is None and unknown.any() else (None, None)
         )
-        readings.append(
+        positions.append(
             VariablePositions(radii.index(_millimetres(variable)), weight(value.fillna(0)), divisor, *gaps)
         )
-    return Survey(
+    return WeightedNetwork(
         first_edge=np.r_[0, np.bincount(edges["tail"], minlength=node_count).cumsum()].astype(np.uint32),
         heads=edges["head"].to_numpy().astype(np.uint32),
         lengths=edges["length_mm"].to_numpy().astype(np.uint32),
         weight_row=weight_row,
         weights=np.column_stack([np.frombuffer(column) for column in weights]),
         radii=np.array(radii, np.uint32),
-        variables=readings,
+        variables=positions,
         max_unknown_share=max_unknown_share,
     )
 
 
-def variables_at(survey: Survey, nodes: np.ndarray, mapper: Mapper) -> np.ndarray:
+def variables_at_nodes(network: WeightedNetwork, nodes: np.ndarray, mapper: Mapper) -> np.ndarray:
     """A float32 row of variables for each node."""
     parts = max(
         min(cores() * PARTS_PER_CORE, len(nodes) // MIN_SOURCES_PER_PART),
         len(nodes) // MAX_SOURCES_PER_PART + 1,
     )
-    # Dealing the nodes out in turn gives every part its share of the dense, slow districts.
-    dealt = [nodes[part::parts].astype(np.uint32) for part in range(parts)]
-    values = np.empty((len(nodes), len(survey.variables)), np.float32)
-    for part, computed in enumerate(mapper(partial(_variables_at, survey), dealt)):
+    # Taking every nth node gives every part its share of the dense, slow districts.
+    node_parts = [nodes[part::parts].astype(np.uint32) for part in range(parts)]
+    values = np.empty((len(nodes), len(network.variables)), np.float32)
+    for part, computed in enumerate(mapper(partial(_variables_of_part, network), node_parts)):
         values[part::parts] = computed
     return values
 
 
-def _variables_at(survey: Survey, nodes: np.ndarray) -> np.ndarray:
+def _variables_of_part(network: WeightedNetwork, nodes: np.ndarray) -> np.ndarray:
     from features.reach import totals_within  # numba is slow to import, and cached nodes do not need it
 
     totals = totals_within(
-        survey.first_edge,
-        survey.heads,
-        survey.lengths,
-        survey.weight_row,
-        survey.weights,
-        survey.radii,
+        network.first_edge,
+        network.heads,
+        network.lengths,
+        network.weight_row,
+        network.weights,
+        network.radii,
         nodes,
     )
-    values = np.empty((len(nodes), len(survey.variables)), np.float32)
-    for column, reading in enumerate(survey.variables):
-        within = totals[:, reading.band]
-        value = within[:, reading.value]
-        if reading.divisor is not None:
-            divisor = within[:, reading.divisor]
+    values = np.empty((len(nodes), len(network.variables)), np.float32)
+    for column, position in enumerate(network.variables):
+        within = totals[:, position.radius]
+        value = within[:, position.value]
+        if position.divisor is not None:
+            divisor = within[:, position.divisor]
             value = value / np.where(divisor > 0, divisor, np.nan)
-        if reading.unknown_zones is not None:
-            tolerated = survey.max_unknown_share * within[:, reading.all_zones]
-            value = np.where(within[:, reading.unknown_zones] > tolerated, np.nan, value)
+        if position.unknown_zones is not None:
+            tolerated = network.max_unknown_share * within[:, position.all_zones]
+            value = np.where(within[:, position.unknown_zones] > tolerated, np.nan, value)
         values[:, column] = value
     return values
 

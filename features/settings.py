@@ -7,7 +7,8 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from common.settings import Section
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,62}$")]
-Network = Literal["walk", "drive"]
+NetworkName = Literal["walk", "drive"]
+NETWORKS = ("walk", "drive")
 
 # Columns that stand beside the variables, in analytics.rent_features or among a model's inputs.
 RESERVED_NAMES = frozenset(
@@ -20,7 +21,7 @@ class Variable(Section):
     """The sum of a zone column within a distance along a network, its mean, or its ratio to another sum."""
 
     column: str
-    network: Network
+    network: NetworkName
     radius_m: float = Field(gt=0, le=200_000)
     statistic: Literal["sum", "mean"] = "sum"
     per: str | None = None
@@ -40,7 +41,7 @@ class Variable(Section):
         return f"The zones' {what} within {self.radius_m:,.0f} m on the {self.network} network."
 
 
-def _sums(network: Network, radius_m: int, *columns: str) -> dict[str, Variable]:
+def _sums(network: NetworkName, radius_m: int, *columns: str) -> dict[str, Variable]:
     suffix = f"{radius_m}_walk" if network == "walk" else str(radius_m)
     return {f"{c}_{suffix}": Variable(column=c, network=network, radius_m=radius_m) for c in columns}
 

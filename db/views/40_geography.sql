@@ -31,7 +31,7 @@ begin
             left join core.zone_names z on z.position = p.zone and z.layer_id = (
                 select zones_layer from core.geography_versions join core.shown_geography using (version_id))
             left join core.node_accessibility w
-                on w.version_id = p.version_id and w.walk and w.node = p.walk_node
+                on w.version_id = p.version_id and w.walk and w.node = p.walk_node and not l.is_coarse
             left join core.node_accessibility d
                 on d.version_id = p.version_id and not d.walk and d.node = p.drive_node
             where l.market = %L and not l.retracted$view$, market || '_features', columns, market);

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from netCDF4 import Dataset
 
-from common.us_states import STATES
+from common.us_states import CENTRES, STATES
 from ingest.indicators.sources import bea, ers, noaa, usdm
 
 BEA_UNITS = {"population": "Number of persons", "per_capita_income": "Dollars"}
@@ -91,7 +91,7 @@ def reanalysis_file(rows: pd.DataFrame, whole_globe: bool = False) -> bytes:
     months = rows.pivot(index="period", columns="region", values="value")
     lats = np.arange(90, -91, -GRID_STEP) if whole_globe else np.arange(70, 14, -GRID_STEP)
     lons = np.arange(0, 360, GRID_STEP) if whole_globe else np.arange(195, 296, GRID_STEP)
-    centres = np.array([(STATES[code].lat, STATES[code].lon % 360) for code in months.columns])
+    centres = np.array([(CENTRES[code][0], CENTRES[code][1] % 360) for code in months.columns])
     distances = np.hypot(lats[:, None, None] - centres[:, 0], lons[None, :, None] - centres[:, 1])
     axes = {"time": (months.index - pd.Timestamp("1800")).days * 24, "lat": lats, "lon": lons}
     file = Dataset("pr_wtr.nc", "w", memory=0)

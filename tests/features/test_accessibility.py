@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,15 @@ from common.read_options import ReadOptions
 from db.engine import execute
 from db.frames import copy_frame, read_frame
 from db.migrate import upgrade
-from features.accessibility import accessibility
+from features.accessibility_cache import accessibility
 from features.geography import (
     PAPER_VARIABLES,
     current_version,
     drop_unused_geography,
     housing_zones,
     left_out,
+    load_geography,
+    load_version,
     variables,
 )
 from features.settings import AccessibilitySettings
@@ -100,7 +103,7 @@ def test_a_sum_is_unknown_when_too_many_zones_in_reach_lack_the_value(engine, lo
 
 
 def test_only_new_nodes_are_computed_and_the_work_can_be_sent_elsewhere(engine, load):
-    load(networks=["walk"])
+    load(ZONES.assign(unused=1), networks=["walk"])  # a geography that no other test has left in memory
     version, computed = version_of(engine), []
 
     def remote(function, items):
@@ -111,6 +114,35 @@ def test_only_new_nodes_are_computed_and_the_work_can_be_sent_elsewhere(engine, 
     found = accessibility(engine, version, STREET, remote)
     assert computed == [0, 1, 2, 3, 4]
     assert found["jobs_500_walk"].tolist() == [7, 15, 31, 30, 28]
+
+
+def test_reading_works_in_a_read_only_transaction(engine, load):
+    load()
+    read_only = engine.execution_options(postgresql_readonly=True)
+    found = accessibility(read_only, version_of(engine), STREET, remember=False)
+    assert found["jobs_10000"].tolist() == [31, 30, 28, 24, 16]
+
+
+def test_other_zones_can_be_tried_without_storing_them(engine, load):
+    load()
+    with engine.begin() as connection:
+        real = load_geography(connection, load_version(connection, version_of(engine)))
+    assert real.variables_at(STREET)["jobs_10000"][0] == 31
+    doubled = replace(real, zones=real.zones.assign(jobs=real.zones["jobs"] * 2))
+    assert doubled.variables_at(STREET)["jobs_10000"][0] == 62
+
+
+def test_the_centre_of_a_neighbourhood_gets_no_walk_figures(engine, load):
+    load()
+    points = pd.DataFrame({"lat": [40, 40, 40.02, 41], "lon": -100.0, "is_coarse": [False, True, True, True]})
+    add_listings(engine, points[:2])
+    found = accessibility(engine, version_of(engine), points)
+
+    np.testing.assert_array_equal(found["jobs_500_walk"], [7, np.nan, np.nan, np.nan])
+    np.testing.assert_array_equal(found["jobs_10000"], [31, 31, 31, np.nan])
+    assert found["off_network"].tolist() == [False, False, False, True]
+    shown = query(engine, "select jobs_500_walk, jobs_10000 from analytics.rent_features order by listing_id")
+    np.testing.assert_array_equal(shown, [[7, 31], [np.nan, 31]])
 
 
 def test_rival_runs_agree(engine, load):

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.parallel import map_in_threads
-from features.accessibility import accessibility
+from features.accessibility_cache import accessibility
 from features.geography import (
     current_version,
 )
-from features.networks import survey_network, variables_at
+from features.networks import variables_at_nodes, weigh_network
 from features.settings import DEFAULT_DEFINITIONS, AccessibilitySettings, Variable
 from ingest.geography.graph import assemble
 from ingest.geography.network_files import import_network
@@ -54,8 +54,8 @@ def test_sums_match_on_graphs_with_islands_loops_and_one_way_and_parallel_edges(
     zones = pd.DataFrame(homes, columns=["node", "count"])
     wanted = [Variable(column="count", network="drive", radius_m=radius) for radius in radii]
 
-    survey = survey_network(size, network.edges, zones, zones["node"].to_numpy(), wanted, 0)
-    found = variables_at(survey, np.arange(size), map_in_threads)
+    weighted = weigh_network(size, network.edges, zones, zones["node"].to_numpy(), wanted, 0)
+    found = variables_at_nodes(weighted, np.arange(size), map_in_threads)
 
     for source in range(size):
         reached = [plain_dijkstra(by_tail(edges), source, radius) for radius in radii]

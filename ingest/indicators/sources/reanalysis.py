@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from common.errors import PricegroveError
-from common.us_states import STATES
+from common.us_states import CENTRES
 from ingest.files.cells import keyword
 from ingest.files.limits import open_bytes
 from ingest.indicators.catalog import month_starts
@@ -40,7 +40,7 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     from scipy.interpolate import RegularGridInterpolator
 
     _require_netcdf(opening(path))
-    centres = np.array([(STATES[code].lat, STATES[code].lon % 360) for code in reading.settings.states])
+    centres = np.array([(CENTRES[code][0], CENTRES[code][1] % 360) for code in reading.settings.states])
     try:
         with open_bytes(path) as stream, Dataset(path.name, memory=stream.read()) as file:
             water, time = file["pr_wtr"], file["time"]

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine
 from common.markets.dwellings import Dwellings
 from common.parallel import Mapper
 from db.frames import read_frame
-from features.accessibility import accessibility
+from features.accessibility_cache import accessibility
 from features.geography import current_version, housing_zones, variables
 from features.grid import cells
 from features.hedonic import MAX_BEDROOMS, fit_hedonic

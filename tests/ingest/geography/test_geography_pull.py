@@ -11,11 +11,11 @@ import pytest
 
 from benchmarks.metro import API_KEY, Metro, addresses, write_grid
 from common.errors import PricegroveError
-from common.us_states import STATES
+from common.us_states import CENTRES
 from db.engine import execute
 from db.frames import read_frame
 from db.layers import FRINGE, current_layers, load_table
-from features.accessibility import accessibility
+from features.accessibility_cache import accessibility
 from features.geography import PAPER_VARIABLES, credits, current_version, housing_zones, variables
 from features.settings import AccessibilitySettings
 from ingest.geography import acs, area
@@ -259,4 +259,4 @@ def test_the_real_catalogue_gives_every_state_an_extract_and_the_bay_area_a_smal
 
     assert chosen("CA", [37.77, 38.5], [-122.42, -122.7]) == "norcal"
     assert chosen("CA", [37.77, 34.05], [-122.42, -118.24]) == "us/california"
-    assert len({chosen(code, [state.lat], [state.lon]) for code, state in STATES.items()}) == 51
+    assert len({chosen(code, [lat], [lon]) for code, (lat, lon) in CENTRES.items()}) == 51
