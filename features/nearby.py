@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
+from features.compiling import compiled
 from features.grid import ROW_STRIDE, cells
 from features.timeline import NEVER, day_numbers, latest_day_before
 
@@ -88,7 +88,7 @@ def _traits(rows: pd.DataFrame, bedrooms: np.ndarray) -> np.ndarray:
     return np.column_stack([rows["lat"], rows["lon"], np.log(rows["sqft"]), bedrooms]).astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _scan(
     grid: tuple, queries: tuple, keys: np.ndarray, order: np.ndarray, rings: int, half_weight_m: float
 ) -> np.ndarray:

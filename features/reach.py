@@ -1,13 +1,14 @@
 """The inner loop of accessibility: totals within several network distances of many nodes."""
 
 import numpy as np
-from numba import njit
+
+from features.compiling import compiled
 
 BUCKETS = 1024
 UNREACHED = np.uint32(2**32 - 1)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def totals_within(
     first_edge: np.ndarray,
     heads: np.ndarray,

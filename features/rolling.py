@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
+from features.compiling import compiled
 from features.timeline import NEVER, day_numbers, latest_day_before
 
 
@@ -54,7 +54,7 @@ class RollingMedian:
         )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _medians(history: tuple, queries: tuple, entity_count: int, min_rows: int, min_days: int) -> np.ndarray:
     groups, known, observed, entities, values = history
     order, query_groups, cutoffs, earliest, own = queries
@@ -91,7 +91,7 @@ def _medians(history: tuple, queries: tuple, entity_count: int, min_rows: int, m
     return result
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _quantile(ranked: np.ndarray, count: int, skip: int, share: float) -> float:
     """Of the sorted values without the one at `skip`."""
     place = share * (count - 1)

@@ -1,6 +1,7 @@
 """The HTTP client of every network source: patient with faults, bounded in time and size."""
 
 import logging
+import string
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -25,8 +26,11 @@ TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 MAX_REDIRECTS = 10
 MEGABYTE = 2**20
+# Only so that the end of the wait is still a date. urllib3's own limit is six hours.
+MAX_RETRY_AFTER_SECONDS = 100 * 365 * 86_400
 # Anything shorter is no real key, and blanking it out of a body would corrupt the data.
 MIN_SECRET_LENGTH_IN_BODY = 8
+_TIMEOUTS = (requests.Timeout, urllib3.exceptions.TimeoutError)
 
 
 class HttpError(PricegroveError):
@@ -39,6 +43,10 @@ class HttpError(PricegroveError):
         self.status = status
         self.body = body
         self.retry_after_seconds = retry_after_seconds
+
+
+class HttpTimeout(HttpError):
+    """The last attempt got no answer in time."""
 
 
 class _TransientError(HttpError):
@@ -167,6 +175,7 @@ class HttpClient:
     def _with_retries(self, url: str, attempt: Callable[[], T]) -> T:
         failures = 0
         while True:
+            failure = HttpError
             try:
                 return attempt()
             except _TransientError as error:
@@ -176,10 +185,11 @@ class HttpClient:
                 raise HttpError(f"{self._name(url)}: {self._redact(str(error))}") from None
             except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
                 cause, status, body, asked = f"{self._name(url)} {_fault(error)}", None, b"", 0.0
+                failure = HttpTimeout if isinstance(error, _TIMEOUTS) else HttpError
             if asked > self.settings.max_wait_seconds:
                 raise HttpError(f"{cause} and asks for a wait of {asked:.0f} s", status, body, asked)
             if failures == self.settings.retries:
-                raise HttpError(f"{cause} (attempts: {failures + 1})", status, body, asked)
+                raise failure(f"{cause} (attempts: {failures + 1})", status, body, asked)
             backoff = self.settings.backoff_seconds * 2**failures
             wait = max(asked, min(backoff, self.settings.max_wait_seconds))
             log.info("%s; trying again in %.0f s", cause, wait)
@@ -206,7 +216,7 @@ class HttpClient:
             if not follow_redirects or response.status_code not in REDIRECT_STATUSES:
                 return response
             response.close()
-            target, params = urljoin(response.url, response.headers.get("Location", "")), None
+            target, params = redirect_target(response.url, response.headers), None
             if urlsplit(target)[:2] != urlsplit(url)[:2]:
                 headers = {k: v for k, v in headers.items() if self._redact(v) == v}
         raise HttpError(f"{self._name(url)} redirects in a loop")
@@ -249,9 +259,20 @@ class HttpClient:
         return body
 
 
+def redirect_target(url: str, headers: Mapping[str, str]) -> str:
+    """Where a redirect from `url` leads. Headers are read as Latin-1, but servers send addresses as UTF-8."""
+    location = headers.get("Location", "").encode("latin-1")
+    try:
+        return urljoin(url, location.decode())
+    except UnicodeDecodeError:  # the server gets its own bytes back
+        return urljoin(url, quote(location, safe=string.punctuation))
+
+
 def _retry_after_seconds(response: requests.Response) -> float:
     try:
-        return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+        return urllib3.Retry(retry_after_max=MAX_RETRY_AFTER_SECONDS).parse_retry_after(
+            response.headers.get("Retry-After", "0")
+        )
     except urllib3.exceptions.InvalidHeader:
         return 0
 
@@ -262,7 +283,7 @@ def _strong_validator(response: requests.Response) -> str | None:
 
 
 def _fault(error: Exception) -> str:
-    if isinstance(error, requests.Timeout | urllib3.exceptions.TimeoutError):
+    if isinstance(error, _TIMEOUTS):
         return "timed out"
     if isinstance(error, requests.ConnectionError):
         return "could not be reached"

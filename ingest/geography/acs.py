@@ -54,11 +54,13 @@ def group_key(codes: pd.Series) -> pd.Series:
 def find_year(services: Services) -> int:
     chosen = services.settings.acs_year
     years = [chosen] if chosen else range(date.today().year - 1, FIRST_ACS_YEAR - 1, -1)
-    if _uses_api(services):
-        url = f"{services.address('census_api_url')}/data/{{year}}/acs/acs5/variables.json"
-    else:
-        url = _table_url(services, "{year}", LINES[0][0])
-    return newest_year(services, "ACS 5-year release", years, url)
+
+    def release_url(year: int) -> str:
+        if _uses_api(services):
+            return f"{services.address('census_api_url')}/data/{year}/acs/acs5/variables.json"
+        return _table_url(services, year, LINES[0][0])
+
+    return newest_year(services, "ACS 5-year release", years, release_url)
 
 
 def read_block_groups(
@@ -185,6 +187,7 @@ def _column(table: str, line: int) -> str:
     return f"{table}_E{line:03}"
 
 
-def _table_url(services: Services, year: int | str, table: str) -> str:
-    folder = f"programs-surveys/acs/summary_file/{year}/table-based-SF/data/5YRData"
+def _table_url(services: Services, year: int, table: str) -> str:
+    layout = "prototype" if year == 2020 else "table-based-SF/data"
+    folder = f"programs-surveys/acs/summary_file/{year}/{layout}/5YRData"
     return f"{services.address('census_url')}/{folder}/acsdt5y{year}-{table.lower()}.dat"

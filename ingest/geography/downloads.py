@@ -6,7 +6,7 @@ import logging
 import os
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,11 +102,13 @@ def file_name(url: str) -> str:
     return slugify(urlsplit(url).path.rpartition("/")[2], regex_pattern=r"[^\w.-]+", lowercase=False)
 
 
-def newest_year(services: Services, what: str, years: Iterable[int], url_of_year: str) -> int:
-    """The first of `years` that the service has. `url_of_year` holds `{year}`."""
+def newest_year(
+    services: Services, what: str, years: Iterable[int], url_of_year: Callable[[int], str]
+) -> int:
+    """The first of `years` that the service has."""
     tried = []
     for year in years:
-        if services.has(url_of_year.replace("{year}", str(year))):
+        if services.has(url_of_year(year)):
             return year
         tried.append(year)
     span = str(tried[0]) if len(tried) == 1 else f"any year from {tried[-1]} to {tried[0]}"

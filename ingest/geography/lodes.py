@@ -5,6 +5,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -35,7 +36,7 @@ def find_release(services: Services, state: str) -> Release:
     chosen = services.settings.lodes_year
     years = [chosen] if chosen else range(date.today().year - 1, FIRST_LODES_YEAR - 1, -1)
     year = newest_year(
-        services, f"LODES jobs file of {state}", years, _counts_url(services, state, "wac", "{year}")
+        services, f"LODES jobs file of {state}", years, partial(_counts_url, services, state, "wac")
     )
     return Release(state, vintage[1].decode(), year)
 
@@ -120,5 +121,5 @@ def _folder(services: Services, state: str) -> str:
     return f"{services.address('lodes_url')}/{state.lower()}"
 
 
-def _counts_url(services: Services, state: str, file_kind: str, year: int | str) -> str:
+def _counts_url(services: Services, state: str, file_kind: str, year: int) -> str:
     return f"{_folder(services, state)}/{file_kind}/{state.lower()}_{file_kind}_S000_JT00_{year}.csv.gz"

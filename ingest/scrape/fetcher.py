@@ -3,18 +3,26 @@
 import time
 from collections.abc import Collection
 from typing import Self
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 from protego import Protego
 
-from ingest.http import MAX_REDIRECTS, MEGABYTE, REDIRECT_STATUSES, HttpClient, HttpError, Reply
+from ingest.http import (
+    MAX_REDIRECTS,
+    MEGABYTE,
+    REDIRECT_STATUSES,
+    HttpClient,
+    HttpError,
+    Reply,
+    redirect_target,
+)
 from ingest.http_settings import HttpSettings
 from ingest.scrape.errors import BlockedError, CapReachedError, OffLimitsError
 from ingest.scrape.hosts import host_of, hosts_of
 from ingest.scrape.reading import Page
+from ingest.scrape.robots import ROBOTS_NAME, read_robots
 from ingest.scrape.settings import ScrapeSettings, Site
 
-ROBOTS_NAME = "pricegrove"
 BLOCK_STATUSES = (401, 403, 429, 451)
 GONE_STATUSES = (404, 410)
 
@@ -57,7 +65,7 @@ class Fetcher:
             if reply.status not in REDIRECT_STATUSES:
                 return reply
             try:
-                target = urljoin(target, reply.headers.get("Location", ""))
+                target = redirect_target(target, reply.headers)
             except ValueError:
                 raise OffLimitsError(f"{url} redirects to a malformed address") from None
         raise OffLimitsError(f"{url} redirects in a loop")
@@ -83,7 +91,7 @@ class Fetcher:
             text = reply.body.decode("utf-8-sig", "replace") if reply.status < 400 else ""
             if "user-agent" not in text.lower() and Page(text.encode()).is_challenge():
                 raise BlockedError(f"{address} is a challenge page", address, reply.body)
-            self._robots[address] = Protego.parse(text)
+            self._robots[address] = read_robots(text)
         return self._robots[address]
 
     def _wait_for_turn(self, url: str) -> None:

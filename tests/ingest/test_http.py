@@ -9,6 +9,7 @@ from werkzeug import Request, Response
 from ingest.http import HttpClient, HttpError
 from ingest.http_settings import HttpSettings
 from pricegrove.demo.loopback import serve
+from tests.support.replies import RawRedirect
 
 KEY = "a-very+secret/key"
 
@@ -152,3 +153,11 @@ def test_a_download_starts_again_when_the_file_changed_meanwhile(tmp_path):
     app, _ = scripted(cut_short(b"old" * 100, 30), ranged(b"new" * 100, '"two"'))
     with serve(app) as url, client() as http:
         assert http.download(url, tmp_path / "file").read_bytes() == b"new" * 100
+
+
+@pytest.mark.parametrize(("encoding", "asked"), [("utf-8", "/caf%C3%A9"), ("latin-1", "/caf%E9")])
+def test_a_redirect_beyond_ascii_asks_for_the_bytes_that_it_named(encoding, asked):
+    app, seen = scripted(RawRedirect("/café".encode(encoding)), Response("found"))
+    with serve(app) as url, client() as http:
+        http.get(url)
+    assert seen[1].environ["RAW_URI"] == asked

@@ -22,7 +22,7 @@ FARM_PAGE = (
     "/data-files-us-and-state-level-farm-income-and-wealth-statistics"
 )
 LAND_PAGE = "/data-products/major-land-uses"
-FARM_LABELS = {"crop_production": "Value of crop production", "net_farm_income": "Net farm income"}
+FARM_LABELS = {"crop_production": "Value of production, crops, all", "net_farm_income": "Net farm income"}
 LAND_LABELS = {
     "urban_land": "Land in urban areas",
     "industrial_land": "Land in defense and industrial areas",
@@ -30,7 +30,12 @@ LAND_LABELS = {
     "environmental_land": "Land in rural parks and wildlife areas",
     "grassland": "Grassland pasture and range",
 }
-INDICATOR_OF_LABEL = {keyword(label): name for name, label in (FARM_LABELS | LAND_LABELS).items()}
+WORKBOOK_LABELS = {"crop_production": "Value of crop production"}  # where they differ from the CSV's
+INDICATOR_OF_LABEL = {
+    keyword(label): name
+    for labels in (FARM_LABELS, LAND_LABELS, WORKBOOK_LABELS)
+    for name, label in labels.items()
+}
 UNITS = {"1000": CATALOG["crop_production"].unit, "1000acres": CATALOG["cropland"].unit}
 CHUNK_ROWS = 20_000
 FIELDS = [

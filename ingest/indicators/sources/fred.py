@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.us_states import STATES
 from ingest.files.headers import Field
-from ingest.http import HttpError
+from ingest.http import HttpError, HttpTimeout
 from ingest.indicators.catalog import CATALOG, INDEX_UNIT, UNSTATED
 from ingest.indicators.documents import (
     bundle,
@@ -75,13 +77,24 @@ def check(site: AgencyServer) -> str:
     if _api_address(site):
         described = parse_json(_ask_api(site, "series", series_id=series_id), dict, "a series")
         return f"{series_id} through {described['seriess'][0]['observation_end']}, with the key"
-    body = site.http.get(
-        site.base + GRAPH, params={"id": series_id, "cosd": f"{site.today.year - 1}-01-01"}
-    ).body
+    with _without_key():
+        query = {"id": series_id, "cosd": f"{site.today.year - 1}-01-01"}
+        body = site.http.get(site.base + GRAPH, params=query).body
     dates = re.findall(rb"^(\d{4}-\d\d-\d\d),", body, re.MULTILINE)
     if not dates:
         raise PricegroveError(f"expected {series_id}, but got {glimpse(body)}")
     return f"{series_id} through {dates[-1].decode()}"
+
+
+@contextmanager
+def _without_key() -> Iterator[None]:
+    try:
+        yield
+    except HttpTimeout as error:
+        raise HttpTimeout(
+            f"{error}; FRED often leaves programs without a key unanswered, so set {KEY_VARIABLE} "
+            "to a key, which is free"
+        ) from None
 
 
 def _api_address(site: AgencyServer) -> str | None:
@@ -103,7 +116,8 @@ def _ask_api(site: AgencyServer, method: str, **query: str) -> bytes:
 
 def _fetch(site: AgencyServer, series_id: str) -> Document:
     if not _api_address(site):
-        return site.file(f"{series_id}.csv", f"{site.base}{GRAPH}?id={series_id}")
+        with _without_key():
+            return site.file(f"{series_id}.csv", f"{site.base}{GRAPH}?id={series_id}")
     replies = {f"{series_id}.series.json": _ask_api(site, "series", series_id=series_id)}
     received, count = 0, 1
     while received < count:

@@ -6,11 +6,14 @@ draws from a random stream of its own, so a deep tree cut back is the very tree 
 `nodesize` would have grown.
 """
 
+from functools import partial
+
 import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import uint64
 
+from features import compiling
 from modeling.studies.water.predictors import Predictors
 
 LEAF = -1
@@ -31,7 +34,7 @@ NODE = np.dtype(
 )
 ONE = uint64(1)
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled = partial(compiling.compiled, error_model="numpy")
 inlined = njit(inline="always", error_model="numpy")
 
 

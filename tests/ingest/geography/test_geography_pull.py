@@ -239,6 +239,14 @@ def test_spreading_follows_the_weights_and_keeps_the_totals():
     np.testing.assert_array_equal(shared["pop"], [60, 30, 0, 5, 5, np.nan, 0])
 
 
+def test_the_acs_of_2020_is_found_in_its_prototype_folder(engine, metro, pull):
+    metro.publish_acs(2020, metro.tables[2023])
+    for path in [path for path in metro.files if "/2020/table-based-SF/data/" in path]:
+        metro.files[path.replace("table-based-SF/data", "prototype")] = metro.files.pop(path)
+    pull(acs_year=2020, build=["zones"], **EASTFIELD_ONLY)
+    assert layers(engine)["zones"].origin.startswith("ACS 2020")
+
+
 def test_connecticut_joins_across_its_change_of_counties(engine, metro, pull, monkeypatch):
     monkeypatch.setenv("CENSUS_API_KEY", API_KEY)
     lines = metro.tables[2023][:2].set_axis(["091900101011", "091104001001"])

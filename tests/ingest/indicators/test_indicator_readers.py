@@ -136,6 +136,21 @@ def test_ers_leaves_out_totals_parts_and_missing_cells():
     ]
 
 
+def test_ers_knows_crop_production_by_the_label_of_its_csv():
+    rows = read(
+        "ers",
+        "Year,State,VariableDescriptionTotal,Amount,unit_desc\n"
+        '2014,CA,"Value of production, agricultural sector, all",900,"$1,000"\n'
+        '2014,CA,"Value of production, crops, all",500,"$1,000"\n'
+        '2014,CA,Net farm income,200,"$1,000"\n'
+        "2014,CA,Net farm income ratio,0.2,Ratio\n",
+    )
+    assert rows[["indicator", "value"]].to_numpy().tolist() == [
+        ["crop_production", 500],
+        ["net_farm_income", 200],
+    ]
+
+
 def snow_reply(station, values, unit="in"):
     element = {"elementCode": "WTEQ", "storedUnitCode": unit}
     return json.dumps([{"stationTriplet": station, "data": [{"stationElement": element, "values": values}]}])

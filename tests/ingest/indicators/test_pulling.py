@@ -1,6 +1,7 @@
 """Pulls through real HTTP, from a stand-in that publishes simulated values."""
 
 import json
+import threading
 from datetime import date
 
 import pandas as pd
@@ -8,9 +9,12 @@ import pytest
 from werkzeug import Response
 
 from features.indicators import PAPER_PREDICTORS, indicator_features, load_indicators
+from ingest.http_settings import HttpSettings
 from ingest.indicators.documents import bundle, unbundle
+from ingest.indicators.pulling import pull_source
 from ingest.indicators.settings import SOURCE_NAMES
 from ingest.indicators.sources import ers, noaa
+from ingest.settings import FileLimits
 
 ERROR_PAGE = "<html><body>Down for maintenance</body></html>"
 KEY = "0123456789abcdef0123456789abcdef"
@@ -195,3 +199,13 @@ def test_an_ended_series_is_discontinued_and_a_stale_one_overdue(pull, load, que
     assert status["overdue"].to_dict() == {"reanalysis": False, "fred": True, "own": False}
     assert status["pulled"].to_dict() == {"reanalysis": True, "fred": False, "own": False}
     assert (status["newest"]["reanalysis"], status["last_success_at"].notna().all()) == ("2026-02-01", True)
+
+
+def test_fred_s_silence_without_a_key_points_to_the_key(engine, server, monkeypatch):
+    monkeypatch.delenv("FRED_API_KEY", raising=False)
+    over = threading.Event()
+    server.intercept = lambda request: over.wait() and None
+    impatient = HttpSettings(timeout_seconds=0.05, retries=0)
+    faults = pull_source(engine, "fred", server.settings(), impatient, FileLimits()).faults
+    over.set()
+    assert faults and all("timed out" in fault and "set FRED_API_KEY" in fault for fault in faults)

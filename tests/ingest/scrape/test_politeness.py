@@ -3,10 +3,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from werkzeug.test import EnvironBuilder
 from werkzeug.utils import redirect
 from werkzeug.wrappers import Request, Response
 
 from ingest.scrape.hosts import host_of
+from tests.support.replies import RawRedirect
 
 CHALLENGE = "<title>Just a moment...</title><p>Checking your browser</p><script src='/c.js'></script>"
 
@@ -109,3 +111,29 @@ def test_two_runs_never_ask_one_host_at_once(web, homes, rows):
         runs = list(pool.map(lambda _: web.crawl(), range(2)))
     assert overlaps == [False] * 4
     assert sorted(run.counts["loaded"] for run in runs) == [0, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_ours"),
+    [("pricegrove/0.1", True), ("PriceGrove 2 # a note", True), ("price", False), ("pricegrove-news", False)],
+)
+def test_a_robots_group_is_ours_by_its_whole_name_whatever_the_version(web, name, is_ours):
+    web.pages["/robots.txt"] = f"User-agent: {name}\r\nDisallow: /\r\n\r\nUser-agent: *\r\nAllow: /"
+    web.crawl()
+    assert ("/search" not in web.requests) == is_ours
+
+
+def test_a_wait_of_days_is_kept_in_full(web, rows):
+    web.pages["/search"] = Response(status=429, headers={"Retry-After": str(3 * 86_400)})
+    web.crawl()
+    assert rows("select round(extract(epoch from not_before - now()) / 3600) from core.scrape_passes") == [
+        (72,)
+    ]
+
+
+def test_a_posting_is_followed_to_an_address_beyond_ascii(web, homes):
+    web.site.publish(homes[:1])
+    posting = Response.from_app(web.site, EnvironBuilder(web.paths[0]).get_environ(), buffered=True)
+    web.pages["/łódź"] = posting
+    web.pages[web.paths[0]] = RawRedirect("/łódź".encode())
+    assert web.crawl().counts["loaded"] == 1
