@@ -13,6 +13,9 @@ class FileLimits(Section):
     max_unpacked_mb: int = Field(default=4_000, ge=1)
     max_workbook_mb: int = Field(default=500, ge=1)  # unpacked; a workbook is read whole
     max_workbook_cells: int = Field(default=25_000_000, ge=1)
+    max_in_memory_mb: int = Field(default=2_000, ge=1)  # series, zones and networks are read whole
+    max_row_mb: int = Field(default=2, ge=1)
+    max_absent_cells: int = Field(default=50_000_000, ge=1)  # that short rows and sparse records leave out
     max_columns: int = Field(default=2_000, ge=1)
     max_rows: int = Field(default=10_000_000, ge=1)
 

@@ -1,7 +1,11 @@
 """Cells as text: every reader delivers them so, whatever types its format has."""
 
+import math
+import re
 import unicodedata
 from collections.abc import Callable
+from decimal import Decimal
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -11,26 +15,59 @@ import pyarrow.compute as pc
 
 from db.engine import to_json
 
-MISSING = ("", "-", "--", "na", "n/a", "#n/a", "nan", "nat", "<na>", "none", "null", "\\n")
+MISSING = ("", "-", "--", "---", "na", "n/a", "#n/a", "nan", "nat", "<na>", "none", "null", "\\n")
 DASHES = str.maketrans(dict.fromkeys("\u2010\u2013\u2014\u2212", "-"))
+LIKE_THOUSANDS = r"^(-?[1-9]\d{0,2}\.\d{3})([eE].*|)$"
 
 
-def cell_text(value: object) -> str:
+class Fractions(Enum):
+    """How a typed number with a fraction is written, so that it is read as the number that it is."""
+
+    PLAIN = auto()  # 12.125
+    PADDED = auto()  # 12.1250, which is not twelve thousand even where the file's text has decimal commas
+    ZERO = auto()  # 0, so that it says nothing about the decimal mark of the file's text
+
+
+def cell_text(value: object, fractions: Fractions = Fractions.PLAIN) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
+    if isinstance(value, Decimal):
+        value = float(value)
+    if isinstance(value, float) and not math.isnan(value):
+        if value.is_integer():
+            return str(int(value))
+        if fractions is Fractions.PADDED:
+            return re.sub(LIKE_THOUSANDS, r"\g<1>0\2", str(value))
+        return "0" if fractions is Fractions.ZERO else str(value)
     if isinstance(value, dict | list):
-        return to_json(value)
+        return to_json(_plain(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     return "" if value is None or value is pd.NA or value != value else str(value)
 
 
-def column_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
-        return pa.array(map(cell_text, column.to_pylist()), pa.string())
+def _plain(value: Any) -> Any:
+    """With floats for the exact decimals that parsers of JSON and Parquet give."""
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return float(value) if isinstance(value, Decimal) else value
+
+
+def column_text(column: pa.Array, fractions: Fractions = Fractions.PLAIN) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_nested(column.type) or "binary" in str(column.type):
+        return without_nul(pa.array(map(cell_text, column.to_pylist()), pa.string()))
     text = column.cast(pa.large_string())
-    if pa.types.is_floating(column.type) and pc.any(pc.match_substring(text, "e+")).as_py():
-        return pa.array(map(cell_text, column.to_pylist()), pa.string())  # long ids keep their digits
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+        if pc.any(pc.match_substring(text, "e+")).as_py():  # long ids keep their digits
+            return pa.array((cell_text(value, fractions) for value in column.to_pylist()), pa.string())
+        if fractions is Fractions.PADDED:
+            text = pc.replace_substring_regex(text, LIKE_THOUSANDS, r"\10\2")
+        elif fractions is Fractions.ZERO:
+            text = pc.replace_substring_regex(text, "^.+$", "0")
     return without_nul(text.fill_null(""))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
+import pydantic
 
 from common.read_options import ReadOptions
 from ingest.files.cells import clean
@@ -17,13 +18,19 @@ MALFORMED = "the row does not fit the file's columns"
 class Layout(ReadOptions):
     """Read options with nothing left open: `columns` names the header of every field found."""
 
+    profile: str | None = None  # of the known export that the file is
+    recodes: dict[str, dict[str, str]] = pydantic.Field(default_factory=dict)  # see FileProfile
+
     def has(self, field: str) -> bool:
         return field in self.columns or field in self.constants
 
     def text(self, raw: pd.DataFrame, field: str) -> pd.Series:
         """The field's cleaned cells; null where missing, and all null if the file lacks the field."""
         if field in self.columns:
-            return clean(raw[self.columns[field]])
+            cells = clean(raw[self.columns[field]])
+            for pattern, meaning in self.recodes.get(field, {}).items():
+                cells = cells.mask(cells.str.fullmatch(pattern, case=False), meaning or None)
+            return cells
         return pd.Series(self.constants.get(field), raw.index, "str")
 
     def numbers(self, cells: pd.Series, units: Mapping[str, float] | None = None) -> pd.Series:

@@ -1,9 +1,6 @@
 """A file as a table of text cells, read in chunks of bounded size."""
 
-import csv
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,23 +9,27 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from python_calamine import CalamineError
 
 from common.errors import PricegroveError
-from common.read_options import DateOrder, ReadOptions
-from ingest.files.cells import without_nul
+from common.file_profiles import FileProfile
+from common.read_options import DateOrder, DecimalMark, ReadOptions
+from ingest.files.cells import Fractions, clean, keyword, without_nul
 from ingest.files.dates import ambiguous_dates, date_order, first_ambiguous
-from ingest.files.formats import Grid, grids
+from ingest.files.failures import decoding, files_own_failure
+from ingest.files.formats import grids
+from ingest.files.grid import Grid
 from ingest.files.headers import Field, count_known, match_headers, name_columns, names_required
 from ingest.files.layout import SURPLUS, Layout
-from ingest.files.limits import check_file, check_limit
+from ingest.files.limits import MEGABYTE, check_file, check_limit
+from ingest.files.nested import nested_columns, short_name
 from ingest.files.numbers import decimal_mark
+from ingest.files.profiles import recognise, with_profile
 from ingest.settings import FileLimits
 
 CHUNK_ROWS = 100_000
 CHUNK_BYTES = 16_000_000
+CHUNK_CELLS = 4_000_000
 SAMPLE_ROWS = 2_000
-DAMAGE = (csv.Error, EOFError, OSError, zlib.error, zipfile.BadZipFile, CalamineError, pa.ArrowInvalid)
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,28 @@ class Table:
 
         A chunk has the further column SURPLUS if one of its rows has more cells than the header.
         """
+        return self._chunks(rows, Fractions.PADDED if self.layout.decimal == "," else Fractions.PLAIN)
+
+    def read(self) -> pd.DataFrame:
+        chunks, size = [], 0
+        for chunk in self.chunks():
+            chunks.append(chunk)
+            size += chunk.memory_usage().sum()
+            check_limit(size / MEGABYTE, "MB in a table that is read whole", self.limits, "max_in_memory_mb")
+        return pd.concat(chunks).fillna("")
+
+    def decimal_mark(self, columns: Mapping[str, str]) -> DecimalMark:
+        """The mark that the text of these columns uses. They are given by name, as in a layout."""
+        sample = next(self._chunks(SAMPLE_ROWS, Fractions.ZERO))
+        cells = pd.DataFrame({name: clean(sample[header]) for name, header in columns.items()})
+        return decimal_mark(cells, self.grid.separator == ";")
+
+    def _chunks(self, rows: int, fractions: Fractions) -> Iterator[pd.DataFrame]:
         position, total = 0, 0
-        with _reading():
-            for records in _gathered(self.grid.pieces(), rows):
+        with decoding():
+            for records in _gathered(
+                self.grid.pieces(fractions), min(rows, CHUNK_CELLS // len(self.headers))
+            ):
                 chunk = self._frame(records, position)
                 position += len(records)
                 total += len(chunk)
@@ -55,9 +75,6 @@ class Table:
                     yield chunk
         if not total:
             raise PricegroveError("the file has no rows under its header")
-
-    def read(self) -> pd.DataFrame:
-        return pd.concat(self.chunks()).fillna("")
 
     def _frame(self, records: pa.Array, position: int) -> pd.DataFrame:
         cells, offsets = without_nul(records.values), records.offsets.to_numpy()
@@ -87,26 +104,29 @@ class Table:
 
 
 def open_table(
-    path: Path, fields: Sequence[Field], options: ReadOptions | None = None, limits: FileLimits | None = None
+    path: Path,
+    fields: Sequence[Field],
+    options: ReadOptions | None = None,
+    limits: FileLimits | None = None,
+    profiles: Mapping[str, FileProfile] | None = None,
 ) -> Table:
     """Find the file's header, its column for each field, and how it writes numbers and dates."""
-    options, limits = options or ReadOptions(), limits or FileLimits()
-    check_file(path, limits)
-    with _reading():
-        grid, position = _find_header(grids(path, options, limits), fields, options, limits)
-    headers = name_columns(grid.head[position])
-    columns = match_headers(headers, fields, options)
-    layout = Layout(**{**dict(options), "columns": columns})
-    table = Table(grid, position, headers, layout, limits)
+    options, limits, profiles = options or ReadOptions(), limits or FileLimits(), profiles or {}
+    with decoding():
+        check_file(path, limits)
+        grid, position = _find_header(grids(path, options, limits), fields, options, limits, profiles)
+        headers = name_columns(grid.head[position])
+        grid.check_size(len(headers))
+    table = Table(grid, position, headers, Layout(**dict(options)), limits)
+    table = replace(table, layout=_match_fields(table, fields, profiles))
 
-    sample = next(table.chunks(SAMPLE_ROWS))
+    layout = table.layout
     numbers = {
-        f.name: layout.text(sample, f.name) for f in fields if f.kind == "number" and f.name in columns
+        f.name: layout.columns[f.name] for f in fields if f.kind == "number" and f.name in layout.columns
     }
-    dates = [f.name for f in fields if f.kind == "date"]
     notation = {
-        "decimal": options.decimal or decimal_mark(pd.DataFrame(numbers), grid.separator == ";"),
-        "date_order": options.date_order or _date_order(table, sample, dates),
+        "decimal": layout.decimal or table.decimal_mark(numbers),
+        "date_order": layout.date_order or _date_order(table, [f.name for f in fields if f.kind == "date"]),
     }
     return replace(table, layout=layout.model_copy(update=notation))
 
@@ -115,32 +135,43 @@ def open_table(
 def naming(origin: str) -> Iterator[None]:
     """Put the file's name before the cause of a failure."""
     try:
-        yield
+        with files_own_failure():
+            yield
     except PricegroveError as error:
-        raise PricegroveError(f"{origin}: {error}") from None
+        raise PricegroveError(f"{origin}: {error}") from error.__cause__
 
 
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise PricegroveError(
-            f"the text is not {getattr(error, 'encoding', 'valid Unicode')}; save the file as UTF-8, "
-            "or name its encoding, such as --encoding cp1252 or --encoding utf-16"
-        ) from None
-    except DAMAGE as error:
-        raise PricegroveError(f"the file is damaged, cut short or not a table ({error})") from None
+def _match_fields(table: Table, fields: Sequence[Field], profiles: Mapping[str, FileProfile]) -> Layout:
+    """By the options, then by the profile of a known export, then by the usual headers."""
+    layout, headers, constants = table.layout, table.headers, {}
+    if name := recognise(headers, profiles):
+        layout, constants = with_profile(layout, name, profiles[name], headers, fields)
+        ignored = set(map(keyword, profiles[name].ignored)) - set(map(keyword, layout.columns.values()))
+        headers = [header for header in headers if keyword(header) not in ignored]
+    layout = layout.model_copy(update={"columns": nested_columns(headers, fields, layout) | layout.columns})
+    optional = [replace(field, required=False) if field.name in constants else field for field in fields]
+    columns = match_headers(headers, optional, layout)
+    constants = {name: value for name, value in constants.items() if name not in columns}
+    return layout.model_copy(update={"columns": columns, "constants": constants | layout.constants})
 
 
 def _find_header(
-    candidates: list[Grid], fields: Sequence[Field], options: ReadOptions, limits: FileLimits
+    candidates: list[Grid],
+    fields: Sequence[Field],
+    options: ReadOptions,
+    limits: FileLimits,
+    profiles: Mapping[str, FileProfile],
 ) -> tuple[Grid, int]:
     """The row that names the most fields, or failing that the fullest; the earliest of equals."""
+
+    def known_in(row: list[str]) -> int:
+        named = max(count_known(cells, fields, options) for cells in (row, list(map(short_name, row))))
+        return max(named, len(row) if recognise(row, profiles) else 0)
+
     best = []
     for grid in candidates:
         check_limit(max(map(len, grid.head), default=0), "columns", limits, "max_columns")
-        scores = [(count_known(row, fields, options), sum(bool(c.strip()) for c in row)) for row in grid.head]
+        scores = [(known_in(row), sum(bool(c.strip()) for c in row)) for row in grid.head]
         known = max((score[0] for score in scores), default=0)
         ranks = [score[0 if known else 1] for score in scores]
         if any(ranks):
@@ -159,12 +190,13 @@ def _find_header(
     return grid, position
 
 
-def _date_order(table: Table, sample: pd.DataFrame, fields: list[str]) -> DateOrder | None:
+def _date_order(table: Table, fields: list[str]) -> DateOrder | None:
     """If the order matters, all rows are read: the proof may come late, and joined files may disagree."""
 
     def dates(chunk: pd.DataFrame) -> pd.Series:
         return pd.concat([table.layout.text(chunk, field) for field in fields]).drop_duplicates()
 
+    sample = next(table.chunks(SAMPLE_ROWS))
     if not fields or not (date_order(dates(sample)) or first_ambiguous(dates(sample))):
         return None
     cells = pd.concat(map(dates, table.chunks()))

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from sqlalchemy import Engine
 
-from common.errors import PricegroveError
 from common.read_options import ReadOptions
 from ingest.batches.batch import Delivery, run_batch
 from ingest.batches.reports import BatchReport
 from ingest.files.dates import today
+from ingest.files.failures import decoding
 from ingest.files.limits import check_content, check_file, open_bytes
-from ingest.files.table import DAMAGE, naming
+from ingest.files.table import naming
 from ingest.indicators import store
 from ingest.indicators.catalog import OWN_SOURCE
 from ingest.indicators.documents import bundle, unbundle
@@ -50,6 +50,9 @@ def import_indicators(
     for path in paths:
         with naming(path.name):
             check_file(path, limits)
+            if agency and agency.pools_files:
+                with decoding():
+                    check_content(path, limits, "max_in_memory_mb")
     with naming(origin):
         payload = _pooled(engine, agency.name, paths, limits) if agency and agency.pools_files else paths[0]
         delivery = Delivery(store.KIND, source or OWN_SOURCE, origin, stated)
@@ -59,10 +62,6 @@ def import_indicators(
 def _pooled(engine: Engine, source: str, paths: Sequence[Path], limits: FileLimits) -> bytes:
     files = unbundle(store.last_payload(engine, source))
     for path in paths:
-        try:
-            check_content(path, limits, is_text=False)
-        except DAMAGE as error:
-            raise PricegroveError(f"{path.name} is damaged or cut short ({error})") from None
         with open_bytes(path) as stream:
             data = stream.read()
         files.setdefault(f"{hashlib.sha256(data).hexdigest()[:16]}.json", data)

@@ -17,8 +17,8 @@ from db.engine import execute, lock
 from ingest.batches.batch import Batch
 from ingest.batches.reports import batch_report
 from ingest.files.dates import today as current_day
+from ingest.files.failures import decoding
 from ingest.files.limits import check_content, check_file
-from ingest.files.table import DAMAGE
 from ingest.indicators import store
 from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES, describe
 from ingest.indicators.checks import reasons_to_hold, refusals
@@ -144,12 +144,10 @@ def _read(
         if load.source is None:
             rows, typed = read_own(path, reading)
         else:
-            try:
+            with decoding():
                 check_file(path, load.limits)
-                check_content(path, load.limits, is_text=False)
+                check_content(path, load.limits)
                 rows = load.source.read(path, reading)
-            except (*DAMAGE, UnicodeError) as error:
-                raise PricegroveError(f"the file is damaged or cut short ({error})") from None
     rows = rows.rename_axis("line").reset_index()
     rows = rows.reindex(columns=rows.columns.union(OPTIONAL_COLUMNS, sort=False))
     rows = rows.astype(

@@ -9,8 +9,9 @@ from bs4 import BeautifulSoup, Tag
 
 from common.errors import PricegroveError
 from common.us_states import CODE_OF_NAME
-from ingest.files.cells import keyword, map_distinct
-from ingest.files.formats import Grid, grids
+from ingest.files.cells import Fractions, keyword, map_distinct
+from ingest.files.formats import grids
+from ingest.files.grid import Grid
 from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
 from ingest.indicators.catalog import CATALOG, year_starts
@@ -132,7 +133,9 @@ def _read_table(path: Path, reading: ReadContext) -> pd.DataFrame:
 
 def _read_sheet(grid: Grid, state: str) -> pd.DataFrame:
     """A sheet of the value-added workbook: years across, a row of units under them, and measures down."""
-    cells = pd.DataFrame([row for piece in grid.pieces() for row in piece.to_pylist()], dtype="str")
+    cells = pd.DataFrame(
+        [row for piece in grid.pieces(Fractions.PLAIN) for row in piece.to_pylist()], dtype="str"
+    )
     cells.index += grid.first_row
     if "nominal" not in " ".join(cells.iloc[:3].to_numpy().ravel()).lower():
         raise PricegroveError(f"sheet {grid.sheet} is not in nominal dollars")

@@ -55,8 +55,8 @@ def huge_files(folder):
     with (folder / "huge.csv").open("wb") as stream:
         stream.truncate(3 * 10**9)
     yield folder / "huge.csv", "more than the limit of 2,000 MB;"
-    yield gzip_of(folder / "rows.gz", ROW * 300_000, 500), "more than the limit of 600 MB unpacked"
-    yield gzip_of(folder / "line.gz", b"x" * 10**7, 500), "a line is longer than 1 MB"
+    yield gzip_of(folder / "rows.gz", ROW * 300_000, 500), "more than the limit of 10,000,000 rows"
+    yield gzip_of(folder / "line.gz", b"x" * 10**7, 500), "more than the limit of 2 MB in one row"
     yield gzip_of(folder / "wide.gz", b"," * 900_000 + b"\n", 100), "more than the limit of 2,000 columns"
 
     book = openpyxl.Workbook()

@@ -1,0 +1,34 @@
+"""What is particular to one register's or service's export, as data."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from common.read_options import DateOrder
+from common.settings import Section
+
+
+def _regular_expression(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_regular_expression)]
+
+
+class FileProfile(Section):
+    """Stands in for the options that such a file would need. Options that are given win over it."""
+
+    recognised_by: tuple[str, ...] = Field(min_length=1)  # headers
+    headers_needed: int | None = Field(default=None, ge=1)  # how many of them a file must have; default all
+    # By field, its header or its possible headers, likeliest first. Those that a file lacks are passed over.
+    columns: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
+    constants: dict[str, str] = Field(default_factory=dict)  # for fields that have no column
+    ignored: tuple[str, ...] = ()  # headers that look like a field's and are not
+    date_order: DateOrder | None = None
+    # By field, what to read in place of a cell that a pattern matches whole. Empty means missing.
+    recodes: dict[str, dict[Pattern, str]] = Field(default_factory=dict)

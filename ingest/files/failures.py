@@ -1,0 +1,73 @@
+"""Whatever goes wrong while a file is read is that file's failure, with a cause in words."""
+
+import csv
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg2
+import pyarrow as pa
+
+from common.errors import PricegroveError
+from ingest.files.formats import CONTROL_BYTES, FORMATS
+
+DAMAGE = (csv.Error, EOFError, OSError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
+UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+BINARY_SHARE = 0.02
+
+
+@contextmanager
+def files_own_failure() -> Iterator[None]:
+    """Only a failure of the database or the machine passes, since the file then deserves another try."""
+    try:
+        yield
+    except PricegroveError:
+        raise
+    except (PermissionError, FileNotFoundError) as error:
+        raise PricegroveError(f"the file cannot be opened ({error.strerror})") from None
+    except Exception as error:
+        cause = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's errors
+        is_outage = isinstance(cause, psycopg2.OperationalError | psycopg2.InterfaceError | OSError)
+        if (is_outage and not _is_beyond_database(cause)) or os.environ.get("PRICEGROVE_TRACEBACK"):
+            raise
+        detail = str(cause).strip().partition("\n")[0][:200]
+        raise PricegroveError(
+            f"pricegrove has a fault that this file brings out ({type(cause).__name__}: {detail}); "
+            "PRICEGROVE_TRACEBACK=1 shows where"
+        ) from error
+
+
+def _is_beyond_database(error: Exception) -> bool:
+    """Class 54 is a value too large to store or index, which the driver counts as operational."""
+    return str(getattr(error, "pgcode", "")).startswith("54")
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Give the errors of decoders and parsers their cause."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise PricegroveError(_not_decoded(error)) from None
+    except UnicodeError as error:
+        raise PricegroveError(f"the text is not valid Unicode ({error})") from None
+    except (PermissionError, FileNotFoundError):
+        raise
+    except (*DAMAGE, NotImplementedError) as error:  # zipfile's word for a method that it does not know
+        detail = "".join(filter(str.isprintable, str(error).strip().partition("\n")[0]))[:200]
+        raise PricegroveError(f"the file is damaged, cut short or not a table ({detail})") from None
+
+
+def _not_decoded(error: UnicodeDecodeError) -> str:
+    if error.object.startswith(UTF16_MARKS) and "16" not in error.encoding:
+        return "the text is UTF-16; give --encoding utf-16"
+    if "16" not in error.encoding and len(CONTROL_BYTES.findall(error.object)) > BINARY_SHARE * len(
+        error.object
+    ):
+        return f"this is not text, or it is damaged; {FORMATS}"
+    return (
+        f"the text is not {error.encoding}; save the file as UTF-8, "
+        "or name its encoding, such as --encoding cp1252"
+    )

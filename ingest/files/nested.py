@@ -1,0 +1,83 @@
+"""Nested records as columns: `{"price": {"amount": 1400}}` has the column `price.amount`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from common.read_options import ReadOptions
+from ingest.files.cells import keyword
+from ingest.files.headers import Field, header_keywords
+from ingest.files.limits import MAX_NESTING, too_deep
+from ingest.files.profiles import open_fields
+
+# Objects that only group a record's own values. An `agent` or a `school` has an id and a place of its own.
+GROUP = re.compile(
+    "location|geo|geolocation|geometry|position|point|coordinates?|coords|latl(ng|ong?)|address|properties"
+    "|attributes|fields|data|source|node|item|listing|property|home|homeinfo|hdpdata|details|description"
+    "|features|facts|specs|dates|pricing|trade"
+)
+PLAIN_VALUES = ("amount", "value")
+WHOLE_OBJECT = "attributes"  # as `export` writes a row's attributes
+
+
+def flatten(record: dict[str, Any], prefix: str = "", depth: int = 1) -> dict[str, Any]:
+    cells = {}
+    for key, value in record.items():
+        if type(value) is dict and _has_named_parts(value) and depth < MAX_NESTING:
+            if key == WHOLE_OBJECT:
+                cells[prefix + key] = _shallow(value, depth)
+            cells |= flatten(_with_point_named(value), f"{prefix}{key}.", depth + 1)
+        else:
+            cells[prefix + key] = _shallow(value, depth) if type(value) in (dict, list) else value
+    return cells
+
+
+def short_name(header: str) -> str:
+    """The header without the objects that only group: `location.latitude` is `latitude`."""
+    if "." not in header:
+        return header
+    *parents, last = header.split(".")
+    kept = [parent for parent in parents if not GROUP.fullmatch(keyword(parent))]
+    return ".".join(kept if kept and keyword(last) in PLAIN_VALUES else [*kept, last])
+
+
+def nested_columns(headers: Sequence[str], fields: Sequence[Field], options: ReadOptions) -> dict[str, str]:
+    """The fields that no header names as it stands, and one does by its short name."""
+    plain = {word for header in headers for word in header_keywords(header)}
+    short = {h: keyword(short_name(h)) for h in headers if "." in h and h not in options.columns.values()}
+    columns = {}
+    for field in open_fields(fields, options) if short else ():
+        words = [keyword(header) for header in (field.name, *field.spellings.split(",")) if header.strip()]
+        for word in words if plain.isdisjoint(words) else ():
+            if found := [header for header in short if short[header] == word]:
+                if len(found) == 1:
+                    columns[field.name] = found[0]
+                break
+    return columns
+
+
+def _has_named_parts(value: dict[str, Any]) -> bool:
+    """Keys such as dates and ids are data, and would give every record columns of its own."""
+    return bool(value) and not any(key[:1].isdigit() for key in value)
+
+
+def _with_point_named(value: dict[str, Any]) -> dict[str, Any]:
+    """GeoJSON gives the longitude first, where a column of coordinates gives the latitude first."""
+    if not isinstance(value.get("type"), str) or not isinstance(pair := value.get("coordinates"), list):
+        return value
+    if value["type"] == "Point" and len(pair) >= 2:
+        return {"longitude": pair[0], "latitude": pair[1]}
+    return {"shape": value["type"]}
+
+
+def _shallow(value: Any, depth: int) -> Any:
+    level = [value]
+    while level := [part for holder in level for part in _parts(holder)]:
+        depth += 1
+        if depth > MAX_NESTING:
+            raise too_deep()
+    return value
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    return iter(value.values() if type(value) is dict else value if type(value) is list else ())
