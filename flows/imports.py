@@ -122,7 +122,7 @@ def publish_batches(key: str, reports: Sequence[BatchReport], failures: Sequence
             "### Failed expectations\n",
             markdown_table(["Batch", "Reason", "Rows", "First row", "Its cells"], commonest),
         ]
-    notes = [f"- Batch {r.batch_id}: {text(note)}" for r in new for note in (r.message or "").splitlines()]
+    notes = [f"- Batch {r.batch_id}: {text(note)}" for r in new for note in r.notes]
     notes += [f"- {text(report.summary())}" for report in reports if report.repeated]
     loaded, read = sum(r.rows_loaded for r in new), sum(r.rows_read for r in new)
     publish_markdown(key, "\n".join(parts + notes[:ROWS_SHOWN]), f"{loaded:,} of {read:,} rows loaded")
@@ -157,6 +157,8 @@ def _import(
         else:
             report = step(name, import_file, engine, table, path, options, source, replace)
         imported.reports.append(report)
+        if report.warning:
+            log.warning("%s: %s", path.name, report.warning)
         with engine.begin() as connection:
             update_market_views(connection)  # the file may have settled the market's units
         if report.status == "failed":

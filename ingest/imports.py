@@ -8,12 +8,11 @@ from sqlalchemy import Connection, Engine
 from common.errors import PricegroveError
 from common.read_options import DEFAULT_SOURCE, ReadOptions
 from db.engine import execute
-from ingest.batches.batch import Batch, Delivery, run_batch
+from ingest.batches.batch import Batch, Delivery, admit_file, run_batch
 from ingest.batches.loading import screen
 from ingest.batches.replacement import find_sheet, replace_sheet
 from ingest.batches.reports import BatchReport
 from ingest.batches.rows import ObservationTable
-from ingest.files.limits import check_file
 from ingest.files.table import naming
 from ingest.listings.load import Listings, load_listings
 from ingest.scrape.saved import is_saved_page, read_saved_page
@@ -34,7 +33,6 @@ def import_file(
     """
     options = options or ReadOptions()
     with naming(path.name):
-        check_file(path, observations.limits)
         with engine.connect() as connection:
             sheet = find_sheet(connection, observations, replace, source) if replace else None
 
@@ -58,6 +56,7 @@ def import_file(
             options.model_dump(exclude_defaults=True),
             market=observations.market,
         )
+        admit_file(engine, delivery, path, observations.limits)
         return run_batch(engine, delivery, path, load, sheet.repeated_by if sheet else _imported_before)
 
 
@@ -65,15 +64,14 @@ def import_saved_page(
     engine: Engine, path: Path, listings: Listings, scrape: ScrapeSettings, source: str | None = None
 ) -> BatchReport:
     def load(batch: Batch) -> None:
-        load_listings(batch, read_saved_page(path.read_bytes(), "the page", scrape), listings)
-
-    with naming(path.name):
-        check_file(path, listings.limits)
         if path.stat().st_size > scrape.max_page_mb * 2**20:
             raise PricegroveError(f"the page is over {scrape.max_page_mb:g} MB; see scrape.max_page_mb")
-        delivery = Delivery(
-            Listings.kind, source or DEFAULT_SOURCE, path.name, payload_kind="page", market=listings.market
-        )
+        load_listings(batch, read_saved_page(path.read_bytes(), "the page", scrape), listings)
+
+    source = source or DEFAULT_SOURCE
+    delivery = Delivery(listings.kind, source, path.name, payload_kind="page", market=listings.market)
+    with naming(path.name):
+        admit_file(engine, delivery, path, listings.limits)
         return run_batch(engine, delivery, path, load)
 
 

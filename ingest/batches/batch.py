@@ -1,13 +1,23 @@
-"""Batches: archived first, landed whole or not at all, with every row accounted for."""
+"""The life cycle of every batch, whether of listings, trades, indicators or geography.
+
+    receive   archives the payload, before anything parses it
+    attempt   turns any failure into a failed batch that keeps the cause
+    land      records the batch, its counts and its refused rows, in the transaction that stores its data
+
+`run_batch` takes one payload through all three. Batches that must land together, such as a network's
+nodes and edges, or that share a transaction with other work, as a crawl's do, take the steps one by one.
+"""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
+import psycopg2
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
@@ -16,6 +26,12 @@ from db.engine import execute, lock
 from db.frames import copy_frame
 from ingest.batches.reports import BatchReport, batch_report
 from ingest.files.cells import as_text
+from ingest.files.limits import check_file
+from ingest.settings import FileLimits
+
+log = logging.getLogger(__name__)
+
+COUNTS = ("read", "loaded", "duplicate", "quarantined", "changed")
 
 
 @dataclass(frozen=True)
@@ -30,21 +46,43 @@ class Delivery:
     market: str | None = None  # of listings and trades; other data serves all markets
 
 
-@dataclass
+@dataclass(eq=False)
 class Batch:
-    """A batch being loaded. The loader counts; the database refuses counts that do not add up."""
+    """A delivery being read. The loader counts; the database refuses counts that do not add up."""
 
-    connection: Connection
-    batch_id: int
-    source: str
+    delivery: Delivery
+    sha256: str | None = None  # of the archived payload
     read: int = 0
     loaded: int = 0
     duplicate: int = 0
     quarantined: int = 0
-    changed: int = 0  # duplicates that revised a stored row or brought a new price
+    changed: int = 0  # stored rows that the batch completed, corrected or withdrew
     status: str = "loaded"
     notes: list[str] = field(default_factory=list)
     layout: dict[str, Any] = field(default_factory=dict)
+    refused: list[pd.DataFrame] = field(default_factory=list)  # for the quarantine, until it has landed
+    batch_id: int = 0  # given, with the connection, as it lands
+    connection: Connection = field(init=False, repr=False)
+
+    @classmethod
+    def reopen(cls, connection: Connection, batch_id: int) -> Self:
+        """A stored batch, so that rows set aside can join it. Call `save` afterwards."""
+        stored = execute(connection, "select * from core.batches where batch_id = :id", id=batch_id).one()
+        batch = cls(
+            Delivery(stored.kind, stored.source, stored.origin, stored.options, market=stored.market),
+            stored.payload_sha256,
+            **{name: getattr(stored, f"rows_{name}") for name in COUNTS},
+            status=stored.status,
+            notes=(stored.message or "").splitlines(),
+            layout=stored.layout,
+            batch_id=batch_id,
+        )
+        batch.connection = connection
+        return batch
+
+    @property
+    def source(self) -> str:
+        return self.delivery.source
 
     def quarantine(
         self, raw: pd.DataFrame, reasons: pd.Series, implausible: pd.Series | bool = False
@@ -54,9 +92,10 @@ class Batch:
             return
         records = as_text(raw.loc[reasons.index]).to_json(orient="records", lines=True).splitlines()
         rows = {"source_row": reasons.index, "reason": reasons.to_numpy(), "raw": records}
-        frame = pd.DataFrame(rows, reasons.index).assign(batch_id=self.batch_id, implausible=implausible)
-        copy_frame(self.connection, "core.quarantine", frame)
+        self.refused.append(pd.DataFrame(rows, reasons.index).assign(implausible=implausible))
         self.quarantined += len(reasons)
+        if self.batch_id:
+            self._store_refused()
 
     def take_from_quarantine(self, source_rows: pd.Index) -> None:
         sql = "delete from core.quarantine where batch_id = :batch and source_row = any (:rows)"
@@ -65,16 +104,14 @@ class Batch:
         ).rowcount
 
     def save(self) -> None:
+        self._store_refused()
         execute(
             self.connection,
             """update core.batches set status = :status, message = :message, layout = :layout,
                    rows_read = :read, rows_loaded = :loaded, rows_duplicate = :duplicate,
                    rows_quarantined = :quarantined, rows_changed = :changed
                where batch_id = :batch_id""",
-            **{
-                name: int(getattr(self, name))
-                for name in ("read", "loaded", "duplicate", "quarantined", "changed")
-            },
+            **{name: int(getattr(self, name)) for name in COUNTS},
             batch_id=self.batch_id,
             status=self.status,
             message="\n".join(self.notes) or None,
@@ -84,20 +121,58 @@ class Batch:
     def report(self) -> BatchReport:
         return batch_report(self.connection, self.batch_id)
 
+    def _store_refused(self) -> None:
+        for rows in self.refused:
+            copy_frame(self.connection, "core.quarantine", rows.assign(batch_id=self.batch_id))
+        self.refused.clear()
+
+
+def admit_file(engine: Engine, delivery: Delivery, path: Path, limits: FileLimits) -> None:
+    """Refuse a file that is empty or too large to archive. A mistyped name leaves no batch."""
+    with attempt(engine, Batch(delivery)) if path.exists() else nullcontext():
+        check_file(path, limits)
+
+
+def receive(engine: Engine, delivery: Delivery, payload: Path | bytes) -> Batch:
+    """Archive the payload in a transaction of its own, so that it outlives a failure."""
+    kind = delivery.payload_kind or delivery.kind
+    with attempt(engine, Batch(delivery)), engine.begin() as connection:
+        if isinstance(payload, bytes):
+            return Batch(delivery, store_bytes(connection, payload, kind))
+        return Batch(delivery, store_file(connection, payload, kind))
+
 
 @contextmanager
-def open_batch(
-    connection: Connection, delivery: Delivery, payload_sha256: str | None = None
-) -> Iterator[Batch]:
-    """A batch inside the caller's transaction."""
-    batch_id = execute(
+def attempt(engine: Engine, batch: Batch) -> Iterator[None]:
+    """Any failure in the block leaves a failed batch, and comes out as a PricegroveError.
+
+    An outage of the database is no fault of the payload's, and passes through as it is.
+    """
+    try:
+        yield
+    except PricegroveError as error:
+        _record_failure(engine, batch, str(error))
+        raise
+    except Exception as error:
+        if _is_outage(error):
+            raise
+        log.debug("Reading %s failed", batch.delivery.origin, exc_info=True)
+        cause = _describe(error)
+        _record_failure(engine, batch, cause)
+        raise PricegroveError(cause) from error
+
+
+@contextmanager
+def land(connection: Connection, batch: Batch) -> Iterator[Batch]:
+    """Give the batch its id for the block, in the caller's transaction, and then save its counts."""
+    batch.connection = connection
+    batch.batch_id = execute(
         connection,
         """insert into core.batches (kind, market, source, origin, options, payload_sha256, status)
            values (:kind, :market, :source, :origin, :options, :sha256, 'loaded') returning batch_id""",
-        **vars(delivery),
-        sha256=payload_sha256,
+        **vars(batch.delivery),
+        sha256=batch.sha256,
     ).scalar_one()
-    batch = Batch(connection, batch_id, delivery.source)
     yield batch
     batch.save()
 
@@ -111,8 +186,7 @@ def same_delivery(connection: Connection, delivery: Delivery, sha256: str) -> in
         connection,
         """select max(batch_id) from core.batches
            where (kind, source, payload_sha256) = (:kind, :source, :sha256) and options = :options
-             and market is not distinct from :market
-             and (status <> 'failed' or rows_read > 0)""",
+             and market is not distinct from :market and (status <> 'failed' or rows_read > 0)""",
         **vars(delivery),
         sha256=sha256,
     ).scalar()
@@ -130,33 +204,27 @@ def run_batch(
     If `load` raises, nothing of it stays but the payload and a failed batch with the cause. A delivery
     in which `repeats` recognises an earlier batch changes nothing.
     """
-    sha256 = _digest(payload)
+    with attempt(engine, Batch(delivery)):
+        sha256 = _digest(payload)
 
     def earlier(connection: Connection) -> BatchReport | None:
         batch_id = repeats and repeats(connection, delivery, sha256)
         return batch_report(connection, batch_id, repeated=True) if batch_id else None
 
-    with engine.begin() as connection:
+    with engine.connect() as connection:
         if report := earlier(connection):
             return report
-        if isinstance(payload, Path):
-            sha256 = store_file(connection, payload, delivery.payload_kind or delivery.kind)
-        else:
-            store_bytes(connection, payload, delivery.payload_kind or delivery.kind)
-    try:
-        with engine.begin() as connection:
-            lock(connection, delivery.kind)
-            if report := earlier(connection):  # a rival import may have held the lock
-                return report
-            with open_batch(connection, delivery, sha256) as batch:
-                load(batch)
-            return batch.report()
-    except PricegroveError as error:
-        record_failure(engine, delivery, sha256, str(error))
-        raise
+    batch = receive(engine, delivery, payload)
+    with attempt(engine, batch), engine.begin() as connection:
+        lock(connection, delivery.kind)
+        if report := earlier(connection):  # a rival import may have held the lock
+            return report
+        with land(connection, batch):
+            load(batch)
+        return batch.report()
 
 
-def record_failure(engine: Engine, delivery: Delivery, sha256: str | None, cause: str) -> None:
+def _record_failure(engine: Engine, batch: Batch, cause: str) -> None:
     """Leave a failed batch, unless the same payload has just failed in the same way."""
     with engine.begin() as connection:
         execute(
@@ -166,18 +234,33 @@ def record_failure(engine: Engine, delivery: Delivery, sha256: str | None, cause
                select :kind, :market, :source, :origin, :options, :sha256, 'failed', :cause
                where not exists (
                    select from core.batches b
-                   where (kind, source, payload_sha256, message) = (:kind, :source, :sha256, :cause)
+                   where (kind, source, message) = (:kind, :source, :cause)
                      and market is not distinct from :market
+                     and coalesce(payload_sha256, origin) = coalesce(:sha256, :origin)
                      and not exists (
                          select from core.batches later
                          where later.batch_id > b.batch_id and later.source = b.source
                            and later.status <> 'failed'
                      )
                )""",
-            **vars(delivery),
-            sha256=sha256,
-            cause=cause.replace("\0", ""),
+            **vars(batch.delivery),
+            sha256=batch.sha256,
+            cause=cause.replace("\0", "").encode(errors="replace").decode(),
         )
+
+
+def _is_outage(error: Exception) -> bool:
+    cause = getattr(error, "orig", error)
+    if not isinstance(cause, psycopg2.OperationalError | psycopg2.InterfaceError):
+        return False
+    return not (cause.pgcode or "").startswith("54")  # SQLSTATE class 54: a value is too large to store
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"cannot be read: {error.strerror}"
+    first_line = str(error).partition("\n")[0][:200]
+    return f"not loaded, after an unexpected error ({type(error).__name__}: {first_line})"
 
 
 def _digest(payload: Path | bytes) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
-from db.engine import execute, lock
+from db.engine import lock
 from db.frames import read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.loading import screen
@@ -74,16 +74,9 @@ def review_quarantine(
 
 
 def _resume(connection: Connection, batch_id: int) -> Batch:
-    stored = execute(
-        connection,
-        """select source, rows_read as read, rows_loaded as loaded, rows_duplicate as duplicate,
-                  rows_quarantined as quarantined, rows_changed as changed, status, layout,
-                  coalesce(string_to_array(message, chr(10)), '{}') as notes
-           from core.batches where batch_id = :batch_id""",
-        batch_id=batch_id,
-    ).one()
-    if stored.status == "retracted":
+    batch = Batch.reopen(connection, batch_id)
+    if batch.status == "retracted":
         raise PricegroveError(f"batch {batch_id} is retracted, so its rows stay out")
     if later := successor(connection, batch_id):
         raise PricegroveError(f"batch {batch_id} was replaced by batch {later}; review that one")
-    return Batch(connection, batch_id, **stored._mapping)
+    return batch

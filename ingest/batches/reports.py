@@ -40,6 +40,22 @@ class BatchReport:
     def brought_news(self) -> bool:
         return not self.repeated and self.rows_loaded + self.rows_changed > 0
 
+    @property
+    def warning(self) -> str | None:
+        """When most rows are refused the file was probably misread, and the rest with it."""
+        if self.repeated or self.status != "loaded" or 2 * self.rows_quarantined <= self.rows_read:
+            return None
+        return (
+            f"WARNING: most rows were refused, {self.rows_quarantined:,} of {self.rows_read:,} (commonest "
+            f"reason: {self.refusals[0].reason}); check how the other "
+            f"{self.rows_read - self.rows_quarantined:,} were read, and if they are wrong run "
+            f"`retract batch {self.batch_id}`"
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        return [*(self.message or "").splitlines(), *filter(None, [self.warning])]
+
     def counts(self) -> str:
         return (
             f"{self.rows_read:,} rows read: {self.rows_loaded:,} loaded, {self.rows_duplicate:,} duplicate, "
@@ -54,7 +70,7 @@ class BatchReport:
         lines += [f"  {refusal.rows:>7,}  {refusal.reason}" for refusal in self.refusals[:REASONS_SHOWN]]
         if others := sum(refusal.rows for refusal in self.refusals[REASONS_SHOWN:]):
             lines.append(f"  {others:>7,}  for other reasons; see analytics.quarantine")
-        lines += [f"  {note}" for note in (self.message or "").splitlines()]
+        lines += [f"  {note}" for note in self.notes]
         # Outside text must not drive the terminal.
         return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
 

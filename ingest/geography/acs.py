@@ -10,10 +10,9 @@ import pyarrow as pa
 from pyarrow import csv
 
 from common.errors import PricegroveError
-from ingest.batches.batch import Delivery
+from ingest.batches.batch import Batch, Delivery, receive
 from ingest.batches.validation import absent, within
 from ingest.geography.downloads import CENSUS_KEY_VARIABLE, Services, census_key, newest_year, reading
-from ingest.geography.landing import Account, archived
 from ingest.geography.point_rows import first_of_each_id, valid_rows
 from ingest.geography.settings import FIRST_ACS_YEAR
 from ingest.geography.zone_files import SENTINEL_CEILING
@@ -65,7 +64,7 @@ def find_year(services: Services) -> int:
 
 def read_block_groups(
     services: Services, year: int, counties: Collection[str], placed: pd.Index
-) -> tuple[pd.DataFrame, list[Account]]:
+) -> tuple[pd.DataFrame, list[Batch]]:
     """MEASURES for the counties' block groups, by `group_key`. What the survey withholds is NaN.
 
     `placed` has the keys of the counties' block groups that have blocks; any other row fails to join.
@@ -95,7 +94,7 @@ def _uses_api(services: Services) -> bool:
 
 def _from_files(
     services: Services, year: int, counties: Collection[str], placed: pd.Index
-) -> Iterator[tuple[pd.DataFrame, Account]]:
+) -> Iterator[tuple[pd.DataFrame, Batch]]:
     for table in dict.fromkeys(table for table, _ in LINES):
         columns = [_column(*line) for line in LINES if line[0] == table]
         with services.table("acs", _table_url(services, year, table)) as (path, account):
@@ -121,7 +120,7 @@ def _from_files(
 
 def _from_api(
     services: Services, year: int, counties: Collection[str], placed: pd.Index
-) -> Iterator[tuple[pd.DataFrame, Account]]:
+) -> Iterator[tuple[pd.DataFrame, Batch]]:
     names = {f"{table}_{line:03}E": _column(table, line) for table, line in LINES}
     for county in sorted(counties):
         log.info("Asking the Census API for county %s", county)
@@ -141,7 +140,7 @@ def _from_api(
             raise PricegroveError(
                 f"the Census API refused the key; correct {CENSUS_KEY_VARIABLE} or unset it"
             )
-        account = archived(
+        account = receive(
             services.engine, Delivery("zones", "acs", f"ACS {year}, county {county}"), reply.body
         )
         with reading(services.engine, account):
@@ -153,7 +152,7 @@ def _from_api(
 
 
 def _checked(
-    account: Account, raw: pd.DataFrame, codes: pd.Series, cells: pd.DataFrame, placed: pd.Index
+    account: Batch, raw: pd.DataFrame, codes: pd.Series, cells: pd.DataFrame, placed: pd.Index
 ) -> pd.DataFrame:
     account.read = len(raw)
     counts = pd.DataFrame({name: pd.to_numeric(column, errors="coerce") for name, column in cells.items()})

@@ -8,10 +8,11 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.us_states import CODE_OF_FIPS
 from db.layers import FRINGE, ZONE_FIELDS
+from ingest.batches.batch import Batch
 from ingest.geography import acs, lodes
 from ingest.geography.area import Area
 from ingest.geography.downloads import Services
-from ingest.geography.landing import Account, Draft
+from ingest.geography.landing import Draft
 from ingest.geography.zone_files import zones_draft
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ def census_zones(services: Services, radius_m: float, last_recipe: dict[str, Any
         releases[state] = lodes.find_release(services, state)
         crosswalks[state] = lodes.read_blocks(services, releases[state])
 
-    accounts: list[Account] = []
+    accounts: list[Batch] = []
     states = []
     for state, (blocks, account) in crosswalks.items():
         accounts.append(account)
@@ -80,7 +81,7 @@ def spread(groups: pd.DataFrame, group_of_block: pd.Series, weights: pd.Series) 
 
 
 def _with_workers(
-    services: Services, release: lodes.Release, blocks: pd.DataFrame, accounts: list[Account]
+    services: Services, release: lodes.Release, blocks: pd.DataFrame, accounts: list[Batch]
 ) -> pd.DataFrame:
     jobs, account = lodes.read_jobs(services, release, blocks.index)
     accounts.append(account)

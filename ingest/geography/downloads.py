@@ -16,8 +16,8 @@ from slugify import slugify
 from sqlalchemy import Engine
 
 from common.errors import PricegroveError
-from ingest.batches.batch import Delivery
-from ingest.geography.landing import Account, answerable, archived
+from ingest.batches.batch import Batch, Delivery, receive
+from ingest.geography.landing import answerable
 from ingest.geography.settings import PUBLIC_ADDRESSES, GeographySettings
 from ingest.http import HttpClient, HttpError
 
@@ -72,10 +72,10 @@ class Services:
         return self.http.download(url, path), True
 
     @contextmanager
-    def table(self, source: str, url: str, vintage: str = "") -> Iterator[tuple[Path, Account]]:
+    def table(self, source: str, url: str, vintage: str = "") -> Iterator[tuple[Path, Batch]]:
         """A file to read in the block, archived first. If it proves bad, the next pull fetches it again."""
         path, _ = self.download(url, vintage)
-        account = archived(self.engine, Delivery("zones", source, file_name(url)), path)
+        account = receive(self.engine, Delivery("zones", source, file_name(url)), path)
         try:
             with reading(self.engine, account):
                 yield path, account
@@ -85,7 +85,7 @@ class Services:
 
 
 @contextmanager
-def reading(engine: Engine, account: Account) -> Iterator[None]:
+def reading(engine: Engine, account: Batch) -> Iterator[None]:
     with answerable(engine, account):
         try:
             yield

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,10 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
-from db.archive import store_bytes, store_file
 from db.engine import execute, lock
 from db.layers import LAYERS_LOCK, Layer, add_layer, current_layers, store_table
-from ingest.batches.batch import Delivery, open_batch, record_failure
+from ingest.batches.batch import Batch, Delivery, admit_file, attempt, land, receive
 from ingest.batches.reports import BatchReport, batch_report
-from ingest.files.limits import check_file
 from ingest.files.table import naming
 from ingest.settings import FileLimits
 
@@ -25,28 +23,17 @@ MAX_BAD_SHARE = 0.05
 BAD_ROWS_ALWAYS_TOLERATED = 20
 
 
-@dataclass
-class Account:
-    """What became of the rows of one file. Those neither duplicate nor refused are loaded."""
-
-    delivery: Delivery
-    sha256: str | None
-    read: int = 0
-    duplicate: int = 0
-    refused: list[tuple[pd.DataFrame, pd.Series]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def refuse(self, raw: pd.DataFrame, reasons: pd.Series) -> None:
-        self.refused.append((raw.loc[reasons.index], reasons))
-        bad = pd.concat([reasons for _, reasons in self.refused])
-        if len(bad) and len(bad) > min(
-            self.read - 1, max(BAD_ROWS_ALWAYS_TOLERATED, MAX_BAD_SHARE * self.read)
-        ):
-            commonest = bad.mode().iloc[0]
-            raise PricegroveError(
-                f"{len(bad):,} of {self.read:,} rows are unusable, too many to do without; most often: "
-                f"{commonest} (first in row {bad.index[bad == commonest][0]})"
-            )
+def refuse(batch: Batch, raw: pd.DataFrame, reasons: pd.Series) -> None:
+    """Quarantine the rows that have a reason, and fail if the file now has too many such."""
+    batch.quarantine(raw, reasons)
+    tolerated = min(batch.read - 1, max(BAD_ROWS_ALWAYS_TOLERATED, MAX_BAD_SHARE * batch.read))
+    if batch.quarantined > max(tolerated, 0):
+        bad = pd.concat([rows["reason"] for rows in batch.refused])
+        commonest = bad.mode().iloc[0]
+        raise PricegroveError(
+            f"{len(bad):,} of {batch.read:,} rows are unusable, too many to do without; most often: "
+            f"{commonest} (first in row {bad.index[bad == commonest][0]})"
+        )
 
 
 @dataclass(frozen=True)
@@ -57,40 +44,29 @@ class Draft:
     points: pd.DataFrame
     edges: pd.DataFrame | None
     summary: dict[str, Any]
-    accounts: list[Account]
+    accounts: list[Batch]
     origin: str
     recipe: dict[str, Any] | None = None
     credit: str | None = None
 
 
-def archived(engine: Engine, delivery: Delivery, payload: Path | bytes) -> Account:
-    with engine.begin() as connection:
-        if isinstance(payload, bytes):
-            return Account(delivery, store_bytes(connection, payload, delivery.kind))
-        return Account(delivery, store_file(connection, payload, delivery.kind))
-
-
 def archived_file(
     engine: Engine, kind: str, source: str, path: Path, options: ReadOptions, limits: FileLimits | None
-) -> Account:
+) -> Batch:
+    delivery = Delivery(kind, source, path.name, options.model_dump(exclude_defaults=True))
     with naming(path.name):
-        check_file(path, limits or FileLimits())
-    return archived(
-        engine, Delivery(kind, source, path.name, options.model_dump(exclude_defaults=True)), path
-    )
+        admit_file(engine, delivery, path, limits or FileLimits())
+        return receive(engine, delivery, path)
 
 
 @contextmanager
-def answerable(engine: Engine, account: Account) -> Iterator[None]:
-    """A failure in the block leaves a failed batch for the account's file, and names the file."""
-    try:
+def answerable(engine: Engine, batch: Batch) -> Iterator[None]:
+    """A failure in the block leaves a failed batch, and names its file."""
+    with naming(batch.delivery.origin), attempt(engine, batch):
         yield
-    except PricegroveError as error:
-        record_failure(engine, account.delivery, account.sha256, str(error))
-        raise PricegroveError(f"{account.delivery.origin}: {error}") from None
 
 
-def land(engine: Engine, drafts: list[Draft]) -> list[BatchReport]:
+def land_layers(engine: Engine, drafts: list[Draft]) -> list[BatchReport]:
     """Make the drafts current in one transaction. One that equals the current layer changes nothing."""
     with engine.begin() as connection:
         lock(connection, LAYERS_LOCK)
@@ -115,10 +91,7 @@ def _land(connection: Connection, draft: Draft) -> list[BatchReport]:
     return reports
 
 
-def _record(connection: Connection, account: Account) -> BatchReport:
-    with open_batch(connection, account.delivery, account.sha256) as batch:
-        for raw, reasons in account.refused:
-            batch.quarantine(raw, reasons)
-        batch.read, batch.duplicate, batch.notes = account.read, account.duplicate, account.notes
+def _record(connection: Connection, batch: Batch) -> BatchReport:
+    with land(connection, batch):
         batch.loaded = batch.read - batch.duplicate - batch.quarantined
     return batch.report()

@@ -11,9 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from common.errors import PricegroveError
+from ingest.batches.batch import Batch
 from ingest.batches.validation import absent, present, within
 from ingest.geography.downloads import Services, newest_year
-from ingest.geography.landing import Account
 from ingest.geography.point_rows import first_of_each_id, valid_places, valid_rows
 from ingest.geography.settings import FIRST_LODES_YEAR
 
@@ -41,7 +41,7 @@ def find_release(services: Services, state: str) -> Release:
     return Release(state, vintage[1].decode(), year)
 
 
-def read_blocks(services: Services, release: Release) -> tuple[pd.DataFrame, Account]:
+def read_blocks(services: Services, release: Release) -> tuple[pd.DataFrame, Batch]:
     """Every block of the state, indexed by its code: county_code, county, lat, lon."""
     url = f"{_folder(services, release.state)}/{release.state.lower()}_xwalk.csv.gz"
     with services.table("lodes", url, release.vintage) as (path, account):
@@ -58,14 +58,14 @@ def read_blocks(services: Services, release: Release) -> tuple[pd.DataFrame, Acc
     return blocks.set_index("block"), account
 
 
-def read_jobs(services: Services, release: Release, blocks: pd.Index) -> tuple[pd.Series, Account]:
+def read_jobs(services: Services, release: Release, blocks: pd.Index) -> tuple[pd.Series, Batch]:
     """Jobs by block of work. A block without a row has none."""
     return _read_counts(services, release, "wac", "w_geocode", blocks)
 
 
 def read_resident_workers(
     services: Services, release: Release, blocks: pd.Index
-) -> tuple[pd.Series, Account] | None:
+) -> tuple[pd.Series, Batch] | None:
     """Workers by block of residence, which shows where in a block group people live; None if absent."""
     if not services.has(_counts_url(services, release.state, "rac", release.year)):
         return None
@@ -74,7 +74,7 @@ def read_resident_workers(
 
 def _read_counts(
     services: Services, release: Release, file_kind: str, key: str, blocks: pd.Index
-) -> tuple[pd.Series, Account]:
+) -> tuple[pd.Series, Batch]:
     url = _counts_url(services, release.state, file_kind, release.year)
     with services.table("lodes", url, release.vintage) as (path, account):
         _verify(services, url, path)
@@ -97,7 +97,7 @@ def _read_counts(
     return kept.set_index("block")["total"].reindex(blocks, fill_value=0).astype(float), account
 
 
-def _read(path: Path, account: Account, columns: list[str]) -> pd.DataFrame:
+def _read(path: Path, account: Batch, columns: list[str]) -> pd.DataFrame:
     # Only names can hold letters beyond ASCII, and a slip in one must not stop a state from loading.
     raw = pd.read_csv(path, usecols=lambda name: name in columns, dtype="str", encoding_errors="replace")
     account.read = len(raw)

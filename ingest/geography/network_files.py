@@ -11,20 +11,14 @@ from sqlalchemy import Engine
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
 from db.layers import in_space
+from ingest.batches.batch import Batch
 from ingest.batches.reports import BatchReport
 from ingest.batches.validation import absent, present, within
 from ingest.files.headers import Field
 from ingest.files.layout import Layout
 from ingest.files.table import open_table
 from ingest.geography.graph import Network, assemble
-from ingest.geography.landing import (
-    BAD_ROWS_ALWAYS_TOLERATED,
-    Account,
-    Draft,
-    answerable,
-    archived_file,
-    land,
-)
+from ingest.geography.landing import BAD_ROWS_ALWAYS_TOLERATED, Draft, answerable, archived_file, land_layers
 from ingest.geography.point_rows import (
     PLACE_FIELDS,
     first_of_each_id,
@@ -83,11 +77,13 @@ def import_network(
         network = _connect(edge_account, raw, layout, nodes, walk=kind == "walk")
     accounts = [node_account, edge_account]
     origin = f"{nodes_file.name}, {edges_file.name}"
-    return land(engine, [Draft(kind, network.points, network.edges, network.summary, accounts, origin)])
+    return land_layers(
+        engine, [Draft(kind, network.points, network.edges, network.summary, accounts, origin)]
+    )
 
 
 def _read(
-    account: Account, path: Path, fields: Sequence[Field], options: ReadOptions, limits: FileLimits | None
+    account: Batch, path: Path, fields: Sequence[Field], options: ReadOptions, limits: FileLimits | None
 ) -> tuple[pd.DataFrame, Layout]:
     names = {field.name for field in fields}
     own = {
@@ -100,7 +96,7 @@ def _read(
     return raw, table.layout
 
 
-def _connect(account: Account, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
+def _connect(account: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
     known = pd.Index(nodes["node_id"])
     oneway = layout.text(raw, "oneway").str.lower()
     edges = read_numbers(layout, raw, ["length_m"], length_m=_length_units(layout)).assign(

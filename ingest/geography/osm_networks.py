@@ -13,12 +13,12 @@ from scipy.spatial import KDTree
 
 from common.errors import PricegroveError
 from db.layers import FRINGE, Layer, in_space
-from ingest.batches.batch import Delivery
+from ingest.batches.batch import Batch, Delivery
 from ingest.geography.area import Area
 from ingest.geography.downloads import Services
 from ingest.geography.extracts import fetch_extracts
 from ingest.geography.graph import Network
-from ingest.geography.landing import Account, Draft, answerable
+from ingest.geography.landing import Draft, answerable
 from ingest.geography.osm import CREDIT, read_streets, street_network
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def osm_networks(
     inside = zones[~zones[FRINGE]]
     area = Area(inside)
     log.info("Reading %s", origin)
-    attempt = Account(Delivery("network", "openstreetmap", "OpenStreetMap"), None)
+    attempt = Batch(Delivery("network", "openstreetmap", "OpenStreetMap"))
     drafts = []
     with answerable(services.engine, attempt):
         try:
@@ -71,8 +71,8 @@ def osm_networks(
             _check_length(kind, network, current.get(kind), recipes[kind])
             islands = len(clipped.points) - len(network.points)
             notes = [f"{len(network.points):,} nodes, after dropping {islands:,} on islands", CREDIT]
-            account = Account(
-                Delivery("network", f"{kind} network", origin), None, len(network.edges), notes=notes
+            account = Batch(
+                Delivery("network", f"{kind} network", origin), read=len(network.edges), notes=notes
             )
             points = network.points.assign(**{FRINGE: ~area.reaches(network.points, 0)})
             recipe = recipes[kind] | {"built_on": date.today().isoformat()}

@@ -2,11 +2,12 @@
 
 import pandas as pd
 
+from ingest.batches.batch import Batch
 from ingest.batches.rows import read_ids
 from ingest.batches.validation import Rule, absent, present, validate, within
 from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
-from ingest.geography.landing import Account
+from ingest.geography.landing import refuse
 
 PLACE_FIELDS = (
     Field("lat", "number", "latitude, y, centroid lat, intptlat, intptlat20", required=True),
@@ -34,25 +35,27 @@ def read_numbers(
     return numbers.assign(_fault=faults(raw, [(field, cells[field], numbers[field]) for field in fields]))
 
 
-def valid_rows(account: Account, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
+def valid_rows(account: Batch, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
     """The rows from `read_numbers` that pass the rules. The others go on the account."""
     reasons = validate(rows, [absent("_fault"), *rules])
-    account.refuse(raw, reasons)
+    refuse(account, raw, reasons)
     return rows.drop(index=reasons.index, columns="_fault")
 
 
-def valid_places(account: Account, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
+def valid_places(account: Batch, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
     checked = rows.assign(_null_island=rows["lat"].where((rows["lat"] == 0) & (rows["lon"] == 0)))
     return valid_rows(account, raw, checked, [*PLACE_RULES, *rules]).drop(columns="_null_island")
 
 
 def first_of_each_id(
-    account: Account, raw: pd.DataFrame, rows: pd.DataFrame, key: str, earlier: pd.DataFrame | None = None
+    account: Batch, raw: pd.DataFrame, rows: pd.DataFrame, key: str, earlier: pd.DataFrame | None = None
 ) -> pd.DataFrame:
     """A row that repeats another is a duplicate. One that gives a known id other values is refused."""
     both = pd.concat([earlier, rows])
     own = slice(len(both) - len(rows), None)
     repeated, known = both.duplicated().to_numpy()[own], both[key].duplicated().to_numpy()[own]
     account.duplicate += int(repeated.sum())
-    account.refuse(raw, pd.Series(f"an earlier row has the same {key}", rows.index[known & ~repeated], "str"))
+    refuse(
+        account, raw, pd.Series(f"an earlier row has the same {key}", rows.index[known & ~repeated], "str")
+    )
     return rows[~known]

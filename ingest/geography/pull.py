@@ -9,7 +9,7 @@ from db.layers import current_layers, load_table
 from ingest.batches.reports import BatchReport
 from ingest.geography.census_zones import census_zones
 from ingest.geography.downloads import Services, census_key
-from ingest.geography.landing import land
+from ingest.geography.landing import land_layers
 from ingest.geography.osm_networks import osm_networks
 from ingest.geography.settings import GeographySettings
 from ingest.http import HttpClient
@@ -45,4 +45,4 @@ def pull_counties(
             kind: radius for kind, radius in radii_m.items() if kind in settings.build
         }
         drafts = [*filter(None, [new_zones]), *osm_networks(services, wanted, blocks, current)]
-        return [report for report in land(engine, drafts) if not report.repeated]
+        return [report for report in land_layers(engine, drafts) if not report.repeated]

@@ -11,13 +11,14 @@ from sqlalchemy import Engine
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
 from db.layers import FRINGE, ZONE_FIELDS
+from ingest.batches.batch import Batch
 from ingest.batches.reports import BatchReport
 from ingest.batches.validation import present, within
 from ingest.files.cells import clean, keyword
 from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
 from ingest.files.table import Table, open_table
-from ingest.geography.landing import Account, Draft, answerable, archived_file, land
+from ingest.geography.landing import Draft, answerable, archived_file, land_layers
 from ingest.geography.point_rows import (
     PLACE_FIELDS,
     first_of_each_id,
@@ -86,11 +87,13 @@ def import_zones(
             headers |= {name: header for name, header in table.layout.columns.items() if name in columns}
     points = _together(list(tables.values()))
     origin = ", ".join(path.name for _, path in accounts.values())
-    return land(engine, [zones_draft(points, [account for account, _ in accounts.values()], origin, headers)])
+    return land_layers(
+        engine, [zones_draft(points, [account for account, _ in accounts.values()], origin, headers)]
+    )
 
 
 def zones_draft(
-    zones: pd.DataFrame, accounts: list[Account], origin: str, headers: dict[str, str], **further: Any
+    zones: pd.DataFrame, accounts: list[Batch], origin: str, headers: dict[str, str], **further: Any
 ) -> Draft:
     counts = zones.drop(columns=[*ZONE_FIELDS, FRINGE], errors="ignore")
     summary = {
@@ -128,7 +131,7 @@ def _field_name(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.lower()).strip("_")
 
 
-def _zones(account: Account, raw: pd.DataFrame, table: Table) -> pd.DataFrame:
+def _zones(account: Batch, raw: pd.DataFrame, table: Table) -> pd.DataFrame:
     layout = table.layout
     account.read = len(raw)
     counts = [field.name for field in COUNT_FIELDS if layout.has(field.name)]

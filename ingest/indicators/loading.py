@@ -91,7 +91,7 @@ def release_held(connection: Connection, batch_id: int) -> str:
         connection,
         """delete from core.indicator_holds h using core.batches b
            where h.batch_id = :batch_id and b.batch_id = h.batch_id and status = 'held'
-           returning source, message, layout, rows_quarantined, parquet""",
+           returning source, message, layout, parquet""",
         batch_id=batch_id,
     ).first()
     if held is None:
@@ -114,10 +114,9 @@ def release_held(connection: Connection, batch_id: int) -> str:
         raise PricegroveError(
             f"batch {batch_id} is out of date: batch {newer} has brought the same series since"
         )
-    batch = Batch(
-        connection, batch_id, held.source, read=held.rows_quarantined, quarantined=held.rows_quarantined
-    )
-    batch.notes.append(f"released, though {held.message}")
+    batch = Batch.reopen(connection, batch_id)
+    batch.status, batch.notes = "loaded", [f"released, though {held.message}"]
+    batch.read, batch.loaded, batch.duplicate, batch.changed = batch.quarantined, 0, 0, 0
     comparison = Comparison.of(
         rows.drop_duplicates(KEY), store.stored_values(connection, held.source, indicators)
     )

@@ -9,7 +9,6 @@ import pandas as pd
 from sqlalchemy import Connection, RowMapping
 
 from db.engine import execute, lock
-from ingest.batches.batch import open_batch
 from ingest.batches.loading import screen
 from ingest.batches.rows import revise
 from ingest.files.layout import named_layout
@@ -96,7 +95,7 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
         if _differs(row | {"price": row.get("rent")}, listing, observations.content):
             corrections.append(row)
     if corrections or withdrawn:
-        with open_batch(connection, store.delivery) as batch:
+        with store.new_batch(connection) as batch:
             if corrections:
                 raw = as_table(corrections).set_axis(range(1, len(corrections) + 1))
                 ids = raw["id"].map(lambda source_id: listings[source_id]["listing_id"])

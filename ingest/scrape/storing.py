@@ -1,12 +1,14 @@
 """Hands what pages gave to the same validation and quarantine as file imports."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 
 from sqlalchemy import Connection, Engine
 
 from db.engine import execute
-from ingest.batches.batch import Delivery, open_batch
+from ingest.batches.batch import Batch, Delivery, attempt, land
 from ingest.listings.load import Listings, load_listings
 from ingest.scrape.errors import LayoutError
 from ingest.scrape.fill_rates import FEWEST_PAGES, HISTORY_PAGES, check_fill_rates, check_required
@@ -48,9 +50,12 @@ class Store:
     origin: str
     accept: bool
 
-    @property
-    def delivery(self) -> Delivery:
-        return Delivery(self.listings.kind, self.run.source, self.origin, market=self.listings.market)
+    @contextmanager
+    def new_batch(self, connection: Connection) -> Iterator[Batch]:
+        """It has no payload of its own: each page was archived as it was fetched."""
+        batch = Batch(Delivery(self.listings.kind, self.run.source, self.origin, market=self.listings.market))
+        with attempt(self.engine, batch), land(connection, batch):
+            yield batch
 
     def load_read_postings(self) -> None:
         """If a field has collapsed nothing is loaded, and the postings go back in the queue."""
@@ -119,7 +124,7 @@ class Store:
         new_ids = unfamiliar(connection, self.run.source, offers)
         rows = [row for _, row in offers if row["id"] in new_ids]
         if rows:
-            with open_batch(connection, self.delivery) as batch:
+            with self.new_batch(connection) as batch:
                 load_listings(batch, as_table(rows), self.listings)
                 batch.read += len(offers) - len(rows)
                 batch.duplicate += len(offers) - len(rows)

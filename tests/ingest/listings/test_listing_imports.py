@@ -6,7 +6,7 @@ import pytest
 
 from common.errors import PricegroveError
 from db.archive import load_bytes
-from ingest.batches.batch import Delivery, open_batch
+from ingest.batches.batch import Batch, Delivery, land
 from ingest.imports import files_in
 from ingest.inbox import needing_attention
 from ingest.listings.load import load_listings
@@ -150,7 +150,7 @@ def test_a_frame_loads_inside_the_callers_transaction(load):
     frame = pd.DataFrame([listing(1), listing(2, rent=None, url="http://site.test/2")], ["x", "y"])
     with (
         load.engine.begin() as connection,
-        open_batch(connection, Delivery("listings", "site", "crawl", market="rent")) as batch,
+        land(connection, Batch(Delivery("listings", "site", "crawl", market="rent"))) as batch,
     ):
         assert load_listings(batch, frame, load.observations()).to_dict() == {"y": "no rent"}
     assert load.rows("select rows_read, rows_loaded from analytics.batches") == [(2, 1)]
