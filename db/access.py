@@ -8,16 +8,16 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from db.access_settings import AccessSettings
 from db.engine import execute, lock, open_engine, run_script
-from db.logins import restore_logins
+from db.logins import update_limits
 from db.roles import (
     Roles,
     allow_login,
     as_script,
+    credential_of,
     may_create_roles,
     own_roles,
     owner_name,
     roles_of,
-    verifier_of,
 )
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,10 @@ def grant_analysts(connection: Connection, settings: AccessSettings) -> None:
         return
     if is_new or not _is_granted(connection, roles):
         _grant(connection, roles)
+    if not execute(connection, "select pg_has_role(:role, 'usage')", role=roles.reader).scalar():
+        _tried(connection, [_join_reader(connection)])
     if may_create_roles(connection):
-        restore_logins(connection, settings)
+        update_limits(connection, settings)
 
 
 def setup_statements(connection: Connection) -> list[str]:
@@ -55,7 +57,7 @@ def setup_statements(connection: Connection) -> list[str]:
         # The owner joins the group, to back up analysts' views and to hand them on.
         statements += [*roles.create(roles.group), f"grant {roles.group} to {owner_name(connection)}"]
     if roles.reader not in existing:
-        statements += [*roles.create(roles.reader), _allow_reader(connection)]
+        statements += [*roles.create(roles.reader), _allow_reader(connection), _join_reader(connection)]
     return statements
 
 
@@ -114,7 +116,12 @@ def _reader_password(connection: Connection) -> str:
 
 
 def _allow_reader(connection: Connection) -> str:
-    return allow_login(roles_of(connection).reader, verifier_of(connection, _reader_password(connection)))
+    return allow_login(roles_of(connection).reader, credential_of(connection, _reader_password(connection)))
+
+
+def _join_reader(connection: Connection) -> str:
+    """Lets the owner end a session that is in its way."""
+    return f"grant {roles_of(connection).reader} to {owner_name(connection)}"
 
 
 def _tried(connection: Connection, statements: list[str]) -> bool:

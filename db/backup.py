@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,10 +11,11 @@ from sqlalchemy import URL, Engine
 
 from common.errors import PricegroveError
 from db.access import analyst_url
-from db.engine import exclusive, execute, run_script
+from db.engine import create_lock_table, exclusive, execute, run_script
 from db.migrate import schema_state
 from db.programs import client_program
 from db.roles import may_create_roles, roles_of
+from db.waits import Wait, watched
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,7 @@ def restore_backup(engine: Engine, path: Path, programs: Path | None) -> None:
         raise PricegroveError(f"{path} is not a pricegrove backup")
     # A file cut short still lists its contents, so all of it is read before anything is dropped.
     _run(engine, programs, "pg_restore", f"--file={os.devnull}", str(path), connect=False)
+    create_lock_table(engine)
     with exclusive(engine, "migration"):
         with engine.begin() as connection:
             if schema_state(connection) != "empty":
@@ -117,17 +120,17 @@ def _run(
     # Other users can read a command line, so the password goes through the environment.
     password = url.password or url.query.get("password")
     public = URL.create("postgresql", url.username, None, url.host, url.port, url.database, url.query)
+    program = f"pricegrove {name} {secrets.token_hex(4)}"
+    public = public.update_query_dict({"application_name": program})
     target = public.difference_update_query(["password"]).render_as_string().replace("+", "%20")
-    done = subprocess.run(
-        [
-            client_program(name, major, programs),
-            *(["--no-password", f"--dbname={target}"] if connect else []),
-            *arguments,
-        ],
-        env=os.environ | ({"PGPASSWORD": str(password)} if password else {}),
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise PricegroveError(done.stderr.strip().partition("\n")[0] or f"{name} was interrupted")
+    login = ["--no-password", f"--dbname={target}"] if connect else []
+    with watched(Wait(engine, f"a table that {name} needs", program=program)):
+        done = subprocess.run(
+            [client_program(name, major, programs), *login, *arguments],
+            env=os.environ | ({"PGPASSWORD": str(password)} if password else {}),
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise PricegroveError(done.stderr.strip().partition("\n")[0] or f"{name} was interrupted")
     return done.stdout

@@ -1,17 +1,22 @@
-"""Connections, statements and advisory locks."""
+"""Connections, statements and locks."""
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, make_url, text
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, IntegrityError
 
 from common.errors import PricegroveError
+from db.waits import watch_statements
 
 to_json = partial(json.dumps, default=str)
+
+LOCK_SCHEMA = "pricegrove_locks"
+HOLDER_PREFIX = "pricegrove: "  # with the lock's name, the application name of a session in `exclusive`
+_LOCKS = f"{LOCK_SCHEMA}.held"
 
 
 def open_engine(url: str | URL) -> Engine:
@@ -20,9 +25,10 @@ def open_engine(url: str | URL) -> Engine:
     except (ArgumentError, ValueError):
         # The address holds a password, so it stays out of the message.
         raise PricegroveError("the database address is not of the form postgresql://user@host/name") from None
-    return create_engine(
-        address, pool_pre_ping=True, hide_parameters=True, connect_args={"client_encoding": "utf8"}
-    )
+    options = {"client_encoding": "utf8", "fallback_application_name": "pricegrove"}
+    engine = create_engine(address, pool_pre_ping=True, hide_parameters=True, connect_args=options)
+    watch_statements(engine)
+    return engine
 
 
 def execute(connection: Connection, sql: str, /, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
@@ -36,17 +42,42 @@ def run_script(connection: Connection, sql: str) -> None:
     connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
 
 
+def create_lock_table(engine: Engine) -> None:
+    """It has a schema of its own, since migrating and restoring the others is done under a lock."""
+    # Of two processes that create it at once, one fails when the other has succeeded.
+    with suppress(IntegrityError), engine.begin() as connection:
+        if execute(connection, "select to_regclass(:table)", table=_LOCKS).scalar() is None:
+            run_script(
+                connection,
+                f"""create schema if not exists {LOCK_SCHEMA};
+                    create unlogged table if not exists {_LOCKS} (name text primary key)""",
+            )
+
+
 def lock(connection: Connection, name: str) -> None:
-    """Wait for the named lock, and hold it until the transaction ends."""
-    execute(connection, "select pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
+    """Wait for the named lock, and hold it until the transaction ends.
+
+    Any login can take an advisory lock, so this is a key in a table that analysts cannot reach. Whoever
+    inserts the same key must wait for this transaction, although it has deleted the row again.
+    """
+    connection.execute(
+        text(f"insert into {_LOCKS} values (:name); delete from {_LOCKS} where name = :name"),
+        {"name": name},
+        execution_options={"waiting_for": f"the lock on {name}"},
+    )
 
 
 @contextmanager
 def exclusive(engine: Engine, name: str) -> Iterator[None]:
     """Hold the named lock across transactions. The server frees it if this process dies."""
-    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+    with engine.connect() as connection:
         try:
-            execute(connection, "select pg_advisory_lock(hashtextextended(:name, 0))", name=name)
+            execute(
+                connection,
+                "set idle_in_transaction_session_timeout = 0; set application_name = :program",
+                program=HOLDER_PREFIX + name,
+            )
+            lock(connection, name)
             yield
         finally:
             connection.invalidate()  # ends the session, and the lock with it

@@ -1,4 +1,4 @@
-"""Personal logins. The database remembers them, so that a restore brings them back."""
+"""Personal logins. A restore brings them back closed, as some may have been revoked since the backup."""
 
 import re
 import secrets
@@ -12,11 +12,13 @@ from db.engine import execute, lock, run_script
 from db.roles import (
     allow_login,
     as_script,
+    credential_of,
     limit_login,
     may_create_roles,
     own_roles,
     owner_name,
     roles_of,
+    takes_verifiers,
     verifier_of,
 )
 
@@ -26,7 +28,7 @@ LOGIN_NAME = re.compile(r"[a-z][a-z0-9_]{0,29}")
 @dataclass(frozen=True)
 class NewLogin:
     role: str
-    password: str
+    password: str | None  # None if it is the one that the login had
     left_to_run: list[str]  # by an administrator; empty when the login is ready
 
 
@@ -54,7 +56,7 @@ def add_login(connection: Connection, name: str, settings: AccessSettings, reset
         name=name,
         verifier=verifier,
     )
-    statements = _enabling(connection, role, verifier, settings)
+    statements = _enabling(connection, role, credential_of(connection, password), settings)
     return NewLogin(role, password, _run_or_leave(connection, statements))
 
 
@@ -90,33 +92,58 @@ def list_logins(connection: Connection) -> list[tuple[str, ...]]:
         connection,
         """select name, :prefix || name,
                   case when revoked_at is null and rolcanlogin then 'active'
-                       when revoked_at is null then 'not yet created by an administrator'
+                       when revoked_at is null then :unopened
                        when rolcanlogin then 'STILL OPEN until an administrator revokes it'
                        else 'revoked' end,
                   created_at::date::text
            from core.logins left join pg_roles on rolname = :prefix || name order by name""",
         prefix=roles.named(""),
+        unopened="closed" if may_create_roles(connection) else "closed until an administrator opens it",
     )
     return [tuple(row) for row in rows]
 
 
-def restore_logins(connection: Connection, settings: AccessSettings) -> None:
-    """Create the remembered logins that this server lacks, and apply limits that have changed."""
-    roles, existing = roles_of(connection), own_roles(connection)
-    logins = execute(
+def close_logins(connection: Connection) -> list[str]:
+    """Shut the personal logins that the server has from before a restore. Returns what is left to run."""
+    roles = roles_of(connection)
+    personal = sorted(own_roles(connection) - {roles.reader, roles.group})
+    return _run_or_leave(connection, [f"alter role {role} nologin" for role in personal]) if personal else []
+
+
+def closed_logins(connection: Connection) -> list[str]:
+    """The logins that are remembered as live, and that the server does not let in."""
+    sql = """select name from core.logins left join pg_roles on rolname = :prefix || name
+             where revoked_at is null and rolcanlogin is not true order by name"""
+    return list(execute(connection, sql, prefix=roles_of(connection).named("")).scalars())
+
+
+def open_login(connection: Connection, name: str, settings: AccessSettings) -> NewLogin:
+    """Let a closed login in again: with its old password, unless the server can only be given a new one."""
+    lock(connection, "access")
+    if name not in closed_logins(connection):
+        raise PricegroveError(f"there is no closed login {name!r}; `pricegrove login list` shows them all")
+    role = roles_of(connection).named(name)
+    if _belongs_to_others(connection, role) or not takes_verifiers(connection):
+        return add_login(connection, name, settings, reset=True)
+    verifier = execute(
+        connection, "select verifier from core.logins where name = :name", name=name
+    ).scalar_one()
+    return NewLogin(role, None, _run_or_leave(connection, _enabling(connection, role, verifier, settings)))
+
+
+def update_limits(connection: Connection, settings: AccessSettings) -> None:
+    """Apply changed limits to the logins that this server has."""
+    outdated = execute(
         connection,
-        """select name, verifier, rolconnlimit = :connections and :timeout = any (rolconfig)
-           from core.logins left join pg_roles on rolname = :prefix || name where revoked_at is null""",
-        prefix=roles.named(""),
+        """select rolname from core.logins join pg_roles on rolname = :prefix || name
+           where revoked_at is null
+             and (rolconnlimit = :connections and :timeout = any (rolconfig)) is not true""",
+        prefix=roles_of(connection).named(""),
         connections=settings.connections_per_login,
         timeout=f"statement_timeout={settings.statement_timeout_seconds}s",
     )
-    for name, verifier, is_limited in logins.all():
-        role = roles.named(name)
-        if role in existing and not is_limited:
-            run_script(connection, as_script(limit_login(role, settings)))
-        elif role not in existing and not _belongs_to_others(connection, role):
-            run_script(connection, as_script(_enabling(connection, role, verifier, settings)))
+    for role in sorted(set(outdated.scalars()) & own_roles(connection)):
+        run_script(connection, as_script(limit_login(role, settings)))
 
 
 def _belongs_to_others(connection: Connection, role: str) -> bool:
@@ -124,11 +151,11 @@ def _belongs_to_others(connection: Connection, role: str) -> bool:
     return bool(exists) and role not in own_roles(connection)
 
 
-def _enabling(connection: Connection, role: str, verifier: str, settings: AccessSettings) -> list[str]:
+def _enabling(connection: Connection, role: str, credential: str, settings: AccessSettings) -> list[str]:
     roles = roles_of(connection)
     return [
         *([] if role in own_roles(connection) else roles.create(role)),
-        allow_login(role, verifier),
+        allow_login(role, credential),
         *limit_login(role, settings),
         f"grant {roles.group} to {role}",
         f"grant {role} to {owner_name(connection)}",  # to back up their views, and to end their sessions

@@ -9,7 +9,8 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from db.analytics import VIEWS, create_views
-from db.engine import execute, lock
+from db.engine import create_lock_table, execute, lock
+from db.waits import wait_for_readers
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -40,12 +41,14 @@ def upgrade(
     `before_change` runs under the lock, and only if there is an existing schema to change.
     `force` makes views and functions again, with their privileges, which a restore leaves out.
     """
+    create_lock_table(engine)
     with engine.begin() as connection:
         lock(connection, "migration")
         state = schema_state(connection)
         if state == "behind" and before_change:
             before_change()
         if force or state != "current":
+            wait_for_readers(connection)
             _run_revisions(connection)
             create_views(connection)
             execute(connection, "update core.installation set views_digest = :digest", digest=_views_digest())

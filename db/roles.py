@@ -6,15 +6,20 @@ it is. A role without that comment is somebody else's, and is never granted anyt
 
 import hashlib
 import re
+import secrets
 from dataclasses import dataclass
 
 from psycopg2.extensions import encrypt_password
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
 
 from db.access_settings import AccessSettings
-from db.engine import execute
+from db.engine import execute, run_script
+from db.waits import ANALYST_MARK
 
 PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]{0,31}")
+
+_takes_verifiers: dict[tuple[str | None, int | None], bool] = {}  # by host and port
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Roles:
 
     @property
     def mark(self) -> str:
-        return f"Made by pricegrove for the database of {self.group}."
+        return f"{ANALYST_MARK}{self.group}."
 
     def create(self, role: str) -> list[str]:
         return [f"create role {role}", f"comment on role {role} is '{self.mark}'"]
@@ -68,8 +73,36 @@ def verifier_of(connection: Connection, password: str) -> str:
     return encrypt_password(password, "", connection.connection.dbapi_connection, "scram-sha-256")
 
 
-def allow_login(role: str, verifier: str) -> str:
-    return f"alter role {role} login password '{verifier}'"
+def takes_verifiers(connection: Connection) -> bool:
+    """False on a host that refuses hashed passwords. Neon does so only at commit, so one is tried."""
+    engine = connection.engine
+    server = (engine.url.host, engine.url.port)
+    if not may_create_roles(connection):
+        return True
+    if server not in _takes_verifiers:
+        probe = f"pricegrove_probe_{secrets.token_hex(6)}"
+        verifier = verifier_of(connection, secrets.token_urlsafe(24))
+        try:
+            with engine.begin() as trial:
+                run_script(trial, f"create role {probe} nologin password '{verifier}'")
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            _takes_verifiers[server] = False
+        else:
+            with engine.begin() as trial:
+                run_script(trial, f"drop role {probe}")
+            _takes_verifiers[server] = True
+    return _takes_verifiers[server]
+
+
+def credential_of(connection: Connection, password: str) -> str:
+    """The password in the safest form that this server takes."""
+    return verifier_of(connection, password) if takes_verifiers(connection) else password
+
+
+def allow_login(role: str, credential: str) -> str:
+    return f"alter role {role} login password '{credential}'"
 
 
 def limit_login(role: str, settings: AccessSettings) -> list[str]:

@@ -10,7 +10,7 @@ from uuid import UUID
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from db.engine import exclusive, execute
+from db.engine import HOLDER_PREFIX, exclusive, execute
 from db.events import close_incident, open_incident
 
 log = logging.getLogger(__name__)
@@ -67,14 +67,19 @@ def record_lost(connection: Connection, run: Run, due: datetime) -> None:
 
 def mark_crashed(connection: Connection, were_stopped: bool = False) -> list[Run]:
     """End the runs that have neither an outcome nor a holder of their lock. Stopping them is no incident."""
+    execute(connection, "select pg_stat_clear_snapshot()")  # a transaction keeps its first list of sessions
     rows = execute(
         connection,
         """update core.runs set outcome = :outcome, message = :message, ended_at = now()
-           where outcome is null and case when outcome is null
-                 then pg_try_advisory_xact_lock(hashtextextended('run ' || flow_run_id, 0)) end
+           where outcome is null and not exists (
+               select from pg_stat_activity
+               where application_name = :prefix || 'run ' || flow_run_id
+                 and has_schema_privilege(usesysid, 'core', 'usage')
+           )
            returning flow_run_id, flow, name, job""",
         outcome="stopped" if were_stopped else "crashed",
         message=CRASH_MESSAGE,
+        prefix=HOLDER_PREFIX,
     )
     crashed = [Run(*row) for row in rows]
     for run in crashed:

@@ -16,6 +16,7 @@ x-client: &client
   environment:
     PRICEGROVE_DATABASE_URL: postgresql://pricegrove:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}@postgres:5432/pricegrove
     PRICEGROVE_WEBHOOK_URL: ${PRICEGROVE_WEBHOOK_URL:-}
+    PRICEGROVE_WEBHOOK_FORMAT: ${PRICEGROVE_WEBHOOK_FORMAT:-}
     PREFECT_API_URL: http://prefect:4200/api
     PREFECT_API_AUTH_STRING: operator:${PREFECT_PASSWORD:?set PREFECT_PASSWORD}
   env_file:

@@ -12,6 +12,7 @@ from db.access import grant_analysts
 from db.engine import execute, lock, open_engine
 from db.market_registry import register_markets
 from db.migrate import schema_state
+from db.pooling import refuse_pooler
 from flows.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,7 +21,12 @@ if TYPE_CHECKING:
 
 DATABASE_URL_VARIABLE = "PRICEGROVE_DATABASE_URL"
 
-_engine_for = cache(open_engine)
+
+@cache
+def _engine_for(address: str) -> Engine:
+    engine = open_engine(address)
+    refuse_pooler(engine)
+    return engine
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ COMMANDS = {
     "snapshot": ("snapshot", "snapshot", "Freeze today's data, predictions and models under a name."),
     "status": ("status", "status", "Show the workspace's health."),
     "up": ("up", "up", "Run the database, the Prefect UI and the schedules."),
+    "test-alert": ("alert", "send_test_alert", "Send a test alert to the webhook."),
     "rollback": ("champions", "rollback", "Restore the previous champion."),
     "pin": ("champions", "pin", "Keep a champion until promotion is resumed."),
     "resume": ("champions", "resume", "Allow promotion again after a rollback or a pin."),

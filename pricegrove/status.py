@@ -11,6 +11,7 @@ from common.errors import PricegroveError
 from db.engine import execute, open_engine
 from db.marks import read_mark
 from db.migrate import schema_state
+from db.pooling import refuse_pooler
 from db.runs import first_line
 from flows.health import (
     LAST_BACKUP,
@@ -52,6 +53,7 @@ def check(workspace: Workspace) -> Status:
         if workspace.owns_database and not workspace.cluster.is_running():
             raise PricegroveError("the workspace's database is not running")
         engine = open_engine(workspace.database_url.update_query_dict({"connect_timeout": "10"}))
+        refuse_pooler(engine)
         with engine.connect() as connection:
             execute(connection, "set statement_timeout = '20s'")
             if schema_state(connection) != "current":

@@ -11,9 +11,10 @@ from sqlalchemy import URL, Engine
 
 from common.errors import PricegroveError
 from db.backup import write_backup
-from db.engine import open_engine
+from db.engine import create_lock_table, open_engine
 from db.marks import read_mark, set_mark
 from db.migrate import SchemaState, schema_state, upgrade
+from db.pooling import refuse_pooler
 from flows.context import DATABASE_URL_VARIABLE, Context, store_settings, stored_settings
 from flows.health import scheduler_is_alive
 from flows.settings import Settings
@@ -67,6 +68,8 @@ class Workspace:
             stack.callback(self.prefect_server().stop_if_unused)
             engine = open_engine(self.database_url)
             stack.callback(engine.dispose)
+            if not self.owns_database:
+                refuse_pooler(engine)
             yield engine
 
     def upgrade(self, engine: Engine, back_up: bool = True, force: bool = False) -> SchemaState:
@@ -83,6 +86,7 @@ class Workspace:
             raise PricegroveError("the database is from an older pricegrove; run `pricegrove upgrade`")
         if state != "current":
             self.upgrade(engine)
+        create_lock_table(engine)  # no backup has it
         with engine.connect() as connection:
             owner = read_mark(connection, SETTINGS_FOLDER_MARK)
             if owner and owner.value != str(self.home) and scheduler_is_alive(connection):

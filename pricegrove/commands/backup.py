@@ -31,7 +31,9 @@ def restore(file: Path) -> None:
     """
     from common.errors import PricegroveError
     from db.backup import restore_backup, restore_sandbox
+    from db.logins import close_logins, closed_logins
     from db.marks import clear_mark, read_mark, set_mark
+    from db.roles import as_script
     from flows.health import LAST_BACKUP, PULSE
     from flows.settings import Settings
     from pricegrove.settings_file import FILE_NAME, chosen_home, load_settings
@@ -51,6 +53,8 @@ def restore(file: Path) -> None:
         restore_backup(engine, file.resolve(), programs)
         with engine.begin() as connection:
             clear_mark(connection, PULSE)
+            left_to_run = close_logins(connection)
+            closed = closed_logins(connection)
             set_mark(connection, LAST_BACKUP, str(file.resolve()))
             saved = read_mark(connection, SETTINGS_FILE_MARK)
         if saved:
@@ -64,3 +68,10 @@ def restore(file: Path) -> None:
         Workspace(home).prepare(engine)
         restore_sandbox(engine, file.resolve(), programs)
     click.echo(f"Restored {file.name} into {home}.")
+    if closed:
+        click.echo(
+            f"These logins are closed, as they may have been revoked since the backup: {', '.join(closed)}.\n"
+            "Open them with `pricegrove login open NAME...` or `pricegrove login open --all`."
+        )
+    if left_to_run:
+        click.echo(f"-- Ask an administrator to close the server's logins:\n{as_script(left_to_run)}")

@@ -57,6 +57,37 @@ def revoke(name: str) -> None:
     click.echo(f"Revoked {name}.")
 
 
+@login.command("open")
+@click.argument("names", nargs=-1, type=str.lower)
+@click.option("--all", "every", is_flag=True, help="Open every closed login.")
+def open_(names: tuple[str, ...], every: bool) -> None:
+    """Open logins that a restore has left closed, with the passwords they had at the backup.
+
+    Leave out anyone whose login was revoked, or whose password was reset, after the backup.
+    """
+    from db.events import record_action
+    from db.logins import closed_logins, open_login
+    from pricegrove.workspace import session
+
+    if bool(names) == every:
+        raise click.UsageError("name the logins, or give --all")
+    with session() as context, context.engine.begin() as connection:
+        chosen = dict.fromkeys(names or closed_logins(connection))
+        opened = {name: open_login(connection, name, context.settings.access) for name in chosen}
+        for name in opened:
+            record_action(connection, "open login", name, getpass.getuser(), "")
+    for name, made in opened.items():
+        if made.password:
+            click.echo(
+                f"Opened {name}. This server takes no stored password, so the new one is {made.password}"
+            )
+        elif not made.left_to_run:
+            click.echo(f"Opened {name}.")
+    if not opened:
+        click.echo("No login is closed.")
+    _ask_administrator([statement for made in opened.values() for statement in made.left_to_run])
+
+
 @login.command("list")
 def list_() -> None:
     """Show the logins and their state."""

@@ -3,13 +3,15 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 from importlib.metadata import version
+from pathlib import Path
 
 from platformdirs import user_cache_path
 from sqlalchemy import URL
 
-from db.engine import execute, open_engine
+from db.engine import execute, open_engine, run_script
 from pricegrove.services.daemon import Daemon
 from pricegrove.services.state import LOOPBACK, StateFolder
 
@@ -63,27 +65,46 @@ class PrefectServer(Daemon):
             connection.close()
 
     def launch(self) -> None:
-        engine = open_engine(self._database())
-        with engine.begin() as connection:
-            execute(connection, f"create schema if not exists {SCHEMA}")
-        engine.dispose()
+        search_path = self._prepare_schema()
         port = self.state.claim_port(self.name, self._wanted_port)
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
         self.spawn(
             python_command("pricegrove.services.prefect_main", LOOPBACK, str(port)),
-            env=inherited | self._environment(),
+            env=inherited | self._environment(search_path),
             cwd=self.state.path,
         )
 
-    def _environment(self) -> dict[str, str]:
+    def _prepare_schema(self) -> str:
+        """Returns the search path, which has another schema only if pg_trgm is installed there."""
+        engine = open_engine(self._database())
+        with engine.begin() as connection:
+            # With no version table here, Prefect would take another application's for its own.
+            run_script(
+                connection,
+                f"""create schema if not exists {SCHEMA};
+                    create table if not exists {SCHEMA}.alembic_version
+                        (version_num varchar(32) primary key)""",
+            )
+            sql = "select extnamespace::regnamespace::text from pg_extension where extname = 'pg_trgm'"
+            schemas = dict.fromkeys([SCHEMA, *execute(connection, sql).scalars()])
+        engine.dispose()
+        return ",".join(schemas)
+
+    def _ui_folder(self) -> Path:
+        """Prefect copies its UI before serving it. The installation, and the cache too, may be read-only."""
+        cache = user_cache_path("pricegrove")
+        with suppress(OSError):
+            cache.mkdir(parents=True, exist_ok=True)
+        return (cache if os.access(cache, os.W_OK) else self.state.path) / f"prefect-ui-{version('prefect')}"
+
+    def _environment(self, search_path: str) -> dict[str, str]:
         query = self._database().query
         database = self._database().set(
             drivername="postgresql+asyncpg", query={k: query[k] for k in ("host", "port") if k in query}
         )
         server = {
             "DATABASE_CONNECTION_URL": database.render_as_string(hide_password=False),
-            # pg_trgm may be installed in public already.
-            "DATABASE_SQLALCHEMY_CONNECT_ARGS_SEARCH_PATH": f"{SCHEMA},public",
+            "DATABASE_SQLALCHEMY_CONNECT_ARGS_SEARCH_PATH": search_path,
             "DATABASE_TIMEOUT": "60",
             "DATABASE_CONNECTION_TIMEOUT": "30",
             "API_AUTH_STRING": self.login,
@@ -92,8 +113,7 @@ class PrefectServer(Daemon):
             "REGISTER_BLOCKS_ON_START": "false",
             "UI_API_URL": "/api",
             "UI_SHOW_PROMOTIONAL_CONTENT": "false",
-            # Prefect copies its UI before serving it; the installation may be read-only.
-            "UI_STATIC_DIRECTORY": str(user_cache_path("pricegrove") / f"prefect-ui-{version('prefect')}"),
+            "UI_STATIC_DIRECTORY": str(self._ui_folder()),
             # A command may stop the server right after its run, whose tasks must be recorded by then.
             "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
             "SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",

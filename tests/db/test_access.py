@@ -10,7 +10,7 @@ from common.errors import PricegroveError
 from db.access import grant_analysts, open_analyst_engine, repair_statements
 from db.access_settings import AccessSettings
 from db.engine import execute, open_engine, run_script
-from db.logins import add_login, list_logins, revoke_login
+from db.logins import add_login, list_logins, open_login, revoke_login
 from db.migrate import upgrade
 from db.roles import Roles, as_script
 from tests.support.analysts import answer_of, ask, change
@@ -223,6 +223,10 @@ def test_a_copy_gets_roles_of_its_own(engine, administer):
     with pytest.raises(psycopg2.errors.InsufficientPrivilege):
         ask(open_engine(ana.url.set(database=name)), "select * from analytics.champions")
     restored = open_engine(ana.url.set(database=name, username=f"{name}_ana"))
+    with pytest.raises(OperationalError):
+        restored.connect()
+    with copy.begin() as connection:
+        open_login(connection, "ana", SETTINGS)
     assert ask(restored, "select * from champions").empty
     with pytest.raises(DBAPIError, match="permission denied for schema core"):
         change(restored, "select sandbox.peek()")

@@ -1,6 +1,7 @@
 import stat
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from common.errors import PricegroveError
 from db.backup import prune_backups, restore_backup, write_backup
@@ -31,13 +32,16 @@ def test_a_restored_workspace_has_the_same_predictions_settings_and_logins(
         old("backup")
     (new.home / "pricegrove.toml").unlink()
 
-    new("restore", tmp_path / "safe place")
+    assert "revoked since the backup: ana" in new("restore", tmp_path / "safe place").stdout
 
     assert (new.home / "pricegrove.toml").read_text() == (old.home / "pricegrove.toml").read_text()
     with Workspace(new.home).database() as engine:
         assert len(predictions) > 1000 and rows(engine, PREDICTIONS) == predictions
         assert new("predict", "rent", tmp_path / "units.csv").stdout == priced
         ana = open_engine(engine.url.set(username=login.role, password=login.password))
+        with pytest.raises(OperationalError):
+            ana.connect()
+        assert new("login", "open", "--all").stdout == "Opened ana.\n"
         assert value(ana, "select n from sandbox.priced") == len(predictions)
         assert value(ana, "select count(*) from snapshot_first.rent_predictions") == len(predictions)
         assert not value(ana, "select has_schema_privilege('core', 'usage')")

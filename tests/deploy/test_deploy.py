@@ -86,7 +86,7 @@ def test_the_compose_services_work_together_as_plain_processes(
         here = {
             r"\$\{POSTGRES_PASSWORD.*?\}": cluster.url.password,
             r"\$\{PREFECT_PASSWORD.*?\}": "chosen",
-            r"\$\{PRICEGROVE_WEBHOOK_URL:-\}": "''",
+            r"\$\{PRICEGROVE_WEBHOOK_\w+:-\}": "''",
             r"postgres:5432/pricegrove": f"127.0.0.1:{cluster.url.port}/{engine.url.database}",
             r"postgres:5432/prefect": f"127.0.0.1:{cluster.url.port}/{prefect_state.url.database}",
             r"prefect(?=:4200)|0\.0\.0\.0": "127.0.0.1",

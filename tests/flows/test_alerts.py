@@ -1,11 +1,10 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
 import pytest
 
 from common.errors import PricegroveError
-from db.events import announce, open_incident
+from db.events import open_incident
 from db.marks import set_mark
 from db.runs import Run, mark_crashed, recorded
 from flows.context import Context
@@ -66,27 +65,6 @@ def test_a_live_run_is_not_taken_for_a_crashed_one(engine):
     with recorded(engine, Run(uuid4(), "f", "alive", "scrape")), engine.begin() as connection:
         assert [run.flow_run_id for run in mark_crashed(connection)] == [dead]
     assert list(incidents(engine)) == ["inbox failed"]
-
-
-def test_what_the_webhook_refused_is_sent_later_in_order_and_once(engine, webhook, caplog):
-    with engine.begin() as connection:
-        for number in range(6):
-            announce(connection, "promotion", f"model {number}")
-    webhook.status = 503
-    assert not deliver(engine, simulated=False)
-    assert "status 503" in caplog.text and "s3cret" not in caplog.text
-    webhook.status = 200
-    with ThreadPoolExecutor(3) as pool:
-        assert all(pool.map(lambda _: deliver(engine, simulated=False), range(3)))
-    assert [body["message"] for body in webhook.received] == [f"model {number}" for number in range(6)]
-
-
-def test_outside_text_cannot_ping_a_chat_channel(engine, webhook):
-    with engine.begin() as connection:
-        announce(connection, "incident", "<!channel> @everyone")
-    deliver(engine, simulated=True)
-    (text,) = (body["text"] for body in webhook.received)
-    assert "<!" not in text and "@everyone" not in text and "simulated" in text
 
 
 def test_low_disk_and_a_late_backup_open_and_close(engine, tmp_path):

@@ -119,7 +119,9 @@ def test_a_kill_shows_analysts_nothing_partial_and_the_next_run_succeeds(service
     assert seen() == before
     assert up.api.outcome(run) in (("CRASHED", "FAILED") if victim == "postgres" else ("CRASHED",))
     eventually(lambda: "RUNNING" not in up.api.tasks(run).values())
-    eventually(lambda: not rows(up.engine, "select from pg_locks where locktype = 'advisory'"))
+    eventually(
+        lambda: not rows(up.engine, "select from pg_locks where relation = 'pricegrove_locks.held'::regclass")
+    )
     incidents = "select key from core.incidents where closed_at is null and key like '% failed'"
     eventually(lambda: rows(up.engine, incidents))
 

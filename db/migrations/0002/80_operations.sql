@@ -1,0 +1,5 @@
+alter table core.notifications
+    add failure text, -- why the last attempt to send it failed
+    add dropped_at timestamptz; -- the webhook refused it and took a later one
+
+alter table core.runs add result text; -- what a completed run did, in a few words
