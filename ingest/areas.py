@@ -1,4 +1,4 @@
-"""An analyst's own boundaries, from GeoJSON, as the areas of the rent summary."""
+"""An analyst's own boundaries, from GeoJSON, as a level of area in the summaries."""
 
 import json
 from collections import defaultdict
@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import shapely
 from shapely.geometry import shape
+from slugify import slugify
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
@@ -17,31 +18,56 @@ from ingest.batches.batch import Batch, Delivery, run_batch, same_delivery
 from ingest.batches.reports import BatchReport
 
 KIND = "areas"
+BUILT_IN_LEVELS = ("county", "city", "place")
 MAX_FILE_MB = 500
 USUAL_NAME_PROPERTIES = ("name", "area_name", "neighborhood", "neighbourhood", "nhood", "namelsad")
 WORLD = shapely.box(-180, -90, 180, 90)
 
 
-def import_areas(engine: Engine, path: Path, name_property: str | None = None) -> BatchReport:
-    """Replace the areas with the file's. Features that share a name become one area."""
+def import_areas(
+    engine: Engine, path: Path, name_property: str | None = None, level: str | None = None, main: bool = False
+) -> BatchReport:
+    """Load the file's areas as a level, in place of any of that name. Features with one name are one area.
+
+    With `main`, the main summaries are by this level from now on.
+    """
     if path.stat().st_size > MAX_FILE_MB * 1e6:
         raise PricegroveError(f"{path.name} is over {MAX_FILE_MB} MB; simplify its shapes")
-    delivery = Delivery(KIND, KIND, path.name, {"name_property": name_property})
-    return run_batch(engine, delivery, path, lambda batch: _load(batch, path, name_property), _is_in_use)
+    name = level_name(level or path.stem)
+    delivery = Delivery(KIND, KIND, path.name, {"name_property": name_property, "level": name})
+    report = run_batch(
+        engine, delivery, path, lambda batch: _load(batch, path, name_property, name), _is_in_use
+    )
+    if main:
+        with engine.begin() as connection:
+            execute(connection, "update core.area_sets set is_main = (level = :level)", level=name)
+    return report
 
 
-def clear_areas(engine: Engine) -> None:
+def level_name(text: str) -> str:
+    name = slugify(text, separator="_", max_length=50, allow_unicode=True) or "areas"
+    return f"{name}_boundaries" if name in BUILT_IN_LEVELS else name
+
+
+def clear_areas(engine: Engine, level: str | None = None) -> None:
+    """Drop one level of boundaries, or all."""
     with engine.begin() as connection:
         lock(connection, KIND)
-        execute(connection, "delete from core.areas")
+        loaded = list(execute(connection, "select level from core.area_sets order by level").scalars())
+        if level is not None and level_name(level) not in loaded:
+            raise PricegroveError(
+                f"no boundaries are loaded as {level}; there are: {', '.join(loaded) or 'none'}"
+            )
+        dropped = loaded if level is None else [level_name(level)]
+        execute(connection, "delete from core.area_sets where level = any (:levels)", levels=dropped)
 
 
 def _is_in_use(connection: Connection, delivery: Delivery, sha256: str) -> int | None:
-    sql = "select max(batch_id) from core.current_areas where batch_id = :batch"
+    sql = "select max(batch_id) from core.current_area_sets where batch_id = :batch"
     return execute(connection, sql, batch=same_delivery(connection, delivery, sha256)).scalar()
 
 
-def _load(batch: Batch, path: Path, name_property: str | None) -> None:
+def _load(batch: Batch, path: Path, name_property: str | None, level: str) -> None:
     features = _features(path)
     key = _name_key(features, name_property)
     parts: dict[str, list[shapely.Geometry]] = defaultdict(list)
@@ -69,14 +95,22 @@ def _load(batch: Batch, path: Path, name_property: str | None) -> None:
     batch.read, batch.loaded = len(features), len(features) - len(refused)
     boundaries = shapely.orient_polygons([shapely.union_all(polygons) for polygons in parts.values()])
     inside = shapely.point_on_surface(boundaries)
-    areas = {"name": list(parts), "boundary": shapely.to_geojson(boundaries), "batch_id": batch.batch_id}
-    execute(batch.connection, "delete from core.areas")
+    areas = pd.DataFrame({"level": level, "name": list(parts), "boundary": shapely.to_geojson(boundaries)})
+    execute(
+        batch.connection,
+        """insert into core.area_sets (level, batch_id) values (:level, :batch_id)
+           on conflict (level) do update set batch_id = excluded.batch_id;
+           delete from core.areas where level = :level""",
+        level=level,
+        batch_id=batch.batch_id,
+    )
     copy_frame(
         batch.connection,
         "core.areas",
-        pd.DataFrame(areas).assign(lat=shapely.get_y(inside), lon=shapely.get_x(inside)),
+        areas.assign(lat=shapely.get_y(inside), lon=shapely.get_x(inside)),
     )
-    batch.notes.append(f"{len(parts):,} areas, named by the property {key}.")
+    execute(batch.connection, "select core.index_area_rings(:level)", level=level)
+    batch.notes.append(f"{len(parts):,} areas of the level {level}, named by the property {key}.")
 
 
 def _features(path: Path) -> list[dict[str, Any]]:

@@ -75,7 +75,10 @@ def _features_query(query: str, columns: list[str]) -> str:
     if "boundary" in columns:
         shapes.append("v.boundary::json")
     elif "area" in columns:
-        shapes.append("(select a.boundary::json from analytics.areas a where a.area = v.area::text)")
+        level = "a.area_level = v.area_level::text" if "area_level" in columns else "a.is_main"
+        shapes.append(
+            f"(select a.boundary::json from analytics.areas a where area = v.area::text and {level} limit 1)"
+        )
     if {"lat", "lon"} <= set(columns):
         shapes.append(
             "case when v.lat + v.lon is not null then "

@@ -27,6 +27,7 @@ class Dwellings(DwellingSettings, Declaration):
     key: ClassVar[str] = "listing_id"
     date_field: ClassVar[str] = "posted_on"
     uses_geography: ClassVar[bool] = True
+    has_reposts: ClassVar[bool] = True  # a dwelling's rows of one quarter are one offer, not several deals
 
     @property
     def stated_units(self) -> dict[str, str]:
@@ -44,6 +45,7 @@ class Rentals(Dwellings):
 class HomeSales(Dwellings):
     price_name: ClassVar[str] = "price"
     price_words: ClassVar[str] = "sale price"
+    has_reposts: ClassVar[bool] = False
 
     kind: Literal["home-sales"] = "home-sales"
     identity_lapse_days: int = Field(36_500, ge=1)

@@ -6,83 +6,69 @@ return case when duration_years is null then 'sale'
             else 'lease_over_10y' end;
 comment on function analytics.duration_class is 'The class of a lease of that length, or sale for null.';
 
-create or replace view core.current_areas as
-select a.* from core.areas a join core.batches b using (batch_id) where b.status = 'loaded';
+create or replace view core.current_area_sets as
+select s.level, s.set_number, s.batch_id, s.is_main
+from core.area_sets s join core.batches b using (batch_id)
+where b.status = 'loaded';
 
 -- Keys are 52-bit hashes, which GIS and spreadsheets hold exactly.
 create or replace view analytics.areas as
-select hashtextextended(name, 0) >> 12 as area_id, name as area, lat, lon,
+select hashtextextended(name, set_number) >> 12 as area_id, name as area, lat, lon,
        (
-           select county from core.quarter_cells c
-           where (c.market, c.area, c.kind) = ('rent', a.name, '(all)')
+           select county from core.area_levels l join core.quarter_cells c using (market, level)
+           where (c.level, c.area, c.kind) = (a.level, a.name, '(all)')
            order by observations desc, quarter desc limit 1
        ) as county,
-       boundary
-from core.current_areas a;
+       boundary, level as area_level,
+       s.is_main or exists (select from core.area_levels l where l.level = a.level and l.is_main) as is_main
+from core.areas a
+join core.current_area_sets s using (level);
 
-create or replace view core.flagged_cells as
-select c.*, q.compared_with,
-       hashtextextended(area || ' ' || kind, quarter - date '1970-01-01') >> 12 as cell_id,
-       c.observations < 30 as small_sample,
-       (select max(last_on) from core.quarters m where m.market = c.market)
-           < (quarter + interval '3 months')::date - 1 as unfinished,
-       exists (
-           select from core.touched_quarters t
-           where t.market = c.market and t.quarter in (c.quarter, q.compared_with)
-       ) as awaiting_refresh,
-       c.change is not null and c.matched < 0.5 * (c.observations + (
-           select observations from core.quarter_cells e
-           where (e.market, e.quarter, e.area, e.kind) = (c.market, q.compared_with, c.area, c.kind)
-       )) as poorly_matched
-from core.quarter_cells c
-join core.quarters q using (market, quarter);
+create or replace function analytics.areas_at(at_lat double precision, at_lon double precision) returns jsonb
+language plpgsql stable parallel safe security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    return (
+        select coalesce(jsonb_object_agg(level, name order by size desc, name desc), '{}') -- the last one wins
+        from (
+            select level, name from core.area_rings
+            where ring && polygon(box(point(at_lon, at_lat))) and ring @> point(at_lon, at_lat)
+            group by level, name having sum(sign) > 0
+        ) inside
+        join core.areas using (level, name)
+        join core.current_area_sets using (level)
+    );
+end $$;
+comment on function analytics.areas_at is
+    'The loaded boundaries that hold a point, as a JSON object by level. Where they overlap, the smallest.';
 
 -- A series that breaks has several chains, and only the best supported is shown as its index. It is 100 in
 -- its first quarter with at least 45 days of data: the error of a few days' rows would shift every level.
 create or replace view core.index_bases as
-select distinct on (market, area, kind) market, area, kind, chain_start,
+select distinct on (market, level, area, kind) market, level, area, kind, chain_start,
        quarter as base_quarter, chained as base_value
 from core.quarter_cells
-order by market, area, kind, sum(observations) over (partition by market, area, kind, chain_start) desc,
-         chain_start desc, last_on - first_on < 45, quarter;
+order by market, level, area, kind, sum(observations) over (partition by market, level, area, kind, chain_start) desc,
+         chain_start desc, few_days or last_on - first_on < 45, quarter;
 
--- The change is shown only against the quarter just before, so that the column means one thing.
-create or replace view core.rent_cells as
-select cell_id as summary_id, area, quarter, substring(kind from '^\d+$')::integer as bedrooms,
-       observations as dwellings, listings, median_price as median_rent, median_per_sqft as median_rent_per_sqft,
-       case when follows then change end as mix_adjusted_change,
-       case when follows then change_low end as change_low,
-       case when follows then change_high end as change_high,
-       case when follows then matched end as matched_dwellings,
-       small_sample, unfinished, awaiting_refresh, first_on, last_on, lat, lon,
-       case when area <> '(all)' then county end as county, follows and poorly_matched as poorly_matched
-from core.flagged_cells, lateral (select compared_with = quarter - interval '3 months' as follows) f
-where market = 'rent' and kind <> '(all)';
-
-create or replace view analytics.rent_summary as select * from core.rent_cells where area <> '(all)';
-
-create or replace view analytics.rent_totals as select * from core.rent_cells where area = '(all)';
-
-create or replace view analytics.rent_index as
-select cell_id as summary_id, c.area, quarter,
-       100 * chained / base_value as index_value, base_quarter,
-       change as mix_adjusted_change, change_low, change_high, compared_with,
-       observations as dwellings, matched as matched_dwellings, median_price as median_rent,
-       small_sample, unfinished, awaiting_refresh, first_on, last_on, lat, lon,
-       case when c.area <> '(all)' then county end as county, poorly_matched
-from core.flagged_cells c
-left join core.index_bases using (market, area, kind, chain_start)
-where market = 'rent' and kind = '(all)';
-
-create or replace view analytics.water_index as
-select cell_id as summary_id, area as region, kind as duration_class, quarter,
-       100 * chained / base_value as index_value, base_quarter,
-       change as mix_adjusted_change, change_low, change_high, compared_with,
-       observations as trades, matched as matched_trades,
-       small_sample, unfinished, awaiting_refresh, first_on, last_on, poorly_matched
-from core.flagged_cells c
-left join core.index_bases using (market, area, kind, chain_start)
-where market = 'water';
+create or replace view core.flagged_cells as
+select market, level, area, kind, quarter, compared_with, c.observations, c.first_on, c.last_on, listings,
+       with_floor_area, total_quantity, median_price, median_per_sqft, lat, lon,
+       case when level <> '(all)' then county end as county,
+       matched, change, change_low, change_high, chained, chain_start, c.few_days, mismatch,
+       hashtextextended(area || ' ' || kind, quarter - date '1970-01-01') >> 12 as cell_id,
+       hashtextextended(level || ' ' || area || ' ' || kind, quarter - date '1970-01-01') >> 12 as level_cell_id,
+       coalesce(l.is_main, true) as is_main,
+       c.observations < 30 as small_sample,
+       c.few_days or (select max(last_on) from core.quarters m where m.market = c.market)
+           < (quarter + interval '3 months')::date - 1 as unfinished,
+       exists (
+           select from core.touched_quarters t
+           where t.market = c.market and t.quarter in (c.quarter, q.compared_with)
+       ) as awaiting_refresh
+from core.quarter_cells c
+join core.quarters q using (market, quarter)
+left join core.area_levels l using (market, level)
+where l.level is not null or c.level = '(all)';
 
 create or replace view analytics.snapshots as
 select name, schema_name, taken_at, taken_by, note,

@@ -1,6 +1,7 @@
 """What the quarterly summaries and indices need from a family: its accepted rows, a quarter at a time."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from datetime import date
 from typing import ClassVar
 
@@ -12,10 +13,22 @@ from common.markets.declaration import Declaration
 from db.frames import read_frame
 
 
+@dataclass(frozen=True)
+class Level:
+    """One way to divide a market into areas, such as by county."""
+
+    name: str
+    elsewhere: str  # the label of the rows that are in none of its areas
+    is_chosen: bool = False  # by the operator, as the level of the main views
+
+    @property
+    def column(self) -> str:
+        return f"in {self.name}"
+
+
 class Quarters(ABC):
-    totals_over: ClassVar[
-        tuple[tuple[str, ...], ...]
-    ]  # for each level of summary, what it does not divide by
+    pools_kinds: ClassVar[bool]  # whether an area has a total over all kinds
+    has_price_filters: ClassVar[bool]  # whether its sources may be searches with a lowest or highest price
 
     def __init__(self, connection: Connection, declaration: Declaration) -> None:
         self.connection, self.declaration = connection, declaration
@@ -25,16 +38,31 @@ class Quarters(ABC):
         """Changes whenever every quarter must be summarised anew."""
 
     @abstractmethod
+    def levels(self) -> list[Level]:
+        """The most preferred first. The whole market's change is matched within the areas of the first."""
+
+    @abstractmethod
     def rows(self, quarter: date) -> pd.DataFrame:
-        """With `area`, `kind`, `observed_on`, `log_price`, `log_size` and `day`."""
+        """With each level's column, `kind`, `source`, `batch_id`, `log_price`, `log_size`, and:
+
+        - `observed_on`, and `observed_until`, the last day that this date may stand for;
+        - `day`, its time as a number of days;
+        - `weight`, up to 1, in the change of prices;
+        - `is_counted`, false for a second source's copy of a row, which only serves that source's change;
+        - `in_region`, false for a row that the whole market's figures leave out.
+        """
 
     @abstractmethod
     def strata(self, pair: pd.DataFrame) -> pd.DataFrame:
-        """`stratum` and `cluster` for the rows of two quarters."""
+        """`stratum` and `cluster`, within each `group`, for the rows of two quarters."""
+
+    def controls(self, pair: pd.DataFrame) -> pd.DataFrame:
+        """`log_size`, with no nulls, and then any other numbers to hold constant within a stratum."""
+        return pair[["log_size"]]
 
     @abstractmethod
     def describe(self, rows: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
-        """The family's own columns, by series."""
+        """The family's own columns of core.quarter_cells, by series."""
 
     def read(self, columns: str, quarter: date) -> pd.DataFrame:
         day = self.declaration.date_field

@@ -12,6 +12,7 @@ from db.frames import read_frame
 from features.areas import AreaFinder
 from features.geography import credits
 from modeling.learning.metrics import MIN_GROUP_ROWS, error_figures
+from modeling.markets.dwellings.quarters import main_area
 from modeling.markets.market import Market
 from modeling.products.prices import price_unit
 
@@ -65,7 +66,7 @@ def explain(connection: Connection, market: Market, terms: pd.DataFrame, prices:
     indicators, unit, alike = pd.DataFrame(), None, []
     if market.name == "rent":
         row = row.join(AreaFinder(connection).locate(row))
-        place = row["area"].iloc[0]
+        place = main_area(connection, market.settings, row)
         comparables = "analytics.rent_comparables_at(:lat, :lon, :sqft, :bedrooms, :day)"
         quarters = "analytics.rent_index where area = :place"
     else:

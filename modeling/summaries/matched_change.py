@@ -1,12 +1,15 @@
 """The change in prices between two periods, with the mix of what was on offer held constant.
 
-Log price is regressed on the period and on log size within strata of like things (a time-dummy regression
-with fixed effects), so only strata seen in both periods speak. Each cluster's share of the estimate is
-kept apart, from which the change and its interval follow for any grouping of the clusters.
+Log price is regressed on the period and on some controls within strata of like things (a time-dummy
+regression with fixed effects), so only strata seen in both periods speak. Each cluster's share of the
+estimate is kept apart, from which the change and its interval follow for any grouping of the clusters.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
 from modeling.markets.quarters import is_matched
@@ -17,43 +20,56 @@ TRIMMING_ROUNDS = 2
 OUTLIER_DEVIATIONS = 4
 SMALLEST_OUTLIER = 0.25  # in logs; where most prices are identical, a small difference is still no outlier
 MAD_TO_DEVIATION = 1.4826
+MAX_SOURCE_GAP = 0.03  # in logs, between one source's change and the median of the sources
+RIDGE_PENALTY = 1.0
+MIN_SHARE_BEYOND_PERIOD = 0.1  # of a control's variance; with less, its effect cannot be told from the change
 
 
-def contributions(pair: pd.DataFrame) -> pd.DataFrame:
-    """What each cluster adds to the estimate.
+class Fit(NamedTuple):
+    """Each as a deviation from its stratum's mean."""
 
-    `pair` has `later`, `log_price`, `log_size`, `day`, and codes from 0 up in `group`, `stratum` (within a
-    group) and `cluster` (a whole stratum, or one row). The result has each cluster's `group`.
+    period: np.ndarray
+    adjusted_price: np.ndarray
+    residual: np.ndarray
+
+
+def contributions(pair: pd.DataFrame, controls: np.ndarray) -> pd.DataFrame:
+    """What each cluster adds to the estimate, with its `market_part`.
+
+    `pair` has `later`, `log_price`, `day`, `weight`, and codes from 0 up that nest: `market_part`, `group`
+    (one source's rows of it), `stratum` and `cluster`. The first of the `controls` is log size.
     """
     gap = np.diff(pair.groupby("later")["day"].mean()).item()
-    rows = _in_both_periods(pair)
+    rows = _in_both_periods(pair.reset_index(drop=True))
     for _ in range(TRIMMING_ROUNDS):
         if rows.empty:
             break
-        error = np.abs(_fit(rows)[2])
+        error = np.abs(_fit(rows, controls[rows.index]).residual)
         limit = max(OUTLIER_DEVIATIONS * MAD_TO_DEVIATION * np.median(error), SMALLEST_OUTLIER)
         rows = _in_both_periods(rows[error <= limit])
-    period, adjusted, _ = _fit(rows)
-    parts = pd.DataFrame(
-        {
-            "cluster": rows["cluster"].to_numpy(),
-            "weight": period**2,
-            "movement": period * adjusted,
-            "elapsed": period * _within(rows, "day") / gap,
-            "matched": 1,
-        }
-    )
-    clusters = parts.groupby("cluster").sum()
+    fit = _fit(rows, controls[rows.index])
+    leverage = rows["weight"].to_numpy() * fit.period
+    parts = {
+        "weight": leverage * fit.period,
+        "movement": leverage * fit.adjusted_price,
+        "elapsed": leverage * _within(rows, rows[["day"]].to_numpy(float))[:, 0] / gap,
+        "matched": 1,
+    }
+    clusters = pd.DataFrame(parts, rows.index).groupby(rows["cluster"]).sum()
     first = rows.drop_duplicates("cluster").set_index("cluster")
     # Taking out a stratum's mean shrinks the residuals of the clusters inside it.
     siblings = first.groupby("stratum")["group"].transform("size")
-    return clusters.assign(group=first["group"], inflation=siblings / (siblings - 1).clip(lower=1))
+    clusters = clusters.join(first[["market_part", "group"]])
+    return clusters.assign(inflation=siblings / (siblings - 1).clip(lower=1), excess=_excess(clusters))
 
 
 def changes(clusters: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
-    """`change`, `change_low`, `change_high` and `matched` by label; NaN where too little is matched."""
-    totals = clusters[["weight", "movement", "elapsed", "matched"]].groupby(labels).sum()
-    estimate = totals["movement"] / totals["weight"]
+    """By label: `change`, `change_low`, `change_high` (NaN where too little is matched) and `matched`.
+
+    `disagreement` is how much further, in logs, the change would lie if no source were held back.
+    """
+    totals = clusters[["weight", "movement", "excess", "elapsed", "matched"]].groupby(labels).sum()
+    estimate = (totals["movement"] - totals["excess"]) / totals["weight"]
     score = clusters["movement"] - labels.map(estimate).astype(float) * clusters["weight"]
     # A few heavy clusters carry less information than their number suggests.
     effective = totals["weight"] ** 2 / (clusters["weight"] ** 2).groupby(labels).sum()
@@ -70,6 +86,7 @@ def changes(clusters: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
             "change_low": np.expm1((estimate - margin) / elapsed),
             "change_high": np.expm1((estimate + margin) / elapsed),
             "matched": totals["matched"],
+            "disagreement": (totals["excess"] / totals["weight"]).abs(),
         }
     )
 
@@ -78,24 +95,43 @@ def _in_both_periods(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[is_matched(rows["stratum"].to_numpy(), rows["later"].to_numpy())]
 
 
-def _within(rows: pd.DataFrame, column: str) -> np.ndarray:
-    stratum, values = rows["stratum"].to_numpy(), rows[column].to_numpy(float)
-    return values - (np.bincount(stratum, values) / np.bincount(stratum).clip(1))[stratum]
+def _excess(clusters: pd.DataFrame) -> pd.Series:
+    """Each cluster's share of the movement by which its source strays too far from the others."""
+    sources = clusters.groupby(["market_part", "group"], as_index=False)[["weight", "movement"]].sum()
+    sources = sources.assign(change=sources["movement"] / sources["weight"]).sort_values("change")
+    weights = sources.groupby("market_part")["weight"]
+    past_half = sources[weights.cumsum() >= weights.transform("sum") / 2]
+    median = sources["market_part"].map(past_half.groupby("market_part")["change"].first())
+    gap = (sources["change"] - median).set_axis(sources["group"])
+    return clusters["weight"] * clusters["group"].map(gap - gap.clip(-MAX_SOURCE_GAP, MAX_SOURCE_GAP))
 
 
-def _fit(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The period and the size-adjusted price, both within strata, and the residual.
+def _sums(codes: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, the weighted column sums of `values` over the rows with its code."""
+    shape = (codes.max(initial=0) + 1, len(codes))
+    return (csr_array((weights, (codes, np.arange(len(codes)))), shape) @ values)[codes]
 
-    Each group has its own change, and all share one slope on size.
-    """
-    group = rows["group"].to_numpy()
-    period, size, price = (_within(rows, column) for column in ("later", "log_size", "log_price"))
-    weight = np.bincount(group, period**2)[group]
 
-    def beyond_period(values: np.ndarray) -> np.ndarray:
-        return values - period * np.bincount(group, period * values)[group] / weight
+def _within(rows: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+    stratum, weight = rows["stratum"].to_numpy(), rows["weight"].to_numpy()
+    return values - _sums(stratum, weight / np.bincount(stratum, weight)[stratum], values)
 
-    free_size = beyond_period(size)
-    slope = np.sum(free_size * price) / (np.sum(free_size**2) + 1e-6)  # 0 where all sizes are the same
-    adjusted = price - slope * size
-    return period, adjusted, beyond_period(adjusted)
+
+def _fit(rows: pd.DataFrame, controls: np.ndarray) -> Fit:
+    """Each group has its own change, and all share the slopes on the controls (Frisch-Waugh-Lovell)."""
+    group, weight = rows["group"].to_numpy(), rows["weight"].to_numpy()
+    within = _within(rows, np.column_stack([rows[["later", "log_price"]].to_numpy(float), controls]))
+    period, price, controls = within[:, 0], within[:, 1], within[:, 2:]
+    leverage = weight * period / np.bincount(group, weight * period**2)[group]
+    beyond_period = within[:, 1:] - period[:, None] * _sums(group, leverage, within[:, 1:])
+    free_price, free_controls = beyond_period[:, 0], beyond_period[:, 1:]
+
+    gram = free_controls.T @ (weight[:, None] * free_controls)
+    usable = np.diag(gram) > MIN_SHARE_BEYOND_PERIOD * (weight @ controls**2)
+    usable[0] = True
+    penalty = np.r_[1e-6, np.full(len(gram) - 1, RIDGE_PENALTY)]  # size always counts in full
+    slopes = np.zeros(len(gram))
+    slopes[usable] = np.linalg.solve(
+        (gram + np.diag(penalty))[np.ix_(usable, usable)], (free_controls.T @ (weight * free_price))[usable]
+    )
+    return Fit(period, price - controls @ slopes, free_price - free_controls @ slopes)

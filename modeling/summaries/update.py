@@ -1,17 +1,32 @@
 """Keep the quarterly summaries and indices current, working only on the quarters that changed."""
 
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from functools import lru_cache
 
+import numpy as np
+import pandas as pd
 from sqlalchemy import Connection
 
 from db.engine import execute, lock
 from db.frames import copy_frame
 from modeling.markets.market import Market
-from modeling.markets.quarters import Quarters
-from modeling.summaries.cells import summarise
+from modeling.markets.quarters import Level, Quarters
+from modeling.summaries.cells import covers_few_days, summarise
 
 SOLID_QUARTER_ROWS = 30
+
+
+@dataclass(frozen=True)
+class _Quarter:
+    """A row of core.quarters."""
+
+    quarter: date
+    observations: int
+    sources: dict[str, int]  # the rows of each
+    last_on: date
+    few_days: bool
+    compared_with: date | None = None
 
 
 def update_summaries(connection: Connection, market: Market) -> list[date]:
@@ -22,20 +37,32 @@ def update_summaries(connection: Connection, market: Market) -> list[date]:
     touched = _take_touched(connection, quarters)
     if not touched:
         return []
-    _recount(connection, quarters, touched)
-    due = _relink(connection, market.name, touched)
-    rows_of = lru_cache(maxsize=2)(quarters.rows)
-    for quarter, link in due.items():
-        key = {"market": market.name, "quarter": quarter}
-        execute(
-            connection, "delete from core.quarter_cells where (market, quarter) = (:market, :quarter)", **key
-        )
-        earlier = rows_of(link) if link else None
-        copy_frame(
-            connection, "core.quarter_cells", summarise(quarters, rows_of(quarter), earlier).assign(**key)
-        )
+    sql = f"select {', '.join(_Quarter.__dataclass_fields__)} from core.quarters where market = :market"
+    stored = {row.quarter: _Quarter(*row) for row in execute(connection, sql, market=market.name)}
+    rows_of = lru_cache(maxsize=3)(quarters.rows)
+    earlier: list[_Quarter] = []
+    remade = []
+    for start in sorted(touched | stored.keys()):
+        if start not in touched:
+            link = _link(stored[start], earlier)
+            if link == stored[start].compared_with and link not in touched:
+                earlier.append(stored[start])
+                continue
+        key = {"market": market.name, "quarter": start}
+        execute(connection, "delete from core.quarters where (market, quarter) = (:market, :quarter)", **key)
+        if (rows := rows_of(start)).empty:
+            continue
+        quarter = _describe(start, rows)
+        link = _link(quarter, earlier)
+        earlier.append(replace(quarter, compared_with=link))
+        record = pd.DataFrame([asdict(earlier[-1])]).assign(market=market.name, recipe=quarters.recipe())
+        copy_frame(connection, "core.quarters", record)
+        cells = summarise(quarters, rows, rows_of(link) if link and len(rows_of(link)) else None)
+        copy_frame(connection, "core.quarter_cells", cells.assign(**key))
+        remade.append(start)
     _chain(connection, market.name, min(touched))
-    return list(due)
+    _choose_levels(connection, market.name, quarters.levels())
+    return remade
 
 
 def _take_touched(connection: Connection, quarters: Quarters) -> set[date]:
@@ -60,47 +87,29 @@ def _take_touched(connection: Connection, quarters: Quarters) -> set[date]:
     return set(touched.scalars())
 
 
-def _recount(connection: Connection, quarters: Quarters, touched: set[date]) -> None:
-    """A quarter that is left with no rows goes, and its cells with it."""
-    market = quarters.declaration
-    gone = "delete from core.quarters where market = :market and quarter = any (:touched)"
-    execute(connection, gone, market=market.name, touched=list(touched))
-    for quarter in touched:
-        execute(
-            connection,
-            f"""insert into core.quarters (market, quarter, recipe, observations, last_on)
-                select :market, :quarter, :recipe, count(*), max({market.date_field})
-                from core.accepted_{market.observations}
-                where market = :market and {market.date_field} >= :quarter
-                  and {market.date_field} < (cast(:quarter as date) + interval '3 months')::date
-                having count(*) > 0""",
-            market=market.name,
-            quarter=quarter,
-            recipe=quarters.recipe(),
-        )
+def _describe(start: date, rows: pd.DataFrame) -> _Quarter:
+    return _Quarter(
+        start,
+        int(rows["is_counted"].sum()),
+        {str(source): int(count) for source, count in rows["source"].value_counts().items()},
+        rows["observed_until"].max().date(),
+        bool(covers_few_days(rows, np.zeros(len(rows))).item()),
+    )
 
 
-def _relink(connection: Connection, market: str, touched: set[date]) -> dict[date, date | None]:
-    """The quarters to summarise, in order, each with the quarter that it is compared with.
+def _link(quarter: _Quarter, earlier: list[_Quarter]) -> date | None:
+    """The quarter to compare with: the latest earlier one with enough rows from the same sources.
 
-    That is the latest earlier one of some substance, so that a few stray rows cannot break the index.
+    One of only a few days is passed over if the one before it is fuller, so the index does not rest on it.
     """
-    sql = "select quarter, observations, compared_with from core.quarters where market = :market order by 1"
-    known = execute(connection, sql, market=market).all()
-    due = {}
-    for position, (quarter, observations, previous_link) in enumerate(known):
-        enough = min(SOLID_QUARTER_ROWS, observations / 10)
-        link = max((q.quarter for q in known[:position] if q.observations >= enough), default=None)
-        if quarter in touched or link in touched or link != previous_link:
-            due[quarter] = link
-            execute(
-                connection,
-                "update core.quarters set compared_with = :link where market = :m and quarter = :q",
-                link=link,
-                m=market,
-                q=quarter,
-            )
-    return due
+    enough = min(SOLID_QUARTER_ROWS, quarter.observations / 10)
+    solid = [other for other in earlier if other.observations >= enough]
+    alike = [
+        o for o in solid if sum(min(n, o.sources.get(s, 0)) for s, n in quarter.sources.items()) >= enough
+    ]
+    last_two = (alike or solid)[-2:]
+    best = max(last_two, key=lambda other: (not other.few_days, other.quarter), default=None)
+    return best.quarter if best else None
 
 
 def _chain(connection: Connection, market: str, since: date) -> None:
@@ -114,10 +123,29 @@ def _chain(connection: Connection, market: str, since: date) -> None:
                    select coalesce(max(p.chained) * (1 + c.change), 1),
                           coalesce(max(p.chain_start), c.quarter)
                    from core.quarter_cells p
-                   where (p.market, p.area, p.kind) = (c.market, c.area, c.kind) and p.quarter = :link
-                     and c.change is not null)
+                   where (p.market, p.level, p.area, p.kind) = (c.market, c.level, c.area, c.kind)
+                     and p.quarter = :link and c.change is not null)
                where market = :market and quarter = :quarter""",
             market=market,
             quarter=quarter,
             link=link,
         )
+
+
+def _choose_levels(connection: Connection, market: str, levels: list[Level]) -> None:
+    """List the levels that place any rows. The main one is the operator's, or the first that places half."""
+    placed = dict(
+        execute(
+            connection,
+            """select level,
+                      sum(observations) filter (where area <> all (:elsewhere))::float8 / sum(observations)
+               from core.quarter_cells where market = :market group by level""",
+            market=market,
+            elsewhere=[level.elsewhere for level in levels],
+        ).all()
+    )
+    in_use = [level for level in levels if placed.get(level.name)] or levels[:1]
+    main = max(in_use, key=lambda level: (level.is_chosen, (placed.get(level.name) or 0) >= 0.5))
+    execute(connection, "delete from core.area_levels where market = :market", market=market)
+    listed = [{"market": market, "level": level.name, "is_main": level == main} for level in in_use]
+    copy_frame(connection, "core.area_levels", pd.DataFrame(listed))

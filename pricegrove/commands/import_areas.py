@@ -4,35 +4,52 @@ from pathlib import Path
 
 import click
 
+LEVELS = """
+    select level, is_main, sum(listings) filter (where area not like '(%') as placed,
+           sum(listings) as listings
+    from core.area_levels join core.quarter_cells using (market, level)
+    where market = :market and kind = '(all)' group by level, is_main order by is_main desc, level"""
+
 
 @click.command()
 @click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--name", "name_property", metavar="PROPERTY", help="The property that names each area.")
-@click.option("--counties", is_flag=True, help="Drop the boundaries, and summarise by county again.")
-def areas(file: Path | None, name_property: str | None, counties: bool) -> None:
-    """Make the polygons of a GeoJSON FILE the areas of the rent summary."""
-    if counties == (file is not None):
-        raise click.UsageError("Give either FILE or --counties.")
-    from db.engine import execute
-    from features.areas import OUTSIDE
-    from ingest.areas import clear_areas, import_areas
+@click.option("--level", help="What to call this set, replacing any of that name. Default: the file's name.")
+@click.option(
+    "--main", is_flag=True, help="Show this set in rent_summary and rent_index, in place of counties."
+)
+@click.option("--drop", metavar="LEVEL", help="Drop one set of boundaries.")
+@click.option("--counties", is_flag=True, help="Drop every set, and summarise by county again.")
+def areas(
+    file: Path | None,
+    name_property: str | None,
+    level: str | None,
+    main: bool,
+    drop: str | None,
+    counties: bool,
+) -> None:
+    """Add the polygons of a GeoJSON FILE as a level of area, beside counties and cities."""
+    if [file is not None, drop is not None, counties].count(True) != 1:
+        raise click.UsageError("Give one of FILE, --drop and --counties.")
+    if file is None and (name_property or level or main):
+        raise click.UsageError("--name, --level and --main go with a FILE.")
+    from db.engine import exclusive, execute
+    from ingest.areas import clear_areas, import_areas, level_name
     from modeling.summaries.update import update_summaries
     from pricegrove.workspace import session
 
     with session() as context:
         if file is None:
-            clear_areas(context.engine)
+            clear_areas(context.engine, drop)
         else:
-            click.echo(import_areas(context.engine, file, name_property).summary())
-        with context.engine.begin() as connection:
-            update_summaries(connection, context.market("rent"))
-            inside, total = execute(
-                connection,
-                """select coalesce(sum(listings) filter (where area <> :outside), 0),
-                          coalesce(sum(listings), 0)
-                   from analytics.rent_summary""",
-                outside=OUTSIDE,
-            ).one()
-    click.echo(
-        "The summary is by county." if counties else f"{inside:,} of {total:,} listings lie in these areas."
-    )
+            click.echo(import_areas(context.engine, file, name_property, level, main).summary())
+        for name in [d.name for d in context.settings.declarations.values() if d.uses_geography]:
+            with exclusive(context.engine, f"refresh {name}"), context.engine.begin() as connection:
+                update_summaries(connection, context.market(name))
+                levels = execute(connection, LEVELS, market=name).all()
+            for found in levels:
+                view = f"{name}_summary" if found.is_main else f"{name}_summary_by_level"
+                placed = f"{found.placed or 0:,} of {found.listings:,}"
+                click.echo(f"{name} by {found.level}: {placed} listings lie in these areas; see {view}.")
+            if file and levels and level_name(level or file.stem) not in [found.level for found in levels]:
+                click.echo(f"No listing of {name} lies in the new areas.")

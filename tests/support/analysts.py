@@ -8,6 +8,7 @@ from db.analyst_query import run_as_analyst
 from db.engine import execute
 from db.frames import copy_frame, read_frame
 from db.standing import mark_screened
+from flows.context import store_settings
 from flows.settings import Settings
 from modeling.markets.families import market_of
 from modeling.summaries.update import update_summaries
@@ -23,6 +24,26 @@ def change(engine, sql, **parameters):
         execute(connection, sql, **parameters)
 
 
+def declare(engine, name, kind, **keys):
+    """Declare one more market, and return its declaration."""
+    settings = Settings(offline=True, markets={name: {"kind": kind, **keys}})
+    store_settings(engine, settings)
+    return settings.declaration(name)
+
+
+def hold(engine, condition, market="rent"):
+    """Hold the listings that meet the condition."""
+    change(
+        engine,
+        f"""with opened as (
+                insert into core.holds (market, grouping, label, reason) values (:market, 'file', 'f', 'test')
+                returning hold_id)
+            insert into core.held_rows (observation_id, market, hold_id)
+            select listing_id, market, hold_id from core.listings, opened where {condition}""",
+        market=market,
+    )
+
+
 def summarise(engine, market="rent"):
     """`market` is a name or a declaration. Returns the quarters that were made anew."""
     settings = Settings()
@@ -36,42 +57,45 @@ def answer_of(engine, statement, timeout_seconds=30):
         return [dict(zip(answer.columns, row, strict=True)) for rows in answer.batches for row in rows]
 
 
-def add_listings(engine, rows, origin="listings.csv"):
+def add_listings(engine, rows, origin="listings.csv", market="rent", screened=True):
     """Columns that `rows` lacks describe a one-bedroom flat, and each row is a dwelling of its own."""
     usual = {"lat": 37.8, "lon": -122.3, "rent": 2000.0, "sqft": 700.0, "bedrooms": 1.0}
     with engine.begin() as connection:
-        rows = _in_new_batch(connection, "listings", origin, rows, usual)
+        rows = _in_new_batch(connection, "listings", market, origin, rows, usual)
         if "dwelling_id" not in rows:
             rows["dwelling_id"] = rows["batch_id"] * 10**7 + rows["source_row"]
         copy_frame(connection, "core.listings", _dated(rows.rename(columns={"rent": "price"}), "posted_on"))
-        mark_screened(connection, "rent")
+        if screened:
+            mark_screened(connection, market)
 
 
-def add_trades(engine, rows, origin="trades.csv"):
+def add_trades(engine, rows, origin="trades.csv", market="water"):
     """Columns that `rows` lacks describe a sale in California."""
     usual = {"region": "CA", "quantity": 100.0, "price": 2000.0, "date_precision": "day"}
     with engine.begin() as connection:
-        rows = _in_new_batch(connection, "trades", origin, rows, usual)
+        rows = _in_new_batch(connection, "trades", market, origin, rows, usual)
         years = rows.get("duration_years", pd.Series(index=rows.index, dtype=float))
         rows["committed_quantity"] = rows["quantity"] * years.fillna(20)
         copy_frame(connection, "core.trades", _dated(rows, "traded_on"))
-        mark_screened(connection, "water")
+        mark_screened(connection, market)
 
 
-def _in_new_batch(connection, kind, origin, rows, usual):
+def _in_new_batch(connection, kind, market, origin, rows, usual):
     batch_id = execute(
         connection,
         """insert into core.batches (kind, market, source, origin, status)
            values (:kind, :market, 'test', :origin, 'loaded') returning batch_id""",
         kind=kind,
-        market={"listings": "rent", "trades": "water"}[kind],
+        market=market,
         origin=origin,
     ).scalar()
     rows = pd.DataFrame(rows).reset_index(drop=True)
-    rows = rows.assign(**{name: value for name, value in usual.items() if name not in rows})
+    rows = rows.assign(
+        **{name: value for name, value in (usual | {"source": "test"}).items() if name not in rows}
+    )
     numbers = rows.index + 2
     return rows.assign(
-        batch_id=batch_id, source="test", source_row=numbers, source_id=f"{batch_id}-" + numbers.astype(str)
+        batch_id=batch_id, market=market, source_row=numbers, source_id=f"{batch_id}-" + numbers.astype(str)
     )
 
 
@@ -85,8 +109,8 @@ def box(west, east, south=37, north=38):
     return {"type": "Polygon", "coordinates": [corners]}
 
 
-def write_areas(folder, shapes):
+def write_areas(folder, shapes, name="areas"):
     features = [{"type": "Feature", "properties": names, "geometry": shape} for names, shape in shapes]
-    path = folder / "areas.geojson"
+    path = folder / f"{name}.geojson"
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     return path

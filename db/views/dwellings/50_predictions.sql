@@ -6,7 +6,8 @@ select l.listing_id, l.dwelling_id, l.posted_on, l.lat, l.lon, l.price as {{ pri
        round((l.sqft / {{ sqft_per_area_unit }})::numeric, 2)::double precision as floor_area,
        p.predicted / l.sqft * {{ sqft_per_area_unit }} as predicted_{{ price }}_per_area_unit,
        {{ area_unit }} as area_unit, {{ currency }} as currency,
-       l.bathrooms, l.rooms, l.unit_id, l.building_id, l.place, l.is_coarse, l.city, l.attributes
+       l.bathrooms, l.rooms, l.unit_id, l.building_id, l.place, l.is_coarse, l.city, l.attributes,
+       analytics.areas_at(l.lat, l.lon) as areas
 from core.predictions p
 join core.current_listings l on l.listing_id = p.observation_id
 where p.market = '{{ name }}' and l.market = '{{ name }}';
@@ -18,6 +19,6 @@ select hashtextextended(zone_id, bedrooms) >> 12 as zone_unit_id, zone_id, count
        support = 0 as no_listings_near, out_of_range, priced_on, model_id,
        round((sqft / {{ sqft_per_area_unit }})::numeric, 2)::double precision as floor_area,
        predicted / sqft * {{ sqft_per_area_unit }} as predicted_{{ price }}_per_area_unit,
-       {{ area_unit }} as area_unit, {{ currency }} as currency
+       {{ area_unit }} as area_unit, {{ currency }} as currency, city, place, analytics.areas_at(lat, lon) as areas
 from core.rent_quotes
 where market = '{{ name }}' and predicted is not null;

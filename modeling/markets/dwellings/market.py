@@ -115,7 +115,7 @@ class DwellingMarket(Market):
         return housing_zones(connection, version).merge(units, how="cross")
 
     def quarters(self, connection: Connection) -> DwellingQuarters:
-        return DwellingQuarters(connection, self.settings)
+        return DwellingQuarters(connection, self.settings, self.geography_version(connection))
 
     def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
         return day_after_newest(evidence)

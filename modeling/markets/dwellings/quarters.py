@@ -1,62 +1,89 @@
 """A quarter's dwellings, made ready for the summaries."""
 
 from datetime import date
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import Connection
 
+from common.markets.dwellings import Dwellings
+from db.engine import execute
 from features.areas import AreaFinder
+from features.geography import load_geography, load_version
 from features.grid import cells
-from modeling.markets.quarters import Quarters, is_matched
+from modeling.markets.dwellings.index_controls import index_controls
+from modeling.markets.quarters import Level, Quarters, is_matched
 
-UNSTATED = "unstated"
+COLUMNS = """dwelling_id, source, batch_id, posted_on as observed_on, lat, lon, price, sqft, bedrooms,
+             bathrooms, rooms, building_id, place, is_coarse, city, attributes::text"""
+COUNTY, CITY, PLACE = Level("county", "(no county)"), Level("city", "(no city)"), Level("place", "(no place)")
+OUTSIDE = "(outside the areas)"
 CELL_DEGREES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032)  # about 100 m to 3 km
 ENOUGH_MATCHED = 0.7
+MAX_SITE_WEIGHT = 5  # in dwellings
 
 
 class DwellingQuarters(Quarters):
-    totals_over = ((), ("kind",), ("area",), ("area", "kind"))
+    pools_kinds = True
+    has_price_filters = True
+    declaration: Dwellings
 
-    @cached_property
-    def _areas(self) -> AreaFinder:
-        return AreaFinder(self.connection)
+    def __init__(self, connection: Connection, declaration: Dwellings, geography_version: int | None) -> None:
+        super().__init__(connection, declaration)
+        self._areas, self._version = AreaFinder(connection), geography_version
 
     def recipe(self) -> str:
-        return self._areas.version
+        return f"{self._areas.version}, geography {self._version}"
+
+    def levels(self) -> list[Level]:
+        areas = self._areas
+        boundaries = [Level(name, OUTSIDE, name == areas.main_level) for name in areas.boundary_levels]
+        return [COUNTY, *boundaries, CITY, PLACE]
+
+    def areas_of(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each level's column. A place is named with its city, since many cities have an Old Town."""
+        city, place = (rows[name].astype("str") for name in ("city", "place"))
+        areas = self._areas.locate(rows).assign(city=city, place=(place + ", " + city).fillna(place))
+        return pd.DataFrame({level.column: areas[level.name] for level in self.levels()})
 
     def rows(self, quarter: date) -> pd.DataFrame:
-        """Each dwelling once, at its last asking rent of the quarter."""
-        listings = self.read(
-            "dwelling_id, posted_on as observed_on, lat, lon, price, sqft, bedrooms", quarter
-        )
+        listings = self.read(COLUMNS, quarter)
         # The order depends on content alone, so the order of loading decides nothing.
-        listings = listings.iloc[np.lexsort((listings["sqft"], -listings["price"], listings["observed_on"]))]
-        listings["listings"] = listings.groupby("dwelling_id")["price"].transform("size")
-        rows = listings.drop_duplicates("dwelling_id", keep="last").reset_index(drop=True)
-        sizes, stated = pd.factorize(rows["bedrooms"].round())
-        return rows.join(self._areas.locate(rows)).assign(
-            kind=pd.array([*(f"{size:.0f}" for size in stated), UNSTATED], "str").take(sizes),
+        order = np.lexsort((listings["sqft"], -listings["price"], listings["observed_on"]))
+        rows = self._one_for_each_price(listings.iloc[order]).reset_index(drop=True)
+        site = _sites(rows)
+        return rows.join(self.areas_of(rows)).assign(
+            kind=_kinds(rows),
             log_price=np.log(rows["price"]),
             log_size=np.log(rows["sqft"]),
+            observed_until=rows["observed_on"],
             day=rows["observed_on"].to_numpy("datetime64[D]").astype(float),
+            weight=np.minimum(1, MAX_SITE_WEIGHT / np.bincount(site)[site]),
+            in_region=self._in_region(rows),
         )
 
     def strata(self, pair: pd.DataFrame) -> pd.DataFrame:
-        """For each area and size, the finest grid on which most dwellings find a match."""
-        group, later = pair["group"].to_numpy(), pair["later"].to_numpy()
+        """For each group, the building or the finest grid square in which most dwellings find a match."""
+        group, later, coarse = (pair[name].to_numpy() for name in ("group", "later", "is_coarse"))
+        building = pd.factorize(pair["building_id"])[0]
         stratum = np.zeros(len(pair), np.int64)
         unsettled = np.arange(len(pair))
-        for level, degrees in enumerate(CELL_DEGREES):
+        for step, degrees in enumerate([None, *CELL_DEGREES] if building.max() >= 0 else CELL_DEGREES):
+            squares = cells(pair[["lat", "lon"]].iloc[unsettled], degrees or CELL_DEGREES[0])
             groups = group[unsettled]
-            squares = pd.factorize(cells(pair[["lat", "lon"]].iloc[unsettled], degrees))[0]
-            codes = pd.factorize(squares * (group.max() + 1) + groups)[0]
-            stratum[unsettled] = codes + level * len(pair)
+            codes = _codes(groups, squares, coarse[unsettled])
+            if degrees is None:
+                codes = _codes(codes, building)
+            stratum[unsettled] = codes + step * len(pair)
             matched = np.bincount(groups, is_matched(codes, later[unsettled]))
             unsettled = unsettled[(matched < ENOUGH_MATCHED * np.bincount(groups))[groups]]
-        stratum = pd.factorize(stratum)[0]
-        # The dwellings of one building share their quirks, so a square counts as one piece of evidence.
-        return pd.DataFrame({"stratum": stratum, "cluster": stratum})
+        # Neighbours share their quirks, so a square is one piece of evidence. A whole neighbourhood is many.
+        return pd.DataFrame(
+            {"stratum": _codes(stratum), "cluster": _codes(stratum, np.where(coarse, _sites(pair), -1))}
+        )
+
+    def controls(self, pair: pd.DataFrame) -> pd.DataFrame:
+        return index_controls(pair)
 
     def describe(self, rows: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
         by_series = rows.assign(per_sqft=rows["price"] / rows["sqft"]).groupby(series)
@@ -64,8 +91,61 @@ class DwellingQuarters(Quarters):
             listings=("listings", "sum"),
             median_price=("price", "median"),
             median_per_sqft=("per_sqft", "median"),
+            with_floor_area=("sqft", "count"),
             lat=("lat", "median"),
             lon=("lon", "median"),
         )
-        commonest = rows.groupby([series, "county"]).size().sort_values(kind="stable").reset_index(level=1)
-        return described.assign(county=commonest["county"].groupby(level=0).last())
+        counties = (
+            rows.groupby([series, COUNTY.column]).size().sort_values(kind="stable").reset_index(level=1)
+        )
+        return described.assign(county=counties[COUNTY.column].groupby(level=0).last())
+
+    def _one_for_each_price(self, listings: pd.DataFrame) -> pd.DataFrame:
+        """Every sale, but of a rental's listings only the last, and the last in each other source."""
+        if not self.declaration.has_reposts:
+            return listings.assign(listings=1, is_counted=True)
+        listings = listings.assign(
+            listings=listings.groupby("dwelling_id")["price"].transform("size"),
+            is_counted=~listings.duplicated("dwelling_id", keep="last"),
+        )
+        return listings.drop_duplicates(["dwelling_id", "source"], keep="last")
+
+    def _in_region(self, rows: pd.DataFrame) -> pd.Series | bool:
+        if self._version is None:
+            return True
+        geography = load_geography(self.connection, load_version(self.connection, self._version))
+        return ~geography.snap(rows)["off_network"]
+
+
+def main_area(connection: Connection, declaration: Dwellings, dwelling: pd.DataFrame) -> str:
+    """The area of NAME_summary and NAME_index that a row with `lat` and `lon` belongs to."""
+    quarters = DwellingQuarters(connection, declaration, None)
+    sql = "select level from core.area_levels where market = :market and is_main"
+    main = execute(connection, sql, market=declaration.name).scalar()
+    level = next((level for level in quarters.levels() if level.name == main), COUNTY)
+    areas = quarters.areas_of(dwelling.reindex(columns=["lat", "lon", "city", "place"]))
+    return areas[level.column].fillna(level.elsewhere).iloc[0]
+
+
+def _kinds(rows: pd.DataFrame) -> pd.Series:
+    """`2` for two bedrooms, else `3 rooms`, else `unstated`. The views read these back."""
+    bedrooms, rooms = (rows[name].round().astype("Int64").astype("str") for name in ("bedrooms", "rooms"))
+    return bedrooms.fillna(rooms + " rooms").fillna("unstated")
+
+
+def _sites(rows: pd.DataFrame) -> np.ndarray:
+    """A square of 100 m. Where only the neighbourhood is known: the building, or else the dwelling itself."""
+    coarse, building = rows["is_coarse"].to_numpy(), pd.factorize(rows["building_id"])[0]
+    return _codes(
+        cells(rows, CELL_DEGREES[0]),
+        np.where(coarse, building, -1),
+        np.where(coarse & (building < 0), rows["dwelling_id"], -1),
+    )
+
+
+def _codes(*keys: np.ndarray) -> np.ndarray:
+    """A number from 0 up for each combination of the keys."""
+    codes = np.zeros(len(keys[0]), np.int64)
+    for key in keys:
+        codes = pd.factorize(codes * len(key) + pd.factorize(key)[0])[0]
+    return codes

@@ -5,26 +5,33 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from modeling.markets.quarters import Quarters
+from modeling.markets.quarters import Level, Quarters
 
-COLUMNS = """trade_id, region as area, analytics.duration_class(duration_years) as kind,
-             traded_on as observed_on, concat(direction, attributes) as terms,
-             ln(price * quantity / committed_quantity) as log_price, ln(quantity) as log_size,
-             cast(:quarter as date) - date '1970-01-01' as day"""
+REGION = Level("region", "(no region)")
+COLUMNS = f"""trade_id, source, batch_id, region as "{REGION.column}",
+              analytics.duration_class(duration_years) as kind, concat(direction, attributes) as terms,
+              traded_on as observed_on, price, quantity,
+              (traded_on + cast('1 ' || date_precision as interval))::date - 1 as observed_until,
+              ln(price * quantity / committed_quantity) as log_price, ln(quantity) as log_size"""
 
 
 class WaterQuarters(Quarters):
-    totals_over = ((), ("area",))  # sales and leases are never pooled
+    pools_kinds = False  # a sale and a lease are different things
+    has_price_filters = False
 
     def recipe(self) -> str:
-        return "by region and duration"
+        return "by region, duration and source"
+
+    def levels(self) -> list[Level]:
+        return [REGION]
 
     def rows(self, quarter: date) -> pd.DataFrame:
-        return self.read(COLUMNS, quarter).sort_values("trade_id", ignore_index=True)
+        trades = self.read(COLUMNS, quarter).sort_values("trade_id", ignore_index=True)
+        return trades.assign(day=quarter.toordinal(), weight=1.0, is_counted=True, in_region=True)
 
     def strata(self, pair: pd.DataFrame) -> pd.DataFrame:
         stratum = pair.groupby(["group", "terms"]).ngroup()
         return pd.DataFrame({"stratum": stratum, "cluster": np.arange(len(pair))})
 
     def describe(self, rows: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(index=np.unique(series))
+        return rows.groupby(series).agg(median_price=("price", "median"), total_quantity=("quantity", "sum"))

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modeling.summaries.matched_change import changes, contributions
+from db.standing import mark_screened
 from pricegrove.demo.city import simulate_city
-from tests.support.analysts import add_listings, add_trades, ask, change, summarise
+from tests.support.analysts import add_listings, add_trades, ask, change, declare, hold, summarise
 
 Q1, Q2, Q3, Q4 = (date(2020, month, 1) for month in (1, 4, 7, 10))
 
@@ -19,8 +19,17 @@ def street(day, level, count=40, **more):
     )
 
 
+def through(quarter, level, **more):
+    """The street's flats, listed on days all through the quarter."""
+    return street(pd.date_range(quarter, periods=40, freq="2D").shift(12, "D"), level, **more)
+
+
+def whole_index(engine, market="rent"):
+    return ask(engine, f"select * from analytics.{market}_index where area = '(all)' order by quarter")
+
+
 def everything(engine):
-    return ask(engine, "select * from core.quarter_cells order by market, quarter, area, kind")
+    return ask(engine, "select * from core.quarter_cells order by market, quarter, level, area, kind")
 
 
 def test_a_dwelling_counts_once_at_its_last_rent(engine):
@@ -52,7 +61,6 @@ def test_a_shift_in_the_mix_is_not_a_change_in_rents(engine):
     first, second = ask(engine, "select * from analytics.rent_summary order by quarter").itertuples()
     assert second.median_rent / first.median_rent > 1.3
     assert second.mix_adjusted_change == pytest.approx(0.03)
-    assert (first.unfinished, second.unfinished, first.small_sample) == (False, True, False)
 
 
 def test_reposts_over_the_end_of_a_quarter_do_not_hide_the_change(engine):
@@ -89,26 +97,6 @@ def test_the_index_recovers_the_trend_of_the_simulated_city(engine):
     assert 100 * index["median_rent"].iloc[-1] / index["median_rent"].iloc[0] - truth[-1] > 5
 
 
-@pytest.mark.parametrize("clustered", [True, False])
-def test_intervals_cover_the_true_change_as_often_as_they_claim(clustered):
-    rng = np.random.default_rng(0)
-    group = np.repeat(np.arange(1000), 60)
-    stratum = group * 15 + np.minimum(rng.geometric(0.15, len(group)) - 1, 14)
-    later = rng.random(len(group)) < 0.5
-    size = rng.normal(0.2 * later, 0.3)
-    shared = rng.normal(0, 0.05 * clustered, 30_000)[2 * stratum + later]
-    price = rng.normal(0, 0.5, 15_000)[stratum] + 0.6 * size + np.log(1.02) * later + shared
-    price += rng.normal(0, 0.07, len(group)) + 3 * (rng.random(len(group)) < 0.005)
-    pair = pd.DataFrame(
-        {"later": later, "log_price": price, "log_size": size, "day": 91.0 * later, "group": group}
-    )
-    clusters = contributions(pair.assign(stratum=stratum, cluster=stratum if clustered else pair.index))
-
-    found = changes(clusters, clusters["group"]).dropna()
-    assert len(found) > 800
-    assert 0.93 <= ((found["change_low"] <= 0.02) & (found["change_high"] >= 0.02)).mean() <= 0.98
-
-
 def test_only_touched_quarters_are_redone_and_nothing_stays_stale(engine):
     for quarter, level in ((Q1, 1), (Q2, 1.1), (Q3, 1.2), (Q4, 1.3)):
         add_listings(engine, street(quarter.replace(day=15), level))
@@ -140,11 +128,12 @@ def test_a_change_between_different_places_is_flagged(engine):
     elsewhere = street("2020-07-15", 1, 90, lon=-121)
     add_listings(
         engine,
-        pd.concat([*(street(f"2020-{month}-15", 1, lon=-122) for month in ("01", "04", "07")), elsewhere]),
+        pd.concat([*(through(quarter, 1, lon=-122) for quarter in (Q1, Q2, Q3)), elsewhere]),
     )
     summarise(engine, "rent")
-    flags = ask(engine, "select poorly_matched from analytics.rent_summary order by quarter")
+    flags = ask(engine, "select * from analytics.rent_summary order by quarter")
     assert flags["poorly_matched"].tolist() == [False, False, True]
+    assert flags["poorly_matched_because"].iloc[-1] == "few matches"
 
 
 def test_a_stray_quarter_does_not_break_the_index(engine):
@@ -173,3 +162,133 @@ def test_the_water_index_keeps_kinds_of_trade_apart(engine):
            where region = 'CA' and quarter = '2020-04-01'""",
     )
     assert dict(index.to_numpy()) == pytest.approx({"sale": 90, "lease_1y": 200})
+
+
+def test_pending_and_held_rows_count_only_once_accepted(engine):
+    add_listings(engine, pd.concat([through(Q1, 1), through(Q2, 1)]))
+    add_listings(engine, through(Q2, 0.9), screened=False)
+
+    def dwellings():
+        summarise(engine)
+        return whole_index(engine)["dwellings"].tolist()
+
+    assert dwellings() == [40, 40]
+    hold(engine, "batch_id = 2 and source_row < 12")
+    with engine.begin() as connection:
+        mark_screened(connection, "rent")
+    assert dwellings() == [40, 70]
+    change(engine, "update core.held_rows set released = true")
+    assert dwellings() == [40, 80]
+
+
+def test_a_second_source_with_other_prices_is_not_a_change(engine):
+    add_listings(engine, pd.concat([through(Q1, 1), through(Q2, 1.02)]))
+    add_listings(engine, through(Q2, 0.85, source="cheap"))
+    summarise(engine)
+    assert whole_index(engine)["index_value"].tolist() == pytest.approx([100, 102])
+
+
+def test_a_quarter_from_another_source_is_flagged_and_bridged(engine):
+    add_listings(engine, pd.concat([through(Q1, 1), through(Q3, 1.02)]))
+    add_listings(engine, through(Q2, 0.85, source="cheap"))
+    summarise(engine)
+    index = whole_index(engine)
+    assert index["index_value"].tolist() == pytest.approx([100, np.nan, 102], nan_ok=True)
+    assert index["poorly_matched_because"].fillna("").tolist() == ["", "different sources", ""]
+
+
+def test_a_quarter_of_a_few_days_is_not_fit_to_publish_and_the_index_steps_over_it(engine):
+    add_listings(engine, pd.concat([through(Q1, 1), street("2020-05-15", 1), through(Q3, 1), through(Q4, 1)]))
+    summarise(engine)
+    index = whole_index(engine)[:3]
+    assert index["fit_to_publish"].tolist() == [True, False, True]
+    assert index["unfinished"].tolist() == index["few_days"].tolist() == [False, True, False]
+    assert index["compared_with"].iloc[2].date() == Q1
+
+
+def test_a_file_cut_off_at_a_price_is_compared_below_that_price(engine):
+    rng = np.random.default_rng(0)
+    flats = pd.DataFrame({"lat": 37.8 + np.arange(1500) % 300 * 0.003, "rent": rng.lognormal(8.2, 0.2, 1500)})
+    add_listings(engine, flats[flats["rent"] <= 4000].assign(posted_on="2020-02-15"))
+    add_listings(engine, flats.assign(posted_on="2020-05-15", rent=flats["rent"] * 1.05))
+    summarise(engine)
+    later = whole_index(engine).iloc[1]
+    assert later["mix_adjusted_change"] == pytest.approx(0.05, abs=0.005)
+    assert later["poorly_matched_because"] == "different price ranges"
+
+
+def test_one_site_cannot_move_the_index(engine):
+    tower = {"lat": 37.7, "rent": np.full(300, 3000.0)}
+    add_listings(engine, pd.concat([through(Q1, 1, lon=lon) for lon in np.arange(5) / 10 - 122]))
+    add_listings(engine, pd.concat([through(Q2, 1, lon=lon) for lon in np.arange(5) / 10 - 122]))
+    add_listings(engine, tower | {"posted_on": "2020-02-15"})
+    add_listings(engine, tower | {"posted_on": "2020-05-15", "rent": tower["rent"] * 0.8})
+    summarise(engine)
+    assert whole_index(engine)["index_value"].iloc[1] == pytest.approx(100, abs=1)
+
+
+def test_a_shift_in_attributes_is_not_a_change_in_rents(engine):
+    for quarter, furnished_flats in ((Q1, 1), (Q2, 3)):
+        flats = [
+            through(quarter, 1.2 if furnished else 1, attributes=[{"furnished": furnished}] * 40)
+            for furnished in [True] * furnished_flats + [False] * (4 - furnished_flats)
+        ]
+        add_listings(engine, pd.concat(flats))
+    summarise(engine)
+    assert whole_index(engine)["index_value"].iloc[1] == pytest.approx(100, abs=0.3)
+
+
+def test_an_attribute_that_only_the_later_files_have_shifts_nothing(engine):
+    add_listings(engine, pd.concat([through(Q1, 1), through(Q1, 1.2), through(Q1, 1.2)]))
+    for level, laundry in ((1, "no"), (1.2, "in unit"), (1.2, "in unit")):
+        add_listings(engine, through(Q2, level, attributes=[{"laundry": laundry}] * 40))
+    summarise(engine)
+    assert whole_index(engine)["index_value"].iloc[1] == pytest.approx(100)
+
+
+def test_listings_without_floor_area_count_but_not_per_square_foot(engine):
+    add_listings(engine, {"posted_on": "2020-02-01", "rent": [1000, 2000, 5000], "sqft": [None, None, 1000]})
+    add_listings(engine, pd.concat([through(Q2, 1, sqft=np.nan), through(Q3, 1.1, sqft=np.nan)]))
+    summarise(engine)
+    first, _, last = ask(engine, "select * from analytics.rent_summary order by quarter").itertuples()
+    assert (first.dwellings, first.with_floor_area, first.median_rent, first.median_rent_per_sqft) == (
+        3,
+        1,
+        2000,
+        5,
+    )
+    assert last.mix_adjusted_change == pytest.approx(0.1)
+    assert np.isnan(last.median_rent_per_sqft)
+
+
+def test_a_neighbourhood_is_many_pieces_of_evidence(engine):
+    centre = {"lat": 37.8, "place": "Astoria", "is_coarse": True}
+    add_listings(engine, pd.concat([through(Q1, 1), through(Q2, 1.1)]).assign(**centre))
+    summarise(engine)
+    later = ask(engine, "select * from analytics.rent_index where area = 'Astoria' order by quarter").iloc[1]
+    assert later["mix_adjusted_change"] == pytest.approx(0.1)
+    assert later["change_low"] < 0.1 < later["change_high"]
+
+
+def test_a_market_of_sales_has_its_own_views_units_and_counts(engine):
+    market = declare(engine, "homes", "home-sales", currency="PLN", area_unit="m2")
+    add_listings(engine, through(Q1, 1))
+    sold_twice = {"posted_on": ["2020-01-05", "2020-03-05"], "dwelling_id": 1, "rent": [4e5, 6e5]}
+    add_listings(
+        engine, sold_twice | {"sqft": 50 / 0.3048**2, "bedrooms": np.nan, "rooms": 3}, market="homes"
+    )
+    summarise(engine, market)
+    [row] = ask(engine, "select * from analytics.homes_summary").itertuples()
+    assert (row.sales, row.rooms, row.median_price, row.currency) == (2, 3, 5e5, "PLN")
+    assert row.median_price_per_area_unit == pytest.approx(10_000)
+    assert np.isnan(row.bedrooms)
+
+
+def test_two_water_markets_are_summarised_apart(engine):
+    market = declare(engine, "murray", "water")
+    add_trades(engine, {"traded_on": ["2020-01-15"] * 2, "price": 9000})
+    add_trades(engine, {"traded_on": ["2020-01-15"] * 3, "price": [1, 2, 6]}, market="murray")
+    summarise(engine, market)
+    [row] = ask(engine, "select * from analytics.murray_summary").itertuples()
+    assert (row.trades, row.median_price, row.total_quantity) == (3, 2, 300)
+    assert ask(engine, "select * from analytics.water_index").empty

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from tests.support.analysts import add_listings, add_trades, ask, change
+from tests.support.analysts import add_listings, add_trades, ask, change, declare, hold
 
 
 def test_rent_comparables_equal_a_search_of_every_listing(engine):
@@ -12,7 +12,7 @@ def test_rent_comparables_equal_a_search_of_every_listing(engine):
             "posted_on": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(300, size=count), "D"),
             "lat": rng.normal(37.8, 0.015, count),
             "lon": rng.normal(-122.3, 0.015, count),
-            "sqft": rng.lognormal(6.7, 0.3, count),
+            "sqft": rng.lognormal(6.7, 0.3, count) * rng.choice([1, 1, np.nan], count),
             "bedrooms": rng.choice([0, 1, 2, 3, np.nan], count),
             "dwelling_id": rng.integers(700, size=count),
         }
@@ -32,7 +32,7 @@ def test_rent_comparables_equal_a_search_of_every_listing(engine):
         unlikeness = (
             (111.2 * (others["lat"] - subject.lat)) ** 2
             + (111.2 * np.cos(np.radians(subject.lat)) * (others["lon"] - subject.lon)) ** 2
-            + (np.log(others["sqft"] / subject.sqft) / 0.2) ** 2
+            + (0 if np.isnan(subject.sqft) else (np.log(others["sqft"] / subject.sqft) / 0.2).fillna(1) ** 2)
             + ((earlier["posted_on"].max() - others["posted_on"]).dt.days / 120) ** 2
             + (0 if np.isnan(subject.bedrooms) else rooms**2)
         )
@@ -54,6 +54,45 @@ def test_rent_comparables_were_known_and_still_stand(engine):
     found = ask(engine, "select rent from analytics.rent_comparables_at(37.8, -122.3, 700, 1, '2020-02-01')")
     assert found["rent"].tolist() == [1]
     assert ask(engine, "select * from analytics.rent_comparables_at(null, 1e9, -5)").empty
+
+
+def test_comparables_are_accepted_rows_of_their_own_market(engine):
+    declare(engine, "homes", "home-sales", area_unit="m2")
+    add_listings(engine, {"posted_on": "2020-01-01", "rent": [1, 2]})
+    add_listings(engine, {"posted_on": ["2020-01-01"], "rent": 3, "sqft": 1076.39}, market="homes")
+    add_listings(engine, {"posted_on": ["2020-01-01"], "rent": 4}, screened=False)
+    hold(engine, "price = 2")
+    assert ask(engine, "select * from analytics.rent_comparables_at(37.8, -122.3)")["rent"].tolist() == [1]
+    [sale] = ask(
+        engine, "select * from analytics.homes_comparables_at(37.8, -122.3, of_floor_area => 100)"
+    ).itertuples()
+    assert (sale.price, sale.floor_area, round(sale.unlikeness, 3)) == (3, 100, 0)
+
+
+def test_comparables_prefer_like_rooms_and_attributes(engine):
+    subject = {"year_built": 2020, "lift": True}
+    attributes = [subject, subject, subject | {"year_built": 1950}, subject | {"lift": False}, {}, subject]
+    add_listings(
+        engine,
+        {
+            "posted_on": ["2020-02-01"] + ["2020-01-01"] * 5,
+            "bedrooms": np.nan,
+            "rooms": [2, 4, 2, 2, 2, 2],
+            "attributes": attributes,
+            "rent": [0, 5, 4, 3, 2, 1],
+        },
+    )
+    assert ask(engine, "select rent from analytics.rent_comparables(1)")["rent"].tolist() == [1, 2, 3, 4, 5]
+
+
+def test_in_a_neighbourhood_only_the_same_building_is_known_to_be_near(engine):
+    days = ["2020-02-01", "2020-01-20", "2020-01-01"]
+    add_listings(
+        engine, {"posted_on": days, "is_coarse": True, "place": "Astoria", "building_id": list("aba")}
+    )
+    found = ask(engine, "select * from analytics.rent_comparables(1)")
+    assert found["building_id"].tolist() == ["a", "b"]
+    assert found["distance_km"].isna().tolist() == [False, True]
 
 
 def test_water_comparables_prefer_like_terms_and_never_mix_leases_with_sales(engine):

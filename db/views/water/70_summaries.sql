@@ -1,0 +1,18 @@
+create or replace view analytics.{{ name }}_index as
+select cell_id as summary_id, area as region, kind as duration_class, quarter,
+       100 * chained / base_value as index_value, base_quarter,
+       change as mix_adjusted_change, change_low, change_high, compared_with,
+       observations as trades, matched as matched_trades,
+       small_sample, unfinished, awaiting_refresh, first_on, last_on,
+       mismatch is not null as poorly_matched, mismatch as poorly_matched_because, few_days,
+       not (small_sample or unfinished or awaiting_refresh or mismatch is not null) as fit_to_publish
+from core.flagged_cells
+left join core.index_bases using (market, level, area, kind, chain_start)
+where market = '{{ name }}';
+
+create or replace view analytics.{{ name }}_summary as
+select cell_id as summary_id, area as region, kind as duration_class, quarter, observations as trades,
+       median_price, total_quantity, (select volume_unit from core.market_units u where u.market = c.market) as unit,
+       {{ currency }} as currency, small_sample, unfinished, awaiting_refresh, few_days, first_on, last_on
+from core.flagged_cells c
+where market = '{{ name }}' and level <> '(all)';

@@ -1,0 +1,52 @@
+"""What the mix-adjusted index holds constant besides place and bedrooms: floor area, rooms and attributes."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+MIN_ROWS_A_SIDE = 5  # with and without a feature, for its worth to be estimated
+ROWS_PER_CONTROL = 20
+MAX_CONTROLS = 60
+MAX_LEVELS = 12
+
+
+def index_controls(pair: pd.DataFrame) -> pd.DataFrame:
+    """Each number is centred, with 0 where it is not stated and a second column that says so.
+
+    An attribute that only one quarter states therefore shifts nothing.
+    """
+    size = pair["log_size"] - pair.groupby("kind")["log_size"].transform("mean")
+    candidates = {"floor area unstated": size.isna().astype(float)}
+    for name, values in _described(pair).items():
+        candidates[f"{name} unstated"] = values.isna().astype(float)
+        candidates |= {f"{name} {part}": numbers for part, numbers in _as_numbers(values.dropna())}
+    varying = {name: numbers.count() - numbers.value_counts().max() for name, numbers in candidates.items()}
+    best_known = sorted((n for n in varying if varying[n] >= MIN_ROWS_A_SIDE), key=lambda n: -varying[n])
+    controls = {"log_size": size} | {
+        name: candidates[name] - candidates[name].mean()
+        for name in best_known[: min(MAX_CONTROLS, len(pair) // ROWS_PER_CONTROL)]
+    }
+    return pd.DataFrame(controls, pair.index).fillna(0)
+
+
+def _described(pair: pd.DataFrame) -> pd.DataFrame:
+    row, texts = pd.factorize(pair["attributes"])
+    attributes = pd.DataFrame([json.loads(text) for text in texts], range(len(texts))).sort_index(axis=1)
+    attributes = attributes.add_prefix("attribute ").take(row).set_axis(pair.index)
+    return pair[["bathrooms", "rooms"]].join(attributes).dropna(axis=1, how="all")
+
+
+def _as_numbers(stated: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+    if pd.api.types.is_numeric_dtype(stated) and not pd.api.types.is_bool_dtype(stated):
+        clipped = stated.clip(*stated.quantile([0.01, 0.99]))
+        standard = (clipped - clipped.mean()) / (clipped.std(ddof=0) or 1)
+        yield "linear", standard
+        if stated.nunique() > 2:  # the oldest and the newest buildings are both dear
+            yield "squared", standard**2
+        return
+    levels = stated.explode().dropna().astype("str")
+    for level in levels.value_counts().index[:MAX_LEVELS]:
+        has_level = np.isin(stated.index, levels.index[levels == level])
+        yield f"is {level}", pd.Series(has_level, stated.index, float)
