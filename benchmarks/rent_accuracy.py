@@ -13,7 +13,7 @@ from benchmarks.real_data import RENT, load_bay_geography, load_listings, scratc
 from db.frames import read_frame
 from features.geography import PAPER_VARIABLES
 from flows.context import Context
-from modeling.learning.estimators import LogLinear
+from modeling.learning.log_linear import LogLinear
 from modeling.learning.metrics import error_figures
 from modeling.lifecycle.refresh import Options, refresh
 

@@ -1,18 +1,25 @@
 """Settings of training, contests and screening, which every kind of market has."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from common.estimators import candidate_names
 from common.settings import Section
 
-Candidate = Literal["ols", "random_forest", "extra_trees", "boosted_trees", "forest_average"]
-CANDIDATES: tuple[Candidate, ...] = ("ols", "random_forest", "extra_trees", "boosted_trees", "forest_average")
+
+def _is_candidate(name: str) -> str:
+    if name not in candidate_names():
+        raise ValueError(f"{name!r} is not one of {', '.join(candidate_names())}")
+    return name
+
+
+Candidate = Annotated[str, AfterValidator(_is_candidate)]
 
 
 class TrainingSettings(Section):
     seed: int = Field(0, ge=0, lt=2**31)
-    candidates: tuple[Candidate, ...] = Field(CANDIDATES, min_length=1)
+    candidates: tuple[Candidate, ...] = Field(default_factory=candidate_names, min_length=1)
     trees: int = Field(96, ge=4)
     max_training_rows: int = Field(60_000, ge=100)
     selection_fits: int = Field(36, ge=4)
@@ -43,6 +50,7 @@ class MarketSettings(TrainingSettings):
         "zone_reprice_days",
         "quote_min_trades",
         "quote_max_age_days",
+        "quote_max_distance_km",
     )
 
     max_move: float = Field(0.15, gt=0)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from common.estimators import AVERAGE, AVERAGE_VOTES, ESTIMATORS, OLS
 from common.parallel import Mapper
 from modeling.learning.ensemble import FOLDS, NO_FOLD, fit_ensemble, run_fits
-from modeling.learning.estimators import TREE_KINDS, VARIANTS, EstimatorSpec
+from modeling.learning.estimators import EstimatorSpec
 from modeling.learning.intervals import calibrate
 from modeling.learning.model import Choice
 from modeling.learning.splits import first_of_unseen, rolling_origins
@@ -16,7 +17,6 @@ from modeling.learning.training import MIN_TRAINING_ENTITIES, TrainingSet
 
 log = logging.getLogger(__name__)
 
-AVERAGE = "forest_average"
 MAX_FOLDS = 3
 FITS_PER_FOLD = 12
 # Folds are noisy, so leaving a default (the average, the most local anchor) takes this gain.
@@ -72,28 +72,42 @@ class Trials:
 
 
 def ols_choice(data: TrainingSet) -> Choice:
-    return Choice("ols", data.market.anchors[-1], [EstimatorSpec("ols")])
+    return Choice(OLS, data.market.anchors[-1], [EstimatorSpec(OLS)])
 
 
 def choose(data: TrainingSet, mapper: Mapper) -> Choice:
     settings = data.market.settings
     origins = _origins(data)
     trials = Trials(data, _folds(data, origins), mapper)
-    kinds = [kind for kind in TREE_KINDS if kind in settings.candidates or AVERAGE in settings.candidates]
-    linear = [ols_choice(data)] if "ols" in settings.candidates else []
+    averaged = AVERAGE_VOTES if AVERAGE in settings.candidates else {}
+    kinds = sorted({*settings.candidates, *averaged} - {OLS, AVERAGE})
+    linear = [ols_choice(data)] if OLS in settings.candidates else []
     trials.run(linear)
     finalists = (_tree_finalists(data, kinds, trials) if kinds else []) + linear
-    choice = trials.best([choice for choice in finalists if choice.estimator in settings.candidates])
-    errors = {finalist.estimator: trials.error(finalist) for finalist in finalists}
-    scores = ", ".join(f"{name} {error:.4f}" for name, error in errors.items() if np.isfinite(error))
-    log.info("Chose %s by its error on earlier periods (%s)", choice.estimator, scores or "none to try")
+    allowed = [choice for choice in finalists if choice.estimator in settings.candidates]
+    choice = trials.best(allowed)
+    log.info("%s", describe_choice(choice.estimator, {c.estimator: trials.error(c) for c in allowed}))
     return _calibrated(data, choice, origins, mapper)
+
+
+def describe_choice(chosen: str, errors: dict[str, float]) -> str:
+    tried = {name: error for name, error in errors.items() if np.isfinite(error)}
+    if chosen not in tried:
+        return f"Chose {chosen}, the default, as there was no earlier period or no budget to try it on"
+    scores = ", ".join(f"{name} {error:.4f}" for name, error in tried.items())
+    leader = min(tried, key=tried.__getitem__)
+    if tried[leader] == tried[chosen]:
+        return f"Chose {chosen}, which had the lowest error on earlier periods ({scores})"
+    return (
+        f"Chose {chosen}, the default: on earlier periods the error of {leader} was only "
+        f"{1 - tried[leader] / tried[chosen]:.2%} lower, and under {MARGIN:.0%} may be chance ({scores})"
+    )
 
 
 def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list[Choice]:
     probe_kind = "extra_trees" if "extra_trees" in kinds else kinds[0]  # the cheapest to fit
     probes = [
-        Choice(probe_kind, anchor, [EstimatorSpec(probe_kind, VARIANTS[probe_kind][0])])
+        Choice(probe_kind, anchor, [EstimatorSpec(probe_kind, ESTIMATORS[probe_kind].variants[0])])
         for anchor in data.market.anchors
     ]
     trials.run(probes)
@@ -105,13 +119,15 @@ def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list
     variants = [
         [
             replace(setup, estimator=kind, parts=[EstimatorSpec(kind, parameters)])
-            for parameters in VARIANTS[kind]
+            for parameters in ESTIMATORS[kind].variants
         ]
         for kind in kinds
     ]
     trials.run([of_kind[0] for of_kind in variants] + [v for of_kind in variants for v in of_kind[1:]])
     singles = [trials.best(of_kind, margin=0) for of_kind in variants]
-    return [replace(setup, estimator=AVERAGE, parts=[single.parts[0] for single in singles]), *singles]
+    averaged = [single.parts[0] for single in singles if single.estimator in AVERAGE_VOTES]
+    is_whole = len(averaged) == len(AVERAGE_VOTES)
+    return [replace(setup, estimator=AVERAGE, parts=averaged), *singles] if is_whole else singles
 
 
 def _origins(data: TrainingSet) -> list[pd.Timestamp]:

@@ -13,13 +13,13 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
+from common.estimators import trusted_types
 from common.parallel import Mapper
 from db.archive import load_bytes, store_bytes
 from db.engine import execute
 from db.runs import first_line
 from features.geography import load_version
 from modeling.learning.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_ensemble
-from modeling.learning.estimators import TRUSTED_TYPES
 from modeling.learning.market import INDICATORS
 from modeling.learning.model import Model, ModelMetadata
 from modeling.markets.market import Market
@@ -117,7 +117,7 @@ def load_model(connection: Connection, model_id: int) -> Model:
         from skops.io import loads
 
         with warnings.catch_warnings(action="ignore"):  # the reference predictions decide, not the version
-            model.ensemble = Ensemble(**loads(_file(connection, model_id, "model"), trusted=TRUSTED_TYPES))
+            model.ensemble = Ensemble(**loads(_file(connection, model_id, "model"), trusted=trusted_types()))
         drift = _reference_drift(connection, model_id, model.ensemble)
     except Exception as error:  # another scikit-learn's trees can fail in any way
         if connection.invalidated or hasattr(error, "orig"):

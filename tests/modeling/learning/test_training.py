@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from common.markets.policy import CANDIDATES
+from common.estimators import candidate_names
 from common.parallel import map_in_threads
 from modeling.learning.contest import hold_contest
 from modeling.learning.dataset import Dataset, price_observations
@@ -103,7 +103,7 @@ def test_training_rows_are_predicted_by_trees_that_never_saw_them(dataset, conte
 
 def test_predictions_follow_the_market_between_promotions(dataset, contest):
     model, history = contest.models["challenger"], dataset.evidence.history
-    risen = history.assign(target=history["target"] + np.log(1.1) * (history["observed_on"] >= "2021-05-25"))
+    risen = history.assign(price=history["price"] * np.where(history["observed_on"] >= "2021-05-25", 1.1, 1))
     last_day = dataset.usable().query("observed_on >= '2021-06-29'")
     before, after = (
         price_observations(model, each.featurizer(model), last_day)["predicted"]
@@ -114,7 +114,7 @@ def test_predictions_follow_the_market_between_promotions(dataset, contest):
 
 def test_selection_keeps_to_its_budget_of_fits_and_rows(dataset):
     settings = dataset.market.settings.model_copy(
-        update={"candidates": CANDIDATES, "selection_fits": 5, "selection_rows": 300}
+        update={"candidates": candidate_names(), "selection_fits": 5, "selection_rows": 300}
     )
     batches = []
 
@@ -127,4 +127,4 @@ def test_selection_keeps_to_its_budget_of_fits_and_rows(dataset):
     )
     trials = [job for jobs in batches[:-1] for job in jobs]  # the last batch calibrates the intervals
     assert len(trials) == 5 and {len(job.rows) for job in trials} == {300}
-    assert choice.estimator in CANDIDATES and choice.widths is not None
+    assert choice.estimator in candidate_names() and choice.widths is not None
