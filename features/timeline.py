@@ -19,3 +19,8 @@ def latest_day_before(known_days: np.ndarray, cutoffs: np.ndarray) -> np.ndarray
         return cutoffs
     position = np.searchsorted(known_days, cutoffs) - 1
     return np.where(position >= 0, known_days[position], cutoffs)
+
+
+def month_numbers(dates: pd.Series) -> np.ndarray:
+    """Since January 1970."""
+    return dates.to_numpy("datetime64[M]").astype(np.int64)

@@ -1,112 +1,170 @@
-"""The rent model's features: the unit, its accessibility, the market's level and nearby rents."""
+"""A dwelling's features: the unit, its accessibility, the market's level and nearby prices."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
-from features import hedonic
 from features.geography import PAPER_VARIABLES
-from features.grid import cells
+from features.grid import cells, centres_km
+from features.hedonic import MAX_ROOMS, Hedonic, Units
 from features.indicators import ECONOMIC_PREDICTORS, indicator_features
-from features.nearby import WINDOW_DAYS, NearbyRents
-from features.rolling import RollingMedian, Window
+from features.influence import counts_in_level, source_weights
+from features.level import MIN_SUPPORT, MarketLevel
+from features.nearby import NearbyPrices
+from features.rolling import RollingMedian
+from features.sites import UNKNOWN, unit_keys
 from features.timeline import day_numbers, latest_day_before
 from modeling.learning.market import INDICATORS, NO_ENTITY, Evidence, FeatureParameters, FeatureSet
+from modeling.markets.dwellings.specification import specification_of
 
 ACCESS_PREFIX = "access:"
-INDEX_WINDOW = Window(min_rows=300, min_days=7, max_days=30)
-BASELINE_WINDOW = Window(min_rows=40, max_days=WINDOW_DAYS)
-LOOKBACK_DAYS = WINDOW_DAYS + INDEX_WINDOW.max_days
-MIN_SUPPORT = 5
 DISTRICT_DEGREES = 0.1
+DAY = pd.Timedelta(days=1)
 # A count within a radius is also given as a share of another within the same radius.
 SHARES = {"rich": "households", "singles": "households", "children": "pop", "jobs": "pop", "pop": "units"}
 
 
-class RentFeatures:
-    def __init__(self, evidence: Evidence, parameters: FeatureParameters, indicator_region: str) -> None:
-        history = evidence.history
-        self._parameters, self._indicators, self._region = parameters, evidence.indicators, indicator_region
-        self._days = np.unique(day_numbers(history["known_on"]))
-        target = history["target"].to_numpy()
-        bedrooms = hedonic.bedrooms_or_typical(parameters, history)
-        like_for_like = target - hedonic.unit_effect(parameters, history)
-        everywhere = np.zeros(len(history), np.int64)
-        self._index = RollingMedian(
-            history, everywhere, like_for_like - hedonic.place_effect(parameters, history)
-        )
-        self._baselines = [RollingMedian(history, groups, target) for groups in _segments(history, bedrooms)]
-        # A neighbour is compared with the market at the close of its own day, which is what bridges years.
-        at_close = history[["observed_on"]].assign(
-            cutoff=history["known_on"] + pd.Timedelta(days=1), entity_id=NO_ENTITY
-        )
-        self._nearby = NearbyRents(history, bedrooms, (like_for_like - self._level(at_close)).clip(-1.5, 1.5))
+@dataclass(frozen=True, kw_only=True)
+class DwellingFeatureSet(FeatureSet):
+    distance_km: np.ndarray  # to the nearest listing in training; zero if a recent one is in the same town
+    stated_sqft: np.ndarray
+    priced_sqft: tuple[float, float]
 
-    def __call__(self, rows: pd.DataFrame) -> FeatureSet:
-        bedrooms = hedonic.bedrooms_or_typical(self._parameters, rows)
-        unit = hedonic.unit_effect(self._parameters, rows)
-        nearby = self._nearby.at(rows, bedrooms)
+
+class DwellingFeatures:
+    def __init__(self, evidence: Evidence, parameters: FeatureParameters) -> None:
+        spec = self._spec = specification_of(parameters)
+        self._hedonic = Hedonic(spec, parameters)
+        self._indicators, self._region = evidence.indicators, spec.indicator_region
+        self._days = np.unique(day_numbers(evidence.history["known_on"]))
+        history = _with_opening_rows_known_early(evidence.history, parameters["opening_ids"])
+        named = pd.Series(history["entity_id"].to_numpy(), unit_keys(history)).drop(UNKNOWN, errors="ignore")
+        self._entity_of_unit = named[~named.index.duplicated(keep="last")]
+        degrees = spec.cell_degrees[1]
+        self._trained_places = KDTree(centres_km(parameters[f"keys_{degrees}"], degrees))
+
+        units = self._hedonic.units(history)
+        target = np.log(history["price"].to_numpy()) - units.offset
+        like_for_like = target - units.effect
+        weights = source_weights(history, spec.influence)
+        counted = np.where(counts_in_level(history, weights, spec.influence), 0, np.nan)
+        levelled = like_for_like - self._hedonic.place_effect(history) + counted
+        self._level = MarketLevel(history, levelled, self._hedonic, spec.level)
+        per_area = np.log(history["price"].to_numpy() / units.sqft) + counted
+        self._baselines = [RollingMedian(history, groups, per_area) for groups in _segments(history, units)]
+        # A neighbour is compared with the market at the close of its own day, which is what bridges years.
+        at_close = history[["observed_on", "lat", "lon"]].assign(
+            cutoff=history["known_on"] + DAY, entity_id=NO_ENTITY
+        )
+        premiums = like_for_like - self._level.at(at_close, with_trend=False)
+        premiums = premiums.clip(-spec.premium_limit, spec.premium_limit)
+        self._nearby = NearbyPrices(history, units, premiums, weights, spec.scales, spec.likeness)
+
+    def __call__(self, rows: pd.DataFrame) -> DwellingFeatureSet:
+        rows = self._with_known_units(rows)
+        units = self._hedonic.units(rows, with_features=True)
+        nearby = self._nearby.at(rows, units)
         access = {
             c.removeprefix(ACCESS_PREFIX): rows[c].to_numpy() for c in rows if c.startswith(ACCESS_PREFIX)
         }
         economy = indicator_features(self._indicators, rows[["cutoff"]].assign(region=self._region))
         economy = economy[[name for name in ECONOMIC_PREDICTORS if name in economy]]
         columns = {
-            "sqft": rows["sqft"],
-            "bedrooms": bedrooms,
-            "bathrooms_per_bedroom": rows["bathrooms"] / np.maximum(bedrooms, 1),
-            "sqft_per_room": rows["sqft"] / (bedrooms + 1),
-            "lat": rows["lat"],
-            "lon": rows["lon"],
+            **self._unit_columns(rows, units),
             **access,
             **_shares(access),
-            **nearby,
-            **{f"{scale}_estimate": unit + nearby[f"{scale}_premium"] for scale in ("district", "site")},
+            **_nearby_columns(nearby, units),
             **economy,
         }
         matrix = pd.DataFrame({name: np.asarray(v, np.float32) for name, v in columns.items()}, rows.index)
         cutoffs = day_numbers(rows["cutoff"])
-        stale_days = cutoffs - latest_day_before(self._days, cutoffs)
-        level = self._level(rows)
+        level = self._level.at(rows) + units.offset
+        widest, *_, closest = nearby.values()
         paper = [name for name in PAPER_VARIABLES if name in access]
-        return FeatureSet(
+        return DwellingFeatureSet(
             matrix,
-            linear_columns=["sqft", *(paper or list(access) or ["bedrooms", "lat", "lon"])],
+            linear_columns=[
+                *("sqft", "area_stated", self._spec.room_count),
+                *(paper or list(access) or ["lat", "lon"]),
+            ],
             optional_columns={INDICATORS: list(economy)},
             anchors={
                 "index": level,
-                "nearby": level + unit + nearby["site_premium"],
-                "baseline": self._baseline(rows, bedrooms, level + unit),
+                "nearby": level + units.effect + closest["premium"],
+                "baseline": self._baseline(rows, units, level + units.effect),
             },
-            support=nearby["district_dwellings"],
-            support_age_days=stale_days,
-            stale_days=stale_days,
+            support=nearby["district"]["dwellings"],
+            support_age_days=nearby["district"]["age_days"],
+            stale_days=cutoffs - latest_day_before(self._days, cutoffs),
+            distance_km=self._distance_km(rows, widest["dwellings"] == 0),
+            stated_sqft=rows["sqft"].to_numpy(),
+            priced_sqft=self._spec.priced_sqft,
         )
 
-    def _level(self, rows: pd.DataFrame) -> np.ndarray:
-        """The rolling index. On the first days of a data set, the level fitted for a month close by."""
-        recent = self._index.at(rows, np.zeros(len(rows), np.int64), INDEX_WINDOW)
-        fitted, supported = hedonic.month_level(self._parameters, rows), recent.support >= MIN_SUPPORT
-        fresh = supported & (recent.age_days <= 2 * INDEX_WINDOW.max_days)
-        later = hedonic.is_later(self._parameters, rows)
-        return np.select(
-            [fresh | (supported & later), np.isfinite(fitted), later, recent.support > 0],
-            [recent.median, fitted, self._parameters["effects_month"][-1], recent.median],
-            np.nan,
-        )
+    def _with_known_units(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A proposal that names a known unit is that dwelling, so that its own reposts do not price it."""
+        known = self._entity_of_unit.reindex(unit_keys(rows), fill_value=NO_ENTITY).to_numpy(np.int64)
+        return rows.assign(entity_id=rows["entity_id"].mask(rows["entity_id"] == NO_ENTITY, known))
 
-    def _baseline(self, rows: pd.DataFrame, bedrooms: np.ndarray, last_resort: np.ndarray) -> np.ndarray:
+    def _unit_columns(self, rows: pd.DataFrame, units: Units) -> dict[str, np.ndarray]:
+        return {
+            "sqft": units.sqft,
+            "area_stated": rows["sqft"].notna(),
+            self._spec.room_count: units.rooms,
+            "bathrooms_per_bedroom": rows["bathrooms"] / np.maximum(units.rooms, 1),
+            "sqft_per_room": units.sqft / (units.rooms + 1),
+            "unit_effect": units.effect,
+            "unit_quality": units.quality,
+            **units.features,
+            "lat": rows["lat"],
+            "lon": rows["lon"],
+            "is_coarse": rows["is_coarse"],
+        }
+
+    def _baseline(self, rows: pd.DataFrame, units: Units, last_resort: np.ndarray) -> np.ndarray:
         recents = [
-            medians.at(rows, groups, BASELINE_WINDOW)
-            for medians, groups in zip(self._baselines, _segments(rows, bedrooms), strict=True)
+            medians.at(rows, groups, self._spec.baseline)
+            for medians, groups in zip(self._baselines, _segments(rows, units), strict=True)
         ]
         usable = [recent.support >= MIN_SUPPORT for recent in recents]
-        return np.select(usable, [recent.median for recent in recents], last_resort)
+        return np.select(usable, [recent.median + np.log(units.sqft) for recent in recents], last_resort)
+
+    def _distance_km(self, rows: pd.DataFrame, isolated: np.ndarray) -> np.ndarray:
+        distance, degrees = np.zeros(len(rows)), self._spec.cell_degrees[1]
+        distance[isolated] = self._trained_places.query(centres_km(cells(rows[isolated], degrees), degrees))[
+            0
+        ]
+        return distance
 
 
-def _segments(rows: pd.DataFrame, bedrooms: np.ndarray) -> list[np.ndarray]:
-    """Bedrooms within a district, then within a region of ten districts a side."""
-    size = np.minimum(bedrooms, hedonic.MAX_BEDROOMS).astype(np.int64)
+def _with_opening_rows_known_early(history: pd.DataFrame, opening_ids: np.ndarray) -> pd.DataFrame:
+    """Training rows of the first day inform that day's other rows. `dated` stays each row's own date."""
+    early = history["observation_id"].isin(opening_ids).astype(int) * DAY
+    dates = history["observed_on"]
+    return history.assign(dated=dates, observed_on=dates - early, known_on=history["known_on"] - early)
+
+
+def _segments(rows: pd.DataFrame, units: Units) -> list[np.ndarray]:
+    """Rooms within a district, then within a region of ten districts a side."""
+    size = np.minimum(units.rooms, MAX_ROOMS).astype(np.int64)
     return [cells(rows, degrees) * 8 + size for degrees in (DISTRICT_DEGREES, 10 * DISTRICT_DEGREES)]
+
+
+def _nearby_columns(nearby: dict[str, dict[str, np.ndarray]], units: Units) -> dict[str, np.ndarray]:
+    columns = {}
+    closest = list(nearby.values())[-1]["premium"]
+    for scale, found in nearby.items():
+        for name in ("premium", "weight", "spread", "dwellings", "unit_gap"):
+            columns[f"{scale}_{name}"] = found[name]
+        columns[f"{scale}_gap"] = found["premium"] - closest
+    return columns | {
+        "best_match_premium": nearby["block"]["best_match"],
+        "best_match_gap": nearby["site"]["best_match"] - closest,
+        "site_age_days": nearby["site"]["age_days"],
+        **{f"{scale}_estimate": units.effect + nearby[scale]["premium"] for scale in ("district", "site")},
+    }
 
 
 def _shares(access: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

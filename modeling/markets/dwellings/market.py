@@ -1,4 +1,4 @@
-"""The rent market: log monthly rent per square foot of listed dwellings."""
+"""A market of dwellings, let or sold: the log price of each listing."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -14,10 +14,11 @@ from db.frames import read_frame
 from features.accessibility_cache import accessibility
 from features.geography import current_version, housing_zones, variables
 from features.grid import cells
-from features.hedonic import MAX_BEDROOMS, fit_hedonic
+from features.hedonic import MAX_ROOMS
 from features.indicators import load_indicators
-from features.nearby import WINDOW_DAYS
+from features.nearby import ROOMS_STRIDE
 from features.settings import AccessibilitySettings
+from features.sites import UNKNOWN, building_keys, hashed
 from modeling.learning.market import (
     NO_ENTITY,
     Evidence,
@@ -25,22 +26,36 @@ from modeling.learning.market import (
     FeatureSet,
     Featurizer,
     day_after_newest,
-    in_canonical_order,
 )
-from modeling.markets.dwellings.features import ACCESS_PREFIX, LOOKBACK_DAYS, RentFeatures
+from modeling.markets.dwellings import specification
+from modeling.markets.dwellings.features import ACCESS_PREFIX, DwellingFeatures, DwellingFeatureSet
 from modeling.markets.dwellings.quarters import DwellingQuarters
 from modeling.markets.market import Market
 
-TERMS = ["lat", "lon", "sqft", "bedrooms", "bathrooms"]
+NUMBERS = ["lat", "lon", "sqft", "bedrooms", "bathrooms", "rooms"]
+LABELS = ["unit_id", "building_id", "place", "city"]
 CLUSTER_DEGREES = 0.002  # about 200 m: the units of one complex share their errors
-MAX_HEDONIC_ROWS = 300_000
-STANDARD_SQFT = {0: 500.0, 1: 700.0, 2: 1000.0, 3: 1400.0}  # where no such listing is recent
+# The geography serves a market of which more than this share lies within its zones' bounds.
+MIN_COVERED_SHARE = 0.01
+# By bedrooms: the floor area that zones are priced for, where no such listing is recent.
+STANDARD_SQFT = {0: 500.0, 1: 700.0, 2: 1000.0, 3: 1400.0}
+RECENT_DAYS = 90
 
-COLUMNS = """listing_id as observation_id, batch_id, source, dwelling_id as entity_id,
-             posted_on as observed_on, known_on, revision, lat, lon, price, sqft, bedrooms, bathrooms"""
-RECENT = """known_on <= :as_of and known_on >= coalesce(
-    (select max(known_on) from core.accepted_listings where market = :market and known_on < :since)
-    - :lookback, '-infinity')"""
+COLUMNS = f"""listing_id as observation_id, batch_id, source, dwelling_id as entity_id,
+              posted_on as observed_on, known_on, revision, price, {", ".join(NUMBERS + LABELS)},
+              is_coarse, cast(attributes as text) as attributes"""
+SOME_PLACES = """
+    (select lat, lon from core.listings where market = :market and not retracted
+     order by listing_id limit 2000)
+    union all
+    (select lat, lon from core.listings where market = :market and not retracted
+     order by listing_id desc limit 2000)"""
+# Prices from `since` on draw on the longest window, which in a huge market is bounded by its rows.
+NEEDED = """known_on <= :as_of and known_on >= coalesce((
+    select greatest(max(known_on) - :longest, least(max(known_on) - :shortest, coalesce((
+        select known_on from core.accepted_listings where market = :market and known_on < :since
+        order by known_on desc offset :rows limit 1), '-infinity')))
+    from core.accepted_listings where market = :market and known_on < :since), '-infinity')"""
 
 
 @dataclass(frozen=True)
@@ -52,35 +67,57 @@ class DwellingMarket(Market):
     quotes_table: ClassVar[str] = "core.rent_quotes"
 
     def geography_version(self, connection: Connection) -> int | None:
-        return current_version(connection, self.accessibility)
+        version = current_version(connection, self.accessibility)
+        if version is None:
+            return None
+        zones, some = (
+            housing_zones(connection, version),
+            read_frame(connection, SOME_PLACES, market=self.name),
+        )
+        inside = [some[axis].between(zones[axis].min(), zones[axis].max()) for axis in ("lat", "lon")]
+        return version if some.empty or (inside[0] & inside[1]).mean() > MIN_COVERED_SHARE else None
 
     def caveats(self, evidence: Evidence, version: int | None) -> list[str]:
         if version is None:
-            return ["No network with zones is loaded, so models train on location and unit attributes only."]
+            return ["No network with zones covers it, so models train on location and unit attributes only."]
         return []
 
     def read_rows(self, connection: Connection, view: str, condition: str, **parameters: Any) -> pd.DataFrame:
         sql = f"select {COLUMNS} from {view} where market = :market and {condition}"
-        rows = _shaped(in_canonical_order(read_frame(connection, sql, market=self.name, **parameters), TERMS))
-        return rows.assign(target=np.log(rows["price"] / rows["scale"]))
+        return as_history(read_frame(connection, sql, market=self.name, **parameters))
 
     def evidence(self, connection: Connection, as_of: date, since: date | None = None) -> Evidence:
-        lookback = max(LOOKBACK_DAYS, self.settings.holdout_share_of_days)
+        shortest, longest = specification.lookback_days(self.settings.evidence_days)
         history = self.read_rows(
-            connection, "core.accepted_listings", RECENT, as_of=as_of, since=since, lookback=lookback
+            connection,
+            "core.accepted_listings",
+            NEEDED,
+            as_of=as_of,
+            since=since,
+            shortest=max(shortest, self.settings.holdout_share_of_days),
+            longest=max(longest, self.settings.holdout_share_of_days),
+            rows=specification.LOOKBACK_ROWS,
         )
         return Evidence(history, load_indicators(connection, as_of))
 
     def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
-        rows = terms.reindex(columns=TERMS).astype(float)
-        return _shaped(rows.assign(observed_on=terms["observed_on"], entity_id=NO_ENTITY))
+        stated = terms.reindex(columns=[*NUMBERS, *LABELS, "is_coarse", "attributes"])
+        rows = stated.astype(dict.fromkeys(NUMBERS, float) | dict.fromkeys(LABELS, "str")).assign(
+            is_coarse=stated["is_coarse"].astype("boolean").fillna(False).astype(bool),
+            attributes=stated["attributes"].astype("str").fillna("{}"),
+            observed_on=terms["observed_on"],
+            entity_id=NO_ENTITY,
+        )
+        return _shaped(rows)
 
     def locate(
         self, engine: Engine, rows: pd.DataFrame, version: int | None, mapper: Mapper, remember: bool
     ) -> pd.DataFrame:
         if version is None:
             return rows.assign(county=None, zone_id=None, set_aside=None)
-        found = accessibility(engine, version, rows[["lat", "lon"]], mapper=mapper, remember=remember)
+        found = accessibility(
+            engine, version, rows[["lat", "lon", "is_coarse"]], mapper=mapper, remember=remember
+        )
         with engine.connect() as connection:
             predictors = variables(connection, version)  # never counts by race or ethnicity
         far = pd.Categorical.from_codes(found["off_network"].astype(int) - 1, ["far from the street network"])
@@ -88,26 +125,35 @@ class DwellingMarket(Market):
         return pd.concat([rows, found[predictors].add_prefix(ACCESS_PREFIX), place], axis=1)
 
     def fit_parameters(self, training: pd.DataFrame) -> FeatureParameters:
-        step = -(-len(training) // MAX_HEDONIC_ROWS)
-        return fit_hedonic(training[["entity_id", "observed_on", "target", *TERMS]].iloc[::step])
+        return specification.fit_parameters(training, self.settings)
 
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
-        return RentFeatures(evidence, parameters, self.settings.indicator_region)
+        return DwellingFeatures(evidence, parameters)
 
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
-        labels = {size: str(size) for size in range(MAX_BEDROOMS)} | {MAX_BEDROOMS: f"{MAX_BEDROOMS}+"}
-        bedrooms = rows["bedrooms"].clip(upper=MAX_BEDROOMS).round().map(labels)
-        return pd.DataFrame({"county": rows["county"], "bedrooms": bedrooms})
+        labels = {size: str(size) for size in range(MAX_ROOMS)} | {MAX_ROOMS: f"{MAX_ROOMS}+"}
+        sizes = {name: rows[name].clip(upper=MAX_ROOMS).round().map(labels) for name in ("bedrooms", "rooms")}
+        area = rows["sqft"].isna().map({True: "unstated", False: "stated"})
+        return pd.DataFrame({"county": rows["county"], "city": rows["city"], **sizes, "floor_area": area})
 
     def objections(self, feature_set: FeatureSet) -> pd.Series:
-        return pd.Series(None, feature_set.matrix.index, object)
+        assert isinstance(feature_set, DwellingFeatureSet)
+        reasons = pd.Series(None, feature_set.matrix.index, object)
+        (smallest, largest), sqft = feature_set.priced_sqft, feature_set.stated_sqft
+        reasons[sqft < smallest] = "declined: its floor area is far smaller than any that the model knows"
+        reasons[sqft > largest] = "declined: its floor area is far larger than any that the model knows"
+        far = feature_set.distance_km > self.settings.quote_max_distance_km
+        reasons[far] = [
+            f"declined: the nearest listing is about {km:,.0f} km away" for km in feature_set.distance_km[far]
+        ]
+        return reasons
 
     def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:
         if version is None:
             return pd.DataFrame()
         today = day_after_newest(evidence)
-        recent = evidence.history[evidence.history["known_on"] >= today - pd.Timedelta(days=WINDOW_DAYS)]
-        typical = recent.drop_duplicates("entity_id").groupby("bedrooms")["sqft"].median().round(-1)
+        recent = evidence.history[evidence.history["known_on"] >= today - pd.Timedelta(days=RECENT_DAYS)]
+        typical = recent.drop_duplicates("entity_id").groupby("bedrooms")["sqft"].median().dropna().round(-1)
         units = pd.DataFrame(
             [(size, typical.get(size, usual)) for size, usual in STANDARD_SQFT.items()],
             columns=["bedrooms", "sqft"],
@@ -124,5 +170,28 @@ class DwellingMarket(Market):
         return (today.date() - quoted_on).days >= self.settings.zone_reprice_days
 
 
+def as_history(listings: pd.DataFrame) -> pd.DataFrame:
+    """By date, then scattered by content: neither load order, place nor price decides what is first."""
+    scatter = pd.util.hash_pandas_object(
+        listings[["lat", "lon", "sqft", "bedrooms", "bathrooms"]], index=False
+    )
+    alike = scatter.duplicated(keep=False)
+    lowest = listings[alike].groupby(["entity_id", "observed_on"])["price"].transform("min")
+    dwelling = pd.Series(hashed(lowest.to_frame()), lowest.index).reindex(listings.index, fill_value=0)
+    order = np.lexsort(
+        (listings["observation_id"], listings["price"], dwelling, scatter, listings["observed_on"])
+    )
+    rows = _shaped(listings.iloc[order].reset_index(drop=True))
+    return rows.assign(target=np.log(rows["price"]))
+
+
 def _shaped(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.assign(cutoff=rows["observed_on"], scale=rows["sqft"], cluster=cells(rows, CLUSTER_DEGREES))
+    return rows.assign(cutoff=rows["observed_on"], scale=1.0, cluster=_clusters(rows))
+
+
+def _clusters(rows: pd.DataFrame) -> np.ndarray:
+    """A neighbourhood is no one site: its rows go by building or, with none named, by their rooms."""
+    squares, buildings = cells(rows, CLUSTER_DEGREES), building_keys(rows)
+    rooms = rows["bedrooms"].fillna(rows["rooms"]).fillna(0).to_numpy(np.int64) + 1
+    coarse = np.where(buildings == UNKNOWN, squares + ROOMS_STRIDE * rooms, buildings)
+    return np.where(rows["is_coarse"], coarse, squares)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import Engine
 
@@ -26,6 +27,9 @@ class Inputs:
 def study_inputs(
     engine: Engine, history: pd.DataFrame, version: int | None, mapper: Mapper, seed: int
 ) -> Inputs:
+    # The paper's sample and target: listings that state their floor area and their spot, per square foot.
+    history = history[history["sqft"].notna() & ~history["is_coarse"]]
+    history = history.assign(scale=history["sqft"], target=np.log(history["price"] / history["sqft"]))
     if history.empty:
         raise PricegroveError("there are no listings to study; load some with `pricegrove import listings`")
     if version is None:

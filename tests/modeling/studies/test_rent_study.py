@@ -34,7 +34,7 @@ def listings():
         dwellings.assign(observed_on=dwellings["first_posted_on"] + pd.Timedelta(days=days))
         for days in (0, 1, 5)
     ).reset_index(names="entity_id")
-    return rows.assign(scale=rows["sqft"], price=np.exp(rows["target"]) * rows["sqft"])
+    return rows.assign(is_coarse=False, scale=rows["sqft"], price=np.exp(rows["target"]) * rows["sqft"])
 
 
 @pytest.fixture(scope="module")

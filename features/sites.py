@@ -1,0 +1,43 @@
+"""Which listings share a site, a building or a unit, as integers that do not depend on the other rows."""
+
+import numpy as np
+import pandas as pd
+
+from features.grid import cells
+
+SITE_DEGREES = 0.0002  # about 20 m
+UNKNOWN = 0
+
+
+def hashed(columns: pd.DataFrame) -> np.ndarray:
+    """Positive, so never UNKNOWN, and small enough to add to."""
+    return (pd.util.hash_pandas_object(columns, index=False).to_numpy() >> 3).astype(np.int64) + 1
+
+
+def building_keys(rows: pd.DataFrame) -> np.ndarray:
+    return _keys_of_named(rows, ["building_id"])
+
+
+def unit_keys(rows: pd.DataFrame) -> np.ndarray:
+    """A unit id such as "4B" may recur in other buildings."""
+    return _keys_of_named(rows, ["unit_id", "building_id"])
+
+
+def site_keys(rows: pd.DataFrame) -> np.ndarray:
+    """The building or, with none named, the spot. The centre of a neighbourhood is no site."""
+    buildings = building_keys(rows)
+    spots = np.where(rows["is_coarse"], UNKNOWN, cells(rows, SITE_DEGREES))
+    return np.where(buildings != UNKNOWN, buildings, spots)
+
+
+def twin_keys(rows: pd.DataFrame) -> np.ndarray:
+    """The unit or, with none named, all those of one site, floor area and number of rooms."""
+    units, sites = unit_keys(rows), site_keys(rows)
+    twins = hashed(rows[["sqft", "bedrooms", "rooms"]].round().fillna(-1).assign(site=sites))
+    return np.select([units != UNKNOWN, (sites != UNKNOWN) & rows["sqft"].notna()], [units, twins], UNKNOWN)
+
+
+def _keys_of_named(rows: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    keys, named = np.full(len(rows), UNKNOWN, np.int64), rows[columns[0]].notna().to_numpy()
+    keys[named] = hashed(rows.loc[named, columns].astype("str").fillna(""))
+    return keys

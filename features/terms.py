@@ -1,0 +1,103 @@
+"""What a listing says beyond its place and floor area, as terms of an additive model and as features."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+ATTRIBUTE_PREFIX = "attribute:"
+MIN_ROWS = 10  # for a level, or the lack of a value, to get an effect of its own
+MAX_LEVELS = 250
+MAX_KNOTS = 8
+LEVELS_AS_FEATURES = 6
+
+Kind = Literal["number", "yes_no", "category", "list"]
+
+
+@dataclass(frozen=True)
+class Term:
+    """One column's effect on log price: piecewise linear through `knots`, or a sum over its `levels`."""
+
+    name: str
+    kind: Kind
+    knots: list[float] = field(default_factory=list)
+    levels: list[str] = field(default_factory=list)  # the commonest first
+    often_unstated: bool = False
+    # One for each column of the basis. They average zero, which is what a value never seen then gets.
+    effects: list[float] = field(default_factory=list)
+
+    def basis(self, values: pd.Series) -> sparse.csr_array:
+        values = values.reset_index(drop=True)
+        if self.knots:
+            numbers = _numbers(values)
+            unstated = np.isnan(numbers)
+            rows = np.flatnonzero(~unstated)
+            position = np.interp(numbers[rows], self.knots, np.arange(len(self.knots)))
+            below = np.minimum(position.astype(int), len(self.knots) - 2)
+            rows, columns = np.r_[rows, rows], np.r_[below, below + 1]
+            weights = np.r_[below + 1 - position, position - below]
+        else:
+            unstated = values.isna().to_numpy()
+            items = values.explode() if self.kind == "list" else values
+            columns = pd.Index(self.levels).get_indexer(items.dropna().astype(str))
+            rows, columns = items.dropna().index.to_numpy()[columns >= 0], columns[columns >= 0]
+            weights = np.ones(len(rows))
+        width = len(self.knots or self.levels)
+        if self.often_unstated:
+            absent = np.flatnonzero(unstated)
+            rows, columns = np.r_[rows, absent], np.r_[columns, np.full(len(absent), width)]
+            weights, width = np.r_[weights, np.ones(len(absent))], width + 1
+        return sparse.csr_array((weights, (rows, columns)), (len(values), width))
+
+    def features(self, values: pd.Series, basis: sparse.csr_array) -> dict[str, np.ndarray]:
+        """For trees. A level beyond the commonest few reaches them through the term's effect."""
+        if self.knots:
+            stated = {f"{self.name} stated": np.isfinite(_numbers(values))} if self.often_unstated else {}
+            return {self.name: _numbers(values), **stated}
+        effect = {self.name: basis @ np.array(self.effects)}
+        if self.kind == "yes_no" or len(self.levels) <= 2:
+            return effect
+        common = self.levels[:LEVELS_AS_FEATURES]
+        is_level = basis[:, : len(common)].toarray().T
+        return effect | {f"{self.name}={level}": is_it for level, is_it in zip(common, is_level, strict=True)}
+
+
+def learn_term(name: str, values: pd.Series) -> Term | None:
+    """The term, as yet without effects, or None if the column hardly varies."""
+    stated = values.dropna()
+    if len(stated) < MIN_ROWS:
+        return None
+    kind, often_unstated = _kind_of(stated.iloc[0]), len(values) - len(stated) >= MIN_ROWS
+    if kind == "number":
+        numbers = _numbers(stated)
+        shares = np.r_[0.002, np.arange(1, MAX_KNOTS - 1) / (MAX_KNOTS - 1), 0.998]
+        knots = np.unique(np.nanquantile(numbers, shares, method="nearest"))
+        if len(knots) > 1:
+            return Term(name, kind, knots=knots.tolist(), often_unstated=often_unstated)
+        return None
+    counts = (stated.explode() if kind == "list" else stated).dropna().astype(str).value_counts()
+    counts = counts[(counts >= MIN_ROWS) & (counts < len(values))].sort_index()
+    levels = counts.sort_values(ascending=False, kind="stable").index[:MAX_LEVELS].tolist()
+    return Term(name, kind, levels=levels, often_unstated=often_unstated) if levels else None
+
+
+def attribute_columns(attributes: pd.Series) -> pd.DataFrame:
+    """A column for each attribute, from the JSON text of each row."""
+    codes, distinct = pd.factorize(attributes)
+    table = pd.DataFrame(json.loads(f"[{','.join(distinct)}]"), range(len(distinct)), dtype=object)
+    return table.sort_index(axis=1).take(codes).set_axis(attributes.index).add_prefix(ATTRIBUTE_PREFIX)
+
+
+def _kind_of(value: Any) -> Kind:
+    if isinstance(value, bool):
+        return "yes_no"
+    if isinstance(value, list):
+        return "list"
+    return "category" if isinstance(value, str) else "number"
+
+
+def _numbers(values: pd.Series) -> np.ndarray:
+    return pd.to_numeric(values, errors="coerce").to_numpy(float)
