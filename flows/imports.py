@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 INBOX_INCIDENT = "inbox files not loaded"
 ROWS_SHOWN = 50
+FAILURES_NAMED = 10
 
 
 @dataclass
@@ -30,8 +31,9 @@ class Imported:
 
     def raise_failures(self) -> None:
         if self.failures:
-            more = f" (and {len(self.failures) - 1} more files failed)" if len(self.failures) > 1 else ""
-            raise ImportFailed(self.failures[0] + more, self.reports)
+            unnamed = len(self.failures) - FAILURES_NAMED
+            more = [f"{unnamed:,} more files failed; see analytics.batches"] if unnamed > 0 else []
+            raise ImportFailed(" | ".join(self.failures[:FAILURES_NAMED] + more), self.reports)
 
 
 class ImportFailed(PricegroveError):
@@ -142,6 +144,7 @@ def _import(
     replace: str | None,
 ) -> bool:
     """False if the file failed; the cause is then among `imported.failures`."""
+    from ingest.batches.advice import why_unusable
     from ingest.imports import import_file, import_saved_page
     from ingest.listings.load import Listings
     from ingest.scrape.saved import is_saved_page
@@ -161,13 +164,9 @@ def _import(
             log.warning("%s: %s", path.name, report.warning)
         with engine.begin() as connection:
             update_market_views(connection)  # the file may have settled the market's units
-        if report.status == "failed":
-            raise PricegroveError(
-                f"{path.name}: no row is usable (commonest reason: {report.refusals[0].reason}); see "
-                f"analytics.quarantine; after a change of settings, run `replay {report.batch_id}`"
-            )
-    except (PricegroveError, PermissionError) as error:
-        log.warning("Not loaded: %s", error)
+            if report.status == "failed":
+                imported.failures.append(f"{path.name}: {why_unusable(connection, table, report)}")
+    except PricegroveError as error:
         imported.failures.append(str(error))
         return False
-    return True
+    return report.status != "failed"

@@ -1,5 +1,6 @@
 """The watched folder. A file that has been dealt with moves to `done` or `failed`; none is ever deleted."""
 
+import os
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -14,7 +15,7 @@ def waiting_files(settings: InboxSettings, name: str) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     # Some copying tools keep the old modification time while they write; the change time gives them away.
     settled = time.time() - settings.settle_seconds
-    files = [(path.stat(), path) for path in _files(folder)]
+    files = [(path.stat(), path) for path in map(_with_storable_name, _files(folder))]
     files.sort(key=lambda entry: (entry[0].st_mtime, entry[1]))
     return [path for status, path in files if status.st_ctime <= settled]
 
@@ -39,6 +40,12 @@ def needing_attention(settings: InboxSettings, names: Collection[str]) -> list[P
         path for path in entries if path.is_dir() and path not in known and is_delivered(Path(path.name))
     ]
     return [*failed, *_files(settings.folder), *sorted(strays)]
+
+
+def _with_storable_name(path: Path) -> Path:
+    """A name that is not UTF-8, as from an old zip, fits in neither the database nor Prefect."""
+    name = os.fsencode(path.name).decode(errors="backslashreplace").replace("\\", "%")
+    return path if path.name.isprintable() else path.rename(path.with_name(name))
 
 
 def _files(folder: Path) -> list[Path]:

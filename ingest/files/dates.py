@@ -15,7 +15,7 @@ YEAR_FIRST = re.compile(r"(\d{4})[-/. ](\d{1,2})(?:[-/. ](\d{1,2}))?")
 YEAR_LAST = re.compile(r"(\d{1,2})[-/. ] ?(\d{1,2})[-/. ] ?(\d{4}|\d\d)")
 MONTH_AND_YEAR = re.compile(r"(\d{1,2})[-/](\d{4})")
 YEAR_SPAN = re.compile(r"(\d{4})[-/](\d\d)")
-COMPACT = re.compile(r"((?:19|20)\d\d)(?:(\d\d)(\d\d)?)?(?:\.0)?")
+COMPACT = re.compile(r"((?:19|20)\d\d)(?:(\d\d)(?:(\d\d)(?:[ T]\d{4}(?:\d\d)?Z?)?)?)?(?:\.0)?")
 SPREADSHEET_SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
 UNIX_TIME = re.compile(r"(\d{9,10})(?:\d{3}){0,3}(?:\.\d+)?")
 

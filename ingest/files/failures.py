@@ -15,6 +15,7 @@ from ingest.files.formats import CONTROL_BYTES, FORMATS
 
 DAMAGE = (csv.Error, EOFError, OSError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+IS_UTF16 = "the text is UTF-16; give --encoding utf-16"
 BINARY_SHARE = 0.02
 
 
@@ -62,7 +63,7 @@ def decoding() -> Iterator[None]:
 
 def _not_decoded(error: UnicodeDecodeError) -> str:
     if error.object.startswith(UTF16_MARKS) and "16" not in error.encoding:
-        return "the text is UTF-16; give --encoding utf-16"
+        return IS_UTF16
     if "16" not in error.encoding and len(CONTROL_BYTES.findall(error.object)) > BINARY_SHARE * len(
         error.object
     ):

@@ -17,7 +17,8 @@ from ingest.settings import FileLimits
 
 SIGNATURE_BYTES = 8192
 OPENING_CHARACTERS = 65_536
-WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", OLD_WORKBOOK)
 WORKBOOK_TYPES = ("xlsx", "xls", "ods", "zip")
 TYPES_THAT_START_AS_TEXT = ("pdf", "rtf", "ps")
 CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x19]")

@@ -23,12 +23,14 @@ def open_bytes(path: Path) -> BinaryIO:
 
 
 def open_text(path: Path, encoding: str, newline: str | None = "") -> TextIOWrapper:
-    return _decoded(open_bytes(path), encoding, newline)
+    return decoded(open_bytes(path), encoding, newline)
 
 
-def _decoded(stream: BinaryIO, encoding: str, newline: str | None) -> TextIOWrapper:
+def decoded(
+    stream: BinaryIO, encoding: str, newline: str | None = "", errors: str = "strict"
+) -> TextIOWrapper:
     try:
-        return TextIOWrapper(stream, encoding, newline=newline)
+        return TextIOWrapper(stream, encoding, errors, newline)
     except LookupError:
         stream.close()
         raise PricegroveError(f"{encoding!r} is no known text encoding") from None
@@ -40,7 +42,7 @@ class RowReader(BufferedIOBase):
     def __init__(self, path: Path, encoding: str, limits: FileLimits) -> None:
         self._stream, self._limits = open_bytes(path), limits
         self.taken = 0  # bytes, since the last row ended
-        self.text = _decoded(cast(BinaryIO, self), encoding, "")
+        self.text = decoded(cast(BinaryIO, self), encoding)
 
     def each(self, rows: Iterable[Item]) -> Iterator[Item]:
         """The rows that a parser makes of `text`."""

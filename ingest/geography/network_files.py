@@ -13,12 +13,14 @@ from common.read_options import ReadOptions
 from db.layers import in_space
 from ingest.batches.batch import Batch
 from ingest.batches.reports import BatchReport
-from ingest.batches.validation import absent, present, within
+from ingest.batches.validation import present, within
 from ingest.files.headers import Field
 from ingest.files.layout import Layout
 from ingest.files.table import open_table
 from ingest.geography.graph import Network, assemble
 from ingest.geography.landing import BAD_ROWS_ALWAYS_TOLERATED, Draft, answerable, archived_file, land_layers
+from ingest.geography.oneway import read_travel
+from ingest.geography.osm_tags import Travel
 from ingest.geography.point_rows import (
     PLACE_FIELDS,
     first_of_each_id,
@@ -38,6 +40,8 @@ EDGE_FIELDS = (
     Field("to_id", "text", "to, v, to node, to node id, target, end node, end", required=True),
     Field("length_m", "number", LENGTH_HEADERS, required=True),
     Field("oneway"),
+    Field("highway"),
+    Field("junction"),
 )
 METRES_IN = {
     **dict.fromkeys(["m", "metres", "meters"], 1.0),
@@ -45,8 +49,6 @@ METRES_IN = {
     **dict.fromkeys(["ft", "feet"], 0.3048),
     **dict.fromkeys(["mi", "miles"], 1609.344),
 }
-TWO_WAY = ("false", "no", "0", "f", "n")
-ONE_WAY = ("true", "yes", "1", "t", "y")
 MAX_UNCONNECTED_SHARE = 0.2
 
 
@@ -58,7 +60,7 @@ def import_network(
     options: ReadOptions | None = None,
     limits: FileLimits | None = None,
 ) -> list[BatchReport]:
-    """Replace the walk or drive network. Walk edges go both ways; drive edges as listed."""
+    """Replace the walk or drive network. Walk edges go both ways; drive edges as `oneway` says."""
     options = options or ReadOptions()
     names = [field.name for field in (*NODE_FIELDS, *EDGE_FIELDS)]
     if unknown := [name for name in (*options.columns, *options.constants) if name not in names]:
@@ -98,23 +100,23 @@ def _read(
 
 def _connect(account: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
     known = pd.Index(nodes["node_id"])
-    oneway = layout.text(raw, "oneway").str.lower()
+    travel = pd.Series(Travel.BOTH_WAYS, raw.index) if walk else read_travel(raw, layout)
     edges = read_numbers(layout, raw, ["length_m"], length_m=_length_units(layout)).assign(
         tail=known.get_indexer(identifiers(layout, raw, "from_id")),
         head=known.get_indexer(identifiers(layout, raw, "to_id")),
-        two_way=oneway.isin(TWO_WAY) | walk,
-        odd_oneway=oneway.mask(oneway.isin(TWO_WAY + ONE_WAY) | walk),
+        travel=travel,
     )
     rules = [
         within("tail", 0, None, "from_id is not among the nodes"),
         within("head", 0, None, "to_id is not among the nodes"),
         present("length_m", "no length"),
         within("length_m", 0, None, "negative length"),
-        absent("odd_oneway", "oneway is neither yes nor no"),
+        present("travel", "oneway is no known code"),
     ]
     edges = valid_rows(account, raw, edges, rules)
-    account.duplicate = int(edges.duplicated(["tail", "head", "length_m", "two_way"]).sum())
-    tail, head = edges["tail"].to_numpy(), edges["head"].to_numpy()
+    account.duplicate = int(edges.duplicated(["tail", "head", "length_m", "travel"]).sum())
+    is_reversed = edges["travel"] == Travel.BACKWARD
+    tail, head = np.where(is_reversed, edges[["head", "tail"]].T, edges[["tail", "head"]].T)
     length_m = edges["length_m"].to_numpy()
     _check_unit(nodes, tail, head, length_m)
     unconnected = len(nodes) - len(np.union1d(tail, head))
@@ -123,7 +125,9 @@ def _connect(account: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFr
             f"{unconnected:,} of {len(nodes):,} nodes have no edge; "
             "the file is cut short, or is of another network"
         )
-    network = assemble(nodes[["lat", "lon"]], tail, head, length_m, edges["two_way"].to_numpy())
+    network = assemble(
+        nodes[["lat", "lon"]], tail, head, length_m, (edges["travel"] == Travel.BOTH_WAYS).to_numpy()
+    )
     if not walk and _one_way_share(network) > 0.9:
         account.notes.append(
             "nearly every edge is one-way; if each row is a two-way street, give --set oneway=no"

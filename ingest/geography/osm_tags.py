@@ -22,6 +22,7 @@ STREETS = frozenset({"unclassified", "residential", "living_street", "service", 
 PATHS = frozenset({"pedestrian", "footway", "path", "steps", "corridor", "cycleway", "bridleway"})
 DRIVABLE = MOTORWAYS | MAIN_ROADS
 WALKABLE = MAIN_ROADS | STREETS | PATHS
+ROUNDABOUTS = ("roundabout", "circular")
 BARRED = frozenset({"no", "private", "military", "use_sidepath"})
 ONEWAY = {
     **dict.fromkeys(["yes", "true", "1"], Travel.FORWARD),
@@ -45,5 +46,5 @@ def driving(highway: str, tags: TagList) -> Travel:
         tags.get("motorcar") or tags.get("motor_vehicle") or tags.get("vehicle") or tags.get("access")
     ) in BARRED:
         return Travel.CLOSED
-    implied = highway == "motorway" or tags.get("junction") in ("roundabout", "circular")
+    implied = highway == "motorway" or tags.get("junction") in ROUNDABOUTS
     return ONEWAY.get(tags.get("oneway") or "", Travel.FORWARD if implied else Travel.BOTH_WAYS)

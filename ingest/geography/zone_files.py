@@ -1,7 +1,8 @@
 """Zones, blocks, parcels or buildings from files: a place, and any number of numeric columns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from ingest.batches.reports import BatchReport
 from ingest.batches.validation import present, within
 from ingest.files.cells import clean, keyword
 from ingest.files.headers import Field
+from ingest.files.layout import with_faults
 from ingest.files.numbers import parse_numbers
+from ingest.files.profiles import shipped_profiles
 from ingest.files.table import Table, open_table
 from ingest.geography.landing import Draft, answerable, archived_file, land_layers
 from ingest.geography.point_rows import (
@@ -50,6 +53,7 @@ FIELDS = (
     *PLACE_FIELDS,
     *COUNT_FIELDS,
 )
+PROFILES = shipped_profiles("ingest.geography")
 # The Census Bureau writes -666666666 and the like for "not available".
 SENTINEL_CEILING = -100_000_000
 
@@ -63,18 +67,25 @@ def import_zones(
     """Replace the zones with those of the files taken together.
 
     Files with the same columns are parts of one table, such as counties. Files with no column in common
-    count different things, such as buildings and workplaces.
+    count different things, such as buildings and workplaces. A file without coordinates takes those that
+    another gives its zone ids.
     """
     options = options or ReadOptions()
     delivered = [archived_file(engine, "zones", "zones", path, options, limits) for path in files]
     accounts = {account.sha256: (account, path) for account, path in zip(delivered, files, strict=True)}
-    tables: dict[frozenset[str], pd.DataFrame] = {}
-    headers: dict[str, str] = {}
+    opened = []
     for account, path in accounts.values():
         with answerable(engine, account):
-            table = _open(path, options, limits)
+            opened.append((account, _open(path, options, limits, may_lack_places=len(accounts) > 1)))
+    all_have_places = all(_has_places(table) for _, table in opened)
+    tables: dict[frozenset[str], pd.DataFrame] = {}
+    headers: dict[str, str] = {}
+    for account, table in sorted(opened, key=lambda entry: not _has_places(entry[1])):
+        with answerable(engine, account):
             raw = table.read()
-            zones = _zones(account, raw, table)
+            zones = _zones(account, raw, table, None if _has_places(table) else _places(tables.values()))
+            if set(zones.columns) <= set(ZONE_FIELDS) and (all_have_places or not _has_places(table)):
+                raise PricegroveError("no column holds numbers to add up, such as jobs or units")
             columns = frozenset(zones.columns) - set(ZONE_FIELDS)
             if clash := next((other for other in tables if other != columns and other & columns), None):
                 raise PricegroveError(
@@ -105,14 +116,22 @@ def zones_draft(
     return Draft("zones", zones, None, summary, accounts, origin, **further)
 
 
-def _open(path: Path, options: ReadOptions, limits: FileLimits | None) -> Table:
+def _open(path: Path, options: ReadOptions, limits: FileLimits | None, may_lack_places: bool) -> Table:
     """Every column that is mostly numbers becomes a field, named after its header."""
     usual = {field.name for field in FIELDS}
     chosen = [name for name in {**options.columns, **options.constants} if name not in usual]
     if misnamed := [name for name in chosen if name != _field_name(name)]:
         raise PricegroveError(f"{misnamed[0]!r} cannot name a column; use lower-case letters, digits and _")
     fields = [*FIELDS, *(Field(name, "number") for name in chosen)]
-    table = open_table(path, fields, options.model_copy(update={"decimal": "."}), limits)
+    optional = [replace(field, required=False) for field in fields]
+    table = open_table(path, optional, options.model_copy(update={"decimal": "."}), limits, PROFILES)
+    if not _has_places(table) and table.layout.has("zone_id"):
+        if may_lack_places:
+            fields = optional
+        elif table.layout.profile:
+            raise PricegroveError("it has no coordinates; give the state's crosswalk (xwalk) file with it")
+    if table.layout.profile:
+        return open_table(path, fields, options, limits, PROFILES)
     columns = dict(table.layout.columns)
     sample = next(table.chunks())
     for header in table.headers:
@@ -127,11 +146,29 @@ def _open(path: Path, options: ReadOptions, limits: FileLimits | None) -> Table:
     return open_table(path, fields, options.model_copy(update={"columns": columns}), limits)
 
 
+def _has_places(table: Table) -> bool:
+    return table.layout.has("lat") and table.layout.has("lon")
+
+
+def _places(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """The coordinates that the files read so far give each zone id."""
+    named = [zones[["zone_id", "lat", "lon"]].dropna() for zones in tables if zones["zone_id"].notna().any()]
+    if not named:
+        raise PricegroveError("no column for lat, lon, and no other file has coordinates for its zone ids")
+    places = pd.concat(named)
+    return places.set_index(_as_key(places["zone_id"])).groupby(level=0).first()
+
+
+def _as_key(ids: pd.Series) -> pd.Series:
+    """A spreadsheet drops the zeros that lead a block's code."""
+    return ids.str.replace(r"^0+(\d+)$", r"\1", regex=True)
+
+
 def _field_name(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.lower()).strip("_")
 
 
-def _zones(account: Batch, raw: pd.DataFrame, table: Table) -> pd.DataFrame:
+def _zones(account: Batch, raw: pd.DataFrame, table: Table, places: pd.DataFrame | None) -> pd.DataFrame:
     layout = table.layout
     account.read = len(raw)
     counts = [field.name for field in COUNT_FIELDS if layout.has(field.name)]
@@ -150,10 +187,12 @@ def _zones(account: Batch, raw: pd.DataFrame, table: Table) -> pd.DataFrame:
     rules = [within(name, 0, None, f"negative {name}") for name in counts]
     if layout.has("zone_id"):
         rules.append(present("zone_id", "no zone_id"))
+    if places is not None:
+        found = places.reindex(_as_key(zones["zone_id"])).set_axis(zones.index)
+        fault = with_faults(zones["_fault"], {"no other file has its zone_id": found["zone_id"].isna()})
+        zones = zones.assign(**found, _fault=fault)
     zones = valid_places(account, raw, zones, rules)
 
-    if not numeric:
-        raise PricegroveError("no column holds numbers to add up, such as jobs or units")
     for name, unknown in zones[numeric].isna().sum().items():
         if unknown == len(zones):
             raise PricegroveError(f"the column {name} has no values; fill it or take it out")
@@ -161,7 +200,8 @@ def _zones(account: Batch, raw: pd.DataFrame, table: Table) -> pd.DataFrame:
             account.notes.append(f"{name} is unknown, not zero, in {unknown:,} rows")
     if "sqft_per_unit" in zones and "units" in zones and "residential_sqft" not in zones:
         zones["residential_sqft"] = zones["sqft_per_unit"] * zones["units"]
-    account.notes.append(f"columns for variables: {', '.join(zones.columns.drop(list(ZONE_FIELDS)))}")
+    if numeric:
+        account.notes.append(f"columns for variables: {', '.join(zones.columns.drop(list(ZONE_FIELDS)))}")
     return zones
 
 

@@ -1,6 +1,7 @@
-"""What each indicator is: its unit, plausible range and release calendar."""
+"""How a source describes an indicator: its unit, plausible range and release calendar."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,6 @@ CALENDARS = {
 
 
 class Indicator(NamedTuple):
-    source: str
     unit: str
     frequency: str
     lag_days: int
@@ -43,47 +43,12 @@ class Indicator(NamedTuple):
     has_ended: bool = False
 
 
-_TEMPERATURE = Indicator("noaa", "degrees F", "month", 7, -40, 115)
-_DEGREE_DAYS = Indicator("noaa", "degree days F", "month", 7, 0, 3500)
-_PALMER = Indicator("noaa", "index", "month", 7, -20, 20)
-_AREA_SHARE = Indicator("usdm", "percent of area", "week", 2, 0, 100)
-_GDP = Indicator("bea", "millions of chained dollars", "year", 120, 1e3, 2e7, is_index=True, is_steady=True)
-_NATIONAL_INDEX = Indicator("fred", "index", "month", 20, 1, 2000, is_index=True, is_steady=True)
-# The survey of 2017 came out in September 2024.
-_LAND = Indicator("ers", "thousands of acres", "year", 2450, 0, 4e5, every=5)
-
-CATALOG = {
-    "precip": Indicator("noaa", "inches", "month", 7, 0, 40),
-    **dict.fromkeys(["mean_temp", "max_temp", "min_temp"], _TEMPERATURE),
-    **dict.fromkeys(["hdd", "cdd"], _DEGREE_DAYS),
-    **dict.fromkeys(["pdsi", "phdi", "pmdi"], _PALMER),
-    "z_index": _PALMER._replace(high=30),
-    "swe": Indicator("snotel", "inches", "month", 5, 0, 120),
-    "snow_depth": Indicator("snotel", "inches", "month", 5, 0, 300),
-    **{f"drought_{level}": _AREA_SHARE for level in ("none", "d0", "d1", "d2", "d3", "d4")},
-    "per_capita_income": Indicator("bea", "dollars", "year", 120, 100, 1e6, is_steady=True),
-    "population": Indicator("bea", "persons", "year", 120, 5e4, 1e8, is_steady=True),
-    "population_growth": Indicator("bea", "percent a year", "year", 120, -25, 40),
-    "real_gdp": _GDP,
-    "real_gdp_sic": _GDP._replace(has_ended=True),
-    **dict.fromkeys(["cpi", "industrial_production", "construction_index"], _NATIONAL_INDEX),
-    "crop_production": Indicator("ers", "thousands of dollars", "year", 250, 0, 3e8),
-    "net_farm_income": Indicator("ers", "thousands of dollars", "year", 250, -2e7, 1e8),
-    **dict.fromkeys(["urban_land", "industrial_land", "cropland", "environmental_land", "grassland"], _LAND),
-    "precipitable_water": Indicator("reanalysis", "mm", "month", 10, 0, 80, has_ended=True),
-}
-
 _UNLISTED = {"low": -np.inf, "high": np.inf, "is_index": False, "is_steady": False, "every": 1}
 
 
-def has_ended(source: str) -> bool:
-    return {indicator.has_ended for indicator in CATALOG.values() if indicator.source == source} == {True}
-
-
-def describe(observations: pd.DataFrame, source: str) -> pd.DataFrame:
+def describe(observations: pd.DataFrame, source: str, indicators: Mapping[str, Indicator]) -> pd.DataFrame:
     """Complete a reader's rows with their series' properties. What the reader stated stands."""
-    listed = pd.DataFrame(CATALOG.values(), index=list(CATALOG))
-    listed = listed[listed["source"] == source].drop(columns="source")
+    listed = pd.DataFrame(indicators.values(), list(indicators), Indicator._fields)
     rows = observations.reset_index(drop=True)
     known = listed.reindex(rows["indicator"]).set_axis(rows.index)
     rows = rows.assign(

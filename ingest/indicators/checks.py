@@ -47,6 +47,19 @@ def refusals(rows: pd.DataFrame, today: date) -> pd.Series:
     return _validate(measures, rules)
 
 
+def apart_by_frequency(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Values never revise a series of another frequency. They get a name of their own, and hold the batch."""
+    differs = rows["stored_frequency"].notna()
+    reasons = [
+        f"{_named(pd.MultiIndex.from_frame(series[SERIES]).unique())} is stored by {stored}, but this file's "
+        f"frequency is by {given}, so a release would add it as {series['indicator'].iloc[0]}_by_{given}; "
+        f"if these are values of single {stored}s, import it with --set frequency={stored}"
+        for (stored, given), series in rows[differs].groupby(["stored_frequency", "frequency"])
+    ]
+    names = rows["indicator"].mask(differs, rows["indicator"] + "_by_" + rows["frequency"].astype("str"))
+    return rows.assign(indicator=names), reasons
+
+
 def reasons_to_hold(
     summary: pd.DataFrame,
     rows: pd.DataFrame,

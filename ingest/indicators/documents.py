@@ -13,11 +13,15 @@ import pandas as pd
 
 from common.errors import PricegroveError
 from ingest.files.cells import clean
+from ingest.files.failures import IS_UTF16, UTF16_MARKS
+from ingest.files.formats import OLD_WORKBOOK, SIGNATURE_BYTES, refuse_other_types
 from ingest.files.headers import Field
 from ingest.files.layout import MALFORMED, SURPLUS
-from ingest.files.limits import MEGABYTE, check_limit, open_bytes
+from ingest.files.limits import MEGABYTE, check_limit, decoded, open_bytes
 from ingest.files.table import Table, open_table
 from ingest.indicators.source import ReadContext
+
+PARSED_BYTES_PER_BYTE = 20
 
 
 def bundle(files: Mapping[str, bytes]) -> bytes:
@@ -50,7 +54,7 @@ def zip_names(path: Path) -> list[str] | None:
 
 
 def is_workbook(path: Path) -> bool:
-    return "xl/workbook.xml" in (zip_names(path) or ())
+    return opening(path).startswith(OLD_WORKBOOK) or "xl/workbook.xml" in (zip_names(path) or ())
 
 
 def members(
@@ -62,6 +66,11 @@ def members(
         yield path
     elif names is None:
         with open_bytes(path) as stream:
+            start = stream.read(SIGNATURE_BYTES)
+            refuse_other_types(start)
+            if start.startswith(UTF16_MARKS) and "16" not in reading.options.encoding:
+                raise PricegroveError(IS_UTF16)
+            stream.seek(0)
             yield _text_copy(stream, path.name, reading)
     else:
         chosen = choose(names)
@@ -77,11 +86,18 @@ def members(
 
 def _text_copy(stream: BinaryIO, name: str, reading: ReadContext) -> Path:
     # The agencies' encodings differ only in characters that no reader looks at.
-    text = io.TextIOWrapper(stream, reading.options.encoding, errors="replace", newline="")
-    copy = Path(mkdtemp(dir=reading.scratch), name.strip(".") or "file")
+    text = decoded(stream, reading.options.encoding, errors="replace")
+    copy = Path(mkdtemp(dir=reading.scratch), name.strip(".")[-60:] or "file")
     with copy.open("w", encoding="utf-8", newline="") as target:
         shutil.copyfileobj(text, target)
     return copy
+
+
+def read_whole(path: Path, reading: ReadContext) -> bytes:
+    """One of `members`, for a parser that keeps all of it."""
+    megabytes = PARSED_BYTES_PER_BYTE * path.stat().st_size / MEGABYTE
+    check_limit(megabytes, "MB in a file that is read whole", reading.limits, "max_in_memory_mb")
+    return path.read_bytes()
 
 
 def parse_json(data: bytes, shape: type, what: str) -> Any:

@@ -18,14 +18,14 @@ from ingest.indicators import store
 from ingest.indicators.catalog import OWN_SOURCE
 from ingest.indicators.documents import bundle, unbundle
 from ingest.indicators.loading import Load, load_payload
-from ingest.indicators.registry import SOURCES
+from ingest.indicators.registry import source_named
 from ingest.indicators.settings import IndicatorSettings
 from ingest.settings import FileLimits
 
 
 def groups_of_files(paths: Sequence[Path], source: str | None) -> list[list[Path]]:
     """The files of each batch."""
-    is_pooled = source is not None and SOURCES[source].pools_files
+    is_pooled = source is not None and source_named(source).pools_files
     return [list(paths)] if is_pooled else [[path] for path in paths]
 
 
@@ -38,7 +38,7 @@ def import_indicators(
     options: ReadOptions,
 ) -> BatchReport:
     """Load one of `groups_of_files`. Without a source it is an operator's own series."""
-    agency = None if source is None else SOURCES[source]
+    agency = None if source is None else source_named(source)
     origin = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     stated = options.model_dump(exclude_defaults=True)
     if agency:

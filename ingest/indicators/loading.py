@@ -21,14 +21,16 @@ from ingest.files.failures import decoding
 from ingest.files.limits import check_content, check_file
 from ingest.indicators import store
 from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES, describe
-from ingest.indicators.checks import reasons_to_hold, refusals
+from ingest.indicators.checks import apart_by_frequency, reasons_to_hold, refusals
 from ingest.indicators.comparison import Comparison
 from ingest.indicators.own import read_own
 from ingest.indicators.settings import IndicatorSettings
 from ingest.indicators.source import ReadContext, Source
 from ingest.settings import FileLimits
 
-OPTIONAL_COLUMNS = {"problem": "str", "cell": "str", "note": "str", "available_on": "datetime64[us]"}
+OPTIONAL_COLUMNS = dict.fromkeys(["problem", "cell", "note", "stored_frequency"], "str") | {
+    "available_on": "datetime64[us]"
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ def load_payload(load: Load, name: str, payload: Path | bytes, batch: Batch) -> 
     rows, typed = _read(load, name, payload, batch)
     if rows.empty and load.part is None:
         raise PricegroveError(f"no values for {', '.join(load.settings.states)}; see indicators.states")
+    rows, other_frequencies = apart_by_frequency(rows)
     rows["reason"] = refusals(rows, load.today)
     _quarantine(batch, rows[rows["reason"].notna()], typed)
     rows["has_refusals"] = rows["reason"].notna().groupby([rows[name] for name in SERIES]).transform("any")
@@ -66,7 +69,7 @@ def load_payload(load: Load, name: str, payload: Path | bytes, batch: Batch) -> 
     comparison = Comparison.of(accepted.drop_duplicates(KEY), stored)
     configured = stored.loc[stored["region"].isin(load.settings.states) & stored["value"].notna(), SERIES]
     known = configured.drop_duplicates().itertuples(index=False, name=None) if load.is_whole else ()
-    reasons = reasons_to_hold(
+    reasons = other_frequencies + reasons_to_hold(
         comparison.summary(),
         rows,
         {*load.required, *known},
@@ -152,7 +155,8 @@ def _read(
     rows = rows.astype(
         OPTIONAL_COLUMNS | dict.fromkeys(SERIES, "str") | {"period": "datetime64[us]", "value": float}
     )
-    rows = describe(rows[rows["value"].notna() | rows["problem"].notna()], batch.source)
+    listed = load.source.indicators if load.source else {}
+    rows = describe(rows[rows["value"].notna() | rows["problem"].notna()], batch.source, listed)
     if batch.source != OWN_SOURCE:  # an agency's figure for an unfinished period is a forecast or a part
         rows = rows[~(rows["period_end"] > pd.Timestamp(load.today))]
     return rows.astype({"unit": "str", "usual_unit": "str"}), typed

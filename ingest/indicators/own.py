@@ -1,62 +1,113 @@
-"""An operator's own series: a table of region, indicator, period and value."""
+"""An operator's own series: a row for each value, or a column for each period."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.file_profiles import FileProfile
 from common.us_states import CODE_OF_NAME
-from ingest.files.cells import map_distinct
+from ingest.files.cells import clean, map_distinct
 from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
-from ingest.files.table import open_table
-from ingest.indicators.catalog import CATALOG, INDEX_UNIT, KEY, SERIES, UNSTATED
-from ingest.indicators.periods import with_periods
+from ingest.files.profiles import shipped_profiles
+from ingest.files.table import Table, open_table
+from ingest.indicators import wide
+from ingest.indicators.catalog import INDEX_UNIT, KEY, SERIES, UNSTATED
+from ingest.indicators.periods import read_frequency, read_periods, with_periods
+from ingest.indicators.registry import built_in_indicators
 from ingest.indicators.source import ReadContext, is_positive
 from ingest.indicators.stations import combine_stations
 
+
+class SeriesProfile(FileProfile):
+    series_by_station: bool = False  # unless an option names the indicator
+    period_header: str | None = None  # a regular expression with the groups `period` and `series`
+
+
+PROFILES = shipped_profiles("ingest.indicators", SeriesProfile)
 FIELDS = [
-    Field("region", "text", "state, area, zone", required=True),
-    Field("indicator", "text", "series, variable, measure, name", required=True),
+    Field("region", "text", "state, area, zone, region name, country name, country", required=True),
+    Field("indicator", "text", "series, variable, measure, indicator name, series name, name", required=True),
     Field("period", "date", "date, observation_date, month, quarter, week", required=True, unless="year"),
     Field("year"),
     Field("value", "number", "amount, reading, index", required=True),
     Field("unit", "text", "units"),
+    Field("frequency"),
     Field("available_on", "date", "known_on, released_on, release_date, published_on"),
     Field("station", "text", "station_id, site_id"),
 ]
-QUARTER = re.compile(r"(?:(\d{4})\W?q([1-4])|q([1-4])\W?(\d{4}))", re.IGNORECASE)
 MISSING_VALUE_CODES = [-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999]
 
 
-def read_own(path: Path, reading: ReadContext) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The values, and the file's rows as typed. Both are indexed by row number."""
-    table = open_table(path, FIELDS, reading.options, reading.limits)
-    layout, raw = table.layout, table.read()
+def read_own(path: Path, reading: ReadContext) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The values, and the file's rows as typed if each is one value. Both are indexed by row number."""
+    table, periods = _open(path, reading)
+    if periods.empty:
+        raw = table.read()
+        return _values(raw, table.layout, reading), raw
+    long, layout = wide.as_long(table, periods)
+    rows = _values(long.set_axis(range(1, len(long) + 1)), layout, reading)
+    return rows.set_axis(long.index.insert(0, 0)[rows.index]), None  # row 0 is a combination of stations
+
+
+def _open(path: Path, reading: ReadContext) -> tuple[Table, pd.DataFrame]:
+    """The table, and its columns of periods if it has no column that dates its rows."""
+    options, limits = reading.options, reading.limits
+    optional = [replace(field, required=False) for field in FIELDS]
+    table = open_table(path, optional, options.model_copy(update={"decimal": "."}), limits, PROFILES)
+    profile = PROFILES.get(table.layout.profile or "")
+    periods = pd.DataFrame()
+    if not table.layout.has("period") and "value" not in options.columns:
+        periods = wide.period_columns(table, profile.period_header if profile else None)
+    if periods.empty:
+        return open_table(path, FIELDS, options, limits, PROFILES), periods
+    needed = ["region"] if periods["series"].all() else SERIES
+    fields = [replace(field, required=field.name in needed) for field in FIELDS if field.name != "value"]
+    table = open_table(path, fields, options, limits, PROFILES)
+    decimal = options.decimal or table.decimal_mark({header: header for header in periods.index})
+    if periods["series"].nunique() == 1 and table.layout.has("indicator"):
+        periods = periods.assign(series="")
+    return replace(table, layout=table.layout.model_copy(update={"decimal": decimal})), periods
+
+
+def _values(raw: pd.DataFrame, layout: Layout, reading: ReadContext) -> pd.DataFrame:
     text = {field.name: layout.text(raw, field.name) for field in FIELDS}
+    is_by_station = layout.has("station")
+    if wide.SERIES_SUFFIX in raw:
+        text["indicator"] = _joined(text["indicator"], raw[wide.SERIES_SUFFIX])
+    elif layout.profile and PROFILES[layout.profile].series_by_station and "indicator" in layout.columns:
+        text["indicator"], is_by_station = _joined(text["indicator"], text["station"]), False
     written = _period_cells(text["period"], text["year"])
-    dates = _dates(layout, written)
+    dates = read_periods(layout, written)
     rows = pd.DataFrame(
         {
             "indicator": map_distinct(text["indicator"], _name).astype("str"),
             "region": text["region"].str.upper().replace(CODE_OF_NAME | {"UNITED STATES": "US", "USA": "US"}),
             "period": dates["first_day"],
             "precision": dates["precision"],
+            "frequency": map_distinct(text["frequency"].where(dates["first_day"].notna()), read_frequency),
             "value": layout.numbers(text["value"]),
+            "cell": text["value"],
             "unit": text["unit"],
             "available_on": layout.dates(text["available_on"])["last_day"],
         }
     )
     cells = text | {"period": written}
     problem = faults(raw, [(name, cells[name], rows[name]) for name in ("period", "value", "available_on")])
-    for name in (*KEY, "value", *(["station"] if layout.has("station") else [])):
+    for name in (*KEY, "value", *(["station"] if is_by_station else [])):
         problem = problem.mask(problem.isna() & cells[name].isna(), f"no {name}")
     problem = problem.mask(rows["value"].isin(MISSING_VALUE_CODES), "the value is a code for missing")
     rows = _with_units(
         with_periods(rows.assign(problem=problem), reading.stored_series), reading.stored_series
     )
-    return (_combined(rows, text["station"]) if layout.has("station") else rows), raw
+    return _combined(rows, text["station"]) if is_by_station and problem.isna().any() else rows
+
+
+def _joined(names: pd.Series, suffixes: pd.Series) -> pd.Series:
+    return clean(names.fillna("") + " " + suffixes.fillna("").astype("str"))
 
 
 def _name(cell: str) -> str:
@@ -69,17 +120,6 @@ def _period_cells(periods: pd.Series, years: pd.Series) -> pd.Series:
     return periods.mask(lacks_year, periods + "/" + years).fillna(years if periods.isna().all() else periods)
 
 
-def _dates(layout: Layout, cells: pd.Series) -> pd.DataFrame:
-    def first_month(match: re.Match[str]) -> str:
-        return f"{match[1] or match[4]}-{3 * int(match[2] or match[3]) - 2}"
-
-    months = {
-        cell: first_month(match) for cell in cells.dropna().unique() if (match := QUARTER.fullmatch(cell))
-    }
-    dates = layout.dates(cells.replace(months) if months else cells)
-    return dates.assign(precision=dates["precision"].mask(cells.isin(months), "quarter"))
-
-
 def _with_units(rows: pd.DataFrame, stored_series: pd.DataFrame) -> pd.DataFrame:
     units = rows.groupby(SERIES)["unit"]
     spellings = rows.assign(unit=rows["unit"].str.lower()).groupby(SERIES)["unit"].nunique()
@@ -87,7 +127,7 @@ def _with_units(rows: pd.DataFrame, stored_series: pd.DataFrame) -> pd.DataFrame
         raise PricegroveError(f"{' in '.join(spellings.idxmax())} has more than one unit")
     stored = rows[SERIES].join(stored_series["unit"], on=SERIES)["unit"]
     unit = units.transform("first").fillna(stored).fillna(UNSTATED).astype("str")
-    index_names = [name for name, indicator in CATALOG.items() if indicator.is_index]
+    index_names = [name for name, indicator in built_in_indicators().items() if indicator.is_index]
     is_index = rows["indicator"].isin(index_names) | rows["indicator"].str.contains("(?:^|_)cpi(?:_|$)")
     said_to_be = (unit + " " + rows["indicator"]).str.contains(INDEX_UNIT)
     return rows.assign(unit=unit, is_index=is_index | (said_to_be & is_positive(rows, stored_series)))
@@ -96,9 +136,12 @@ def _with_units(rows: pd.DataFrame, stored_series: pd.DataFrame) -> pd.DataFrame
 def _combined(rows: pd.DataFrame, stations: pd.Series) -> pd.DataFrame:
     readings = rows[rows["problem"].isna()].assign(station=stations)
     if (readings["value"] < 0).any():
+        if readings.groupby(SERIES)["station"].nunique().max() == 1:
+            return rows
         raise PricegroveError("only amounts, such as snow or rain, can be combined over stations")
     described = readings.groupby(KEY).agg(
-        {"unit": "first", "frequency": "first", "is_index": "first", "available_on": "max"}
+        dict.fromkeys(["unit", "frequency", "stored_frequency", "is_index"], "first")
+        | {"available_on": "max"}
     )
     combined = combine_stations(readings).join(described, on=KEY)
     return pd.concat([combined.set_axis([0] * len(combined)), rows[rows["problem"].notna()]])

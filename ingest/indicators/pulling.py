@@ -19,12 +19,10 @@ from ingest.files.dates import today as current_day
 from ingest.http import HttpClient
 from ingest.http_settings import HttpSettings
 from ingest.indicators import store
-from ingest.indicators.catalog import has_ended
 from ingest.indicators.loading import Load, load_payload
-from ingest.indicators.registry import SOURCES
+from ingest.indicators.registry import source_named
 from ingest.indicators.settings import IndicatorSettings
 from ingest.indicators.source import AgencyServer, Part, Source
-from ingest.indicators.sources.fred import KEY_VARIABLE
 from ingest.settings import FileLimits
 
 log = logging.getLogger(__name__)
@@ -59,7 +57,7 @@ def pull_source(
     today: date | None = None,
 ) -> Pull:
     """Faults are returned and recorded, not raised, so that one part or source never stops another."""
-    source, pull = SOURCES[name], Pull(name)
+    source, pull = source_named(name), Pull(name)
     with exclusive(engine, f"pull {name}"), _client(source, http) as client:
         fetches = _last_fetches(engine, name)
         by_request = {fetch.request: fetch.validators for fetch in fetches.values()}
@@ -92,7 +90,7 @@ def pull_source(
 
 def check_source(name: str, settings: IndicatorSettings, http: HttpSettings) -> tuple[bool, str]:
     """Whether the source answers a small request sensibly, and what it gave. Nothing is stored."""
-    source = SOURCES[name]
+    source = source_named(name)
     brief = {"retries": 0, "timeout_seconds": CHECK_SECONDS, "deadline_seconds": CHECK_SECONDS}
     with _client(source, http.model_copy(update=brief)) as client:
         site = AgencyServer(
@@ -178,7 +176,7 @@ def _record(connection: Connection, pull: Pull, parts: list[Part] | None) -> Non
            set pulled = true, last_attempt_at = now(), last_error = excluded.last_error,
                last_success_at = coalesce(excluded.last_success_at, s.last_success_at)""",
         source=pull.source,
-        ended=has_ended(pull.source),
+        ended=source_named(pull.source).has_ended,
         ok=not pull.faults,
         error="\n".join(pull.faults) or None,
     )
@@ -194,7 +192,8 @@ def _record(connection: Connection, pull: Pull, parts: list[Part] | None) -> Non
 
 
 def _client(source: Source, http: HttpSettings) -> HttpClient:
-    return HttpClient(http, secrets=[os.environ.get(KEY_VARIABLE)], retry_statuses=source.retry_statuses)
+    key = os.environ.get(source.key_variable) if source.key_variable else None
+    return HttpClient(http, secrets=[key], retry_statuses=source.retry_statuses)
 
 
 def _base(source: Source, settings: IndicatorSettings) -> str:

@@ -1,5 +1,18 @@
-"""The sources, by name."""
+"""The sources. Each is the module of that name in `sources`, imported when it is first needed."""
 
-from ingest.indicators.sources import bea, ers, fred, noaa, reanalysis, snotel, usdm
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-SOURCES = {module.SOURCE.name: module.SOURCE for module in (noaa, snotel, usdm, bea, fred, ers, reanalysis)}
+if TYPE_CHECKING:
+    from ingest.indicators.catalog import Indicator
+    from ingest.indicators.source import Source
+
+SOURCE_NAMES = ("noaa", "snotel", "usdm", "bea", "fred", "ers", "reanalysis")
+
+
+def source_named(name: str) -> "Source":
+    return import_module(f"ingest.indicators.sources.{name}").SOURCE
+
+
+def built_in_indicators() -> dict[str, "Indicator"]:
+    return {name: one for source in SOURCE_NAMES for name, one in source_named(source).indicators.items()}

@@ -1,16 +1,23 @@
 """Settings of the indicator sources."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from common.errors import PricegroveError
 from common.settings import Section
 from common.us_states import PAPER_STATES, STATES
+from ingest.indicators.registry import SOURCE_NAMES
 
-SourceName = Literal["noaa", "snotel", "usdm", "bea", "fred", "ers", "reanalysis"]
-SOURCE_NAMES: tuple[SourceName, ...] = get_args(SourceName)
 
+def _known_source(name: str) -> str:
+    if name not in SOURCE_NAMES:
+        raise ValueError(f"there is no source {name!r}; the sources are {', '.join(SOURCE_NAMES)}")
+    return name
+
+
+SourceName = Annotated[str, AfterValidator(_known_source)]
+AddressName = Annotated[str, AfterValidator(lambda name: name if name == "fred_api" else _known_source(name))]
 Address = Annotated[str, Field(pattern=r"^https?://[^\s?#@]+$")]
 Code = Annotated[str, BeforeValidator(lambda code: str(code).strip().upper())]
 
@@ -33,7 +40,7 @@ class IndicatorSettings(Section):
     states: tuple[Code, ...] = Field(default=PAPER_STATES, min_length=1)
     sources: tuple[SourceName, ...] = SOURCE_NAMES
     fred_series: tuple[FredSeries, ...] = ()
-    addresses: dict[SourceName | Literal["fred_api"], Address] = Field(default_factory=dict)
+    addresses: dict[AddressName, Address] = Field(default_factory=dict)
 
     @field_validator("states")
     @classmethod

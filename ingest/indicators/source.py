@@ -10,7 +10,7 @@ import pandas as pd
 
 from common.read_options import ReadOptions
 from ingest.http import TRANSIENT_STATUSES, HttpClient
-from ingest.indicators.catalog import SERIES
+from ingest.indicators.catalog import SERIES, Indicator
 from ingest.indicators.settings import IndicatorSettings
 from ingest.settings import FileLimits
 
@@ -65,11 +65,12 @@ class Source:
     """`read` gives a row for each value, indexed by line: indicator, region, period and value.
 
     A missing value is NaN. Further columns are optional: `problem` and `cell` (why a value is unreadable,
-    and its text), `note`, `available_on`, and any property of the catalog.
+    and its text), `note`, `available_on`, and any property of an `Indicator`.
     """
 
     name: str
     address: str
+    indicators: Mapping[str, Indicator]
     parts: Callable[[AgencyServer], list[Part]]
     read: Callable[[Path, ReadContext], pd.DataFrame]
     check: Callable[[AgencyServer], str]
@@ -77,6 +78,11 @@ class Source:
     pools_files: bool = False  # a value depends on several files, so each import adds to the last payload
     has_gaps: bool = False
     retry_statuses: Collection[int] = TRANSIENT_STATUSES
+    key_variable: str | None = None  # of the environment; its value is kept out of logs and the archive
+
+    @property
+    def has_ended(self) -> bool:
+        return all(indicator.has_ended for indicator in self.indicators.values())
 
 
 def is_positive(rows: pd.DataFrame, stored_series: pd.DataFrame) -> pd.Series:

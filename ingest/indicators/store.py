@@ -6,7 +6,8 @@ from sqlalchemy import Connection, Engine
 from db.archive import load_bytes
 from db.engine import execute
 from db.frames import copy_frame, read_frame
-from ingest.indicators.catalog import SERIES, has_ended
+from ingest.indicators.catalog import OWN_SOURCE, SERIES
+from ingest.indicators.registry import source_named
 
 KIND = "indicators"
 PROPERTIES = ["frequency", "is_index", "max_age_days", "due_after_days"]
@@ -82,7 +83,7 @@ def record_success(connection: Connection, source: str) -> None:
            values (:source, :discontinued, now())
            on conflict (source) do update set last_success_at = now()""",
         source=source,
-        discontinued=has_ended(source),
+        discontinued=source != OWN_SOURCE and source_named(source).has_ended,
     )
 
 

@@ -23,7 +23,7 @@ def network(kind: Literal["walk", "drive"], nodes: Path, edges: Path, options: "
     """Load a street network, in place of the last one of its kind.
 
     NODES has node_id, lat and lon. EDGES has from_id, to_id, length_m and optionally oneway. Walk edges go
-    both ways; drive edges go as listed, and both ways where oneway is no.
+    both ways. Drive edges follow oneway (yes, no, -1 or blank; or F, T, B), and without it go as listed.
     """
     from pricegrove.workspace import session
 

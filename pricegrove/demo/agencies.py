@@ -10,10 +10,10 @@ from werkzeug import Request, Response
 
 from common.us_states import STATES
 from ingest.indicators.documents import bundle
-from ingest.indicators.settings import SOURCE_NAMES
 from ingest.indicators.sources import bea, ers, fred, noaa, reanalysis, snotel, usdm
 from pricegrove.demo import agency_files as write
 
+STAND_INS = tuple(module.SOURCE.name for module in (noaa, snotel, usdm, bea, fred, ers, reanalysis))
 FARM_FILE = "/media/1/farm-income-release.zip"
 LAND_FILE = "/media/2/all-data-in-csv-comma-separated-values-format.csv"
 STATION_FACTORS = (0.5, 1.0, 1.5)
@@ -134,8 +134,8 @@ def _stations_around(rows: pd.DataFrame) -> pd.DataFrame:
 
 def stand_in_settings(url: str) -> dict[str, Any]:
     """The `[indicators]` table that sends every source to the stand-in at `url`."""
-    return {"addresses": dict.fromkeys(SOURCE_NAMES, url)}
+    return {"addresses": dict.fromkeys(STAND_INS, url)}
 
 
 def stand_in_toml(url: str) -> str:
-    return "[indicators.addresses]\n" + "".join(f'{name} = "{url}"\n' for name in SOURCE_NAMES)
+    return "[indicators.addresses]\n" + "".join(f'{name} = "{url}"\n' for name in STAND_INS)

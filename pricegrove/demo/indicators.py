@@ -12,8 +12,10 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from common.us_states import PAPER_STATES
-from ingest.indicators.catalog import CATALOG, describe
+from ingest.indicators.catalog import describe
+from ingest.indicators.registry import SOURCE_NAMES, built_in_indicators, source_named
 
+SOURCE_OF = {name: source for source in SOURCE_NAMES for name in source_named(source).indicators}
 FIRST_ECONOMIC_YEAR = 1977
 YEARS_BEFORE_FIRST_TRADE = 2
 DROUGHT_MAP_YEARS = 3
@@ -67,8 +69,13 @@ def simulate_indicators(seed: int = 0, years: int = 23, end: date | None = None)
     by_source: dict[str, list[pd.DataFrame]] = {}
     for region, name, values in drawn:
         columns = {"indicator": name, "region": region, "period": values.index, "value": values.to_numpy()}
-        by_source.setdefault(CATALOG[name].source, []).append(pd.DataFrame(columns))
-    rows = pd.concat([describe(pd.concat(frames), source) for source, frames in by_source.items()])
+        by_source.setdefault(SOURCE_OF[name], []).append(pd.DataFrame(columns))
+    rows = pd.concat(
+        [
+            describe(pd.concat(frames), name, source_named(name).indicators)
+            for name, frames in by_source.items()
+        ]
+    )
     rows = rows.rename(columns={"released_on": "available_on"}).dropna(subset="value")
     kept = ["source", "indicator", "region", "frequency", "is_index", "max_age_days", "period", "value"]
     return rows.loc[rows["available_on"] <= last_day, [*kept, "available_on"]].reset_index(drop=True)
@@ -87,10 +94,10 @@ def _climate(
     yield "pdsi", pd.Series(2.5 * _wander(random, len(months), 0.9), months).round(2)
     for name, (mean, swing, noise, decimals) in CLIMATE.items():
         values = pd.Series(mean + swing * summer + noise * _wander(random, len(months), 0.3), months)
-        values = values.clip(lower=CATALOG[name].low).round(decimals)
+        values = values.clip(lower=built_in_indicators()[name].low).round(decimals)
         if name == "precipitable_water":
             yield name, values.loc[:REANALYSIS_END]
-        elif CATALOG[name].source != "snotel" or state != STATE_WITHOUT_SNOW:
+        elif SOURCE_OF[name] != "snotel" or state != STATE_WITHOUT_SNOW:
             yield name, values
     weeks = pd.date_range(end=last_day, periods=52 * DROUGHT_MAP_YEARS, freq="W-TUE")
     dryness = pd.Series(_wander(random, len(weeks), 0.95), weeks)

@@ -76,7 +76,7 @@ def test_the_inbox_sorts_its_files_and_keeps_an_incident_while_one_has_failed(ru
     incidents = "select count(*) from core.incidents where key like 'inbox files%' and closed_at is null"
 
     with run_flows(Settings(offline=True, inbox=inbox)):
-        with pytest.raises(PricegroveError, match=r"bad\.csv: no row is usable \(commonest reason: no rent"):
+        with pytest.raises(PricegroveError, match=r"bad\.csv: no row is usable \(most often: no rent"):
             import_inbox()
         write_csv(folder / "good.csv", [listing(4)])
         (folder / "page.html").write_text(PAGE)

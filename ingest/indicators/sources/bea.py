@@ -9,11 +9,19 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.us_states import CODE_OF_FIPS
 from ingest.files.headers import Field
-from ingest.indicators.catalog import CATALOG, year_starts
+from ingest.indicators.catalog import Indicator, year_starts
 from ingest.indicators.documents import glimpse, members, open_agency_table, read_values, value_columns
 from ingest.indicators.source import AgencyServer, Part, ReadContext, Source, observations
 
 FOLDER = "/regional/zip/"
+GDP = Indicator("millions of chained dollars", "year", 120, 1e3, 2e7, is_index=True, is_steady=True)
+INDICATORS = {
+    "per_capita_income": Indicator("dollars", "year", 120, 100, 1e6, is_steady=True),
+    "population": Indicator("persons", "year", 120, 5e4, 1e8, is_steady=True),
+    "population_growth": Indicator("percent a year", "year", 120, -25, 40),
+    "real_gdp": GDP,
+    "real_gdp_sic": GDP._replace(has_ended=True),
+}
 ZIPS = {
     "SAINC.zip": ["per_capita_income", "population"],
     "SAGDP.zip": ["real_gdp"],
@@ -92,7 +100,7 @@ def _rows(by_year: pd.DataFrame, indicator: str) -> pd.DataFrame:
 
 
 def _population_growth(rows: pd.DataFrame) -> list[pd.DataFrame]:
-    limits = CATALOG["population"]
+    limits = INDICATORS["population"]
     population = _by_year(rows[rows["value"].between(limits.low, limits.high)], "population")
     if population.empty:
         return []
@@ -120,4 +128,4 @@ def _spliced_gdp(rows: pd.DataFrame, reading: ReadContext) -> list[pd.DataFrame]
     return spliced
 
 
-SOURCE = Source("bea", "https://apps.bea.gov", parts, read, check)
+SOURCE = Source("bea", "https://apps.bea.gov", INDICATORS, parts, read, check)

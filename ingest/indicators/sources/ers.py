@@ -14,7 +14,7 @@ from ingest.files.formats import grids
 from ingest.files.grid import Grid
 from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
-from ingest.indicators.catalog import CATALOG, year_starts
+from ingest.indicators.catalog import Indicator, year_starts
 from ingest.indicators.documents import is_workbook, members, open_agency_table, read_values
 from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source, observations
 
@@ -32,12 +32,19 @@ LAND_LABELS = {
     "grassland": "Grassland pasture and range",
 }
 WORKBOOK_LABELS = {"crop_production": "Value of crop production"}  # where they differ from the CSV's
+# The survey of 2017 came out in September 2024.
+LAND = Indicator("thousands of acres", "year", 2450, 0, 4e5, every=5)
+INDICATORS = {
+    "crop_production": Indicator("thousands of dollars", "year", 250, 0, 3e8),
+    "net_farm_income": Indicator("thousands of dollars", "year", 250, -2e7, 1e8),
+    **dict.fromkeys(LAND_LABELS, LAND),
+}
 INDICATOR_OF_LABEL = {
     keyword(label): name
     for labels in (FARM_LABELS, LAND_LABELS, WORKBOOK_LABELS)
     for name, label in labels.items()
 }
-UNITS = {"1000": CATALOG["crop_production"].unit, "1000acres": CATALOG["cropland"].unit}
+UNITS = {"1000": INDICATORS["crop_production"].unit, "1000acres": INDICATORS["cropland"].unit}
 CHUNK_ROWS = 20_000
 FIELDS = [
     Field("place", "text", "Region or State, State", required=True),
@@ -155,4 +162,4 @@ def _read_sheet(grid: Grid, state: str) -> pd.DataFrame:
     )
 
 
-SOURCE = Source("ers", "https://www.ers.usda.gov", parts, read, check)
+SOURCE = Source("ers", "https://www.ers.usda.gov", INDICATORS, parts, read, check)

@@ -15,7 +15,7 @@ from common.errors import PricegroveError
 from common.us_states import STATES
 from ingest.files.headers import Field
 from ingest.http import HttpError, HttpTimeout
-from ingest.indicators.catalog import CATALOG, INDEX_UNIT, UNSTATED
+from ingest.indicators.catalog import INDEX_UNIT, UNSTATED, Indicator
 from ingest.indicators.documents import (
     bundle,
     glimpse,
@@ -24,9 +24,10 @@ from ingest.indicators.documents import (
     opening,
     parse_json,
     read_values,
+    read_whole,
     value_columns,
 )
-from ingest.indicators.periods import with_periods
+from ingest.indicators.periods import read_frequency, with_periods
 from ingest.indicators.settings import FredSeries, IndicatorSettings
 from ingest.indicators.source import (
     AgencyServer,
@@ -46,6 +47,8 @@ BUILT_IN = [
     FredSeries(id="INDPRO", name="industrial_production"),
     FredSeries(id="IPB54100S", name="construction_index"),
 ]
+NATIONAL_INDEX = Indicator("index", "month", 20, 1, 2000, is_index=True, is_steady=True)
+INDICATORS = {str(series.name): NATIONAL_INDEX for series in BUILT_IN}
 FIELDS = [Field("period", "date", "observation_date, date", required=True)]
 
 
@@ -134,7 +137,7 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     files = list(members(path, reading, lambda names: [n for n in names if n.endswith((".csv", ".json"))]))
     if not opening(files[0]).startswith(b"{"):
         return pd.concat(_read_csv(file, reading, None) for file in files)
-    replies = [parse_json(file.read_bytes(), dict, "observations") for file in files]
+    replies = [parse_json(read_whole(file, reading), dict, "observations") for file in files]
     return _read_csv(files[0], reading, _replace_with_csv(files[0], replies))
 
 
@@ -159,6 +162,7 @@ def _read_csv(path: Path, reading: ReadContext, unit: str | None) -> pd.DataFram
     raw = table.read()
     dates = table.layout.dates(table.layout.text(raw, "period"))
     listed = {series.id: series for series in [*map(_completed, BUILT_IN), *listed_series(reading.settings)]}
+    frequency = reading.options.constants.get("frequency")
     frames = []
     for header in headers:
         named = header if header.lower() != "value" else path.name.partition(".")[0]
@@ -172,9 +176,10 @@ def _read_csv(path: Path, reading: ReadContext, unit: str | None) -> pd.DataFram
             region=series.region,
             period=dates["first_day"],
             precision=dates["precision"],
+            frequency=frequency and read_frequency(frequency),
             lag_days=series.lag_days,
         )
-        if series.name not in CATALOG or CATALOG[series.name].source != "fred":
+        if series.name not in INDICATORS:
             stated = series.unit or unit
             # The keyless file has no unit, and a ratio is right for whatever is positive throughout.
             likely_index = (
@@ -187,4 +192,13 @@ def _read_csv(path: Path, reading: ReadContext, unit: str | None) -> pd.DataFram
     return pd.concat(frames)
 
 
-SOURCE = Source("fred", "https://fred.stlouisfed.org", parts, read, check, files_are_whole=False)
+SOURCE = Source(
+    "fred",
+    "https://fred.stlouisfed.org",
+    INDICATORS,
+    parts,
+    read,
+    check,
+    files_are_whole=False,
+    key_variable=KEY_VARIABLE,
+)

@@ -10,11 +10,20 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.us_states import STATES
 from ingest.http import HttpError
-from ingest.indicators.catalog import month_starts
-from ingest.indicators.documents import glimpse, members, opening
+from ingest.indicators.catalog import Indicator, month_starts
+from ingest.indicators.documents import glimpse, members, opening, read_whole
 from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source
 
 DIRECTORIES = ("/monitoring-content/data/us/climdiv/monthly/current/", "/pub/data/cirs/climdiv/")
+TEMPERATURE = Indicator("degrees F", "month", 7, -40, 115)
+PALMER = Indicator("index", "month", 7, -20, 20)
+INDICATORS = {
+    "precip": Indicator("inches", "month", 7, 0, 40),
+    **dict.fromkeys(["mean_temp", "max_temp", "min_temp"], TEMPERATURE),
+    **dict.fromkeys(["hdd", "cdd"], Indicator("degree days F", "month", 7, 0, 3500)),
+    **dict.fromkeys(["pdsi", "phdi", "pmdi"], PALMER),
+    "z_index": PALMER._replace(high=30),
+}
 # indicator: name in the file's name, element code, missing value
 ELEMENTS = {
     "precip": ("pcpn", "01", -9.99),
@@ -100,7 +109,7 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
 
 
 def _read_file(path: Path, reading: ReadContext) -> pd.DataFrame:
-    lines = pd.Series(path.read_text(encoding="utf-8").splitlines(), dtype="str").str.rstrip()
+    lines = pd.Series(read_whole(path, reading).decode().splitlines(), dtype="str").str.rstrip()
     lines.index += 1
     lines = lines[lines.str.match(r"\d{3}0\d\d(1[89]|2\d)\d\d(\D|$)")]
     indicators = lines.str[4:6].map({code: name for name, (_, code, _) in ELEMENTS.items()})
@@ -131,4 +140,4 @@ def _read_file(path: Path, reading: ReadContext) -> pd.DataFrame:
     return rows.assign(indicator=indicators.loc[rows.index], region=regions.loc[rows.index])
 
 
-SOURCE = Source("noaa", "https://www.ncei.noaa.gov", parts, read, check)
+SOURCE = Source("noaa", "https://www.ncei.noaa.gov", INDICATORS, parts, read, check)

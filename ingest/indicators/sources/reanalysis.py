@@ -9,12 +9,13 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.us_states import CENTRES
 from ingest.files.cells import keyword
-from ingest.files.limits import open_bytes
-from ingest.indicators.catalog import month_starts
+from ingest.files.limits import MEGABYTE, check_content, check_limit, open_bytes
+from ingest.indicators.catalog import Indicator, month_starts
 from ingest.indicators.documents import glimpse, opening
 from ingest.indicators.source import AgencyServer, Part, ReadContext, Source
 
 FILE = "/Datasets/ncep.reanalysis.derived/surface/pr_wtr.eatm.mon.mean.nc"
+INDICATORS = {"precipitable_water": Indicator("mm", "month", 10, 0, 80, has_ended=True)}
 SIGNATURES = (b"CDF", b"\x89HDF")
 MILLIMETRES = ("kgm2", "mm")
 
@@ -40,12 +41,15 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     from scipy.interpolate import RegularGridInterpolator
 
     _require_netcdf(opening(path))
+    check_content(path, reading.limits, "max_in_memory_mb")
     centres = np.array([(CENTRES[code][0], CENTRES[code][1] % 360) for code in reading.settings.states])
     try:
         with open_bytes(path) as stream, Dataset(path.name, memory=stream.read()) as file:
             water, time = file["pr_wtr"], file["time"]
             if water.dimensions != ("time", "lat", "lon") or keyword(water.units) not in MILLIMETRES:
                 raise PricegroveError(f"pr_wtr is in {water.units} by {water.dimensions}, not as expected")
+            megabytes = 8 * max(water.size, time.size, file["lat"].size, file["lon"].size) / MEGABYTE
+            check_limit(megabytes, "MB in a file that is read whole", reading.limits, "max_in_memory_mb")
             days = pd.DataFrame(day.timetuple()[:2] for day in np.asarray(num2date(time[:], time.units)))
             lats, lons = np.asarray(file["lat"][:], float), np.asarray(file["lon"][:], float) % 360
             rows, columns = _around(lats, centres[:, 0]), _around(lons, centres[:, 1])
@@ -71,4 +75,4 @@ def _around(axis: np.ndarray, points: np.ndarray) -> np.ndarray:
     return (axis >= points.min() - step) & (axis <= points.max() + step)
 
 
-SOURCE = Source("reanalysis", "https://downloads.psl.noaa.gov", parts, read, check)
+SOURCE = Source("reanalysis", "https://downloads.psl.noaa.gov", INDICATORS, parts, read, check)

@@ -13,12 +13,16 @@ import pandas as pd
 
 from common.errors import PricegroveError
 from ingest.http import TRANSIENT_STATUSES
-from ingest.indicators.catalog import CATALOG
-from ingest.indicators.documents import bundle, members, parse_json, unbundle
+from ingest.indicators.catalog import Indicator
+from ingest.indicators.documents import bundle, members, parse_json, read_whole, unbundle
 from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source
 from ingest.indicators.stations import combine_stations
 
 SERVICE = "/awdbRestApi/services/v1"
+INDICATORS = {
+    "swe": Indicator("inches", "month", 5, 0, 120),
+    "snow_depth": Indicator("inches", "month", 5, 0, 300),
+}
 INDICATOR_OF_ELEMENT = {"WTEQ": "swe", "SNWD": "snow_depth"}
 STATES_WITH_STATIONS = {"AK", "AZ", "CA", "CO", "ID", "MT", "NM", "NV", "OR", "SD", "UT", "WA", "WY"}
 STATIONS_PER_REQUEST = 10
@@ -88,10 +92,10 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     """Daily readings are averaged by month. Of two files with one station and month, the later stands."""
     series: dict[tuple[str, str, str], dict[int, float]] = {}
     for member in members(path, reading):
-        stations = parse_json(member.read_bytes(), list, "SNOTEL station data")
+        stations = parse_json(read_whole(member, reading), list, "SNOTEL station data")
         try:
             for key, entries in _series(stations, reading.settings.states):
-                series.setdefault(key, {}).update(_by_month(entries, CATALOG[key[0]].high))
+                series.setdefault(key, {}).update(_by_month(entries, INDICATORS[key[0]].high))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise PricegroveError(f"this is not a reply of the service's /data method ({error!r})") from None
     if not any(series.values()):
@@ -135,6 +139,7 @@ def _by_month(entries: list[Any], state_limit: float) -> dict[int, float]:
 SOURCE = Source(
     "snotel",
     "https://wcc.sc.egov.usda.gov",
+    INDICATORS,
     parts,
     read,
     check,

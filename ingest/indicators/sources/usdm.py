@@ -11,13 +11,12 @@ from common.errors import PricegroveError
 from common.us_states import STATES
 from ingest.files.headers import Field
 from ingest.files.table import naming
+from ingest.indicators.catalog import Indicator
 from ingest.indicators.documents import (
     bundle,
     glimpse,
     members,
     open_agency_table,
-    opening,
-    parse_json,
     read_values,
 )
 from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source, observations
@@ -25,6 +24,7 @@ from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, 
 METHOD = "/api/StateStatistics/GetDroughtSeverityStatisticsByAreaPercent"
 FIRST_DAY = date(2000, 1, 1)
 CLASSES = ["none", "d0", "d1", "d2", "d3", "d4"]
+INDICATORS = {f"drought_{name}": Indicator("percent of area", "week", 2, 0, 100) for name in CLASSES}
 FIELDS = [
     Field("period", "date", "MapDate, ReleaseDate, ValidStart, Week", required=True),
     Field("region", "text", "StateAbbreviation, State", required=True),
@@ -74,8 +74,6 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
 
 
 def _read_file(path: Path, reading: ReadContext) -> pd.DataFrame:
-    if opening(path).startswith(b"["):
-        pd.DataFrame(parse_json(path.read_bytes(), list, "weekly maps")).to_csv(path, index=False)
     table = open_agency_table(path, FIELDS, reading)
     layout, raw = table.layout, table.read()
     if layout.has("county"):
@@ -104,4 +102,6 @@ def _cumulative(shares: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     ) <= ROUNDING
 
 
-SOURCE = Source("usdm", "https://usdmdataservices.unl.edu", parts, read, check, files_are_whole=False)
+SOURCE = Source(
+    "usdm", "https://usdmdataservices.unl.edu", INDICATORS, parts, read, check, files_are_whole=False
+)

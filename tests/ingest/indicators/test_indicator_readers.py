@@ -15,7 +15,7 @@ from common.errors import PricegroveError
 from common.read_options import ReadOptions
 from ingest.indicators.documents import bundle
 from ingest.indicators.own import read_own
-from ingest.indicators.registry import SOURCES
+from ingest.indicators.registry import source_named
 from ingest.indicators.settings import IndicatorSettings
 from ingest.indicators.source import ReadContext
 from ingest.indicators.sources import noaa
@@ -34,7 +34,7 @@ def read(source, content, name="sample.csv"):
         path = Path(folder, name)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         reading = ReadContext(IndicatorSettings(), FileLimits(), ReadOptions(), Path(folder), NO_SERIES, None)
-        rows = SOURCES[source].read(path, reading) if source else read_own(path, reading)[0]
+        rows = source_named(source).read(path, reading) if source else read_own(path, reading)[0]
     rows = rows.assign(problem=rows.get("problem"), period=rows["period"].dt.strftime("%Y-%m-%d"))
     return rows[rows["value"].notna() | rows["problem"].notna()]
 

@@ -182,7 +182,6 @@ def test_a_period_added_after_a_rebasing_never_stands_beside_the_old_base(load, 
 
 def test_a_month_cannot_replace_the_value_of_its_year(load, values):
     load(index_file({2019: 100, 2020: 103}))
-    with pytest.raises(PricegroveError, match="stored by year, but this file gives it by month"):
-        load(index_file({"2020-06": 104}))
+    assert load(index_file({"2020-06": 104})).status == "held"
     load(index_file({"2021-12-31": 106}))
     assert list(values("cpi", "VIC").values()) == [100, 103, 106]

@@ -12,16 +12,16 @@ from features.indicators import PAPER_PREDICTORS, indicator_features, load_indic
 from ingest.http_settings import HttpSettings
 from ingest.indicators.documents import bundle, unbundle
 from ingest.indicators.pulling import pull_source
-from ingest.indicators.settings import SOURCE_NAMES
 from ingest.indicators.sources import ers, noaa
 from ingest.settings import FileLimits
+from pricegrove.demo.agencies import STAND_INS
 
 ERROR_PAGE = "<html><body>Down for maintenance</body></html>"
 KEY = "0123456789abcdef0123456789abcdef"
 
 
 def test_all_25_indicators_arrive_as_published_and_a_second_pull_adds_nothing(pull, engine, query, simulated):
-    assert [pull(source).faults for source in SOURCE_NAMES] == [[]] * 7
+    assert [pull(source).faults for source in STAND_INS] == [[]] * 7
     stored = query("select * from analytics.indicators")
     both = simulated.merge(stored, "left", on=["indicator", "region", "period"], suffixes=("", "_stored"))
     exact = both[both["indicator"] != "precipitable_water"]
@@ -36,7 +36,7 @@ def test_all_25_indicators_arrive_as_published_and_a_second_pull_adds_nothing(pu
 
     counts = "select (select count(*) from core.indicator_values), (select count(*) from core.batches) as b"
     before = query(counts)
-    assert [pull(source).summary() for source in SOURCE_NAMES] == [f"{s}: nothing new" for s in SOURCE_NAMES]
+    assert [pull(source).summary() for source in STAND_INS] == [f"{s}: nothing new" for s in STAND_INS]
     pd.testing.assert_frame_equal(query(counts), before)
 
 
@@ -48,7 +48,7 @@ def test_a_second_pull_is_conditional_unless_the_states_changed(pull, server, va
     assert values("precipitable_water", "CO")
 
 
-@pytest.mark.parametrize("source", SOURCE_NAMES)
+@pytest.mark.parametrize("source", STAND_INS)
 @pytest.mark.parametrize("body", [ERROR_PAGE, ""])
 def test_an_error_page_or_nothing_with_status_200_fails(pull, server, query, source, body):
     server.intercept = lambda request: Response(body)
@@ -60,7 +60,7 @@ def test_an_error_page_or_nothing_with_status_200_fails(pull, server, query, sou
     assert query("select * from analytics.indicators").empty
 
 
-@pytest.mark.parametrize("source", SOURCE_NAMES)
+@pytest.mark.parametrize("source", STAND_INS)
 def test_check_reports_a_working_source(server, source):
     answered, what = server.check(source)
     assert answered, what

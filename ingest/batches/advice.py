@@ -1,0 +1,19 @@
+"""What can be done about a batch none of whose rows is usable."""
+
+from sqlalchemy import Connection
+
+from db.engine import execute
+from ingest.batches.reports import BatchReport
+from ingest.batches.rows import ObservationTable
+from ingest.files.layout import Layout
+
+
+def why_unusable(connection: Connection, observations: ObservationTable, report: BatchReport) -> str:
+    """`replay` and `release` are advised only for rules of plausibility: neither mends a cell."""
+    commonest, batch_id = report.refusals[0], report.batch_id
+    sql = "select layout from core.batches where batch_id = :batch_id"
+    rules = observations.rules(Layout(**execute(connection, sql, batch_id=batch_id).scalar_one()))
+    cause = f"no row is usable (most often: {commonest.reason}, first in row {commonest.example_row})"
+    if any(rule.waivable and commonest.reason.startswith(rule.reason.partition("{}")[0]) for rule in rules):
+        return f"{cause}; if the rows are right, change that setting and run `replay {batch_id}`"
+    return f"{cause}; analytics.quarantine has the rows as they were read"
