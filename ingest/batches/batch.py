@@ -9,7 +9,6 @@ nodes and edges, or that share a transaction with other work, as a crawl's do, t
 """
 
 import hashlib
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -17,7 +16,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-import psycopg2
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
@@ -26,10 +24,9 @@ from db.engine import execute, lock
 from db.frames import copy_frame
 from ingest.batches.reports import BatchReport, batch_report
 from ingest.files.cells import as_text
+from ingest.files.failures import files_own_failure
 from ingest.files.limits import check_file
 from ingest.settings import FileLimits
-
-log = logging.getLogger(__name__)
 
 COUNTS = ("read", "loaded", "duplicate", "quarantined", "changed")
 
@@ -149,17 +146,11 @@ def attempt(engine: Engine, batch: Batch) -> Iterator[None]:
     An outage of the database is no fault of the payload's, and passes through as it is.
     """
     try:
-        yield
+        with files_own_failure():
+            yield
     except PricegroveError as error:
         _record_failure(engine, batch, str(error))
         raise
-    except Exception as error:
-        if _is_outage(error):
-            raise
-        log.debug("Reading %s failed", batch.delivery.origin, exc_info=True)
-        cause = _describe(error)
-        _record_failure(engine, batch, cause)
-        raise PricegroveError(cause) from error
 
 
 @contextmanager
@@ -247,20 +238,6 @@ def _record_failure(engine: Engine, batch: Batch, cause: str) -> None:
             sha256=batch.sha256,
             cause=cause.replace("\0", "").encode(errors="replace").decode(),
         )
-
-
-def _is_outage(error: Exception) -> bool:
-    cause = getattr(error, "orig", error)
-    if not isinstance(cause, psycopg2.OperationalError | psycopg2.InterfaceError):
-        return False
-    return not (cause.pgcode or "").startswith("54")  # SQLSTATE class 54: a value is too large to store
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"cannot be read: {error.strerror}"
-    first_line = str(error).partition("\n")[0][:200]
-    return f"not loaded, after an unexpected error ({type(error).__name__}: {first_line})"
 
 
 def _digest(payload: Path | bytes) -> str:

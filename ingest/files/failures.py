@@ -21,28 +21,28 @@ BINARY_SHARE = 0.02
 
 @contextmanager
 def files_own_failure() -> Iterator[None]:
-    """Only a failure of the database or the machine passes, since the file then deserves another try."""
+    """Only an outage of the database passes as it is, since the file then deserves another try."""
     try:
         yield
     except PricegroveError:
         raise
-    except (PermissionError, FileNotFoundError) as error:
-        raise PricegroveError(f"the file cannot be opened ({error.strerror})") from None
     except Exception as error:
-        cause = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's errors
-        is_outage = isinstance(cause, psycopg2.OperationalError | psycopg2.InterfaceError | OSError)
-        if (is_outage and not _is_beyond_database(cause)) or os.environ.get("PRICEGROVE_TRACEBACK"):
+        if _is_outage(error) or os.environ.get("PRICEGROVE_TRACEBACK"):
             raise
-        detail = str(cause).strip().partition("\n")[0][:200]
+        if isinstance(error, OSError) and error.strerror:
+            raise PricegroveError(f"cannot be read: {error.strerror}") from error
+        first_line = str(error).partition("\n")[0][:200]
         raise PricegroveError(
-            f"pricegrove has a fault that this file brings out ({type(cause).__name__}: {detail}); "
+            f"not loaded, after an unexpected error ({type(error).__name__}: {first_line}); "
             "PRICEGROVE_TRACEBACK=1 shows where"
         ) from error
 
 
-def _is_beyond_database(error: Exception) -> bool:
-    """Class 54 is a value too large to store or index, which the driver counts as operational."""
-    return str(getattr(error, "pgcode", "")).startswith("54")
+def _is_outage(error: Exception) -> bool:
+    cause = getattr(error, "orig", error)  # SQLAlchemy wraps the driver's errors
+    if not isinstance(cause, psycopg2.OperationalError | psycopg2.InterfaceError):
+        return False
+    return not (cause.pgcode or "").startswith("54")  # SQLSTATE class 54: a value is too large to store
 
 
 @contextmanager
