@@ -1,11 +1,10 @@
-"""What the gate costs on clean data, what it saves on corrupted data, and how often an equal model wins.
+"""What corrupted data costs with the screen and the gate unattended, and how often an equal model wins.
 
-    python -m benchmarks.policies [clean] [live] [late] [equal]
+    python -m benchmarks.policies [live] [late] [equal]
 
 In a corrupted period, the larger half of the units or trades carry 0.6 times their price, as if a source
 had mislabelled them. That passes validation. `live` periods arrive as they happen. `late` ones are old, and
 arrive in bulk while recent data is sound. Errors are measured against the true prices.
-`benchmarks.victoria` compares the policies on the clean Victorian trades.
 """
 
 import sys
@@ -22,43 +21,61 @@ from modeling.learning.dataset import Dataset
 from modeling.learning.gate import judge
 from modeling.learning.splits import first_of_unseen
 from modeling.lifecycle import timing
-from modeling.lifecycle.backtest import Backtest, period_starts, replay
-from modeling.markets.market import load_dataset
+from modeling.lifecycle.backtest import load_history, period_starts, replay
+from modeling.lifecycle.screen.case import Case
 from pricegrove.demo.city import simulate_city
 
 END = date(2024, 12, 31)
 CORRUPTION = 0.6
 SIMULATED_YEARS = 40
+# The corrupted periods, and the day on which they arrive if that is late.
+Corruptions = dict[str, tuple[list[tuple[str, str]], str | None]]
+CITY_CORRUPTIONS: Corruptions = {
+    "live": ([("2024-02-01", "2024-04-15"), ("2024-07-01", "2024-09-15")], None),
+    "late": ([("2023-04", "2023-11")], "2024-01-20"),
+}
+VICTORIA_CORRUPTIONS: Corruptions = {
+    "live": ([("2015", "2017"), ("2020", "2022")], None),
+    "late": ([("2010", "2013")], "2017-06"),
+}
+
+History = tuple[Dataset, Case]
 
 
-def city() -> Dataset:
+def city() -> History:
     with scratch_workspace() as (context, folder):
         load_listings(context.engine, [simulate_city(20_000, end=END).write(folder)["listings"]])
-        return load_dataset(context.engine, context.market("rent"), END, None, map_in_threads)
+        return load_history(context.engine, context.market("rent"), map_in_threads)
 
 
 def corrupted(
-    dataset: Dataset, periods: list[tuple[str, str]], size_column: str, arrival: str | None = None
-) -> Dataset:
+    clean: History, periods: list[tuple[str, str]], size_column: str, arrival: str | None = None
+) -> History:
+    dataset, case = clean
     history = dataset.evidence.history
     hit = np.any([history["observed_on"].between(first, end, "left") for first, end in periods], axis=0)
     factor = np.where(hit & (history[size_column] > history[size_column].median()), CORRUPTION, 1)
     history = history.assign(price=history["price"] * factor, target=history["target"] + np.log(factor))
     if arrival:
         history["known_on"] = history["known_on"].mask(hit, pd.Timestamp(arrival))
-    return Dataset(
-        dataset.market, replace(dataset.evidence, history=history), dataset.locator, dataset.version
+    evidence = replace(dataset.evidence, history=history)
+    return Dataset(dataset.market, evidence, dataset.locator, dataset.version), case
+
+
+def error(name: str, history: History, clean: History, starts: list[pd.Timestamp]) -> float:
+    """Of the gated policy against the true prices, over every row, held or not."""
+    truth = clean[0].evidence.history.set_index("observation_id")["price"]
+    result = replay(*history, starts, map_in_threads)
+    priced = result.predictions
+    errors = (
+        np.log(priced["predicted"] / priced["observation_id"].map(truth))
+        .abs()
+        .groupby(priced["policy"])
+        .mean()
     )
-
-
-def compare(name: str, dataset: Dataset, clean: Dataset, starts: list[pd.Timestamp]) -> None:
-    truth = clean.evidence.history.set_index("observation_id")["price"]
-    result = replay(dataset, starts, map_in_threads)
-    against_truth = result.predictions.assign(price=result.predictions["observation_id"].map(truth))
-    figures = Backtest(against_truth, result.decisions).figures(["policy"]).set_index("policy")
-    ratio = figures.loc["gated", "male"] / figures.loc["always promote", "male"]
-    print(f"{name}: gated / always promote = {ratio:.3f};", " ".join(result.decisions["decision"]))
-    print(figures.round(4).to_string(), flush=True)
+    shares = result.standing.value_counts(normalize=True).round(3).to_dict()
+    print(f"{name}: {errors.round(4).to_dict()}; {shares}; {len(result.holds)} holds", flush=True)
+    return float(errors["gated"])
 
 
 def equal_model(dataset: Dataset) -> None:
@@ -96,31 +113,22 @@ def equal_model(dataset: Dataset) -> None:
 
 
 def main(parts: list[str]) -> None:
-    rents, trades = city(), victoria()
-    months = period_starts(rents.usable(), "month", pd.Timestamp("2024"))
-    years = period_starts(trades.usable(), "year", FIRST_YEAR)
-    if "clean" in parts:
-        compare("simulated city, clean", rents, rents, months)
-    if "late" in parts:
-        compare(
-            "simulated city, late",
-            corrupted(rents, [("2023-04", "2023-11")], "sqft", "2024-01-20"),
-            rents,
-            months,
-        )
-        compare("Victoria, late", corrupted(trades, [("2010", "2013")], "quantity", "2017-06"), trades, years)
-    if "live" in parts:
-        periods = [("2024-02-01", "2024-04-15"), ("2024-07-01", "2024-09-15")]
-        compare("simulated city, live", corrupted(rents, periods, "sqft"), rents, months)
-        compare(
-            "Victoria, live",
-            corrupted(trades, [("2015", "2017"), ("2020", "2022")], "quantity"),
-            trades,
-            years,
-        )
-    if "equal" in parts:
-        equal_model(rents)
+    markets = {
+        "simulated city": (city, "month", "2024", "sqft", CITY_CORRUPTIONS),
+        "Victoria": (victoria, "year", FIRST_YEAR, "quantity", VICTORIA_CORRUPTIONS),
+    }
+    for name, (load, period, first, size_column, corruptions) in markets.items():
+        clean = load()
+        starts = period_starts(clean[0].usable(), period, pd.Timestamp(first))
+        if wanted := [part for part in corruptions if part in parts]:
+            usual = error(f"{name}, clean", clean, clean, starts)
+        for part in wanted:
+            periods, arrival = corruptions[part]
+            found = error(f"{name}, {part}", corrupted(clean, periods, size_column, arrival), clean, starts)
+            print(f"  {found / usual:.2f} times the clean run's error")
+        if "equal" in parts and load is city:
+            equal_model(clean[0])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["clean", "late", "live", "equal"])
+    main(sys.argv[1:] or ["late", "live", "equal"])

@@ -19,7 +19,8 @@ from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
 from ingest.listings.load import Listings
-from modeling.lifecycle.refresh import Options, refresh
+from modeling.lifecycle.plan import Options
+from modeling.lifecycle.refresh import refresh
 from pricegrove.settings_file import write_settings
 from pricegrove.workspace import session
 

@@ -15,7 +15,8 @@ from features.geography import PAPER_VARIABLES
 from flows.context import Context
 from modeling.learning.log_linear import LogLinear
 from modeling.learning.metrics import error_figures
-from modeling.lifecycle.refresh import Options, refresh
+from modeling.lifecycle.plan import Options
+from modeling.lifecycle.refresh import refresh
 
 HOLDOUT_FROM = date(2019, 9, 15)
 OLDER_SETS = [RENT / "listings" / name for name in ("bay_2013.csv", "east_bay_2016.csv")]

@@ -5,8 +5,6 @@
 Every method sees the same trades: those recorded before the day on which the trade to be priced was approved.
 """
 
-from datetime import date
-
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
@@ -15,18 +13,18 @@ from benchmarks.real_data import load_victoria, scratch_workspace
 from common.parallel import map_in_threads
 from modeling.learning.dataset import Dataset
 from modeling.learning.metrics import error_figures
-from modeling.lifecycle.backtest import period_starts, replay
-from modeling.markets.market import load_dataset
+from modeling.lifecycle.backtest import load_history, period_starts, replay
+from modeling.lifecycle.screen.case import Case
 
 LIKE = ["attribute:zone", "attribute:reliability"]
 FIRST_YEAR = pd.Timestamp("2014")
 MIN_PRICE = 50
 
 
-def victoria() -> Dataset:
+def victoria() -> tuple[Dataset, Case]:
     with scratch_workspace() as (context, _):
         load_victoria(context.engine)
-        return load_dataset(context.engine, context.market("water"), date.today(), None, map_in_threads)
+        return load_history(context.engine, context.market("water"), map_in_threads)
 
 
 def median_of_last_40(trades: pd.DataFrame) -> pd.Series:
@@ -55,10 +53,10 @@ def plain_forest(dataset: Dataset, starts: list[pd.Timestamp]) -> pd.Series:
 
 
 def main() -> None:
-    dataset = victoria()
+    dataset, case = victoria()
     trades = dataset.usable()
     starts = period_starts(trades, "year", FIRST_YEAR)
-    result = replay(dataset, starts, map_in_threads)
+    result = replay(dataset, case, starts, map_in_threads)
     print(result.decisions.drop(columns="reason").to_string())
     predictions = result.predictions[result.predictions["price"] > MIN_PRICE]
     scores = {str(policy): rows for policy, rows in predictions.groupby("policy", sort=False)}

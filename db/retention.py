@@ -32,7 +32,7 @@ def expire_payloads(
 ) -> tuple[int, int]:
     """Returns how many files were removed, and their size before compression.
 
-    Whatever their age, these stay: champions, their rollback targets, snapshots, reference panels,
+    Whatever their age, these stay: champions, their rollback targets, snapshots,
     held batches, and any payload that a foreign key insists on. Pages and networks expire elsewhere.
     """
     for market in markets:

@@ -13,17 +13,16 @@ def backtest_market(market: str, period: str | None = None, start: date | None =
     """Replay history under four refresh policies. Returns a plain table and an HTML page."""
     import pandas as pd
 
-    from modeling.lifecycle.backtest import period_starts, replay
-    from modeling.markets.market import load_dataset
+    from modeling.lifecycle.backtest import load_history, period_starts, replay
     from modeling.reports.contest_charts import backtest_chart, backtest_page, backtest_table
 
     context = current()
     definition, simulated = context.market(market), context.settings.simulated
     with work_mapper() as mapper:
-        dataset = step("load history", load_dataset, context.engine, definition, date.today(), None, mapper)
+        dataset, case = step("load history", load_history, context.engine, definition, mapper)
         if dataset.evidence.history.empty or dataset.usable().empty:
             raise PricegroveError(f"there are no usable {definition.observations} to replay")
         starts = period_starts(dataset.usable(), period, None if start is None else pd.Timestamp(start))
-        result = replay(dataset, starts, mapper, step)
+        result = replay(dataset, case, starts, mapper, step)
     publish_chart(f"{market}-backtest", backtest_chart(result), "Error of four refresh policies, by period")
     return backtest_table(result, simulated), backtest_page(result, definition, simulated)

@@ -5,7 +5,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
-from db.engine import execute
+from db.engine import exclusive, execute
 from db.events import record_action
 from flows.artifacts import publish_markdown, text
 from flows.context import Context, current
@@ -13,37 +13,55 @@ from flows.refresh import refresh_market
 from flows.runtime import operation, step
 from ingest.batches.reports import batch_report
 
-MARKETS_OF_KIND = {"trades": ["water"], "indicators": ["rent", "water"]}  # any other kind bears on rent
-
 
 @operation("retract", "retract {what}")
-def retract(what: Literal["batch", "listing", "trade"], ids: list[int], who: str, why: str) -> str:
-    """Withdraw batches, listings or trades for good, then refresh each market that they bear on."""
+def retract(what: Literal["batch", "listing", "trade", "hold"], ids: list[int], who: str, why: str) -> str:
+    """Withdraw batches, listings, trades or a hold's rows for good, then refresh their markets."""
     context = current()
     with context.engine.begin() as connection:
         _record(connection, "retract", f"{what} {', '.join(map(str, ids))}", who, why)
-        kinds, outcome = step("retract", _retract, context, connection, what, ids)
-        reigning = execute(connection, "select market from analytics.champions order by 1").scalars().all()
-    lines = [_publish("retract", outcome)]
-    for market in reigning:
-        if any(market in MARKETS_OF_KIND.get(kind, ["rent"]) for kind in kinds):
-            try:
-                lines.append(refresh_market(market, skip_if_empty=True).sentence)
-            except PricegroveError as error:
-                raise PricegroveError(
-                    f"{outcome} The {market} refresh that followed failed: {error}"
-                ) from None
-    return "\n".join(lines)
+        markets, outcome = step("retract", _retract, context, connection, what, ids)
+        sql = "select market from analytics.champions union select market from analytics.holds"
+        markets &= set(execute(connection, sql).scalars())
+    return _then_refresh(_publish("retract", outcome), markets)
+
+
+@operation("release hold", "release hold {hold_id}")
+def release_hold(hold_id: int, who: str, why: str) -> str:
+    """Accept the rows of a hold as true, and publish them. The same move is then not held again."""
+    from modeling.lifecycle.holds import open_hold, release_rows
+
+    context = current()
+    with context.engine.connect() as connection:
+        market = context.market(open_hold(connection, hold_id)[0])
+    with exclusive(context.engine, f"refresh {market.name}"), context.engine.begin() as connection:
+        _record(connection, "release", f"hold {hold_id}", who, why)
+        count = release_rows(connection, market, hold_id=hold_id)
+    outcome = f"Released hold {hold_id}: {count:,} {market.observations}."
+    return _then_refresh(_publish("release", outcome), {market.name})
 
 
 @operation("release", "release batch {batch_id}")
 def release(
     batch_id: int, who: str, why: str, rows: list[int] | None = None, reason: str | None = None
 ) -> str:
-    """Load quarantined rows though they look implausible, or accept a held batch of indicators.
+    """Accept what is held of a batch or, if nothing is, load its quarantined rows though implausible.
 
-    `rows` (source_row numbers) and `reason` (part of its text) narrow it to some of the batch's rows.
+    `rows` (source_row numbers) and `reason` (part of a quarantine's text) narrow it to some of its rows.
     """
+    from modeling.lifecycle.holds import release_rows
+
+    context = current()
+    with context.engine.connect() as connection:
+        name = batch_report(connection, batch_id).market
+    if name and not reason:
+        market = context.market(name)
+        with exclusive(context.engine, f"refresh {name}"), context.engine.begin() as connection:
+            if count := release_rows(connection, market, batch_id=batch_id, source_rows=rows or []):
+                _record(connection, "release", f"held rows of batch {batch_id}", who, why)
+        if count:
+            outcome = f"Released {count:,} held {market.observations} of batch {batch_id}."
+            return _then_refresh(_publish("release", outcome), {name})
     return _review("release", batch_id, who, why, rows or [], reason)
 
 
@@ -59,18 +77,50 @@ def replay(
 
 
 def _retract(context: Context, connection: Connection, what: str, ids: list[int]) -> tuple[set[str], str]:
+    """Returns the markets that it bears on, and what was done."""
     from ingest.batches.retraction import retract_batch, retract_rows
 
+    markets, outcomes, declarations = set(), [], context.settings.declarations
     if what != "batch":
-        observations = context.observations(context.settings.declaration_for(f"{what}s").name)
-        return {observations.kind}, retract_rows(connection, observations, ids)
-    kinds = {batch_id: batch_report(connection, batch_id).kind for batch_id in sorted(ids, reverse=True)}
-    outcomes = [
-        retract_batch(connection, batch_id, kind, context.observations(market) if market else None)
-        for batch_id, kind in kinds.items()
-        for market in [batch_report(connection, batch_id).market]
-    ]
-    return set(kinds.values()), "\n".join(outcomes)
+        for market, keys in _rows_by_market(context, connection, what, ids).items():
+            markets.add(market)
+            outcomes.append(retract_rows(connection, context.observations(market), keys))
+        return markets, "\n".join(outcomes)
+    for batch in [batch_report(connection, batch_id) for batch_id in sorted(ids, reverse=True)]:
+        observations = context.observations(batch.market) if batch.market else None
+        outcomes.append(retract_batch(connection, batch.batch_id, batch.kind, observations))
+        sharing = {name for name, d in declarations.items() if batch.kind == "indicators" or d.uses_geography}
+        markets |= {batch.market} if batch.market else sharing
+    return markets, "\n".join(outcomes)
+
+
+def _rows_by_market(
+    context: Context, connection: Connection, what: str, ids: list[int]
+) -> dict[str, list[int]]:
+    from modeling.lifecycle.holds import open_hold
+
+    found: dict[str, list[int]] = {}
+    if what == "hold":
+        for market, keys in (open_hold(connection, hold_id) for hold_id in ids):
+            found.setdefault(market, []).extend(keys)
+        return found
+    usual = context.settings.declaration_for(f"{what}s")
+    sql = f"select {usual.key}, market from core.{usual.observations} where {usual.key} = any (:ids)"
+    market_of = dict(execute(connection, sql, ids=ids).tuples().all())
+    for key in ids:
+        found.setdefault(market_of.get(key, usual.name), []).append(key)
+    return found
+
+
+def _then_refresh(outcome: str, markets: set[str]) -> str:
+    lines = [outcome]
+    for market in sorted(markets):
+        try:
+            report = refresh_market(market, skip_if_empty=True)
+        except PricegroveError as error:
+            raise PricegroveError(f"{outcome} The {market} refresh that followed failed: {error}") from None
+        lines += [report.sentence, *(f"Still open: {hold}" for hold in report.screening.open_holds)]
+    return "\n".join(lines)
 
 
 def _review(action: str, batch_id: int, who: str, why: str, rows: list[int], reason: str | None) -> str:

@@ -29,6 +29,7 @@ ON_DEMAND = (
     Job("pin", "flows.champions.pin_champion"),
     Job("resume", "flows.champions.resume_promotion"),
     Job("release", "flows.corrections.release"),
+    Job("release hold", "flows.corrections.release_hold"),
     Job("replay", "flows.corrections.replay"),
     Job("retract", "flows.corrections.retract"),
     Job("backup", "flows.housekeeping.backup"),

@@ -28,7 +28,8 @@ def refresh_market(
     skip_if_empty: bool = False,
 ) -> Any:
     """Price new rows, hold a contest if one is due, and publish. Overrides need `who` and `why`."""
-    from modeling.lifecycle.refresh import Options, refresh
+    from modeling.lifecycle.plan import Options
+    from modeling.lifecycle.refresh import refresh
 
     context = current()
     overrides = {"accept move": accept_move, "replace champion": replace_champion}
@@ -42,7 +43,9 @@ def refresh_market(
         report = refresh(context.engine, context.market(market), options, mapper, step)
     _publish_artifacts(report)
     after_publication(market, report.crowned_id)
-    if report.decision == "held" or (report.decision == "empty" and not skip_if_empty):
+    if report.decision == "held":
+        raise PricegroveError(" ".join([report.sentence, *report.screening.open_holds]))
+    if report.decision == "empty" and not skip_if_empty:
         raise PricegroveError(report.sentence)
     return report
 

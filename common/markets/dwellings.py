@@ -28,6 +28,8 @@ class Dwellings(DwellingSettings, Declaration):
     entities: ClassVar[str] = "dwellings"
     key: ClassVar[str] = "listing_id"
     date_field: ClassVar[str] = "posted_on"
+    # Usual mistakes, by what they multiply the price with, from which a hold names its likely cause.
+    price_mistakes: ClassVar[dict[str, float]] = {"prices in thousands": 0.001, "prices in cents": 100}
     uses_geography: ClassVar[bool] = True
     has_reposts: ClassVar[bool] = True  # a dwelling's rows of one quarter are one offer, not several deals
 
@@ -39,6 +41,7 @@ class Dwellings(DwellingSettings, Declaration):
 
 class Rentals(Dwellings):
     price_name: ClassVar[str] = "rent"
+    price_mistakes: ClassVar[dict[str, float]] = {"weekly rents": 12 / 52, "yearly rents": 12}
     price_words: ClassVar[str] = "monthly asking rent"
 
     kind: Literal["rentals"] = "rentals"
@@ -56,5 +59,7 @@ class HomeSales(Dwellings):
     holdout_days: int = Field(90, ge=1)
     holdout_share_of_days: int = Field(730, ge=1)
     reuse_choice_days: int = Field(180, ge=0)
+    stretch_days: int = Field(28, ge=1)
+    drift_days: int = Field(730, ge=1)
     yearly_drift: float = Field(0.08, ge=0)
     zone_reprice_days: int = Field(30, ge=1)

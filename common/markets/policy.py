@@ -47,12 +47,22 @@ class MarketSettings(TrainingSettings):
         "identity_lapse_days",
         "max_move",
         "max_move_per_year",
+        "max_group_move",
+        "wild_ratio",
+        "level_rows",
+        "stretch_days",
+        "drift_days",
         "zone_reprice_days",
         "quote_min_trades",
         "quote_max_age_days",
         "quote_max_distance_km",
     )
 
-    max_move: float = Field(0.15, gt=0)
-    max_move_per_year: float = Field(0.10, ge=0)
+    max_move: float = Field(0.08, gt=0)
+    max_move_per_year: float = Field(0.30, ge=0)
+    max_group_move: float = Field(0.20, gt=0)
+    wild_ratio: float = Field(1.5, gt=1)
+    level_rows: int = Field(40, ge=5)
+    stretch_days: int = Field(7, ge=1)
+    drift_days: int = Field(365, ge=1)
     yearly_drift: float = Field(0.05, ge=0)

@@ -21,6 +21,11 @@ class WaterSettings(MarketSettings):
     reuse_choice_days: int = Field(180, ge=0)
     max_move: float = Field(0.35, gt=0)
     max_move_per_year: float = Field(0.50, ge=0)
+    max_group_move: float = Field(0.35, gt=0)
+    wild_ratio: float = Field(2.0, gt=1)
+    level_rows: int = Field(15, ge=5)
+    stretch_days: int = Field(28, ge=1)
+    drift_days: int = Field(1825, ge=1)
     yearly_drift: float = Field(0.25, ge=0)
     cpi_series: str | None = None
     base_year: int = 2009

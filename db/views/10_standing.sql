@@ -45,7 +45,7 @@ where not t.retracted and not exists (
 
 create or replace view core.observations as
 select market, listing_id as observation_id, posted_on as observed_on, price as actual,
-       batch_id, retracted, known_on, revision
+       batch_id, retracted, known_on, revision, source_row
 from core.listings
 union all
-select market, trade_id, traded_on, price, batch_id, retracted, known_on, revision from core.trades;
+select market, trade_id, traded_on, price, batch_id, retracted, known_on, revision, source_row from core.trades;

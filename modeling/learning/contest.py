@@ -92,8 +92,7 @@ def _score(dataset: Dataset, models: dict[str, Model], holdout_from: pd.Timestam
     shared = dataset.featurizer(models["baseline"])
     scored = {}
     for role, model in models.items():
-        rows = dataset.rows(model.metadata.geography_version)
-        rows = rows[rows["observed_on"] >= holdout_from]
+        rows = dataset.to_price(model.metadata.geography_version, holdout_from)
         scored[role] = price_observations(
             model, dataset.featurizer(model) if role == "champion" else shared, rows
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -28,6 +29,7 @@ class Dataset(Generic[M]):
     evidence: Evidence
     locator: Locator
     version: int | None  # of the geography that a model trained now would use
+    wild: pd.DataFrame | None = None  # rows that the screen holds singly, shaped as the history is
     _located: dict[int | None, pd.DataFrame] = field(default_factory=dict)
 
     def rows(self, version: int | None) -> pd.DataFrame:
@@ -39,9 +41,35 @@ class Dataset(Generic[M]):
         rows = self.rows(self.version)
         return rows if rows["set_aside"].isna().all() else rows[rows["set_aside"].isna()]
 
+    def to_price(self, version: int | None, since: pd.Timestamp | None = None) -> pd.DataFrame:
+        """Located rows from that day on, wild ones too: leaving those out would flatter a model."""
+        history, since = self.evidence.history, since or pd.Timestamp("1800")
+        if version in self._located or since <= history["observed_on"].min():
+            rows = self.rows(version)
+            rows = rows.iloc[rows["observed_on"].searchsorted(since) :]
+        else:
+            rows = self.locator(history[history["observed_on"] >= since], version, True)
+        if self.wild is None or (wild := self.wild[self.wild["observed_on"] >= since]).empty:
+            return rows.assign(is_wild=False)
+        wild = self.locator(wild.set_axis(-1 - np.arange(len(wild))), version, True)
+        both = pd.concat([rows.assign(is_wild=False), wild.assign(is_wild=True)])
+        return both.sort_values("observed_on", kind="stable")
+
+    @property
+    def last_observation_id(self) -> int:
+        frames = (self.evidence.history, self.wild)
+        return int(max(rows["observation_id"].max() for rows in frames if rows is not None and len(rows)))
+
+    @property
+    def known_through(self) -> date:
+        frames = (self.evidence.history, self.wild)
+        return max(rows["known_on"].max() for rows in frames if rows is not None and len(rows)).date()
+
     def keeping(self, wanted: pd.Series) -> "Dataset[M]":
         located = {version: rows[wanted] for version, rows in self._located.items()}
-        return Dataset(self.market, self.evidence.keeping(wanted), self.locator, self.version, located)
+        return Dataset(
+            self.market, self.evidence.keeping(wanted), self.locator, self.version, self.wild, located
+        )
 
     def featurizer(self, model: Model) -> Featurizer:
         return self.market.featurizer(self.evidence, model.parameters)
@@ -55,9 +83,12 @@ def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) 
     held_out = rows["observed_on"].between(
         pd.Timestamp(metadata.holdout_from), pd.Timestamp(metadata.holdout_through)
     )
-    held_out &= rows["observation_id"] <= metadata.last_observation_id
+    was_there = rows["observation_id"] <= metadata.last_observation_id
+    # Wild rows of the training period were left out of it, and must not pass for the model's live error.
+    passed_over = rows.get("is_wild", False) & (rows["observed_on"] < pd.Timestamp(metadata.holdout_from))
     split = pd.Categorical.from_codes(
-        np.select([fold != NO_FOLD, held_out], [0, 1], 2), ["train", "holdout", "new"]
+        np.select([(fold != NO_FOLD) | (passed_over & was_there), held_out & was_there], [0, 1], 2),
+        ["train", "holdout", "new"],
     )
     prices = _price_in_chunks(rows, lambda chunk: model.price(chunk, featurize(chunk)))
     return pd.concat([rows.assign(split=split), prices], axis=1)

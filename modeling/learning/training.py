@@ -94,7 +94,7 @@ def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
         dataset.version,
         holdout_from,
         history["observed_on"].max(),
-        int(history["observation_id"].max()),
+        dataset.last_observation_id,
     )
 
 

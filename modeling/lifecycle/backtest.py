@@ -1,9 +1,11 @@
-"""History replayed period by period through the real gate, under four policies. It publishes nothing."""
+"""History replayed through the live screen and policy, beside three simpler policies."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 
 import pandas as pd
+from sqlalchemy import Engine
 
 from common.errors import PricegroveError
 from common.parallel import Mapper
@@ -13,8 +15,13 @@ from modeling.learning.metrics import error_figures
 from modeling.learning.model import Model
 from modeling.learning.splits import first_of_unseen
 from modeling.learning.training import MIN_TRAINING_ENTITIES
-from modeling.lifecycle import timing
-from modeling.lifecycle.state import LastContest
+from modeling.lifecycle.decide import decide
+from modeling.lifecycle.holds import read_batches, read_releases
+from modeling.lifecycle.plan import Options, Situation, plan, plan_contest
+from modeling.lifecycle.screen.case import WILD_ROWS, Case, Hold
+from modeling.lifecycle.screen.screen import reference_window, screen, thinning
+from modeling.lifecycle.state import Changes, MarketState
+from modeling.markets.market import Market
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +36,12 @@ class Backtest:
 
     predictions: pd.DataFrame
     decisions: pd.DataFrame
+    standing: pd.Series  # by observation_id: accepted, wild (held singly) or held (in a group)
+    holds: list[Hold]
 
     def figures(self, by: list[str]) -> pd.DataFrame:
-        groups = self.predictions.groupby(by, sort=False)
+        """As in live errors, wild rows count and held groups do not."""
+        groups = self.predictions[self.predictions["standing"] != "held"].groupby(by, sort=False)
         figures = (
             groups.first()[[]].reset_index().join(pd.DataFrame([error_figures(rows) for _, rows in groups]))
         )
@@ -60,57 +70,110 @@ def period_starts(rows: pd.DataFrame, period: str | None, start: pd.Timestamp | 
     return starts
 
 
-def replay(
-    dataset: Dataset, starts: list[pd.Timestamp], mapper: Mapper, step: Step = run_directly
-) -> Backtest:
-    rows, settings = dataset.usable(), dataset.market.settings
-    serving: dict[str, Model] = {}
-    last: LastContest | None = None
-    predictions, decisions = [], []
-    for start, end in zip(
-        starts, [*starts[1:], rows["observed_on"].max() + pd.Timedelta(days=1)], strict=True
-    ):
-        known = dataset.keeping(dataset.evidence.history["known_on"] < start)
-        champion, decision = serving.get("gated"), "no contest"
-        due, reason = (
-            (True, "") if champion is None else timing.reason_for_contest(known, champion, last, None)
+def load_history(engine: Engine, market: Market, mapper: Mapper) -> tuple[Dataset, Case]:
+    """Every row that stands, whatever its standing, and what a replay needs to screen it anew."""
+    today = date.today()
+    with engine.begin() as connection:
+        rows = market.read_rows(
+            connection, f"core.current_{market.observations}", "known_on <= :day", day=today
         )
-        if due:
-            holdout_from = timing.contest_start(known.usable(), settings, champion, None)
-            choice = timing.reusable_choice(known, last, holdout_from)
-            contest = step(
-                f"contest of {start:%Y-%m-%d}", hold_contest, known, champion, holdout_from, choice, mapper
+        evidence, version = market.evidence_of(connection, rows, today), market.geography_version(connection)
+        case = Case(
+            rows[:0], rows, read_batches(connection, market, rows), [], read_releases(connection, market)
+        )
+    return Dataset(market, evidence, market.locator(engine, mapper), version), case
+
+
+class Standings:
+    """The standing of a history's rows, as the screen goes through it."""
+
+    def __init__(self, dataset: Dataset, case: Case) -> None:
+        self._dataset, self._case, self._history = dataset, case, dataset.evidence.history
+        self.holds: list[Hold] = []
+        self.of_rows = pd.Series("pending", self._history.index, object)
+
+    def screen_before(self, day: pd.Timestamp) -> Dataset:
+        """Screen the rows known before that day, and return what is then accepted."""
+        history, standing, market = self._history, self.of_rows, self._dataset.market
+        pending, accepted = (
+            history[(standing == "pending") & (history["known_on"] < day)],
+            history[standing == "accepted"],
+        )
+        if len(pending):
+            dates = accepted["observed_on"]
+            earlier = dates[dates <= pending["observed_on"].min()]
+            nearest = earlier.max() if len(earlier) else dates.min() if len(dates) else day
+            accepted = accepted[dates.between(*reference_window(pending, nearest, market.settings))]
+            one_in = thinning(len(accepted))
+            case = replace(
+                self._case,
+                accepted=accepted[accepted["observation_id"] % one_in == 0],
+                pending=pending,
+                open_holds=self.holds,
+                wild=history[standing == "wild"],
+                sampled_one_in=one_in,
             )
-            last = timing.remember_contest(
-                known, holdout_from, contest.models.get("challenger"), last if choice else None
-            )
-            baseline = contest.models["baseline"]
+            findings, ids = screen(market, case), history["observation_id"]
+            self.holds = findings.holds
+            standing[pending.index] = "accepted"
+            standing[findings.is_held(ids)] = "wild"
+            standing[findings.is_in_group(ids)] = "held"
+        return replace(self._dataset.keeping(standing == "accepted"), wild=history[standing == "wild"])
+
+
+def replay(
+    dataset: Dataset, case: Case, starts: list[pd.Timestamp], mapper: Mapper, step: Step = run_directly
+) -> Backtest:
+    """Each period begins with a refresh that no operator attends, though past releases count."""
+    standings, state = Standings(dataset, case), MarketState()
+    ends = [*starts[1:], dataset.usable()["observed_on"].max() + pd.Timedelta(days=1)]
+    serving: dict[str, Model] = {}
+    predictions, decisions = [], []
+    known = step("screen the first period", standings.screen_before, starts[0])
+    for start, end in zip(starts, ends, strict=True):
+        champion = serving.get("gated")
+        situation = Situation(state, Changes(0, 0), Options(start.date()), champion=champion)
+        planned = plan(situation, known)
+        outcome = ("no contest", planned.reason)
+        if planned.contest:
+            rules = plan_contest(situation, known, planned)
+            arguments = (known, rules.champion, rules.holdout_from, rules.choice, mapper)
+            contest = step(f"contest of {start:%Y-%m-%d}", hold_contest, *arguments)
+            decision = decide(situation, known, rules, contest)
+            state, baseline = state.model_copy(update=decision.state), contest.models["baseline"]
+            outcome = (decision.contest_entry.decision, decision.contest_entry.reason)
             newest = contest.models.get("challenger", baseline)
-            decision, reason = "promoted" if contest.verdict.promote else "kept", contest.verdict.reason
             serving = {
-                "gated": newest if contest.verdict.promote else champion or baseline,
+                "gated": decision.new_champion or champion or baseline,
                 "always promote": newest,
                 "never retrain": serving.get("never retrain", newest),
                 "baseline only": baseline,
             }
-        log.info("%s: %s: %s", f"{start:%Y-%m-%d}", decision, reason)
-        decisions.append((start, decision, serving["gated"].estimator, reason))
-        predictions.append(_price_period(dataset, serving, start, end))
-    columns = ["period", "decision", "estimator", "reason"]
-    return Backtest(pd.concat(predictions, ignore_index=True), pd.DataFrame(decisions, columns=columns))
+        log.info("%s: %s: %s", f"{start:%Y-%m-%d}", *outcome)
+        known = step(f"screen the period from {start:%Y-%m-%d}", standings.screen_before, end)
+        decisions.append((start, outcome[0], serving["gated"].estimator, outcome[1]))
+        predictions.append(_price_period(dataset, known, serving, start, end))
+    standings.screen_before(pd.Timestamp.max.floor("D").as_unit("us"))
+    standing = standings.of_rows.set_axis(dataset.evidence.history["observation_id"])
+    priced = pd.concat(predictions, ignore_index=True)
+    return Backtest(
+        priced.assign(standing=priced["observation_id"].map(standing)),
+        pd.DataFrame(decisions, columns=["period", "decision", "estimator", "reason"]),
+        standing,
+        [hold for hold in standings.holds if hold.grouping != WILD_ROWS],
+    )
 
 
 def _price_period(
-    dataset: Dataset, serving: dict[str, Model], start: pd.Timestamp, end: pd.Timestamp
+    dataset: Dataset, accepted: Dataset, serving: dict[str, Model], start: pd.Timestamp, end: pd.Timestamp
 ) -> pd.DataFrame:
     rows = dataset.usable()
     before, during = rows[rows["observed_on"] < start], rows[rows["observed_on"].between(start, end, "left")]
     fresh = during[first_of_unseen(during, during["entity_id"].isin(before["entity_id"]))]
-    so_far = dataset.keeping(dataset.evidence.history["known_on"] < end)
     columns = ["observation_id", "price", "scale", "predicted", "low", "high"]
     models = {id(model): model for model in serving.values()}
     priced = {
-        key: price_observations(model, so_far.featurizer(model), fresh)[columns]
+        key: price_observations(model, accepted.featurizer(model), fresh)[columns]
         for key, model in models.items()
     }
     by_all = pd.concat([frame["predicted"] for frame in priced.values()], axis=1).notna().all(axis=1)

@@ -1,11 +1,17 @@
 """What a refresh did, for the terminal and the Prefect UI."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
 import pandas as pd
 from tabulate import tabulate
 
 from modeling.learning.contest import Contest
+from modeling.lifecycle.decide import Decision, Handover
+from modeling.lifecycle.holds import Screening
+from modeling.lifecycle.ledger import Championship
+from modeling.lifecycle.plan import Plan, Situation
+from modeling.lifecycle.publishing import Publication
 from modeling.markets.market import Market
 
 SCORE_HEADER = ("role", "model", "estimator", "MdAPE", "mean abs log error", "80% coverage", "MdAPE, seen")
@@ -14,7 +20,8 @@ SCORE_HEADER = ("role", "model", "estimator", "MdAPE", "mean abs log error", "80
 @dataclass
 class RefreshReport:
     market: Market
-    decision: str = "unchanged"  # or promoted, kept, priced, held or empty
+    screening: Screening
+    decision: str = "unchanged"  # or promoted, kept, priced, held, empty or withdrawn
     sentence: str = ""
     rows_priced: int = 0
     set_aside: dict[str, int] = field(default_factory=dict)
@@ -26,7 +33,61 @@ class RefreshReport:
     drift: pd.DataFrame | None = None
     crowned_id: int | None = None
 
-    def add_contest(self, contest: Contest) -> None:
+    def add(self, situation: Situation, decision: Decision, publication: Publication | None) -> None:
+        if publication is not None:
+            self.rows_priced, self.drift = len(publication.priced), publication.drift
+            self.set_aside = publication.set_aside["reason"].value_counts().to_dict()
+        for entry in decision.entries:
+            if entry.handover and entry.model:
+                self.crowned_id = entry.model.model_id
+                if entry.handover is Handover.REPLACE and situation.sitting_id is not None:
+                    self.notes.append(f"Model {self.crowned_id} takes over: {entry.reason}.")
+
+    def with_no_rows(self, situation: Situation) -> Self:
+        name, self.decision = self.market.observations, "empty"
+        self.sentence = (
+            f"There are no {name} as of {situation.options.as_of}; load some with `import {name}`."
+        )
+        if situation.sitting_id is not None:
+            self.decision = "withdrawn"
+            self.sentence = f"Model {situation.sitting_id} is withdrawn: no accepted {name} are left."
+        elif self.screening.open_holds:
+            self.decision, self.sentence = "held", f"All {name} are held, so nothing is published."
+        return self
+
+    def with_no_contest(self, situation: Situation, planned: Plan) -> Self:
+        assert situation.champion is not None
+        stays = f"Model {situation.champion.model_id} ({situation.champion.estimator}) stays champion"
+        if self.screening.in_groups and not self.screening.accepted:
+            self.decision = "held"
+            self.sentence = (
+                f"All new {self.market.observations} are held, and the last predictions stay. {stays}."
+            )
+        elif situation.changes.rows:
+            self.decision, self.sentence = "priced", f"{stays}; no contest is due: {planned.reason}."
+        else:
+            self.sentence = f"Nothing new, so nothing was trained. {stays}."
+        return self
+
+    def with_contest(
+        self, decision: Decision, planned: Plan, sitting: Championship | None, caveats: list[str]
+    ) -> Self:
+        assert decision.contest is not None
+        entry = decision.contest_entry
+        if planned.reason and not planned.only_reports:
+            self.notes.insert(0, f"A contest is held because {planned.reason}.")
+        self.notes += caveats
+        self._add_scores(decision.contest)
+        subject = f"model {sitting.model_id}" if sitting else "no model"
+        if entry.handover and entry.model:
+            subject += f" ({entry.model.estimator})"
+        self.decision, self.sentence = (
+            entry.decision,
+            f"Decision: {entry.decision} {subject}: {entry.reason}.",
+        )
+        return self
+
+    def _add_scores(self, contest: Contest) -> None:
         self.holdout = (
             f"Hold-out from {contest.holdout_from:%Y-%m-%d}: {contest.verdict.rows:,} unseen "
             f"{self.market.entities}, after {contest.training_rows:,} training {self.market.observations}."
@@ -45,9 +106,14 @@ class RefreshReport:
             f"{self.rows_priced + aside:,} {self.market.observations} in: {self.rows_priced:,} priced, "
             f"{aside:,} set aside{f' ({reasons})' if reasons else ''}."
         )
-        return [
-            fact for fact in (rows if self.rows_priced + aside else "", *self.notes, self.holdout) if fact
-        ]
+        screened, name = self.screening, self.market.observations
+        total = screened.accepted + screened.wild + screened.in_groups
+        standing = (
+            f"{total:,} {name} screened: {screened.accepted:,} accepted, {screened.wild:,} held singly, "
+            f"{screened.in_groups:,} held in groups."
+        )
+        facts = (standing if total else "", *screened.open_holds, rows if self.rows_priced + aside else "")
+        return [fact for fact in (*facts, *self.notes, self.holdout) if fact]
 
     def score_rows(self) -> list[tuple[object, ...]]:
         def share(figures: dict[str, float], name: str) -> str:
@@ -69,4 +135,6 @@ class RefreshReport:
     def summary(self, simulated: bool = False) -> str:
         table = [tabulate(self.score_rows(), SCORE_HEADER, disable_numparse=True)] if self.scores else []
         title = f"== {self.market.name}{' (simulated data)' if simulated else ''} =="
-        return "\n".join([title, *self.facts(), *table, self.sentence])
+        # Holds name files and places, and outside text must not drive the terminal.
+        facts = ["".join(filter(str.isprintable, fact)) for fact in self.facts()]
+        return "\n".join([title, *facts, *table, self.sentence])

@@ -8,9 +8,11 @@ import pandas as pd
 from sqlalchemy import Connection, Engine
 
 from common.parallel import Mapper
+from features.indicators import load_indicators
 from modeling.learning.dataset import Dataset, Locator
 from modeling.learning.market import Evidence, Learnable
 from modeling.markets.quarters import Quarters
+from modeling.markets.screening import ScreenTerms
 
 
 class Market(Learnable, ABC):
@@ -57,7 +59,7 @@ class Market(Learnable, ABC):
 
     @abstractmethod
     def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
-        """The day for which the standard terms, and the reference panel, are priced."""
+        """The day for which the standard terms are priced."""
 
     @abstractmethod
     def quotes_due(self, quoted_on: date, today: pd.Timestamp) -> bool:
@@ -67,6 +69,22 @@ class Market(Learnable, ABC):
     def quarters(self, connection: Connection) -> Quarters:
         """Its rows as the summaries and indices take them."""
 
+    @abstractmethod
+    def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms: ...
+
+    def evidence_of(self, connection: Connection, history: pd.DataFrame, as_of: date) -> Evidence:
+        """Rows from `read_rows`, with the indicators as they were known on that day."""
+        return Evidence(history, load_indicators(connection, as_of))
+
+    def wild_rows(self, connection: Connection, as_of: date, since: date | None) -> pd.DataFrame:
+        """Those that the screen holds singly. They inform nothing, but count in reported errors."""
+        condition = f"""standing = 'held' and known_on <= :as_of and {self.date_field} >= :since
+            and {self.settings.key} in (
+                select observation_id from core.held_rows join core.holds h using (hold_id)
+                where h.market = :market and grouping = 'row')"""
+        view = f"core.current_{self.observations}"
+        return self.read_rows(connection, view, condition, as_of=as_of, since=since or date.min)
+
     def locator(self, engine: Engine, mapper: Mapper) -> Locator:
         return lambda rows, version, remember: self.locate(engine, rows, version, mapper, remember)
 
@@ -74,4 +92,5 @@ class Market(Learnable, ABC):
 def load_dataset(engine: Engine, market: Market, as_of: date, since: date | None, mapper: Mapper) -> Dataset:
     with engine.begin() as connection:
         evidence, version = market.evidence(connection, as_of, since), market.geography_version(connection)
-    return Dataset(market, evidence, market.locator(engine, mapper), version)
+        wild = market.wild_rows(connection, as_of, since)
+    return Dataset(market, evidence, market.locator(engine, mapper), version, wild)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import date
 
 import pandas as pd
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Engine
 
 from common.parallel import map_in_threads
 from db.archive import load_bytes, store_bytes
@@ -15,7 +15,7 @@ from modeling.learning.market import Evidence, Featurizer
 from modeling.learning.model import Model
 from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.registry import UnloadableModel, load_model, load_or_rebuild
-from modeling.lifecycle.state import MarketState, load_state
+from modeling.lifecycle.state import load_state, published_evidence
 from modeling.markets.market import Market
 
 
@@ -57,7 +57,7 @@ def champion_pricer(engine: Engine, market: Market) -> Pricer:
 
     def evidence(since: date) -> Evidence:
         with engine.connect() as connection:
-            return _published_evidence(connection, market, state, min(since, state.known_through))
+            return published_evidence(connection, market, state, min(since, state.known_through))
 
     return Pricer(engine, market, model, evidence)
 
@@ -66,7 +66,7 @@ def freeze(engine: Engine, market: Market) -> tuple[int, str]:
     """The champion's id, and the hash under which all that it draws on today is archived."""
     with engine.begin() as connection:
         championship = require_championship(connection, market.name)
-        evidence = _published_evidence(connection, market, load_state(connection, market.name), None)
+        evidence = published_evidence(connection, market, load_state(connection, market.name), None)
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as bundle:
             for name, frame in vars(evidence).items():
@@ -85,11 +85,3 @@ def frozen_pricer(engine: Engine, market: Market, model_id: int, evidence_sha256
     return Pricer(
         engine, market, load_or_rebuild(engine, market, model_id, map_in_threads), lambda since: evidence
     )
-
-
-def _published_evidence(
-    connection: Connection, market: Market, state: MarketState, since: date | None
-) -> Evidence:
-    """Rows that no publication has let through must not move a quote either."""
-    evidence = market.evidence(connection, state.as_of, since)
-    return evidence.keeping(state.published_rows(evidence.history, market.name))

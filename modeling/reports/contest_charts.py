@@ -56,7 +56,14 @@ def backtest_table(result: Backtest, simulated: bool) -> str:
     table = tabulate(rows, [title for title, _ in POLICY_COLUMNS.values()], disable_numparse=True)
     promotions = (result.decisions["decision"] == "promoted").sum()
     label = " Simulated data." if simulated else ""
-    return f"{table}\n{len(result.decisions)} periods; the gate promoted in {promotions}.{label}"
+    return (
+        f"{table}\n{len(result.decisions)} periods; the gate promoted in {promotions}. {_held(result)}{label}"
+    )
+
+
+def _held(result: Backtest) -> str:
+    wild, held = ((result.standing == standing).mean() for standing in ("wild", "held"))
+    return f"The screen held {wild:.1%} of rows singly, and {held:.1%} in {len(result.holds)} groups."
 
 
 def backtest_page(result: Backtest, market: Market, simulated: bool) -> str:
@@ -68,6 +75,8 @@ def backtest_page(result: Backtest, market: Market, simulated: bool) -> str:
             "Before each period, models were trained on what was known by then. Each policy's model "
             f"then priced the {market.entities} that first appeared in the period, each counted once."
         ),
+        page.paragraph(f"{_held(result)} Rows held singly count in the errors, and groups do not."),
+        *(page.paragraph(f"Held {hold.grouping} {hold.label}: {hold.reason}.") for hold in result.holds),
         page.table(policies, "Error over all periods", formats=dict(POLICY_COLUMNS.values())),
         page.figure(backtest_chart(result), "Error by period"),
         page.table(result.decisions.astype({"period": str}), "The gate's decisions"),

@@ -14,17 +14,19 @@ KEY = click.IntRange(1, 2**63 - 1)
 def _choosing_rows(command: Callable[..., None]) -> Callable[..., None]:
     rows = click.option("--row", "rows", type=KEY, multiple=True, help="Only this source_row of the batch.")
     reason = click.option("--reason", metavar="TEXT", help="Only rows whose reason contains this.")
-    return click.argument("batch_id", type=KEY)(rows(reason(recorded(command))))
+    return rows(reason(recorded(command)))
 
 
 @click.command()
-@click.argument("what", type=click.Choice(["batch", "listing", "trade"], case_sensitive=False))
+@click.argument("what", type=click.Choice(["batch", "listing", "trade", "hold"], case_sensitive=False))
 @click.argument("ids", type=KEY, nargs=-1, required=True)
 @recorded
-def retract(what: Literal["batch", "listing", "trade"], ids: tuple[int, ...], who: str, why: str) -> None:
+def retract(
+    what: Literal["batch", "listing", "trade", "hold"], ids: tuple[int, ...], who: str, why: str
+) -> None:
     """Withdraw batches or rows for good, and refresh the prices that rested on them.
 
-    IDS are the batch_id, listing_id or trade_id of the analytics views.
+    IDS are the batch_id, listing_id, trade_id or hold_id of the analytics views.
     """
     with session(prefect=True):
         from flows import corrections
@@ -33,19 +35,30 @@ def retract(what: Literal["batch", "listing", "trade"], ids: tuple[int, ...], wh
 
 
 @click.command()
+@click.argument("batch_id", type=KEY, required=False)
+@click.option("--hold", "hold_id", type=KEY, help="Accept the rows of this hold; see analytics.holds.")
 @_choosing_rows
-def release(batch_id: int, rows: tuple[int, ...], reason: str | None, who: str, why: str) -> None:
-    """Load a batch's quarantined rows though they look implausible, or accept a held batch of indicators.
+def release(
+    batch_id: int | None, hold_id: int | None, rows: tuple[int, ...], reason: str | None, who: str, why: str
+) -> None:
+    """Accept a hold, or what is held of a batch, as true, and publish it.
 
+    If nothing of the batch is held, its quarantined rows are loaded though they look implausible.
     Rows that lack a value which the model needs stay in quarantine.
     """
+    if (batch_id is None) == (hold_id is None) or (hold_id and (rows or reason)):
+        raise click.UsageError("give either a batch, or --hold alone")
     with session(prefect=True):
         from flows import corrections
 
-        click.echo(corrections.release(batch_id, who, why, list(rows), reason))
+        if hold_id is not None:
+            click.echo(corrections.release_hold(hold_id, who, why))
+        elif batch_id is not None:
+            click.echo(corrections.release(batch_id, who, why, list(rows), reason))
 
 
 @click.command()
+@click.argument("batch_id", type=KEY)
 @_choosing_rows
 def replay(batch_id: int, rows: tuple[int, ...], reason: str | None, who: str, why: str) -> None:
     """Validate a batch's quarantined rows again under today's settings, and load those that pass."""

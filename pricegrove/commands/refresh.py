@@ -14,7 +14,9 @@ from pricegrove.workspace import session
 @click.option("--as-of", type=DATE, metavar="DATE", help="Use only what was known on this day.")
 @click.option("--holdout-from", type=DATE, metavar="DATE", help="First day of the hold-out.")
 @click.option("--retrain", is_flag=True, help="Hold a contest even if none is due.")
-@click.option("--accept-move", is_flag=True, help="Publish prices that were held for moving too far.")
+@click.option(
+    "--accept-move", is_flag=True, help="Accept every held group, and any among the new rows, as true."
+)
 @click.option(
     "--replace-champion", is_flag=True, help="Discard the champion and start again from the baseline."
 )

@@ -82,7 +82,8 @@ def test_a_refresh_gives_the_local_result_though_a_worker_is_killed(
 ):
     from ingest.geography.network_files import import_network
     from ingest.geography.zone_files import import_zones
-    from modeling.lifecycle.refresh import Options, refresh
+    from modeling.lifecycle.plan import Options
+    from modeling.lifecycle.refresh import refresh
     from pricegrove.demo.city import simulate_city
 
     address, workers = dask_cluster

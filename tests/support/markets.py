@@ -10,7 +10,8 @@ from flows.context import Context
 from flows.settings import Settings
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
-from modeling.lifecycle.refresh import Options, refresh
+from modeling.lifecycle.plan import Options
+from modeling.lifecycle.refresh import refresh
 from pricegrove.demo.city import simulate_city
 from tests.support.imports import listing_importer
 

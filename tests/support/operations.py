@@ -52,7 +52,8 @@ def load(engine, path):
 
 
 def refresh_rent(engine, **options):
-    from modeling.lifecycle.refresh import Options, refresh
+    from modeling.lifecycle.plan import Options
+    from modeling.lifecycle.refresh import refresh
 
     return refresh(engine, Context(engine, QUICK).market("rent"), Options(**options))
 

@@ -11,11 +11,13 @@ create table core.holds (
     market text not null,
     grouping text not null, -- what the rows have in common: file, source, day, place and so on
     label text not null, -- which file, source, day or place
+    sources text[] not null,
     shift double precision, -- their typical log price less the expected one
+    threshold double precision, -- the residual beyond which later rows of the group join the hold
     reason text not null,
     likely_cause text,
     opened_at timestamptz not null default now(),
-    outcome text check (outcome in ('released', 'retracted')),
+    outcome text check (outcome in ('released', 'retracted', 'corrected')),
     settled_at timestamptz
 );
 
@@ -25,6 +27,7 @@ create table core.held_rows (
     hold_id bigint not null references core.holds,
     expected double precision,
     released boolean not null default false,
+    released_revision bigint, -- the version of the row that the operator vouched for
     primary key (observation_id, market)
 );
 create index on core.held_rows (hold_id);
@@ -35,13 +38,23 @@ alter table core.quarantine add implausible boolean not null default false;
 -- Rows that were waiting behind a held publication stay pending. All others are accepted.
 insert into core.screened
 select market,
-       case when is_held then (state ->> 'revision')::bigint
-            else coalesce((select last_value from core.revisions where is_called), 0) end,
-       case when is_held then (state ->> 'known_through')::date else current_date end
-from core.markets
+       case when is_held then (state ->> 'revision')::bigint else loaded.revision end,
+       case when is_held then (state ->> 'known_through')::date else loaded.known_through end
+from (
+    select market, max(revision) as revision, max(known_on) as known_through from core.listings group by market
+    union all
+    select market, max(revision), max(known_on) from core.trades group by market
+) loaded
 left join core.market_state using (market),
 lateral (
     select state is not null and exists (
         select from core.incidents where key = market || ' publication held' and closed_at is null
     ) as is_held
 ) held;
+
+-- The screen takes the reference panel's place, and opens a hold for the waiting rows if they deserve one.
+update core.incidents set closed_at = now()
+where closed_at is null and (key like '% publication held' or key like '% promotion held');
+update core.market_state
+set state = state - 'panel_sha256' - 'panel_readings'
+    || case when (state #>> '{contest,winner_held}')::boolean then '{"contest": null}'::jsonb else '{}' end;

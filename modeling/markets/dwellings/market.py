@@ -15,7 +15,6 @@ from features.accessibility_cache import accessibility
 from features.geography import current_version, housing_zones, variables
 from features.grid import cells
 from features.hedonic import MAX_ROOMS
-from features.indicators import load_indicators
 from features.nearby import ROOMS_STRIDE
 from features.settings import AccessibilitySettings
 from features.sites import UNKNOWN, building_keys, hashed
@@ -30,7 +29,9 @@ from modeling.learning.market import (
 from modeling.markets.dwellings import specification
 from modeling.markets.dwellings.features import ACCESS_PREFIX, DwellingFeatures, DwellingFeatureSet
 from modeling.markets.dwellings.quarters import DwellingQuarters
+from modeling.markets.dwellings.screening import screen_terms
 from modeling.markets.market import Market
+from modeling.markets.screening import ScreenTerms
 
 NUMBERS = ["lat", "lon", "sqft", "bedrooms", "bathrooms", "rooms"]
 LABELS = ["unit_id", "building_id", "place", "city"]
@@ -98,7 +99,7 @@ class DwellingMarket(Market):
             longest=max(longest, self.settings.holdout_share_of_days),
             rows=specification.LOOKBACK_ROWS,
         )
-        return Evidence(history, load_indicators(connection, as_of))
+        return self.evidence_of(connection, history, as_of)
 
     def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
         stated = terms.reindex(columns=[*NUMBERS, *LABELS, "is_coarse", "attributes"])
@@ -129,6 +130,9 @@ class DwellingMarket(Market):
 
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
         return DwellingFeatures(evidence, parameters)
+
+    def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms:
+        return screen_terms(rows, self.settings.price_mistakes)
 
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
         labels = {size: str(size) for size in range(MAX_ROOMS)} | {MAX_ROOMS: f"{MAX_ROOMS}+"}

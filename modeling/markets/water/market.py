@@ -24,6 +24,7 @@ from modeling.learning.market import (
     in_canonical_order,
 )
 from modeling.markets.market import Market
+from modeling.markets.screening import ScreenTerms
 from modeling.markets.water.features import (
     ATTRIBUTE_PREFIX,
     DURATION_CLASSES,
@@ -33,6 +34,7 @@ from modeling.markets.water.features import (
     money_level,
 )
 from modeling.markets.water.quarters import WaterQuarters
+from modeling.markets.water.screening import screen_terms
 
 TERMS = ["region", "direction", "duration_years", "quantity", "committed_quantity", "attributes"]
 MAX_LEVELS = 20
@@ -77,6 +79,9 @@ class WaterMarket(Market):
 
     def evidence(self, connection: Connection, as_of: date, since: date | None = None) -> Evidence:
         history = self.read_rows(connection, "core.accepted_trades", "known_on <= :as_of", as_of=as_of)
+        return self.evidence_of(connection, history, as_of)
+
+    def evidence_of(self, connection: Connection, history: pd.DataFrame, as_of: date) -> Evidence:
         indicators = load_indicators(connection, as_of)
         history["price_level"] = money_level(
             indicators, history["cutoff"], self.cpi_series(history), self.settings.base_year
@@ -113,6 +118,9 @@ class WaterMarket(Market):
 
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
         return WaterFeatures(evidence, parameters, self.cpi_series(evidence.history))
+
+    def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms:
+        return screen_terms(rows)
 
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[categories(rows)].rename(columns=lambda name: name.removeprefix(ATTRIBUTE_PREFIX))

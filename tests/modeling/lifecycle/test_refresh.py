@@ -128,35 +128,6 @@ def test_a_handful_of_rows_gets_the_baseline_and_three_such_contests_an_incident
     assert rents.champion().trained_through == pd.Timestamp("2021-06-01")  # the baseline was refitted
 
 
-def test_a_move_beyond_the_limit_is_held_until_it_is_accepted(published):
-    before, price = published.predictions(), quote(published)["predicted"].item()
-    published.load(posted("2021-06-16").assign(rent=lambda rows: rows["rent"] * 1.6))
-    assert published.refresh().decision == "held"
-    assert published.predictions().equals(before) and open_incidents(published) == ["rent publication held"]
-    later = FLAT.assign(posted_on="2021-07-01")
-    assert quote(published, later)["predicted"].item() == pytest.approx(price)
-
-    champions.roll_back(published.engine, published.market, "ops", "test")
-    assert len(published.predictions()) == len(before)
-    assert published.refresh().decision == "held"
-    assert published.refresh(accept_move=True).decision != "held"
-    assert len(published.predictions()) == len(LISTINGS) and open_incidents(published) == []
-
-
-def test_neither_later_good_days_nor_an_unrelated_retraction_release_a_hold(published):
-    harmless = published.load(posted("2021-06-16", "2021-06-16"))
-    published.refresh()
-    bad = published.load(posted("2021-06-17").assign(rent=lambda rows: rows["rent"] * 1.6))
-    later = posted(last="2021-03-31").assign(
-        id=lambda rows: rows["id"] + 10_000, posted_on=lambda rows: rows["posted_on"] + pd.Timedelta(days=122)
-    )
-    published.load(later)
-    published.importer.run(retract_batch, harmless.batch_id, "listings", published.importer.observations())
-    assert published.refresh().decision == "held"
-    published.importer.run(retract_batch, bad.batch_id, "listings", published.importer.observations())
-    assert published.refresh().decision != "held" and open_incidents(published) == []
-
-
 def test_a_corrected_sheet_stops_quotes_until_a_refresh_which_holds_a_contest(published):
     posted(last="2021-06-15").assign(rent=lambda rows: rows["rent"] + 25).to_csv(
         published.folder / "new.csv", index=False
@@ -170,6 +141,7 @@ def test_a_corrected_sheet_stops_quotes_until_a_refresh_which_holds_a_contest(pu
 
 def test_rollback_steps_back_and_suspends_promotion_until_it_is_resumed(published):
     published.load(posted("2021-06-16", "2021-06-17"))
+    published.refresh()
     champions.roll_back(published.engine, published.market, "ops", "looked odd")
     baseline = published.champion()
     assert baseline.estimator == "baseline" and "looked odd" in baseline.promotion_suspended

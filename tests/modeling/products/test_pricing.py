@@ -21,7 +21,8 @@ from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
 from ingest.listings.load import Listings
 from ingest.trades.load import Trades
-from modeling.lifecycle.refresh import Options, refresh
+from modeling.lifecycle.plan import Options
+from modeling.lifecycle.refresh import refresh
 from modeling.products.snapshots import FROZEN_VIEWS
 from pricegrove.cli import cli as pricegrove
 from pricegrove.demo.city import CENTRE_LAT, CENTRE_LON, simulate_city

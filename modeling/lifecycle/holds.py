@@ -1,0 +1,269 @@
+"""The screen applied to the database: its case read, its findings stored, and holds settled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from datetime import date
+
+import pandas as pd
+from sqlalchemy import Connection, Engine
+
+from common.errors import PricegroveError
+from db.engine import execute, lock
+from db.events import close_incident, open_incident
+from db.frames import copy_frame, read_frame
+from db.standing import mark_screened
+from modeling.lifecycle.plan import Options
+from modeling.lifecycle.screen.case import WILD_ROWS, Case, Findings, Hold, Release
+from modeling.lifecycle.screen.screen import reference_window, screen, thinning
+from modeling.markets.market import Market
+
+_HOLD_COLUMNS = ", ".join(column.name for column in fields(Hold))
+_BATCHES = """
+    select batch_id, origin, source, rows_read, rows_quarantined, rows_implausible,
+           case when sum(rows_read) over earlier >= 100
+                then sum(rows_implausible) over earlier / sum(rows_read) over earlier
+           end as usual_implausible_share
+    from core.batches b,
+         lateral (select count(*) as rows_implausible from core.quarantine q
+                  where q.batch_id = b.batch_id and implausible) refused
+    where market = :market and status = 'loaded'
+      and (batch_id = any (:batch_ids) or created_at > now() - interval '90 days')
+    window earlier as (partition by source order by batch_id rows between unbounded preceding and 1 preceding)
+"""
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What became of the rows that were pending."""
+
+    accepted: int = 0
+    wild: int = 0
+    in_groups: int = 0
+    open_holds: list[str] = field(default_factory=list)  # each described, earlier ones too
+
+
+def screen_pending(engine: Engine, market: Market, options: Options) -> Screening:
+    """The caller holds the market's refresh lock."""
+    with engine.begin() as connection:
+        if options.accept_move:
+            sql = "select hold_id from core.holds where market = :m and outcome is null and grouping <> :wild"
+            for hold_id in execute(connection, sql, m=market.name, wild=WILD_ROWS).scalars().all():
+                release_rows(connection, market, hold_id=hold_id)
+        _settle(connection, market)
+    with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
+        case = _read_case(connection, market, options)
+        # Retracted rows take revisions too, and the mark passes those.
+        sql = f"select coalesce(max(revision), 0) from core.{market.observations}"
+        revision = execute(connection, sql).scalar_one()
+    if case is None:
+        with engine.begin() as connection:
+            mark_screened(connection, market.name, date.min, revision)
+            return Screening(open_holds=_review_incidents(connection, market))
+    findings, ids = screen(market, case), case.pending["observation_id"]
+    with engine.begin() as connection:
+        _store(connection, market, case.pending, findings, vouched=options.accept_move)
+        mark_screened(connection, market.name, case.pending["known_on"].max().date(), revision)
+        _settle(connection, market)
+        open_holds = _review_incidents(connection, market)
+    is_in_group = findings.is_in_group(ids)
+    wild = int((findings.is_held(ids) & ~is_in_group).sum())
+    in_groups = 0 if options.accept_move else int(is_in_group.sum())
+    return Screening(len(ids) - wild - in_groups, wild, in_groups, open_holds)
+
+
+def release_rows(
+    connection: Connection,
+    market: Market,
+    hold_id: int | None = None,
+    batch_id: int | None = None,
+    source_rows: Sequence[int] = (),
+) -> int:
+    """Vouch for the held rows of a hold, or of a batch's groups, or for some rows of a batch.
+
+    They take a new revision, so that the next refresh accepts and prices them. Returns their number.
+    """
+    table, key = f"core.{market.observations}", market.settings.key
+    lock(connection, market.observations)
+    return execute(
+        connection,
+        f"""with renewed as (
+                update {table} t set revision = nextval('core.revisions')
+                from core.held_rows r join core.holds h using (hold_id)
+                where (r.observation_id, r.market) = (t.{key}, :market)
+                  and not r.released and not t.retracted
+                  and (hold_id = :hold_id or t.batch_id = :batch_id and case
+                       when :any_row then grouping <> :wild
+                       else t.source_row = any (cast(:rows as bigint[])) end)
+                returning t.{key}, t.revision
+            )
+            update core.held_rows r set released = true, released_revision = renewed.revision
+            from renewed where (r.observation_id, r.market) = (renewed.{key}, :market)""",
+        market=market.name,
+        hold_id=hold_id,
+        batch_id=batch_id,
+        any_row=not source_rows,
+        rows=list(source_rows),
+        wild=WILD_ROWS,
+    ).rowcount
+
+
+def open_hold(connection: Connection, hold_id: int) -> tuple[str, list[int]]:
+    """Its market, and the ids of the rows that it holds."""
+    hold = execute(
+        connection, "select market, status from analytics.holds where hold_id = :id", id=hold_id
+    ).first()
+    if hold is None:
+        raise PricegroveError(f"there is no hold {hold_id}; see analytics.holds")
+    if hold.status != "open":
+        raise PricegroveError(f"hold {hold_id} is already {hold.status}")
+    sql = "select observation_id from analytics.held_rows where hold_id = :id"
+    return hold.market, list(execute(connection, sql, id=hold_id).scalars())
+
+
+def read_batches(connection: Connection, market: Market, rows: pd.DataFrame) -> pd.DataFrame:
+    batch_ids = rows["batch_id"].unique().tolist()
+    return read_frame(connection, _BATCHES, market=market.name, batch_ids=batch_ids).set_index("batch_id")
+
+
+def read_releases(connection: Connection, market: Market) -> list[Release]:
+    """A row that was corrected after its release is screened again."""
+    rows = execute(
+        connection,
+        f"""select {_HOLD_COLUMNS}, ids from core.holds join (
+                select hold_id, array_agg(observation_id) as ids
+                from core.held_rows r join core.observations o using (market, observation_id)
+                where market = :market and released and released_revision = o.revision and not o.retracted
+                group by hold_id
+            ) released using (hold_id) order by hold_id""",
+        market=market.name,
+    )
+    return [Release(Hold(*row[:-1]), row.ids) for row in rows]
+
+
+def _read_case(connection: Connection, market: Market, options: Options) -> Case | None:
+    sql = "select revision, known_through from core.screened where market = :market"
+    revision, through = execute(connection, sql, market=market.name).first() or (0, date.min)
+    kind, key, day = market.observations, market.settings.key, market.date_field
+    # A look into the past still screens up to the mark, since the mark would otherwise pass rows unseen.
+    pending = market.read_rows(
+        connection,
+        f"core.current_{kind}",
+        "known_on <= :as_of and (revision > :revision or known_on > :through)",
+        as_of=max(options.as_of, through),
+        revision=revision,
+        through=through,
+    )
+    if pending.empty:
+        return None
+    accepted = f"core.accepted_{kind}"
+    sql = f"""select coalesce((select max({day}) from {accepted} where market = :market and {day} <= :first),
+                              (select min({day}) from {accepted} where market = :market))"""
+    nearest = execute(connection, sql, market=market.name, first=pending["observed_on"].min().date()).scalar()
+    first, last = reference_window(pending, pd.Timestamp(nearest or options.as_of), market.settings)
+    window, dates = f"{day} between :first and :last", {"first": first.date(), "last": last.date()}
+    # Counted in the table, whose index answers at once; it only sets the size of the sample.
+    sql = f"select count(*) from core.{kind} where market = :market and {window}"
+    one_in = thinning(execute(connection, sql, market=market.name, **dates).scalar_one() - len(pending))
+    holds = execute(
+        connection,
+        f"select {_HOLD_COLUMNS} from core.holds where market = :market and outcome is null order by hold_id",
+        market=market.name,
+    )
+    return Case(
+        accepted=market.read_rows(
+            connection, accepted, f"{window} and mod({key}, :n) = 0", n=one_in, **dates
+        ),
+        pending=pending,
+        batches=read_batches(connection, market, pending),
+        open_holds=[Hold(*row) for row in holds],
+        releases=read_releases(connection, market),
+        wild=market.wild_rows(connection, options.as_of, first.date()),
+        sampled_one_in=one_in,
+    )
+
+
+def _store(
+    connection: Connection, market: Market, pending: pd.DataFrame, findings: Findings, vouched: bool
+) -> None:
+    """With `vouched`, groups are stored as released, so that the same move is not held again tomorrow."""
+    held, ids = findings.held, pending["observation_id"]
+    hold_ids = {
+        position: _hold_id(connection, market, findings.holds[position]) for position in set(held["hold"])
+    }
+    sql = "select observation_id from core.held_rows where market = :market"
+    listed = read_frame(connection, sql, market=market.name)["observation_id"]
+    still_released = {i for release in read_releases(connection, market) for i in release.observation_ids}
+    stale = listed[(listed.isin(ids) & ~listed.isin(still_released)) | listed.isin(held.index)]
+    sql = (
+        "delete from core.held_rows where market = :market and observation_id = any (cast(:ids as bigint[]))"
+    )
+    execute(connection, sql, market=market.name, ids=stale.tolist())
+    rows = (
+        held.assign(hold_id=held["hold"].map(hold_ids), market=market.name).drop(columns="hold").reset_index()
+    )
+    rows["released_revision"] = rows["observation_id"].map(pending.set_index("observation_id")["revision"])
+    rows["released"] = (
+        vouched & findings.is_in_group(rows["observation_id"]) & rows["released_revision"].notna()
+    )
+    rows["released_revision"] = rows["released_revision"].where(rows["released"]).astype("Int64")
+    copy_frame(connection, "core.held_rows", rows)
+
+
+def _hold_id(connection: Connection, market: Market, hold: Hold) -> int:
+    if hold.hold_id is not None:
+        return hold.hold_id
+    return execute(
+        connection,
+        """insert into core.holds (market, grouping, label, reason, sources, shift, threshold, likely_cause)
+           values (:market, :grouping, :label, :reason, :sources, :shift, :threshold, :likely_cause)
+           returning hold_id""",
+        market=market.name,
+        **vars(hold),
+    ).scalar_one()
+
+
+def _settle(connection: Connection, market: Market) -> None:
+    """Close the groups that hold nothing any more."""
+    settled = execute(
+        connection,
+        """update core.holds h set settled_at = now(), outcome = case
+               when exists (select from core.held_rows r where r.hold_id = h.hold_id and released)
+                   then 'released'
+               when exists (select from core.held_rows r where r.hold_id = h.hold_id) then 'retracted'
+               else 'corrected' end
+           where market = :market and outcome is null and grouping <> :wild and not exists (
+               select from core.held_rows r join core.observations o using (market, observation_id)
+               where r.hold_id = h.hold_id and not released and not retracted)
+           returning hold_id""",
+        market=market.name,
+        wild=WILD_ROWS,
+    )
+    for hold_id in settled.scalars().all():
+        close_incident(connection, f"{market.name} hold {hold_id}")
+
+
+def _review_incidents(connection: Connection, market: Market) -> list[str]:
+    holds = execute(
+        connection,
+        """select * from analytics.holds
+           where market = :m and status = 'open' and grouping <> :wild order by 1""",
+        m=market.name,
+        wild=WILD_ROWS,
+    )
+    messages = []
+    for hold in holds.all():
+        cause = f": {hold.likely_cause}?" if hold.likely_cause else "."
+        examples = "; ".join(map(_describe_example, hold.examples))
+        message = (
+            f"{hold.rows:,} {market.observations} are held, dated {hold.first_on} to {hold.last_on} "
+            f"({hold.grouping}: {hold.label}): {hold.reason}{cause} For example: {examples}. "
+            f"If they are true, release hold {hold.hold_id}; if not, retract it."
+        )
+        open_incident(connection, f"{market.name} hold {hold.hold_id}", message)
+        messages.append(f"Hold {hold.hold_id}: {message}")
+    return messages
+
+
+def _describe_example(row: dict) -> str:
+    expected = f" where {row['expected']:,.0f} was expected" if row["expected"] else ""
+    return f"{row['origin']} row {row['source_row'] or '?'} has {row['price']:,.0f}{expected}"

@@ -1,0 +1,125 @@
+"""What a refresh should do, as pure functions that the live refresh and the backtest share."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+import pandas as pd
+
+from common.errors import PricegroveError
+from modeling.learning.dataset import Dataset
+from modeling.learning.model import Choice, Model
+from modeling.lifecycle import timing
+from modeling.lifecycle.state import SWEEPING_SHARE, Changes, LastContest, MarketState
+
+
+@dataclass(frozen=True)
+class Options:
+    as_of: date = field(default_factory=date.today)
+    holdout_from: date | None = None
+    retrain: bool = False
+    accept_move: bool = False
+    replace_champion: bool = False
+
+
+@dataclass(frozen=True)
+class Situation:
+    """A market as a refresh finds it."""
+
+    state: MarketState
+    changes: Changes
+    options: Options
+    sitting_id: int | None = None  # the model that is published
+    is_tainted: bool = False  # whether that model trained on a batch since retracted
+    champion: Model | None = None  # that model, or its rebuilt copy; None unless it may go on serving
+
+    @property
+    def may_keep_champion(self) -> bool:
+        return self.sitting_id is not None and not (self.is_tainted or self.options.replace_champion)
+
+    @property
+    def is_rebuilt(self) -> bool:
+        return self.champion is not None and self.champion.model_id != self.sitting_id
+
+    @property
+    def is_much_corrected(self) -> bool:
+        return self.champion is not None and self.changes.revised >= SWEEPING_SHARE * len(
+            self.champion.training
+        )
+
+    @property
+    def reprices_all(self) -> bool:
+        was_retracted = self.changes.retracted_batches != self.state.retracted_batches
+        return self.champion is None or self.is_rebuilt or self.is_much_corrected or was_retracted
+
+    @property
+    def last_contest(self) -> LastContest | None:
+        """None where it no longer says anything of today's data."""
+        return None if self.is_tainted or self.is_much_corrected else self.state.contest
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With `only_reports`, a contest is held for its figures, and nothing is published."""
+
+    serve: bool  # whether the champion first prices what is new
+    contest: bool
+    reason: str  # why a contest is due, or why not
+    only_reports: bool = False
+
+
+@dataclass(frozen=True)
+class ContestPlan:
+    champion: Model | None  # None makes the baseline the incumbent
+    holdout_from: pd.Timestamp
+    choice: Choice | None  # None calls for a new selection
+    report_only_because: str | None
+
+
+def history_needed(situation: Situation) -> date | None:
+    """The first day whose rows `plan` and the pricing of new rows need, or None for all of them."""
+    if situation.reprices_all or situation.options.retrain or _look_into_the_past(situation):
+        return None
+    return situation.changes.earliest or situation.options.as_of
+
+
+def plan(situation: Situation, dataset: Dataset) -> Plan:
+    champion, options, state = situation.champion, situation.options, situation.state
+    if reason := _look_into_the_past(situation):
+        return Plan(serve=False, contest=True, reason=reason, only_reports=True)
+    if champion is None or dataset.evidence.history.empty:
+        return Plan(serve=False, contest=True, reason="")
+    market = dataset.market
+    today = market.quote_day(dataset.evidence, options.as_of)
+    quotes_due = options.as_of >= state.as_of and market.quotes_due(state.quoted_on, today)
+    due, reason = timing.reason_for_contest(dataset, champion, situation.last_contest, options.holdout_from)
+    if options.retrain and not due:
+        due, reason = True, "an operator asked"
+    return Plan(situation.reprices_all or situation.changes.rows > 0 or quotes_due, due, reason)
+
+
+def plan_contest(situation: Situation, dataset: Dataset, planned: Plan) -> ContestPlan:
+    """`dataset` has the whole history."""
+    market, asked = dataset.market, situation.options.holdout_from
+    if dataset.evidence.history.empty:
+        raise PricegroveError(f"no {market.observations} were known on {situation.options.as_of}")
+    if (usable := dataset.usable()).empty:
+        reasons = ", ".join(dataset.rows(dataset.version)["set_aside"].unique())
+        raise PricegroveError(f"all {market.observations} are set aside: {reasons}")
+    champion, because = situation.champion, planned.reason if planned.only_reports else None
+    if because is None:
+        start = timing.contest_start(usable, market.settings, champion, asked)
+        if champion is None or start.date() > champion.metadata.trained_through:
+            return ContestPlan(
+                champion, start, timing.reusable_choice(dataset, situation.last_contest, start), None
+            )
+        because = "no row is later than the champion's training"
+    return ContestPlan(None, timing.contest_start(usable, market.settings, None, asked), None, because)
+
+
+def _look_into_the_past(situation: Situation) -> str | None:
+    options, champion = situation.options, situation.champion
+    if options.as_of < situation.state.known_through:
+        return f"what is published already draws on data after {options.as_of}"
+    if champion and options.holdout_from and options.holdout_from <= champion.metadata.trained_through:
+        return f"the champion was trained through {champion.metadata.trained_through}, inside this hold-out"
+    return None

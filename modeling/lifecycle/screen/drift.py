@@ -1,0 +1,41 @@
+"""A move that arrives in small steps: the newest rows against the same group on dates in the past."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from common.markets.policy import MarketSettings
+
+LOOKBACK_DAYS = (3, 7, 14, 30, 60, 120, 240, 365, 730, 1460)
+MIN_Z = 4.0
+PAST_LEVELS = 4  # a past level rests on this many times the rows of the present one
+MEDIAN_INEFFICIENCY = 1.25
+
+
+class Drift(NamedTuple):
+    shift: float
+    since: float  # the day that it is measured from
+    limit: float
+
+
+def drift_of(
+    deviations: np.ndarray, days: np.ndarray, newest: int, sigma: float, move: float, settings: MarketSettings
+) -> Drift | None:
+    """The move furthest beyond its limit. Rows are in order of day, and the last `newest` are in question."""
+    start = int(np.searchsorted(days, days[-min(max(newest, settings.level_rows), len(days))]))
+    now, today = np.median(deviations[start:]), np.median(days[start:])
+    worst = None
+    for lookback in (back for back in LOOKBACK_DAYS if back <= settings.drift_days):
+        end = min(int(np.searchsorted(days, days[-1] - lookback, "right")), start)
+        if end < settings.level_rows:
+            break
+        first = int(np.searchsorted(days, days[max(end - PAST_LEVELS * settings.level_rows, 0)]))
+        shift, then = now - np.median(deviations[first:end]), np.median(days[first:end])
+        limit = move + np.log1p(settings.max_move_per_year) * (today - then) / 365
+        error = MEDIAN_INEFFICIENCY * sigma * np.sqrt(1 / (len(days) - start) + 1 / (end - first))
+        # The newest rows must show it themselves: they may be the return to normal.
+        own = np.sign(shift) * (np.median(deviations[-newest:]) - now + shift)
+        is_beyond = abs(shift) > max(limit + error, MIN_Z * error) and own > abs(shift) / 2
+        if is_beyond and (worst is None or abs(shift) - limit > abs(worst.shift) - worst.limit):
+            worst = Drift(float(shift), float(then), float(limit))
+    return worst

@@ -1,0 +1,219 @@
+"""Pending rows examined in order of date: each stretch against what was accepted before it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from common.markets.policy import MarketSettings
+from features.timeline import day_numbers
+from modeling.lifecycle.screen import wording
+from modeling.lifecycle.screen.case import WILD_ROWS, Case, Hold
+from modeling.lifecycle.screen.drift import MEDIAN_INEFFICIENCY, drift_of
+from modeling.lifecycle.screen.groups import Fault, Finding, Suspects, worst_group
+from modeling.lifecycle.screen.yardstick import Yardstick
+from modeling.markets.screening import Grouping, ScreenTerms, by_value
+
+NOT_HELD = -1
+WILD_SIGMAS = 5.0
+MIN_JOINING_ROWS = 3
+# For this long after a release, prices may also return to where they were before it.
+RETURN_DAYS = 30
+SOURCE_WIDE = ("file", "day")  # the next file or day has another label, and is told by its source
+
+
+class Examination:
+    """`hold` gives each row's position in `holds`, and `expected` its expected log price."""
+
+    def __init__(
+        self,
+        rows: pd.DataFrame,
+        is_pending: np.ndarray,
+        terms: ScreenTerms,
+        holds: list[Hold],
+        case: Case,
+        settings: MarketSettings,
+    ) -> None:
+        self.holds, self.hold = holds, np.full(len(rows), NOT_HELD)
+        self._rows, self._terms, self._case, self._settings = rows, terms, case, settings
+        self._days, self._is_pending = day_numbers(rows["observed_on"]), is_pending
+        self._batch = rows["batch_id"].to_numpy()
+        self._source = by_value("source", rows["source"], is_wide=True)
+        self._groupings = [
+            by_value("file", rows["batch_id"], self._file_label, is_wide=True),
+            self._source,
+            replace(terms.submarket, is_wide=True, drifts=True),
+            by_value("day", rows["observed_on"], lambda day: f"{day:%Y-%m-%d}", is_wide=True),
+            *terms.groupings,
+        ]
+        self._limits = (np.log1p(settings.max_move), np.log1p(settings.max_group_move))
+        self._yardstick = Yardstick(
+            rows, is_pending, terms, self._source.codes, case.sampled_one_in, settings
+        )
+        self._released = [
+            (release.hold, np.flatnonzero(rows["observation_id"].isin(release.observation_ids)))
+            for release in case.releases
+            if release.hold.shift is not None
+        ]
+
+    @property
+    def expected(self) -> np.ndarray:
+        return np.log(self._rows["price"].to_numpy()) - self._yardstick.residual
+
+    def run(self) -> None:
+        yardstick = self._yardstick
+        stretches = yardstick.stretches()
+        for rows in stretches:
+            yardstick.measure(rows)
+            self._allow_for_releases(rows)
+            self._join_open_holds(rows)
+            self._hold_groups(rows)
+            self._hold_drift(rows)
+            yardstick.admit(self._standing(rows), self._is_wild(self._standing(rows)))
+        if len(stretches) > 1:  # a fault too thinly spread to show in any one
+            self._hold_groups(np.concatenate(stretches))
+        wild = Hold(WILD_ROWS, "single rows", "each is far from the price expected of it")
+        for rows in map(self._standing, stretches):
+            self._add(wild, rows[self._is_wild(rows)])
+
+    def _standing(self, rows: np.ndarray) -> np.ndarray:
+        return rows[(self.hold[rows] == NOT_HELD) & np.isfinite(self._yardstick.residual[rows])]
+
+    def _is_wild(self, rows: np.ndarray) -> np.ndarray:
+        """Against the row's own submarket in this stretch, where that has the rows to say."""
+        yardstick, settings = self._yardstick, self._settings
+        fellows = pd.Series(yardstick.residual[rows]).groupby(self._terms.submarket.codes[rows])
+        has_level = (fellows.transform("size") >= settings.level_rows).to_numpy()
+        own = yardstick.residual[rows] - np.where(has_level, fellows.transform("median"), 0)
+        limit = np.maximum(WILD_SIGMAS * yardstick.sigma[rows], np.log(settings.wild_ratio))
+        return np.abs(own) > limit + np.where(has_level, 0, yardstick.allowance[rows])
+
+    def _scope(self, hold: Hold, rows: np.ndarray) -> np.ndarray:
+        """Those of the rows that belong to the hold's group."""
+        rows = rows[self._rows["source"].iloc[rows].isin(hold.sources)]
+        if hold.grouping in SOURCE_WIDE:
+            return rows
+        inside = np.zeros(len(rows), bool)
+        for grouping in (grouping for grouping in self._groupings if grouping.name == hold.grouping):
+            codes = grouping.codes[rows]
+            inside |= np.isin(
+                codes, [c for c in np.unique(codes[codes >= 0]) if grouping.label(c) == hold.label]
+            )
+        return rows[inside]
+
+    def _allow_for_releases(self, rows: np.ndarray) -> None:
+        """Take out as much of a released move as the expected prices have not yet taken in."""
+        residual = self._yardstick.residual
+        for hold, released in self._released:
+            if len(released) and len(scope := self._scope(hold, self._standing(rows))):
+                remaining = self._yardstick.residual_on(released, self._days[rows[0]])
+                is_recent = self._days[rows[0]] - self._days[released].max() <= RETURN_DAYS
+                ends = [0, remaining, remaining - (hold.shift or 0) * is_recent]
+                residual[scope] -= np.clip(np.median(residual[scope]), min(ends), max(ends))
+
+    def _join_open_holds(self, rows: np.ndarray) -> None:
+        """No allowance for time is made here, so a feed that stays wrong stays held."""
+        residual, sigma = self._yardstick.residual, self._yardstick.sigma
+        for hold in list(self.holds):
+            if hold.shift is None or hold.threshold is None:
+                continue
+            scope = self._scope(hold, self._standing(rows))
+            for batch_id in np.unique(self._batch[scope]):
+                own = scope[self._batch[scope] == batch_id]
+                typical = np.median(residual[own])
+                is_enough = len(own) >= MIN_JOINING_ROWS or abs(typical - hold.shift) < sigma[own].max()
+                if is_enough and np.sign(hold.shift) * (typical - hold.threshold) > 0:
+                    self._add(hold, own)
+
+    def _hold_groups(self, rows: np.ndarray) -> None:
+        yardstick = self._yardstick
+        while len(rows := self._standing(rows)):
+            suspects = Suspects(
+                rows,
+                *(values[rows] for values in (yardstick.residual, yardstick.sigma, yardstick.allowance)),
+                *(values[rows] for values in (yardstick.site, yardstick.correlation, self._batch)),
+                yardstick.is_uncharted[rows],
+            )
+            finding = worst_group(suspects, self._groupings, yardstick.usual, self._limits)
+            if finding is None or not finding.faulty.any():
+                return
+            self._add(self._describe(finding, rows[finding.faulty]), rows[finding.faulty])
+
+    def _describe(self, finding: Finding, rows: np.ndarray) -> Hold:
+        grouping = finding.grouping
+        hold = Hold(
+            grouping.name, grouping.label(finding.code), wording.reason_for(finding), self._sources(rows)
+        )
+        if finding.fault in (Fault.SCATTERED, Fault.UNCHARTED):
+            return replace(hold, likely_cause=wording.MISPLACED if self._terms.block is not None else None)
+        residual = self._yardstick.residual[rows]
+        off = rows[residual / finding.shift > 0.5]
+        mistakes = {
+            name: np.broadcast_to(added, len(self._rows))[off] for name, added in self._terms.mistakes.items()
+        }
+        cause = wording.likely_cause(self._yardstick.residual[off], mistakes)
+        return replace(hold, shift=finding.shift, threshold=finding.shift / 2, likely_cause=cause)
+
+    def _hold_drift(self, rows: np.ndarray) -> None:
+        yardstick, submarket = self._yardstick, self._terms.submarket.codes
+        if yardstick.is_own_reference:
+            return
+        for grouping in (self._source, *(grouping for grouping in self._groupings if grouping.drifts)):
+            standing = self._standing(rows)
+            standing = standing[~self._is_wild(standing)]
+            keys = grouping.codes[standing].astype(np.int64) * (submarket.max() + 1) + submarket[standing]
+            for positions in pd.Series(keys).groupby(keys).indices.values():
+                self._hold_drift_of(grouping, standing[positions])
+
+    def _hold_drift_of(self, grouping: Grouping, own: np.ndarray) -> None:
+        yardstick, code = self._yardstick, grouping.codes[own[0]]
+        past = yardstick.sound_rows(self._terms.submarket.codes[own[0]])
+        past = past[(grouping.codes[past] == code) & (self._days[past] <= self._days[own[0]])]
+        for _, released in self._released:  # an operator's word is a new starting point
+            if len(among := released[np.isin(released, past)]):
+                past = past[self._days[past] >= self._days[among].max()]
+        series, move = np.r_[past, own], self._limits[0 if grouping.is_wide else 1]
+        sigma = float(np.median(yardstick.sigma[own]))
+        sigma *= np.sqrt(
+            1 + np.mean(yardstick.correlation[own]) * (len(own) / len(set(yardstick.site[own])) - 1)
+        )
+        drift = drift_of(
+            yardstick.deviation[series], self._days[series], len(own), sigma, move, self._settings
+        )
+        if drift is not None:
+            latest = own[self._days[own] == self._days[own[-1]]]
+            noise = MEDIAN_INEFFICIENCY * sigma / np.sqrt(len(latest))
+            # Part of the move is in the level already, and later residuals will not show that part.
+            absorbed = drift.shift - np.median(yardstick.residual[own])
+            threshold = drift.shift / 2 - absorbed + np.sign(drift.shift) * min(noise, abs(drift.shift) / 4)
+            reason = wording.reason_for_drift(drift)
+            hold = Hold(
+                grouping.name, grouping.label(code), reason, self._sources(own), drift.shift, threshold
+            )
+            self._add(hold, own)
+
+    def _add(self, hold: Hold, rows: np.ndarray) -> None:
+        if len(rows):
+            self.hold[rows] = position_among(self.holds, hold)
+
+    def _sources(self, rows: np.ndarray) -> list[str]:
+        return sorted(set(self._rows["source"].iloc[rows]))
+
+    def _file_label(self, batch_id: int) -> str:
+        return file_label(self._case.batches, batch_id)
+
+
+def file_label(batches: pd.DataFrame, batch_id: int) -> str:
+    return f"{batches['origin'].get(batch_id, 'a file')} (batch {batch_id})"
+
+
+def position_among(holds: list[Hold], hold: Hold) -> int:
+    """The same fault found again in the same group is the same hold. Any other is added."""
+    for position, other in enumerate(holds):
+        if other is hold or (
+            (other.grouping, other.label) == (hold.grouping, hold.label)
+            and np.sign(other.shift or 0) == np.sign(hold.shift or 0)
+        ):
+            return position
+    holds.append(hold)
+    return len(holds) - 1

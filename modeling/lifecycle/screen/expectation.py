@@ -1,0 +1,148 @@
+"""What a row should cost: a small robust additive model, and its submarket's level at the time.
+
+It is deliberately not the champion. A contest's rows are then never chosen by how well one of its models fits
+them, and neither a promotion nor a rollback changes what is held.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from modeling.markets.screening import ScreenTerms, codes_of
+
+MAX_FITTED_ROWS = 60_000
+FOLDS = 4
+SWEEPS = 5
+SHRINKAGE_ROWS = 3
+HUBER_SIGMAS = 2.0
+SIGMAS_PER_MAD = 1.4826
+MIN_SIGMA = 0.04
+MIN_CLASS_ROWS = 40
+MIN_LEVEL_ROWS = 3
+LEVEL_DAYS = 7
+PERIOD_DAYS = 14
+SMOOTHED_PERIODS = 5
+
+
+@dataclass(frozen=True)
+class Deviations:
+    """Log prices less all that the terms explain, which leaves the level and the row's own error."""
+
+    fitted: np.ndarray
+    cross_fitted: np.ndarray  # of the rows fitted on, each by a fit that never saw its site
+
+
+class Level(NamedTuple):
+    value: float
+    day: float  # of the typical row behind it
+    rows: int
+
+
+def fit_deviations(
+    terms: ScreenTerms, factors: list[np.ndarray], target: np.ndarray, days: np.ndarray, known: np.ndarray
+) -> Deviations:
+    """Fit on the rows at the positions `known`, and take the fit out of every row."""
+    sample = known[:: -(-len(known) // MAX_FITTED_ROWS)]
+    period = codes_of(terms.submarket.codes.astype(np.int64) * 10_000 + days // 30)
+    factors = [*terms.factors, *factors]
+
+    def explained(fitted_on: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        slopes, effects = _backfit(terms.numbers, period, factors, target, fitted_on)
+        parts = (effect[codes[rows]] for effect, codes in zip(effects, factors, strict=True))
+        return terms.numbers[rows] @ slopes + sum(parts)
+
+    fitted = target - explained(sample, np.arange(len(target)))
+    cross_fitted, fold = fitted.copy(), terms.site % FOLDS
+    for number in range(FOLDS):
+        others, own = sample[fold[sample] != number], known[fold[known] == number]
+        if len(others):
+            # Each fit divides a constant between the level and the effects in its own way.
+            offset = explained(others, np.concatenate([own, others])) - (target - fitted)[np.r_[own, others]]
+            cross_fitted[own] -= offset[: len(own)] - np.median(offset[len(own) :])
+    return Deviations(fitted, cross_fitted)
+
+
+def _backfit(
+    numbers: np.ndarray, period: np.ndarray, factors: list[np.ndarray], target: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Backfitting with Huber weights. Periods are fitted too, so that the trend stays out of the effects."""
+    numbers, period = numbers[rows], period[rows]
+    residual = target[rows] - pd.Series(target[rows]).groupby(period).transform("median").to_numpy()
+    slopes, effects = np.zeros(numbers.shape[1]), [np.zeros(codes.max() + 1) for codes in factors]
+    for _ in range(SWEEPS):
+        weight = 1 / np.maximum(np.abs(residual) / (HUBER_SIGMAS * sigma_of(residual)), 1) ** 2
+        totals = np.maximum(np.bincount(period, weight), 1e-9)
+        within = numbers - np.column_stack(
+            [(np.bincount(period, weight * x) / totals)[period] for x in numbers.T]
+        )
+        residual -= (np.bincount(period, weight * residual) / totals)[period]
+        step = np.linalg.solve(
+            (within.T * weight) @ within + np.eye(len(slopes)), within.T @ (weight * residual)
+        )
+        slopes += step
+        residual -= within @ step
+        for effect, all_codes in zip(effects, factors, strict=True):
+            codes = all_codes[rows]
+            residual += effect[codes]
+            effect[:] = np.bincount(codes, weight * residual, len(effect))
+            effect /= np.bincount(codes, weight, len(effect)) + SHRINKAGE_ROWS
+            residual -= effect[codes]
+    return slopes, effects
+
+
+def sigma_of(residuals: np.ndarray) -> float:
+    return max(SIGMAS_PER_MAD * float(np.median(np.abs(residuals))), MIN_SIGMA)
+
+
+def sigmas_by_class(residuals: np.ndarray, classes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The robust standard deviation of each of the `wanted` classes. A small class has the common one."""
+    sizes = pd.Series(np.abs(residuals)).dropna().groupby(pd.Series(classes)).agg(["median", "size"])
+    own = (SIGMAS_PER_MAD * sizes.loc[sizes["size"] >= MIN_CLASS_ROWS, "median"]).clip(lower=MIN_SIGMA)
+    finite = residuals[np.isfinite(residuals)]
+    return own.reindex(wanted).fillna(sigma_of(finite) if len(finite) else np.inf).to_numpy()
+
+
+def whole_day_runs(days: np.ndarray, min_rows: int, min_days: int) -> list[slice]:
+    """Cut sorted days into runs of at least that many rows and days. A short last run stays apart."""
+    cuts = [0]
+    while cuts[-1] < len(days):
+        last_day = max(days[min(cuts[-1] + min_rows, len(days)) - 1], days[cuts[-1]] + min_days - 1)
+        cuts.append(int(np.searchsorted(days, last_day, "right")))
+    return [slice(*ends) for ends in pairwise(cuts)]
+
+
+def smooth_levels(
+    deviations: np.ndarray, days: np.ndarray, submarkets: np.ndarray, level_rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's level and that level's distance in days, from the periods on both sides of its own.
+
+    It is a running median of the periods' medians, so one or two bad periods do not bend it.
+    """
+    levels, ages = np.full((2, len(days)), np.nan)
+    for rows in pd.Series(days).groupby(submarkets).indices.values():
+        if len(rows) < MIN_LEVEL_ROWS:
+            continue
+        rows = rows[np.argsort(days[rows], kind="stable")]
+        periods = [rows[run] for run in whole_day_runs(days[rows], level_rows, PERIOD_DAYS)]
+        medians = np.array([np.median(deviations[period]) for period in periods])
+        middles = np.array([np.median(days[period]) for period in periods])
+        for position, period in enumerate(periods):
+            near = np.argsort(np.abs(middles - middles[position]), kind="stable")[:SMOOTHED_PERIODS]
+            if len(near) < 3:  # no majority of periods, so the majority of rows decides
+                levels[period], day = np.median(deviations[rows]), np.median(days[rows])
+            else:
+                chosen = near[np.argsort(medians[near])[len(near) // 2]]
+                levels[period], day = medians[chosen], middles[chosen]
+            ages[period] = np.abs(days[period] - day)
+    return levels, ages
+
+
+def level_near(deviations: np.ndarray, days: np.ndarray, day: float, level_rows: int) -> Level:
+    """The median of the rows nearest to that day: whole days, and at least a week of them."""
+    distance = np.abs(days - day)
+    last = min(level_rows, len(days)) - 1
+    near = distance <= max(np.partition(distance, last)[last], distance.min() + LEVEL_DAYS - 1)
+    return Level(float(np.median(deviations[near])), float(np.median(days[near])), int(near.sum()))

@@ -1,0 +1,102 @@
+"""Which pending rows are held, and why."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from common.markets.policy import MarketSettings
+from modeling.lifecycle.screen import wording
+from modeling.lifecycle.screen.case import Case, Findings, Hold
+from modeling.lifecycle.screen.examination import NOT_HELD, Examination, file_label, position_among
+from modeling.lifecycle.screen.expectation import MIN_LEVEL_ROWS
+from modeling.markets.market import Market
+
+MIN_REFERENCE_ROWS, MAX_REFERENCE_ROWS = 30, 60_000
+MIN_REFUSED_ROWS = 10
+MAX_REFUSED_SHARE = 0.9
+MAX_IMPLAUSIBLE_SHARE = 0.5
+# A smaller share counts where it is this many times the source's usual one.
+UNUSUAL_IMPLAUSIBLE_SHARE, UNUSUAL_FACTOR = 0.25, 5
+
+
+def screen(market: Market, case: Case) -> Findings:
+    """The same case always gives the same findings. The holds that were open keep their positions."""
+    holds = [replace(hold) for hold in case.open_holds]
+    vouched = case.pending["observation_id"].isin([i for r in case.releases for i in r.observation_ids])
+    accepted, pending = pd.concat([case.accepted, case.pending[vouched]]), case.pending[~vouched]
+    held = _hold_refused_batches(pending, case.batches, holds)
+    for rows in held:
+        pending = pending[~pending["observation_id"].isin(rows.index)]
+
+    # Where nothing is known of a submarket, or of the whole market, its rows are screened against themselves.
+    is_new = np.ones(len(pending), bool)
+    if len(accepted) >= MIN_REFERENCE_ROWS and len(pending):
+        wild = accepted[:0] if case.wild is None else case.wild
+        frames = {"accepted": accepted, "pending": pending, "wild": wild}
+        rows = pd.concat(frames, names=["standing", None]).reset_index(level=0).reset_index(drop=True)
+        rows["submarket"] = market.screen_terms(rows).submarket.codes
+        known = rows[rows["standing"] == "accepted"].groupby("submarket")["observed_on"].agg(["size", "max"])
+        size, latest = (rows["submarket"].map(known[column]) for column in known)
+        is_new = ~(size[rows["standing"] == "pending"] >= MIN_LEVEL_ROWS).to_numpy()
+        # A thin market's true jump arrives as one wild row after another, which must add up to a group.
+        unanswered = ((size >= MIN_LEVEL_ROWS) & (rows["observed_on"] > latest))[rows["standing"] == "wild"]
+        if not is_new.all():
+            examined = pd.concat([wild[unanswered.to_numpy()], pending[~is_new]])
+            held.append(_examine(market, case, holds, accepted, examined))
+    if is_new.sum() >= MIN_REFERENCE_ROWS:
+        held.append(_examine(market, replace(case, releases=[]), holds, accepted[:0], pending[is_new]))
+    return Findings(holds, pd.concat(held) if held else _held(pending[:0], 0, np.nan))
+
+
+def reference_window(
+    pending: pd.DataFrame, nearest_accepted: pd.Timestamp, settings: MarketSettings
+) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """The dates of the accepted rows that these are compared with. A gap in the data is bridged."""
+    reach = pd.Timedelta(days=settings.drift_days + 31)
+    first, last = pending["observed_on"].min(), pending["observed_on"].max()
+    return min(first, nearest_accepted) - reach, max(last, nearest_accepted) + reach
+
+
+def thinning(accepted_rows: int) -> int:
+    """Of a large market, one accepted row in so many is enough, which bounds the work."""
+    return max(1, -(-accepted_rows // MAX_REFERENCE_ROWS))
+
+
+def _examine(
+    market: Market, case: Case, holds: list[Hold], accepted: pd.DataFrame, pending: pd.DataFrame
+) -> pd.DataFrame:
+    rows = pd.concat([accepted, pending], ignore_index=True)
+    is_pending = np.arange(len(rows)) >= len(accepted)
+    examination = Examination(rows, is_pending, market.screen_terms(rows), holds, case, market.settings)
+    examination.run()
+    is_held = examination.hold != NOT_HELD
+    return _held(rows[is_held], examination.hold[is_held], np.exp(examination.expected[is_held]))
+
+
+def _hold_refused_batches(
+    pending: pd.DataFrame, batches: pd.DataFrame, holds: list[Hold]
+) -> list[pd.DataFrame]:
+    """The rows that a wrong unit leaves within the limits are as wrong as those that it puts outside."""
+    implausible, usable = batches["rows_implausible"], batches["rows_read"] - batches["rows_quarantined"]
+    share = implausible / (implausible + usable)
+    limit = (UNUSUAL_FACTOR * batches["usual_implausible_share"]).fillna(1)
+    is_doubtful = (implausible >= MIN_REFUSED_ROWS) & (
+        share > limit.clip(UNUSUAL_IMPLAUSIBLE_SHARE, MAX_IMPLAUSIBLE_SHARE)
+    )
+    is_doubtful |= batches["rows_quarantined"] > np.maximum(
+        MAX_REFUSED_SHARE * batches["rows_read"], MIN_REFUSED_ROWS
+    )
+    held = []
+    for batch_id, batch in batches[is_doubtful & batches.index.isin(pending["batch_id"])].iterrows():
+        hold = Hold(
+            "file", file_label(batches, batch_id), wording.reason_for_refusals(batch), [batch["source"]]
+        )
+        if share[batch_id] > UNUSUAL_IMPLAUSIBLE_SHARE:
+            hold.likely_cause = "another unit or currency"
+        held.append(_held(pending[pending["batch_id"] == batch_id], position_among(holds, hold), np.nan))
+    return held
+
+
+def _held(rows: pd.DataFrame, hold: np.ndarray | int, expected: np.ndarray | float) -> pd.DataFrame:
+    return pd.DataFrame({"hold": hold, "expected": expected}, pd.Index(rows["observation_id"]))

@@ -1,0 +1,46 @@
+"""Why a group is held, in words for an operator."""
+
+import numpy as np
+import pandas as pd
+
+from modeling.lifecycle.screen.drift import Drift
+from modeling.lifecycle.screen.groups import Fault, Finding
+
+MISPLACED = "coordinates that are shifted or wrong"
+# A mistake is named if it accounts for this much of what is off.
+MIN_EXPLAINED = 0.7
+
+
+def how_far(shift: float) -> str:
+    side = "high" if shift > 0 else "low"
+    ratio = np.exp(abs(shift))
+    return f"{ratio:,.1f} times too {side}" if ratio >= 2 else f"{abs(np.expm1(shift)):.0%} too {side}"
+
+
+def reason_for(finding: Finding) -> str:
+    return {
+        Fault.SHIFTED: f"prices are {how_far(finding.shift)}",
+        Fault.MIXED: f"many prices are {how_far(finding.shift)}",
+        Fault.FLOOD: f"far more rows than usual, with prices {how_far(finding.shift)}",
+        Fault.SCATTERED: "prices fit their places and terms much worse than usual",
+        Fault.UNCHARTED: "most rows lie where no accepted row does",
+    }[finding.fault]
+
+
+def reason_for_drift(drift: Drift) -> str:
+    limit = np.expm1(np.copysign(drift.limit, drift.shift))
+    since = np.datetime64(int(drift.since), "D")
+    return f"prices have moved {np.expm1(drift.shift):+.0%} since {since}, and the limit is {limit:+.0%}"
+
+
+def reason_for_refusals(batch: pd.Series) -> str:
+    return (
+        f"{batch['rows_quarantined']:,} of its {batch['rows_read']:,} rows were quarantined, "
+        "so the rest are in doubt"
+    )
+
+
+def likely_cause(residuals: np.ndarray, mistakes: dict[str, np.ndarray]) -> str | None:
+    left = {name: float(np.median(np.abs(residuals - added))) for name, added in mistakes.items()}
+    name = min(left, key=left.__getitem__)
+    return name if left[name] < (1 - MIN_EXPLAINED) * np.median(np.abs(residuals)) else None

@@ -1,0 +1,116 @@
+"""Listings as the screen sees them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from features.grid import ROW_STRIDE, cells
+from modeling.markets.screening import Grouping, ScreenTerms, by_size, by_value, codes_of
+
+METRO_DEGREES = 0.2
+DISTRICT_DEGREES, NEIGHBOURHOOD_DEGREES, BLOCK_DEGREES, SITE_DEGREES = 0.1, 0.02, 0.004, 0.0003
+SIZE_CUTS_SQFT = (500, 650, 800, 900, 1000, 1200, 1500, 2000, 3000)
+MAX_ROOMS = 5
+ATTRIBUTE_BANDS = 8
+SQFT_PER_SQUARE_METRE = 10.76
+PRICE_ELASTICITY_OF_AREA = 0.6
+
+
+def screen_terms(rows: pd.DataFrame, price_mistakes: dict[str, float]) -> ScreenTerms:
+    sqft, is_coarse = rows["sqft"], rows["is_coarse"].to_numpy(bool)
+    size = np.log(sqft / 900).fillna(0).to_numpy()
+    counts = {name: rows[name].round().clip(upper=MAX_ROOMS) for name in ("bedrooms", "rooms", "bathrooms")}
+    district, neighbourhood, block = (
+        cells(rows, degrees) for degrees in (DISTRICT_DEGREES, NEIGHBOURHOOD_DEGREES, BLOCK_DEGREES)
+    )
+    site = _sites(rows, is_coarse)
+    attributes = _attribute_bands(rows["attributes"])
+    mistakes: dict[str, np.ndarray | float] = {
+        **{name: np.log(factor) for name, factor in price_mistakes.items()},
+        "prices per bedroom": -np.log(
+            rows["bedrooms"].fillna(rows["rooms"]).fillna(1).clip(lower=1)
+        ).to_numpy(),
+        "areas in square metres, read as square feet": PRICE_ELASTICITY_OF_AREA
+        * np.log(SQFT_PER_SQUARE_METRE),
+    }
+    return ScreenTerms(
+        numbers=np.column_stack([size, size**2, sqft.isna()]),
+        factors=[
+            # Rooms say more where no floor area does.
+            *(codes_of(count + 0.5 * sqft.isna()) for count in counts.values()),
+            *map(codes_of, (district, neighbourhood, block)),
+            *map(codes_of, attributes.values()),
+            site,
+        ],
+        submarket=_metros(rows),
+        site=site,
+        precision=2 * is_coarse + sqft.isna().to_numpy(),
+        groupings=[
+            *(_squares(rows, degrees, degrees >= DISTRICT_DEGREES) for degrees in (0.5, 0.1, 0.04)),
+            by_value("place", rows["city"], is_place=True),
+            _addresses(rows, site),
+            *(
+                by_value("size", counts[name], lambda count, name=name: f"{count:.0f} {name}")
+                for name in ("bedrooms", "rooms")
+            ),
+            *by_size(sqft, SIZE_CUTS_SQFT, "sq ft"),
+        ],
+        mistakes=mistakes,
+        district=district,
+        block=block,
+    )
+
+
+def _sites(rows: pd.DataFrame, is_coarse: np.ndarray) -> np.ndarray:
+    """The building if it is named, or else the coordinates. A coarse place is not one site."""
+    building = pd.factorize(rows["building_id"])[0]
+    place = np.where(is_coarse, -rows["entity_id"].to_numpy() - 1, cells(rows, SITE_DEGREES))
+    return np.where(building >= 0, building, building.max() + 1 + codes_of(place))
+
+
+def _addresses(rows: pd.DataFrame, site: np.ndarray) -> Grouping:
+    def label(code: int) -> str:
+        row = rows.iloc[int(np.argmax(site == code))]
+        if pd.notna(row["building_id"]):
+            return f"building {row['building_id']}"
+        return f"the address at {row['lat']:.3f}, {row['lon']:.3f}"
+
+    return Grouping("place", site, label)
+
+
+def _squares(rows: pd.DataFrame, degrees: float, drifts: bool) -> Grouping:
+    def label(cell: int) -> str:
+        north, east = ((index + 0.5) * degrees for index in divmod(cell, ROW_STRIDE))
+        return f"the {111 * degrees:.0f} km around {north - 90:.2f}, {east - 180:.2f}"
+
+    return by_value("place", pd.Series(cells(rows, degrees)), label, is_place=True, drifts=drifts)
+
+
+def _metros(rows: pd.DataFrame) -> Grouping:
+    """Occupied cells that touch are one metropolitan area, named by the whole degree of its busiest cell."""
+    cell, occupied = pd.factorize(cells(rows, METRO_DEGREES))
+    steps = (1, ROW_STRIDE - 1, ROW_STRIDE, ROW_STRIDE + 1)
+    beside = np.concatenate([pd.Index(occupied).get_indexer(occupied + step) for step in steps])
+    own = np.tile(np.arange(len(occupied)), len(steps))[beside >= 0]
+    graph = coo_array((np.ones(len(own)), (own, beside[beside >= 0])), (len(occupied),) * 2)
+    metro = connected_components(graph, directed=False)[1][cell]
+
+    def label(code: int) -> str:
+        middle = rows.loc[metro == code, ["lat", "lon"]].median()
+        return f"the region around {middle['lat']:.0f}, {middle['lon']:.0f}"
+
+    return Grouping("place", metro, label, is_place=True)
+
+
+def _attribute_bands(attributes: pd.Series) -> dict[str, np.ndarray]:
+    """Each attribute as a category: a number by its band, and a list as a whole."""
+    row, distinct = pd.factorize(attributes)
+    bands = {}
+    for name, values in pd.DataFrame(map(json.loads, distinct)).items():
+        if pd.api.types.is_numeric_dtype(values) and values.nunique() > 2 * ATTRIBUTE_BANDS:
+            values = pd.qcut(values, ATTRIBUTE_BANDS, labels=False, duplicates="drop")
+        bands[name] = codes_of(values.astype(str))[row]
+    return bands
