@@ -47,7 +47,7 @@ def main(rows: int) -> None:
             with measure(f"reading {rows:,} proposals"):
                 history = folder / "history.csv"
                 for _ in read_proposals(
-                    engine, "rent", history, ReadOptions(), settings.imports, settings.trades
+                    engine, settings.declaration("rent"), history, ReadOptions(), settings.imports
                 ):
                     pass
             for file in ("history.csv", "history.csv", "day.csv"):

@@ -17,6 +17,8 @@ class ReadOptions(Section):
 
     columns: dict[str, str] = Field(default_factory=dict)  # --map
     constants: dict[str, str] = Field(default_factory=dict)  # --set
+    attributes: list[str] = Field(default_factory=list)  # --attribute
+    ignore: list[str] = Field(default_factory=list)  # --ignore
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     encoding: str = "utf-8-sig"

@@ -14,7 +14,6 @@ from db.engine import execute
 from db.frames import copy_frame, read_frame
 from flows.context import Context
 from ingest.proposals import Proposals, parse_proposals, read_proposals
-from ingest.trades.terms import fold, stored_vocabulary
 from modeling.products.prices import as_published, price_terms, price_unit
 from modeling.products.quotes import Quote, explain
 from modeling.products.serving import champion_pricer
@@ -52,7 +51,8 @@ def price_file(
         trades = trades.model_copy(update={"discount_rate": frozen.discount_rate})
     with engine.connect() as connection:
         unit = price_unit(connection) if market_name == "water" else None
-    for chunk in read_proposals(engine, market_name, path, options, context.settings.imports, trades):
+    declaration = context.settings.declaration(market_name).model_copy(update={"trades": trades})
+    for chunk in read_proposals(engine, declaration, path, options, context.settings.imports):
         prices = price_terms(pricer, market, chunk.terms, chunk.problem, day)
         yield chunk, as_published(prices, chunk.terms, unit)
 
@@ -111,15 +111,7 @@ def make_quote(context: Context, market_name: str, terms: dict[str, Any]) -> Quo
 
 
 def _parse(context: Context, market_name: str, terms: pd.DataFrame) -> Proposals:
-    """Attributes may be named in any letter case, as a file's headers may."""
-    if "attributes" in terms:
-        with context.engine.connect() as connection:
-            names = {fold(name): name for name in stored_vocabulary(connection, market_name).attributes}
-        spelt = [
-            {names.get(fold(name), name): value for name, value in row.items()} for row in terms["attributes"]
-        ]
-        terms = terms.assign(attributes=spelt)
-    return parse_proposals(context.engine, market_name, terms, context.settings.trades)
+    return parse_proposals(context.engine, context.settings.declaration(market_name), terms)
 
 
 def _quoted_kinds(context: Context) -> str:

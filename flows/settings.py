@@ -65,7 +65,10 @@ class Settings(Section):
     def declarations(self) -> dict[str, Declaration]:
         """Every market: `rent` and `water`, then those that the operator has declared."""
         rent = Rentals(
-            **dict(self.rent), name="rent", schedule=self.schedules.rent_refresh, inbox=self.inbox.listings
+            **dict(self.rent) | {"limits": self.imports.ranges | self.rent.limits},
+            name="rent",
+            schedule=self.schedules.rent_refresh,
+            inbox=self.inbox.listings,
         )
         water = Water(
             **dict(self.water),

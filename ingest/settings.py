@@ -21,13 +21,17 @@ class FileLimits(Section):
 
 
 class ImportSettings(FileLimits):
-    """The ranges are fixed because percentiles of the data would look at the hold-out."""
+    """The ranges are those of the market `rent`, in place of its fields' own."""
 
-    rent: Range = (150, 30_000)
-    sqft: Range = (120, 10_000)
-    rent_per_sqft: Range = (0.1, 20)
-    bedrooms: Range = (0, 12)
-    bathrooms: Range = (0, 12)
+    rent: Range | None = None
+    sqft: Range | None = None
+    rent_per_sqft: Range | None = None
+    bedrooms: Range | None = None
+    bathrooms: Range | None = None
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        return {name: chosen for name, chosen in self if chosen and name not in FileLimits.model_fields}
 
 
 class InboxSettings(Section):

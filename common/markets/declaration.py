@@ -29,6 +29,11 @@ class Declaration(MarketSettings):
     inbox: InboxFolder = Field(default_factory=InboxFolder)
 
     @property
+    def section(self) -> str:
+        """The table of pricegrove.toml that holds its settings."""
+        return self.name if self.name in BUILT_IN else f"markets.{self.name}"
+
+    @property
     def inbox_folder(self) -> str:
         return self.observations if self.name in BUILT_IN else self.name
 

@@ -2,8 +2,9 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from common.listing_fields import limited_fields
 from common.markets.declaration import Declaration
 from common.markets.policy import MarketSettings
 from common.settings import Range
@@ -20,6 +21,16 @@ class DwellingSettings(MarketSettings):
     quote_max_distance_km: float = Field(25, gt=0)
     indicator_region: str = "US"
     zone_reprice_days: int = Field(7, ge=1)
+
+    @field_validator("limits")
+    @classmethod
+    def _of_limited_fields(cls, limits: dict[str, Range]) -> dict[str, Range]:
+        fields = limited_fields(cls.model_fields["kind"].default if "kind" in cls.model_fields else "rentals")
+        for name in limits.keys() - {spelling for f in fields for spelling in (f.name, f.column)}:
+            raise ValueError(
+                f"{name!r} has no limits; those that have are {', '.join(f.name for f in fields)}"
+            )
+        return limits
 
 
 class Dwellings(DwellingSettings, Declaration):

@@ -35,6 +35,7 @@ def screen(
         batch.read += len(raw)
         batch.quarantine(raw, reasons, reasons.isin(limits))
         valid.append(rows[list(observations.columns)].drop(index=reasons.index))
+        observations.remember(batch.connection, valid[-1], layout)
         refused.append(rows.loc[reasons.index, list(observations.columns)].assign(reason=reasons))
     rows, failures = pd.concat(valid), pd.concat(refused)
     copies = observations.superseded(failures, rows)

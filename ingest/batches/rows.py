@@ -59,6 +59,10 @@ class ObservationTable(ABC):
     def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
         """What the operator should know about how a file was read."""
 
+    def remember(self, connection: Connection, rows: pd.DataFrame, layout: Layout) -> None:
+        """Keep what these valid rows settle for the market's later files."""
+        return None
+
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The columns in a form in which stored and incoming rows can be tested for equality."""
         return rows[list(self.columns)]

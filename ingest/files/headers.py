@@ -1,35 +1,36 @@
 """Which column of a file holds which field."""
 
+import difflib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+
+import pandas as pd
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.read_options import ReadOptions
-from ingest.files.cells import keyword
+from ingest.files.cells import clean, keyword
+from ingest.files.dates import parse_dates
+
+NUMBER = r"\d|^(?:x|y|n|yes|no|true|false)$"  # or a flag that stands for one
+LEAST_SHARE_FITTING = 0.2
+CELLS_TO_DOUBT_OWN_NAME = 5
+DISTINCT_DATES_TRIED = 50
 
 
-@dataclass(frozen=True)
-class Field:
-    name: str
-    kind: Literal["text", "number", "date"] = "text"
-    spellings: str = ""  # other usual headers, likeliest first, separated by commas
-    required: bool = False
-    unless: str = ""  # a field that can stand in for this required one
-
-    def keywords(self) -> list[str]:
-        return [keyword(spelling) for spelling in (self.name, *self.spellings.split(",")) if spelling.strip()]
+def field_keywords(field: Field) -> list[str]:
+    return list(map(keyword, field.headers))
 
 
 def header_keywords(header: str) -> tuple[str, str]:
     """The header's keyword, and the same without a remark in brackets, as in `Rent ($)`."""
+    header = re.sub(r"^\s*[$€£¥]\s*(?=/|per)", "price ", header)  # `$/SQUARE FEET` is not `SQUARE FEET`
     return keyword(header), keyword(re.sub(r"[(\[\uff08].*", "", header))
 
 
 def count_known(row: Sequence[str], fields: Sequence[Field], options: ReadOptions) -> int:
     """How much a row looks like the header."""
-    known = {word for field in fields for word in field.keywords()}
+    known = {word for field in fields for word in field_keywords(field)}
     known |= set(map(keyword, options.columns.values()))
     return len({cell for cell in row if known.intersection(header_keywords(cell))})
 
@@ -53,33 +54,59 @@ def name_columns(row: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def match_headers(headers: Sequence[str], fields: Sequence[Field], options: ReadOptions) -> dict[str, str]:
-    """The header of each field that the file has."""
+def match_headers(
+    headers: Sequence[str], fields: Sequence[Field], options: ReadOptions, sample: pd.DataFrame | None = None
+) -> dict[str, str]:
+    """The header of each field that the file has. Options always win; a guess must fit the `sample`."""
     names = [field.name for field in fields]
     for name in (*options.columns, *options.constants):
         if name not in names:
             raise PricegroveError(f"there is no field {name!r}; the fields are {', '.join(names)}")
-    columns = {name: _named(header, name, headers) for name, header in options.columns.items()}
+    columns = {
+        name: named_header(header, headers, f"--map {name}={header}")
+        for name, header in options.columns.items()
+    }
+    ignored = {named_header(header, headers, f"--ignore {header}") for header in options.ignore}
+    settled = {*columns, *options.constants}
+    settled |= {name for field in fields if field.name in settled for name in field.instead_of}
+
+    def guess(field: Field, cells: pd.DataFrame | None) -> None:
+        free = [header for header in headers if header not in {*ignored, *columns.values()}]
+        if header := usual_header(field, free, cells):
+            columns[field.name] = header
+
     for field in fields:
-        if field.name not in columns and field.name not in options.constants:
-            free = [header for header in headers if header not in columns.values()]
-            if header := _usual(field, free):
-                columns[field.name] = header
-    _require(fields, {**columns, **options.constants}, headers)
+        is_needless = field.instead_of and all(
+            n in columns or n in options.constants for n in field.instead_of
+        )
+        if field.name not in settled and not is_needless:
+            guess(field, sample)
+    # With nothing better, the rows' own reasons say more than "no column" would.
+    for field in _missing(fields, {**columns, **options.constants}):
+        guess(field, None)
+    if missing := [field.name for field in _missing(fields, {**columns, **options.constants})]:
+        raise no_column(missing, headers)
     return columns
 
 
-def _named(wanted: str, name: str, headers: Sequence[str]) -> str:
+def named_header(wanted: str, headers: Sequence[str], option: str) -> str:
     found = [wanted] if wanted in headers else [h for h in headers if keyword(h) == keyword(wanted)]
     if len(found) != 1:
-        raise PricegroveError(f"--map {name}={wanted} names no one column; {_listing(headers)}")
+        raise PricegroveError(f"{option} names no one column; {_listing(headers)}")
     return found[0]
 
 
-def _usual(field: Field, headers: Sequence[str]) -> str | None:
-    keywords = {header: header_keywords(header) for header in headers}
-    for word in field.keywords():
-        found = [header for header in headers if word in keywords[header]]
+def usual_header(field: Field, headers: Sequence[str], sample: pd.DataFrame | None = None) -> str | None:
+    """The header with the field's likeliest spelling."""
+    keywords = {
+        h: header_keywords(h) for h in headers if not (field.never and re.search(field.never, h.lower()))
+    }
+    present = {word for words in keywords.values() for word in words}
+    for word in filter(present.__contains__, field_keywords(field)):
+        found = [header for header, words in keywords.items() if word in words]
+        found = [header for header in found if sample is None or not contradicts(sample[header], field)]
+        if not field.required and field.kind == "text":
+            found = [header for header in found if keywords[header][0] == word] or found
         if len(found) > 1:
             raise PricegroveError(
                 f"{field.name} could be {found[0]!r} or {found[1]!r}; choose with --map {field.name}=HEADER"
@@ -89,13 +116,38 @@ def _usual(field: Field, headers: Sequence[str]) -> str | None:
     return None
 
 
-def _require(fields: Sequence[Field], given: Mapping[str, str], headers: Sequence[str]) -> None:
-    missing = [f.name for f in fields if f.required and f.name not in given and f.unless not in given]
-    if missing:
-        raise PricegroveError(
-            f"no column for {', '.join(missing)}; name it with --map {missing[0]}=HEADER, or give every row "
-            f"one value with --set {missing[0]}=VALUE; {_listing(headers)}"
-        )
+def contradicts(column: pd.Series, field: Field) -> bool:
+    """Whether few of the column's cells could be values of the field. An empty column proves nothing."""
+    is_own_name = keyword(str(column.name)) == keyword(field.name)
+    if not field.pattern and (field.kind == "text" or is_own_name):
+        return False
+    cells = clean(column).dropna()
+    if len(cells) < (CELLS_TO_DOUBT_OWN_NAME if is_own_name else 1):
+        return False
+    if field.kind == "date" and not field.pattern:
+        cells = cells.drop_duplicates().head(DISTINCT_DATES_TRIED)
+        fitting = parse_dates(cells, "day-first")["first_day"].notna()
+        fitting |= parse_dates(cells, "month-first")["first_day"].notna()
+    else:
+        fitting = cells.str.contains(field.pattern or NUMBER, case=False)
+    return bool(fitting.mean() < LEAST_SHARE_FITTING)
+
+
+def no_column(missing: Sequence[str], headers: Sequence[str]) -> PricegroveError:
+    return PricegroveError(
+        f"no column for {', '.join(missing)}; name it with --map {missing[0]}=HEADER, or give every row "
+        f"one value with --set {missing[0]}=VALUE; {_listing(headers)}"
+    )
+
+
+def no_such_term(what: str, given: str, names: Sequence[str]) -> str:
+    if close := difflib.get_close_matches(given.lower(), names, 1, 0.75):
+        return f"there is no {what} {given[:40]!r}; write {close[0]} if that is meant"
+    return f"there is no {what} {given[:40]!r}; there {'are ' + ', '.join(names) if names else 'are none'}"
+
+
+def _missing(fields: Sequence[Field], given: Mapping[str, str]) -> list[Field]:
+    return [f for f in fields if f.required and given.keys().isdisjoint([f.name, *f.stand_ins])]
 
 
 def _listing(headers: Sequence[str]) -> str:

@@ -1,18 +1,27 @@
 """How to get from a file's cells to its fields. A batch keeps its layout, so that rows can be replayed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 import pydantic
 
+from common.attributes import AttributeType
+from common.fields import Field
 from common.read_options import ReadOptions
+from common.settings import Section
 from ingest.files.cells import clean
 from ingest.files.dates import parse_dates
-from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
 
 SURPLUS = "(cells that fit no column)"
 MALFORMED = "the row does not fit the file's columns"
+HEADERS_SHOWN = 40
+
+
+class AttributeColumn(Section):
+    type: AttributeType
+    header: str | None = None
+    constant: str | None = None  # every row's value, in place of a column
 
 
 class Layout(ReadOptions):
@@ -20,6 +29,9 @@ class Layout(ReadOptions):
 
     profile: str | None = None  # of the known export that the file is
     recodes: dict[str, dict[str, str]] = pydantic.Field(default_factory=dict)  # see FileProfile
+    attribute_columns: dict[str, AttributeColumn] = pydantic.Field(default_factory=dict)
+    implied: dict[str, str] = pydantic.Field(default_factory=dict)  # units of cells that name none
+    notes: list[str] = pydantic.Field(default_factory=list)  # for the operator, on how it was settled
 
     def has(self, field: str) -> bool:
         return field in self.columns or field in self.constants
@@ -38,6 +50,24 @@ class Layout(ReadOptions):
 
     def dates(self, cells: pd.Series) -> pd.DataFrame:
         return parse_dates(cells, self.date_order)
+
+    def describe(self) -> str:
+        """Which column became which field."""
+        read = [
+            name if name == header else f"{name} from {header!r}" for name, header in self.columns.items()
+        ]
+        read += [f"{name} = {value!r}" for name, value in self.constants.items()]
+        export = f" of a known export ({self.profile})" if self.profile else ""
+        return f"fields{export}: {', '.join(read)}"
+
+    def unused(self, headers: Sequence[str]) -> list[str]:
+        used = {SURPLUS, *self.columns.values(), *(c.header for c in self.attribute_columns.values())}
+        return [header for header in headers if header not in used]
+
+
+def quoted(headers: Sequence[str]) -> str:
+    more = f" and {len(headers) - HEADERS_SHOWN:,} more" if len(headers) > HEADERS_SHOWN else ""
+    return ", ".join(repr(header[:40]) for header in headers[:HEADERS_SHOWN]) + more
 
 
 def named_layout(frame: pd.DataFrame, fields: Iterable[Field]) -> Layout:
@@ -61,4 +91,12 @@ def with_faults(found: pd.Series, checks: Mapping[str, pd.Series]) -> pd.Series:
     """Give each row that has no fault yet the name of the first check that is true of it."""
     for reason, failing in checks.items():
         found = found.mask(failing & found.isna(), reason)
+    return found
+
+
+def joined(remarks: Iterable[pd.Series], index: pd.Index) -> pd.Series:
+    """Each row's remarks in one text, or null if it has none."""
+    found = pd.Series(None, index, "str")
+    for remark in (remark.astype("str") for remark in remarks):
+        found = (found + "; " + remark).fillna(found).fillna(remark)
     return found

@@ -6,7 +6,7 @@ from typing import Any
 
 from common.read_options import ReadOptions
 from ingest.files.cells import keyword
-from ingest.files.headers import Field, header_keywords
+from ingest.files.headers import Field, field_keywords, header_keywords
 from ingest.files.limits import MAX_NESTING, too_deep
 from ingest.files.profiles import open_fields
 
@@ -47,7 +47,7 @@ def nested_columns(headers: Sequence[str], fields: Sequence[Field], options: Rea
     short = {h: keyword(short_name(h)) for h in headers if "." in h and h not in options.columns.values()}
     columns = {}
     for field in open_fields(fields, options) if short else ():
-        words = [keyword(header) for header in (field.name, *field.spellings.split(",")) if header.strip()]
+        words = field_keywords(field)
         for word in words if plain.isdisjoint(words) else ():
             if found := [header for header in short if short[header] == word]:
                 if len(found) == 1:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from common.file_profiles import FileProfile
 from common.read_options import ReadOptions
 from ingest.files.cells import keyword
-from ingest.files.headers import Field
+from ingest.files.headers import Field, header_keywords
 from ingest.files.layout import Layout
 
 Profile = TypeVar("Profile", bound=FileProfile)
@@ -35,7 +35,7 @@ def with_profile(
 ) -> tuple[Layout, dict[str, str]]:
     """The layout with what the options left open, and the constants for fields that may have no column."""
     undecided = {field.name for field in open_fields(fields, layout)}
-    taken = set(map(keyword, layout.columns.values()))
+    taken = set(map(keyword, (*layout.columns.values(), *layout.ignore)))
     columns = {
         field: header
         for field, header in _profile_columns(profile, headers).items()
@@ -56,12 +56,13 @@ def with_profile(
 def open_fields(fields: Sequence[Field], options: ReadOptions) -> list[Field]:
     """Those that the options give neither themselves nor in another form."""
     given = {*options.columns, *options.constants}
-    return [field for field in fields if field.name not in given and field.unless not in given]
+    given |= {name for field in fields if field.name in given for name in field.instead_of}
+    return [field for field in fields if field.name not in given]
 
 
 def _profile_columns(profile: FileProfile, headers: Sequence[str]) -> dict[str, str]:
     """By field, the header as this file spells it."""
-    spelt = {keyword(header): header for header in reversed(headers)}
+    spelt = {header_keywords(header)[form]: header for form in (1, 0) for header in reversed(headers)}
     columns = {}
     for name, choices in profile.columns.items():
         words = map(keyword, [choices] if isinstance(choices, str) else choices)

@@ -150,7 +150,7 @@ def _match_fields(table: Table, fields: Sequence[Field], profiles: Mapping[str, 
         headers = [header for header in headers if keyword(header) not in ignored]
     layout = layout.model_copy(update={"columns": nested_columns(headers, fields, layout) | layout.columns})
     optional = [replace(field, required=False) if field.name in constants else field for field in fields]
-    columns = match_headers(headers, optional, layout)
+    columns = match_headers(headers, optional, layout, next(table.chunks(SAMPLE_ROWS)))
     constants = {name: value for name, value in constants.items() if name not in columns}
     return layout.model_copy(update={"columns": columns, "constants": constants | layout.constants})
 

@@ -15,7 +15,7 @@ from db.layers import FRINGE, ZONE_FIELDS
 from ingest.batches.batch import Batch
 from ingest.batches.reports import BatchReport
 from ingest.batches.validation import present, within
-from ingest.files.cells import clean, keyword
+from ingest.files.cells import clean
 from ingest.files.headers import Field
 from ingest.files.layout import with_faults
 from ingest.files.numbers import parse_numbers
@@ -29,7 +29,7 @@ from ingest.geography.point_rows import (
     read_numbers,
     valid_places,
 )
-from ingest.listings.fields import HEADER_UNITS, UNITS
+from ingest.listings.units import AREA_UNITS, area_unit_in_header
 from ingest.settings import FileLimits
 
 COUNT_FIELDS = (
@@ -206,8 +206,7 @@ def _zones(account: Batch, raw: pd.DataFrame, table: Table, places: pd.DataFrame
 
 
 def _area_units(header: str) -> dict[str, float]:
-    stated = (factor for unit, factor in HEADER_UNITS["sqft"].items() if re.search(unit, keyword(header)))
-    return UNITS["sqft"] | {"": next(stated, 1)}
+    return AREA_UNITS | {"": AREA_UNITS[area_unit_in_header(header) or "sqft"]}
 
 
 def _together(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -1,23 +1,8 @@
-"""The columns of a stored listing that a file may leave out, and the form in which they are compared."""
+"""The form in which the columns of stored and incoming listings are compared."""
 
 import json
 
 import pandas as pd
-
-UNSTATED = {  # column: (its value when the file says nothing, its type)
-    "rooms": (None, "float64"),
-    "unit_id": (None, "str"),
-    "building_id": (None, "str"),
-    "place": (None, "str"),
-    "is_coarse": (False, "bool"),
-    "city": (None, "str"),
-    "attributes": ("{}", "str"),
-}
-
-
-def with_unstated(rows: pd.DataFrame) -> pd.DataFrame:
-    absent = {name: unstated for name, unstated in UNSTATED.items() if name not in rows}
-    return rows.assign(**{name: pd.Series(value, rows.index, kind) for name, (value, kind) in absent.items()})
 
 
 def canonical_json(texts: pd.Series) -> pd.Series:

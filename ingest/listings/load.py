@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.listing_fields import STORED_FIELDS
 from common.markets.declaration import Declaration
 from common.markets.dwellings import Dwellings
 from common.read_options import ReadOptions
@@ -14,36 +15,29 @@ from db.engine import execute, lock
 from ingest.batches.batch import Batch
 from ingest.batches.loading import screen
 from ingest.batches.rows import ObservationTable
-from ingest.batches.validation import Rule, above, absent, present, within
+from ingest.batches.validation import Rule
 from ingest.files.cells import as_text
-from ingest.files.layout import Layout, named_layout
-from ingest.files.table import Table, open_table
-from ingest.listings.columns import UNSTATED, canonical_json, with_unstated
+from ingest.files.layout import Layout
+from ingest.files.table import Table
+from ingest.listings.columns import canonical_json
 from ingest.listings.dwellings import place_keys, relink
-from ingest.listings.fields import FIELDS, parse_listings
 from ingest.listings.posts import first_versions, number_posts
+from ingest.listings.reading import ListingReader, remarks_on_rows
+from ingest.listings.rules import listing_rules, reasons_of_gaps, with_checked_columns
 from ingest.listings.store import store_listings
-from ingest.settings import ImportSettings
-
-EARLIEST_YEAR = 1980
-REQUIRED = {
-    "posted_on": "no date",
-    "price": "no rent",
-    "lat": "no coordinates",
-    "lon": "no coordinates",
-    "sqft": "no floor area (sqft)",
-}
+from ingest.listings.vocabulary import remember
+from ingest.settings import FileLimits
 
 
 class Listings(ObservationTable):
     kind, key = "listings", "listing_id"
     content = ("posted_on", "lat", "lon", "price", "sqft", "bedrooms", "bathrooms")
-    columns = ("source_id", "repost_of", "known_on", "place_key", *content, *UNSTATED)
+    columns = (*(field.column for field in STORED_FIELDS), "is_coarse", "attributes", "place_key")
 
     declaration: Dwellings
-    limits: ImportSettings
+    limits: FileLimits
 
-    def __init__(self, declaration: Declaration, limits: ImportSettings) -> None:
+    def __init__(self, declaration: Declaration, limits: FileLimits) -> None:
         assert isinstance(declaration, Dwellings)
         self.declaration, self.limits = declaration, limits
 
@@ -52,55 +46,30 @@ class Listings(ObservationTable):
         return super().select_list.replace("attributes", "attributes::text")
 
     def open(self, path: Path, options: ReadOptions, connection: Connection) -> Table:
-        return open_table(path, FIELDS, options, self.limits)
+        return ListingReader.of(connection, self.declaration).open(path, options, self.limits)
+
+    def layout_of(self, raw: pd.DataFrame, connection: Connection) -> Layout:
+        return ListingReader.of(connection, self.declaration).layout_of(raw)
 
     def parse(self, raw: pd.DataFrame, layout: Layout, connection: Connection) -> pd.DataFrame:
-        rows = with_unstated(parse_listings(raw, layout).rename(columns={"rent": "price"}))
-        return rows.assign(
-            place_key=place_keys(rows),
-            rent_per_sqft=rows["price"] / rows["sqft"],
-            year=rows["posted_on"].dt.year,
-            degrees_from_origin=rows["lat"].abs() + rows["lon"].abs(),
+        reader = ListingReader.of(connection, self.declaration)
+        rows = with_checked_columns(
+            reader.parse(raw, layout), raw, layout, self.declaration, reader.known.currency
         )
+        return rows.assign(place_key=place_keys(rows))
 
     def rules(self, layout: Layout) -> list[Rule]:
-        plausible = {
-            name: getattr(self.limits, name)
-            for name in ("rent", "sqft", "rent_per_sqft", "bedrooms", "bathrooms")
-        }
-        return [
-            absent("fault"),
-            *(present(name, reason) for name, reason in REQUIRED.items()),
-            within("days_ahead", None, 0, "dated in the future"),
-            within("year", EARLIEST_YEAR, None, f"dated before {EARLIEST_YEAR}"),
-            within("lat", -90, 90, "latitude beyond 90 degrees"),
-            within("lon", -180, 180, "longitude beyond 180 degrees"),
-            above("degrees_from_origin", 0.01, "coordinates at (0, 0)"),
-            above("price", 0, "rent is not above zero"),
-            above("sqft", 0, "sqft is not above zero"),
-            *(
-                within(
-                    "price" if name == "rent" else name,
-                    low,
-                    high,
-                    f"{name} outside {low:,g} to {high:,g}",
-                    waivable=True,
-                )
-                for name, (low, high) in plausible.items()
-            ),
-        ]
+        return listing_rules(self.declaration, layout)
+
+    def remember(self, connection: Connection, rows: pd.DataFrame, layout: Layout) -> None:
+        if len(rows):
+            remember(connection, self.declaration, rows, layout)
 
     def store(self, batch: Batch, rows: pd.DataFrame) -> None:
         store_listings(batch, self, rows)
 
     def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
-        empty = [name for name in ("bedrooms", "bathrooms") if rows[name].isna().all()]
-        remarks = [
-            f"column {layout.columns[name]!r} has no values" for name in empty if name in layout.columns
-        ]
-        if not layout.has("bedrooms"):
-            remarks.append("no column for bedrooms; if the file has one, name it with --map bedrooms=HEADER")
-        return remarks
+        return [*layout.notes, *remarks_on_rows(rows, layout)]
 
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
         return super().comparable(rows).assign(attributes=canonical_json(rows["attributes"]))
@@ -110,7 +79,7 @@ class Listings(ObservationTable):
         return first_versions(versions, number_posts(versions))[rows.columns]
 
     def superseded(self, refused: pd.DataFrame, rows: pd.DataFrame) -> pd.Index:
-        gaps = refused[refused["reason"].isin(REQUIRED.values())].dropna(subset="source_id")
+        gaps = refused[refused["reason"].isin(reasons_of_gaps(self.declaration))].dropna(subset="source_id")
         both = gaps.reset_index(names="row").merge(rows, on="source_id", suffixes=("", "_valid"))
         agrees = [both[name].isna() | (both[name] == both[f"{name}_valid"]) for name in self.content]
         return pd.Index(both.loc[np.all(agrees, axis=0), "row"].unique())
@@ -123,7 +92,7 @@ class Listings(ObservationTable):
 
 
 def load_listings(batch: Batch, frame: pd.DataFrame, observations: Listings) -> pd.Series:
-    """Load a frame with the fields' own names, typed or as text. Other columns show only in quarantine.
+    """Load a frame, typed or as text, whose columns are matched as a file's headers are.
 
     Returns the reason of each quarantined row, under the frame's index.
     """
@@ -132,6 +101,6 @@ def load_listings(batch: Batch, frame: pd.DataFrame, observations: Listings) -> 
     lock(batch.connection, Listings.kind)
     first = batch.read + 1
     raw = as_text(frame).set_axis(range(first, first + len(frame)))
-    rows, reasons = screen(batch, observations, [raw], named_layout(raw, FIELDS))
+    rows, reasons = screen(batch, observations, [raw], observations.layout_of(raw, batch.connection))
     observations.store(batch, rows)
     return reasons.set_axis(frame.index.take(reasons.index - first))

@@ -11,8 +11,6 @@ from sqlalchemy import Connection, RowMapping
 from db.engine import execute, lock
 from ingest.batches.loading import screen
 from ingest.batches.rows import revise
-from ingest.files.layout import named_layout
-from ingest.listings.fields import FIELDS
 from ingest.scrape.errors import LayoutError
 from ingest.scrape.pages import kept_page
 from ingest.scrape.reading import Page
@@ -99,7 +97,9 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
             if corrections:
                 raw = as_table(corrections).set_axis(range(1, len(corrections) + 1))
                 ids = raw["id"].map(lambda source_id: listings[source_id]["listing_id"])
-                valid, refused = screen(batch, observations, [raw], named_layout(raw, FIELDS))
+                valid, refused = screen(
+                    batch, observations, [raw], observations.layout_of(raw, batch.connection)
+                )
                 batch.duplicate += len(valid)
                 revise(batch, observations, valid.assign(listing_id=ids[valid.index]), "corrected")
                 withdrawn += ids[refused.index].tolist()

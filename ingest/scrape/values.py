@@ -10,7 +10,7 @@ from datetime import date, datetime
 
 from dateutil import parser as dates
 
-from ingest.listings.fields import SQFT_PER_SQUARE_METRE
+from common.listing_fields import SQFT_PER_SQUARE_METRE
 from ingest.scrape.settings import PageProfile
 
 Raw = str | float

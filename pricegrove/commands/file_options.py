@@ -35,6 +35,7 @@ OPTIONS = {
         callback=assignments,
         help="One value for every row.",
     ),
+    "ignore": click.option("--ignore", multiple=True, metavar="HEADER", help="A column not to read."),
     "date_order": click.option(
         "--date-order", type=click.Choice(["day-first", "month-first"]), help="How to read 01/02/2024."
     ),

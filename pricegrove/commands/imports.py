@@ -21,6 +21,7 @@ MODULE_OF_SUBCOMMAND = {
     "zones": "import_geography",
     "network": "import_geography",
     "areas": "import_areas",
+    "places": "import_places",
 }
 
 
@@ -51,16 +52,30 @@ REPLACE = click.option(
 @click.command()
 @FILES
 @file_options
+@click.option(
+    "--attribute",
+    "attributes",
+    multiple=True,
+    metavar="HEADER",
+    help="Keep this column as a predictor, here and in the market's later files.",
+)
 @INTO
 @SOURCE
 @REPLACE
 def listings(
-    files: Sequence[Path], options: "ReadOptions", market: str | None, source: str | None, replace: str | None
+    files: Sequence[Path],
+    options: "ReadOptions",
+    attributes: Sequence[str],
+    market: str | None,
+    source: str | None,
+    replace: str | None,
 ) -> None:
     """Load listings or home sales from CSV, Excel, JSON Lines, Parquet or saved pages, or folders of them.
 
-    Fields: posted_on, lat, lon, rent, sqft; optionally id, bedrooms, bathrooms, repost_of, known_on.
+    A row needs a price (rent), a date (posted_on), and lat and lon or a place. The import prints which column
+    became which field or attribute, and which it did not use.
     """
+    options = options.model_copy(update={"attributes": list(attributes)})
     _import("listings", files, options, market, source, replace)
 
 

@@ -2,16 +2,20 @@ import pandas as pd
 import pytest
 
 from common.errors import PricegroveError
+from common.markets.dwellings import Rentals
+from common.markets.water import Water
 from common.read_options import ReadOptions
 from ingest.proposals import parse_proposals, read_proposals
 from ingest.settings import FileLimits
 from tests.support.imports import US_TERMS, trade, trade_importer
 
+RENT, WATER = Rentals(name="rent"), Water(name="water", trades=US_TERMS)
+
 
 def read(engine, market, path, content):
     path.write_text(content)
-    [chunk] = read_proposals(engine, market, path, ReadOptions(), FileLimits(), US_TERMS)
-    return chunk
+    [chunk] = read_proposals(engine, market, path, ReadOptions(), FileLimits())
+    return chunk[:3]
 
 
 def test_buildings_keep_their_cells_and_unusable_ones_get_a_note(engine, tmp_path):
@@ -22,23 +26,23 @@ def test_buildings_keep_their_cells_and_unusable_ones_get_a_note(engine, tmp_pat
         "009,37.7,-122.4,large,\n"
         "010,0,0,700,\n"
     )
-    cells, terms, problem = read(engine, "rent", tmp_path / "a.csv", content)
+    cells, terms, problem = read(engine, RENT, tmp_path / "a.csv", content)
     assert cells.iloc[0].tolist() == ["007", "37.70", "-122.40", "1,050 sq ft", "ask us"]
-    assert terms.iloc[0].dropna().to_dict() == {"lat": 37.7, "lon": -122.4, "sqft": 1050}
+    assert terms.loc[2, ["lat", "lon", "sqft"]].to_dict() == {"lat": 37.7, "lon": -122.4, "sqft": 1050}
     assert problem.fillna("").tolist() == [
         "",
         "no coordinates",
         "unreadable sqft",
         "coordinates out of range",
     ]
-    with pytest.raises(PricegroveError, match=r"a\.csv: no column for sqft"):
-        read(engine, "rent", tmp_path / "a.csv", "lat,lon\n37,-122\n")
+    with pytest.raises(PricegroveError, match=r"a\.csv: no column for lon"):
+        read(engine, RENT, tmp_path / "a.csv", "lat,sqft\n37,700\n")
 
 
 def test_trades_take_the_workspaces_unit_and_spellings(engine, tmp_path):
     trade_importer(engine, tmp_path)("t.csv", [trade(reliability="High")], constants={"unit": "ML"})
     content = "State,Direction,Term,Volume (GL),Reliability\ncolorado,Ag to Urban,2,0.1,high\nCO,,soon,1,\n"
-    _, terms, problem = read(engine, "water", tmp_path / "a.csv", content)
+    _, terms, problem = read(engine, WATER, tmp_path / "a.csv", content)
     assert terms.iloc[0].dropna().to_dict() == {
         "region": "CO",
         "direction": "ag_to_urban",
@@ -52,6 +56,6 @@ def test_trades_take_the_workspaces_unit_and_spellings(engine, tmp_path):
     frame = pd.DataFrame(
         {"region": ["co", None], "quantity": 5, "attributes": [{"reliability": "HIGH"}, None]}
     )
-    _, terms, problem = parse_proposals(engine, "water", frame, US_TERMS)
+    _, terms, problem = parse_proposals(engine, WATER, frame)[:3]
     assert terms.loc[0, ["quantity", "attributes"]].tolist() == [5, {"reliability": "High"}]
     assert problem.fillna("").tolist() == ["", "no region"]

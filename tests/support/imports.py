@@ -9,7 +9,7 @@ from common.read_options import ReadOptions
 from db.engine import execute
 from ingest.imports import import_file
 from ingest.listings.load import Listings
-from ingest.settings import FileLimits, ImportSettings
+from ingest.settings import FileLimits
 from ingest.trades.load import Trades
 
 US_TERMS = TradeSettings(unit="acre-foot", currency="USD", money="nominal")
@@ -65,7 +65,7 @@ class Importer:
 
 
 def rentals(name="rent", **limits):
-    return Listings(Rentals(name=name), ImportSettings(**limits))
+    return Listings(Rentals(name=name, limits=limits), FileLimits())
 
 
 def listing_importer(engine, folder):

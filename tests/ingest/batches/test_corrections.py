@@ -3,12 +3,9 @@
 import pytest
 
 from common.errors import PricegroveError
-from common.markets.dwellings import Rentals
 from ingest.batches.quarantine import review_quarantine
 from ingest.batches.retraction import retract_batch, retract_rows
-from ingest.listings.load import Listings
-from ingest.settings import ImportSettings
-from tests.support.imports import counts, listing, listing_importer, trade, trade_importer
+from tests.support.imports import counts, listing, listing_importer, rentals, trade, trade_importer
 
 
 @pytest.fixture
@@ -136,12 +133,12 @@ def test_a_retracted_row_does_not_return_in_a_later_export(listings, trades):
 
 
 def test_release_waives_plausibility_and_nothing_else(listings):
-    rows = [listing(1), listing(2, rent=45000), listing(3, rent=50000), listing(4, sqft="")]
+    rows = [listing(1), listing(2, rent=45000), listing(3, rent=50000), listing(4, lat="")]
     batch = listings("a.csv", rows).batch_id
     assert listings.run(review_quarantine, listings.observations(), batch, True, [3]).loaded == 1
     assert rents(listings) == [2001, 45000]
     review = listings.run(review_quarantine, listings.observations(), batch, True)
-    assert (review.loaded, review.remaining) == (1, {"no floor area (sqft)": 1})
+    assert (review.loaded, review.remaining) == (1, {"no coordinates": 1})
     assert listings.rows("select rows_read, rows_loaded, rows_quarantined from analytics.batches") == [
         (4, 3, 1)
     ]
@@ -155,7 +152,7 @@ def test_replay_applies_todays_settings_and_the_files_own_notation(listings):
     assert listings.run(review_quarantine, listings.observations(), report.batch_id, False).loaded == 0
     listings.run(
         review_quarantine,
-        Listings(Rentals(name="rent"), ImportSettings(rent=(150, 40000))),
+        rentals(rent=(150, 40000)),
         report.batch_id,
         False,
     )

@@ -12,8 +12,8 @@ import pytest
 from pyarrow import parquet
 
 from common.errors import PricegroveError
+from common.listing_fields import RENTAL_FIELDS as FIELDS
 from ingest.files.table import open_table
-from ingest.listings.fields import FIELDS
 from ingest.settings import FileLimits
 
 HEADER = b"date,lat,lon,rent,sqft\n"
@@ -27,7 +27,7 @@ import psutil
 
 from common.errors import PricegroveError
 from ingest.files.table import open_table
-from ingest.listings.fields import FIELDS
+from common.listing_fields import RENTAL_FIELDS as FIELDS
 from ingest.settings import FileLimits
 
 cap = psutil.Process().memory_info().data + {SPARE_MB} * 10**6

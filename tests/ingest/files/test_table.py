@@ -7,10 +7,11 @@ import pytest
 import xlwt
 
 from common.errors import PricegroveError
+from common.listing_fields import RENTAL_FIELDS as FIELDS
 from common.read_options import ReadOptions
 from ingest.files.layout import MALFORMED
 from ingest.files.table import open_table
-from ingest.listings.fields import FIELDS, parse_listings
+from ingest.listings.parsing import parse_listings
 
 CLEAN = """id,posted_on,lat,lon,rent,sqft,bedrooms
 7000000001,2019-09-15,37.75,-122.41,2335,917,2
@@ -31,7 +32,7 @@ def parse(path, content=None, **options):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     table = open_table(path, FIELDS, ReadOptions(**options))
-    return parse_listings(table.read(), table.layout)
+    return parse_listings(table.read(), table.layout, FIELDS).rename(columns={"price": "rent"})
 
 
 def values(rows):

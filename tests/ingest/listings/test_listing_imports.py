@@ -30,7 +30,6 @@ def test_each_bad_row_is_quarantined_with_its_reason_and_cells(load):
         "unreadable rent": {"rent": "call us"},
         "rent outside 150 to 30,000": {"rent": "$1"},
         "rent_per_sqft outside 0.1 to 20": {"rent": 25000},
-        "no floor area (sqft)": {"sqft": ""},
         "sqft is not above zero": {"sqft": -700},
         "no coordinates": {"lon": ""},
         "coordinates at (0, 0)": {"lat": 0, "lon": 0},
@@ -72,7 +71,7 @@ def test_racing_imports_of_one_file_load_it_once(load):
 
 def test_a_refused_file_is_archived_and_loads_nothing(load, monkeypatch):
     monkeypatch.setattr("ingest.files.table.CHUNK_BYTES", 1)
-    path = write_csv(load.folder / "a.csv", [listing(id=n, rent=n) for n in range(600)])
+    path = write_csv(load.folder / "a.csv", [listing(id=n, rent=n % 2 * 2000) for n in range(600)])
     path.write_bytes(path.read_bytes() + b'1,"never closed\n')
     for _ in range(2):
         with pytest.raises(PricegroveError, match=r"a\.csv: a quote mark"):
@@ -84,10 +83,10 @@ def test_a_refused_file_is_archived_and_loads_nothing(load, monkeypatch):
 
 
 def test_a_file_with_no_usable_row_is_a_failed_batch(load):
-    rows = [listing(n, sqft="", size_of_flat=700) for n in range(3)]
+    rows = [listing(n, rent="", asked=2000) for n in range(3)]
     report = load("a.csv", rows)
     assert (report.status, counts(report)) == ("failed", (0, 0, 3))
-    assert counts(load("a.csv", columns={"sqft": "size_of_flat"})) == (3, 0, 0)
+    assert counts(load("a.csv", columns={"rent": "asked"})) == (3, 0, 0)
 
 
 @pytest.mark.parametrize("gap", [{"lat": "", "lon": ""}, {"bedrooms": "", "rent": 2100}])

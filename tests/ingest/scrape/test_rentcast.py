@@ -93,7 +93,7 @@ def test_the_cap_holds_across_runs_and_the_pass_goes_on_afterwards(feed, engine,
 
 
 def test_the_key_and_contact_details_stay_out(feed, engine, rows, monkeypatch, caplog):
-    feed.records[0]["squareFootage"] = None
+    feed.records[0]["price"] = None
     feed.collect()
     monkeypatch.setenv("RENTCAST_API_KEY", "a-wrong-secret")
     assert "HTTP 401; check RENTCAST_API_KEY" in feed.collect().cause()

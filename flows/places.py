@@ -1,0 +1,43 @@
+"""The flow that loads the centres of neighbourhoods and postcodes."""
+
+from pathlib import Path
+from typing import Any
+
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
+from flows.context import Context, current
+from flows.imports import publish_batches
+from flows.runtime import operation, step
+
+
+@operation("import-places", "import places")
+def import_place_file(
+    path: str, options: dict[str, Any] | None = None, market: str | None = None
+) -> list[str]:
+    """Load names with coordinates, for one market or all, then the listings that waited for them."""
+    from ingest.listings.places import import_places
+
+    context, reading = current(), ReadOptions(**(options or {}))
+    name = market and context.settings.declaration_for("listings", market).name
+    file, limits = Path(path), context.settings.imports
+    report = step(f"load {file.name}", import_places, context.engine, file, reading, limits, name)
+    publish_batches("import places", [report])
+    if report.status == "failed":
+        raise PricegroveError(
+            f"{file.name}: no row is usable (commonest reason: {report.refusals[0].reason})"
+        )
+    return [report.summary(), *step("place waiting listings", _place_waiting, context, name)]
+
+
+def _place_waiting(context: Context, market: str | None) -> list[str]:
+    from ingest.batches.quarantine import review_quarantine
+    from ingest.listings.places import UNKNOWN_PLACE, batches_with_unplaced_rows
+
+    with context.engine.begin() as connection:
+        return [
+            review_quarantine(
+                connection, context.observations(name), batch, False, reason=UNKNOWN_PLACE
+            ).summary()
+            for batch, name in batches_with_unplaced_rows(connection, market)
+            if name in context.settings.declarations
+        ]

@@ -1,0 +1,192 @@
+"""Which columns of a file become attributes, and why the others do not."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import get_args
+
+import pandas as pd
+
+from common.attributes import AttributeType
+from common.errors import PricegroveError
+from common.fields import Field
+from common.read_options import ReadOptions
+from ingest.files.cells import keyword
+from ingest.files.headers import named_header, usual_header
+from ingest.files.layout import AttributeColumn, Layout, quoted
+from ingest.listings.attribute_values import (
+    NESTED,
+    SEPARATOR,
+    USUAL,
+    attribute_cells,
+    read_values,
+    tidy,
+    type_of,
+)
+from ingest.listings.leakage import bands_give_away, names_the_price, number_gives_away
+from ingest.listings.privacy import DATE, private_header, private_values
+from ingest.listings.vocabulary import KeptAttribute
+
+GIVES_AWAY = "left out, as it gives the price away"
+MAX_ATTRIBUTES = 100
+MAX_NAME = 40
+UNUSED_COLUMNS_JUDGED = 60
+SHARE_READ_WITHOUT_REMARK = 0.98
+
+
+def known_attributes(kept: Mapping[str, KeptAttribute], usual: bool = True) -> list[Field]:
+    """The market's attributes, then the other usual ones, each with the headers under which it is found."""
+    spellings = {name: USUAL[name].spellings if name in USUAL else "" for name in kept}
+    spellings = {name: f"{keyword(kept[name].header)}, {others}" for name, others in spellings.items()}
+    if usual:
+        spellings |= {name: attribute.spellings for name, attribute in USUAL.items() if name not in kept}
+    return [Field(name, "text", others) for name, others in spellings.items()]
+
+
+def attribute_named(given: str, known: Sequence[Field]) -> str | None:
+    """The attribute that an option or a request means by this name or header."""
+    word = keyword(given.removeprefix(NESTED))
+    by_name = (field for field in known if keyword(field.name) == word)
+    by_header = (field for field in known if word in map(keyword, field.headers))
+    return next((field.name for field in (*by_name, *by_header)), None)
+
+
+def find_attributes(
+    sample: pd.DataFrame, layout: Layout, options: ReadOptions, kept: Mapping[str, KeptAttribute], usual: bool
+) -> dict[str, AttributeColumn]:
+    """Those that `options` name, then those with known headers. Its --map and --set are of attributes."""
+    known, headers = known_attributes(kept, usual), list(sample.columns)
+
+    def column(
+        name: str, header: str | None, constant: str | None = None, wanted: str = ""
+    ) -> AttributeColumn:
+        if name in kept and wanted not in ("", kept[name].type):
+            raise PricegroveError(
+                f"the attribute {name} is a {kept[name].type} in this market, not a {wanted}"
+            )
+        found = AttributeColumn(type="category", header=header, constant=constant)
+        settled = kept[name].type if name in kept else wanted or (USUAL[name].type if name in USUAL else "")
+        kind = settled or type_of(attribute_cells(sample, name, found).dropna(), layout)
+        return found.model_copy(update={"type": kind})
+
+    found = {name: column(name, None, value) for name, value in options.constants.items()}
+    for name, header in options.columns.items():
+        found[name] = column(name, named_header(header, headers, f"--map {name}={header}"))
+    nested = [
+        header for header in headers if header.startswith(NESTED) and header not in layout.columns.values()
+    ]
+    for given in (*options.attributes, *nested):
+        header, wanted = _header_and_type(given, headers)
+        name = attribute_named(header, known)
+        if name is None and not usual:
+            continue
+        if name is None or (name in found and found[name].header != header and usual):
+            name = _name_of(header)
+        found.setdefault(name, column(name, header, wanted=wanted))
+
+    taken = {c.header for c in found.values()} | {
+        h for h in headers if keyword(h) in map(keyword, options.ignore)
+    }
+    for field in known:
+        # A header that was once chosen may be a field's as well, as a neighbourhood is.
+        is_chosen = field.name not in USUAL
+        free = [h for h in headers if h not in taken and (is_chosen or h not in layout.columns.values())]
+        if field.name not in found and (header_found := usual_header(field, free)):
+            found[field.name] = column(field.name, header_found)
+            taken.add(header_found)
+    if len(found.keys() | kept.keys()) > MAX_ATTRIBUTES:
+        raise PricegroveError(f"a market keeps at most {MAX_ATTRIBUTES} attributes")
+    return found
+
+
+def judge_columns(
+    sample: pd.DataFrame, rows: pd.DataFrame, layout: Layout, found: Mapping[str, AttributeColumn]
+) -> tuple[dict[str, AttributeColumn], list[str]]:
+    """The attributes that are fit to keep, and notes on them and on the columns that are not used.
+
+    `rows` are the sample's parsed fields.
+    """
+    fit, notes = {}, []
+    left_out: dict[str, list[str]] = {}
+    for name, column in found.items():
+        cells = attribute_cells(sample, name, column).dropna()
+        values = read_values(cells, name, column.type, layout, [])
+        if column.constant is not None and values.isna().all():
+            raise PricegroveError(f"--set {name}={column.constant} is not a value that {name} can have")
+        unread = cells[values.isna() & ~cells.str.fullmatch(r"0([.,]0*)?")]
+        reason = _objection(name, column, cells, rows, layout)
+        if not reason and len(unread) > len(cells) / 2:
+            reason = f"left out, as its values cannot be read as {name} ({_in_words(column.type)})"
+        if reason:
+            left_out.setdefault(reason, []).append(column.header or name)
+            continue
+        fit[name] = column
+        if len(unread) > len(cells) * (1 - SHARE_READ_WITHOUT_REMARK):
+            example = f", such as {unread.iloc[0][:20]!r}," if column.type in ("number", "yes_no") else ""
+            share = len(unread) / len(cells)
+            notes.append(f"{share:.0%} of the values of {name}{example} are not usable, and count as missing")
+
+    unused = layout.model_copy(update={"attribute_columns": dict(found)}).unused(list(sample.columns))
+    for position, header in enumerate(unused):
+        cells = attribute_cells(sample, "", AttributeColumn(type="category", header=header)).dropna()
+        reason = None
+        if position < UNUSED_COLUMNS_JUDGED and len(cells):
+            column = AttributeColumn(type=type_of(cells, layout), header=header)
+            reason = _objection("", column, cells, rows, layout)
+        is_worth_saying = reason and (reason == GIVES_AWAY or private_header(tidy(header)))
+        heading = reason if reason and is_worth_saying else "not used (--attribute HEADER keeps one)"
+        left_out.setdefault(heading, []).append(header)
+    kept = [f"attributes: {describe_attributes(fit)}"] if fit else []
+    return fit, kept + notes + [f"{reason}: {quoted(headers)}" for reason, headers in left_out.items()]
+
+
+def describe_attributes(columns: Mapping[str, AttributeColumn]) -> str:
+    def source(name: str, column: AttributeColumn) -> str:
+        if column.header is None:
+            return f" = {column.constant!r}"
+        return "" if column.header == name else f" from {column.header!r}"
+
+    return ", ".join(f"{name}{source(name, c)} ({_in_words(c.type)})" for name, c in columns.items())
+
+
+def _objection(
+    name: str, column: AttributeColumn, cells: pd.Series, rows: pd.DataFrame, layout: Layout
+) -> str | None:
+    words = tidy((column.header or name).removeprefix(NESTED))
+    is_usual = name in USUAL and attribute_named(words, known_attributes({})) == name
+    private = None if is_usual else private_header(words)
+    if not private and column.type in ("category", "list") and len(cells):
+        if cells.str.fullmatch(DATE).mean() > 0.5:
+            return "left out, as dates are not attributes"
+        items = (
+            cells.str.split(SEPARATOR, regex=True).explode().astype("str") if column.type == "list" else cells
+        )
+        private = private_values(items.str.strip(), name in USUAL and USUAL[name].closed)
+    if private:
+        return f"never kept, as it holds {private}"
+    if is_usual or column.type in ("yes_no", "list") or column.header is None:
+        return None
+    rows = rows.loc[cells.index]
+    numbers = layout.numbers(cells.str.extract(r"(\d[\d.,]*\d|\d)")[0].astype("str"))
+    if column.type == "number" and names_the_price(words) and numbers.nunique() > 2:
+        return GIVES_AWAY
+    is_band = column.type == "category" and bands_give_away(cells, rows["price"])
+    return GIVES_AWAY if is_band or number_gives_away(numbers, rows) else None
+
+
+def _header_and_type(given: str, headers: Sequence[str]) -> tuple[str, str]:
+    """`--attribute district:category` settles a type that the values do not show."""
+    header, _, wanted = given.rpartition(":")
+    if given in headers or wanted not in get_args(AttributeType):
+        header, wanted = given, ""
+    return named_header(header, headers, f"--attribute {given}"), wanted
+
+
+def _name_of(header: str) -> str:
+    name = re.sub(r"\W+", "_", tidy(header.removeprefix(NESTED))).strip("_")[:MAX_NAME]
+    if not name:
+        raise PricegroveError(f"the header {header!r} cannot name an attribute; give the column a name")
+    return name
+
+
+def _in_words(kind: AttributeType) -> str:
+    return kind.replace("_", "/")

@@ -1,0 +1,148 @@
+"""Units are settled for a whole file. One that the values put in doubt loads nothing."""
+
+import pandas as pd
+
+from common.currencies import PER_DOLLAR, currencies_of, currency_name
+from common.errors import PricegroveError
+from common.listing_fields import Limits
+from common.markets.dwellings import Dwellings
+from ingest.files.cells import clean, keyword, map_distinct
+from ingest.files.layout import Layout
+from ingest.listings.parsing import area_cells
+from ingest.listings.units import AREA_UNITS, PERIODS, area_unit_in_header, read_currencies
+from ingest.listings.vocabulary import Vocabulary, is_code
+
+UNIT_WORDS = {"sqft": "square feet", "m2": "square metres"}
+OTHER_UNIT = {"sqft": "m2", "m2": "sqft"}
+# The median floor areas that are believed of a file: where its header names the unit, and where it does not.
+BELIEVED_IF_NAMED = {"sqft": (150, float("inf")), "m2": (0, 600)}
+BELIEVED = {"sqft": (250, float("inf")), "m2": (0, 400)}
+FEWEST_TO_DOUBT = 3
+DOLLAR = "$"
+
+
+def settle_area_unit(sample: pd.DataFrame, layout: Layout, known: Vocabulary, strict: bool) -> dict[str, str]:
+    """`area_unit` is that of bare numbers, and `usual_area_unit` that of most of the file's areas."""
+    cells = area_cells(sample, layout)
+    named = area_unit_in_header(layout.columns.get("sqft", "sqft"))
+    unit = named or known.area_unit or "sqft"
+    numbers = layout.numbers(cells, dict.fromkeys(AREA_UNITS, 1))
+    factors = (layout.numbers(cells, {**AREA_UNITS, "": float("nan")}) / numbers).fillna(
+        map_distinct(layout.text(sample, "area_unit"), keyword).map(AREA_UNITS).astype(float)
+    )[numbers > 0]
+    bare = numbers[factors.index[factors.isna()]]
+    labelled = factors.dropna().gt(1).map({True: "m2", False: "sqft"})
+    is_mostly_labelled = len(labelled) > len(bare)
+    usual = labelled.mode()[0] if is_mostly_labelled else unit
+    unit = named or usual
+    low, high = (BELIEVED_IF_NAMED if named else BELIEVED)[unit]
+    if len(bare) >= (FEWEST_TO_DOUBT if named else 1) and not low <= bare.median() <= high:
+        if is_mostly_labelled and not named:
+            unit = OTHER_UNIT[unit]
+        elif strict and "sqft" in layout.columns:
+            other = OTHER_UNIT[unit]
+            raise PricegroveError(
+                f"the floor areas in {layout.columns['sqft']!r} (median {bare.median():,.0f}) look like "
+                f"{UNIT_WORDS[other]}, not {UNIT_WORDS[unit]}; give --set area_unit={other} or "
+                f"--set area_unit={unit}, or --ignore the column if it holds something else"
+            )
+    return {"area_unit": unit} | ({"usual_area_unit": usual} if len(factors) and strict else {})
+
+
+def settle_currency(
+    sample: pd.DataFrame, layout: Layout, declaration: Dwellings, known: Vocabulary, strict: bool
+) -> str:
+    """The currency whose rows may load: the market's, or else the file's. `$` if that names none."""
+    given = layout.constants.get("currency") and currency_name(layout.constants["currency"])
+    if given and not (is_code(given) and given.isalpha()):
+        raise PricegroveError(f"--set currency={given} is not one currency; give its code, such as USD")
+    cells, currencies = read_currencies(sample, layout, declaration.price_name)
+    counts = currencies[cells.notna()].fillna("").value_counts(sort=False)
+    commonest = given or (counts.idxmax() if len(counts) else "")
+    another = f"declare another market with `market add NAME --kind {declaration.kind}` and give --market"
+    if known.currency:
+        is_foreign = [bool(name) and known.currency not in currencies_of(name) for name in counts.index]
+        if strict and len(counts) and (all(is_foreign) or given not in (None, known.currency)):
+            raise PricegroveError(
+                f"the prices are in {commonest}, and those of the market {declaration.name} in "
+                f"{known.currency}; {another}"
+            )
+        return known.currency
+    if commonest in ("", DOLLAR) or not strict:
+        return commonest or DOLLAR
+    if not is_code(commonest):
+        choices = " or ".join(f"--set currency={code}" for code in currencies_of(commonest))
+        raise PricegroveError(f"{commonest} is not one currency; give {choices}")
+    if known.has_listings and not given and commonest != "USD":
+        raise PricegroveError(
+            f"the prices are in {commonest}, and the market {declaration.name} has listings that named no "
+            f"currency; give --set currency={commonest} if they are in it too, or else {another}"
+        )
+    return commonest
+
+
+def check_unused_units(sample: pd.DataFrame, layout: Layout, declaration: Dwellings) -> None:
+    """A column of units under an unusual header would otherwise leave every row in the default unit."""
+    is_other = {
+        "rent_period": {word: factor != 1 for word, factor in PERIODS.items()},
+        "currency": {
+            code.lower(): code != layout.implied["currency"].replace(DOLLAR, "USD") for code in PER_DOLLAR
+        },
+    }
+    if declaration.price_name != "rent":
+        del is_other["rent_period"]
+    for header in layout.unused(list(sample.columns)):
+        cells = clean(sample[header]).dropna()
+        if (
+            header in layout.ignore
+            or cells.nunique() > 10
+            or keyword(header).startswith(("lease", "hoa", "fee"))
+        ):
+            continue
+        words = map_distinct(cells, keyword)
+        for field, others in is_other.items():
+            if not layout.has(field) and words.isin(others).mean() > 0.9 and words.map(others).eq(True).any():
+                raise PricegroveError(
+                    f"column {header!r} seems to give the {field.replace('_', ' ')}; give "
+                    f'--map "{field}={header}", or --ignore "{header}" if it is about something else'
+                )
+
+
+def check_coordinates(rows: pd.DataFrame, layout: Layout) -> None:
+    placed = rows[["lat", "lon"]].dropna().abs()
+    if placed.empty or (placed.max(axis=1) > 360).mean() <= 0.5:
+        return
+    example = ", ".join(f"{value:.10g}" for value in rows.loc[placed.max(axis=1).idxmax(), ["lat", "lon"]])
+    if (placed % 1 == 0).all(axis=None) and keyword(layout.columns.get("lat", "")) != "y":
+        raise PricegroveError(
+            f"the coordinates, such as {example}, seem to have lost their decimal point; export the file "
+            "again, or open it in a spreadsheet with the right decimal mark"
+        )
+    raise PricegroveError(
+        f"the coordinates, such as {example}, are not degrees; convert them to WGS84 (EPSG:4326)"
+    )
+
+
+def check_prices(rows: pd.DataFrame, layout: Layout, declaration: Dwellings, limits: Limits) -> None:
+    """When most prices are beyond the limits, the few within them are as wrong as the rest."""
+    prices = rows["price"][rows["price"] > 0]
+    low, high = limits["price"]
+    if prices.nunique() < FEWEST_TO_DOUBT or low <= prices.median() <= high:
+        return
+    is_rent = declaration.price_name == "rent"
+    remedies = [] if is_code(layout.implied["currency"]) else ["name their currency with --set currency=CODE"]
+    if is_rent:
+        remedies.append(
+            f"give --set rent_period={'year' if prices.median() > high else 'week'} if that is so"
+        )
+    if is_rent == (prices.median() > high):
+        kind = "home-sales" if is_rent else "rentals"
+        remedies.append(f"load them into a market of the kind {kind} with --market")
+    raise PricegroveError(
+        f"most prices (median {prices.median():,.0f}) are outside {low:,.10g} to {high:,.10g}; "
+        + ", or ".join([*remedies, f"set {limit_setting(declaration, declaration.price_name)}"])
+    )
+
+
+def limit_setting(declaration: Dwellings, field: str) -> str:
+    return f"limits.{field} = [LOW, HIGH] under [{declaration.section}]"

@@ -1,0 +1,66 @@
+"""Columns that give the price away. A model that learnt from one would score well and be of no use."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+PRICE_WORDS = re.compile(
+    r"\b(?:price|rent|deposit|bond|zestimate|estimated?|valuation|avm|appraised|assessed|ppsf|psf|psm|"
+    r"mortgage|commission|per (?:sq ?\w*|square \w+|m2|sf))\b"
+)
+DIVISORS = ("sqft", "bedrooms", "rooms")
+FEWEST_ROWS = 4
+FEWEST_FOR_RANKS = 30
+LEAST_PRICE_SPREAD = 0.05  # in log price; among equal prices every steady column would look like one
+UNEXPLAINED = 0.25  # of the price's spread. Floor area, the best honest predictor, leaves over half.
+
+
+def names_the_price(words: str) -> bool:
+    """For the tidied header of a column of numbers."""
+    return bool(PRICE_WORDS.search(words))
+
+
+def number_gives_away(values: pd.Series, rows: pd.DataFrame) -> bool:
+    """Whether the values follow from the rows' prices: in proportion, a unit of size, or in rank."""
+    stated = (values > 0) & (rows["price"] > 0)
+    values, rows = values[stated], rows[stated]
+    if _in_proportion(values, rows["price"]):
+        return True
+    for size in DIVISORS:
+        sized = rows[size] > 0
+        if _in_proportion(values[sized], (rows["price"] / rows[size])[sized]):
+            return True
+    if len(values) < FEWEST_FOR_RANKS or values.nunique() < 3 or not _varies(rows["price"]):
+        return False
+    return abs(values.corr(rows["price"], method="spearman")) > 0.98 or bands_give_away(values, rows["price"])
+
+
+def bands_give_away(levels: pd.Series, prices: pd.Series) -> bool:
+    """Whether the levels only cut the prices into bands, as `budget`, `mid` and `luxury` may."""
+    bands = prices.groupby(levels).agg(["min", "max", "count"]).dropna().sort_values("min")
+    if len(bands) < 3 or bands["count"].median() < 10 or prices.nunique() < 5 * len(bands):
+        return False
+    gaps = bands["min"].to_numpy()[1:] - bands["max"].to_numpy()[:-1]
+    return bool((gaps >= 0).all() and gaps.sum() < (bands["max"] - bands["min"]).sum() / 4)
+
+
+def _in_proportion(values: pd.Series, prices: pd.Series) -> bool:
+    if len(values) < FEWEST_ROWS or not _varies(prices):
+        return False
+    ratios = np.log(values / prices)
+    if len(values) < FEWEST_FOR_RANKS:
+        return bool(ratios.max() - ratios.min() < 0.01)
+    if _spread(ratios) < UNEXPLAINED * _spread(np.log(prices)):
+        return True
+    # A deposit is one month's rent here and two there. Pairs that recur prove nothing, so each counts once.
+    exact = ratios[~pd.concat([values, prices], axis=1).duplicated()].round(3)
+    return len(exact) >= FEWEST_FOR_RANKS and exact.value_counts(normalize=True).head(3).sum() > 0.4
+
+
+def _varies(prices: pd.Series) -> bool:
+    return _spread(np.log(prices)) > LEAST_PRICE_SPREAD
+
+
+def _spread(values: pd.Series) -> float:
+    return float(values.quantile(0.85) - values.quantile(0.15))

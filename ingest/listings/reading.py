@@ -1,0 +1,248 @@
+"""How one table of listings is read for a market: its fields, its attributes and its units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from common.errors import PricegroveError
+from common.fields import Field
+from common.file_profiles import FileProfile
+from common.listing_fields import TERM_FIELDS, listing_fields
+from common.markets.dwellings import Dwellings
+from common.read_options import ReadOptions
+from ingest.files.cells import keyword
+from ingest.files.headers import contradicts, field_keywords, match_headers, no_column, no_such_term
+from ingest.files.layout import Layout, with_faults
+from ingest.files.profiles import shipped_profiles
+from ingest.files.table import Table, open_table
+from ingest.listings import doubts
+from ingest.listings.attribute_columns import (
+    attribute_named,
+    describe_attributes,
+    find_attributes,
+    judge_columns,
+    known_attributes,
+)
+from ingest.listings.attribute_values import as_json, json_object, read_attributes, with_nested_columns
+from ingest.listings.parsing import parse_listings
+from ingest.listings.places import has_places, place_rows
+from ingest.listings.rules import market_limits
+from ingest.listings.units import AREA_UNITS, PERIODS, area_unit_in_header
+from ingest.listings.vocabulary import Vocabulary, is_code, respelt, stored_vocabulary
+from ingest.settings import FileLimits
+
+SAMPLE_ROWS = 5_000
+OF_PRICES_ONLY = ("rent_period", "currency", "offer")
+CHOICES = {
+    "area_unit": (AREA_UNITS, "sqft or m2"),
+    "rent_period": (PERIODS, "week, fortnight, month or year"),
+}
+
+
+class ListingProfile(FileProfile):
+    kind: str | None = None  # of market, if it is not for every kind
+
+
+@dataclass(frozen=True)
+class ListingReader:
+    """Unless `priced`, the rows are proposals: they need no price or date, and add no attribute."""
+
+    connection: Connection
+    declaration: Dwellings
+    known: Vocabulary
+    priced: bool = True
+
+    @classmethod
+    def of(cls, connection: Connection, declaration: Dwellings, priced: bool = True) -> "ListingReader":
+        return cls(connection, declaration, stored_vocabulary(connection, declaration), priced)
+
+    @property
+    def fields(self) -> list[Field]:
+        fields = listing_fields(self.declaration.kind)
+        if self.priced:
+            return list(fields)
+        return [
+            replace(field, required=False) if field.kind == "date" else field
+            for field in fields
+            if field.role != "source" and field.column != "price" and field.name not in OF_PRICES_ONLY
+        ]
+
+    def open(self, path: Path, options: ReadOptions, limits: FileLimits) -> Table:
+        of_fields, of_attributes = self._split(options)
+        shipped = shipped_profiles(__package__, ListingProfile)
+        profiles = {name: p for name, p in shipped.items() if p.kind in (None, self.declaration.kind)}
+        table = open_table(path, self._guessable(options), of_fields, limits, profiles)
+        first = next(table.chunks())
+        sample = first.iloc[:: 1 + len(first) // SAMPLE_ROWS]  # spread out, since files are often sorted
+        return replace(table, layout=self._settle(sample, table.layout, options, of_attributes, strict=True))
+
+    def layout_of(self, raw: pd.DataFrame) -> Layout:
+        """For a frame that a program has made. No unit is doubted, as no option could settle it."""
+        fields = [replace(field, required=False) for field in self._guessable(ReadOptions())]
+        layout = Layout(columns=match_headers(list(raw.columns), fields, ReadOptions(), raw))
+        return self._settle(raw, layout, ReadOptions(), ReadOptions(), strict=False)
+
+    def parse(self, raw: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+        rows = parse_listings(raw, layout, self.fields)
+        objects = layout.text(raw, "attributes").dropna()
+        broken = objects[objects.isin([text for text in objects.unique() if json_object(text) is None])]
+        rows["fault"] = with_faults(rows["fault"], {"unreadable attributes": rows.index.isin(broken.index)})
+        rows["city"] = respelt(rows["city"], self.known.cities)
+        attributes = read_attributes(with_nested_columns(raw, layout), layout, self.known.attributes)
+        rows["attributes"] = as_json(attributes, rows.index)
+        return place_rows(self.connection, self.declaration.name, rows, raw, layout)
+
+    def _guessable(self, options: ReadOptions) -> list[Field]:
+        """A column `area` that is an attribute, such as a district, is not also taken for the floor area."""
+        chosen = {keyword(header.rpartition(":")[0] or header) for header in options.attributes}
+        chosen |= {keyword(attribute.header) for attribute in self.known.attributes.values()}
+        return [
+            replace(
+                f,
+                spellings=", ".join(
+                    h for h in f.headers if area_unit_in_header(h) or keyword(h) not in chosen
+                ),
+            )
+            if f.name == "sqft"
+            else f
+            for f in self.fields
+        ]
+
+    def _split(self, options: ReadOptions) -> tuple[ReadOptions, ReadOptions]:
+        """The options about fields, and those about attributes, each under its own name."""
+        attributes = known_attributes(self.known.attributes, usual=self.priced)
+        names = {spelling: field.name for field in self.fields for spelling in (field.column, field.name)}
+        names["date"] = "posted_on"
+        of_fields: dict[str, dict[str, str]] = {"columns": {}, "constants": {}}
+        of_attributes: dict[str, dict[str, str]] = {"columns": {}, "constants": {}}
+        for option in of_fields:
+            for given, value in getattr(options, option).items():
+                if given in names:
+                    of_fields[option][names[given]] = value
+                elif attribute := attribute_named(given, attributes):
+                    of_attributes[option][attribute] = value
+                else:
+                    terms = [field.name for field in (*self.fields, *attributes)]
+                    more = "; --attribute HEADER keeps any other column" if self.priced else ""
+                    raise PricegroveError(no_such_term("field", given, terms) + more)
+        if header := of_fields["columns"].pop("floor_area", None):
+            of_fields["columns"].setdefault("sqft", header)
+        for name, (units, choices) in CHOICES.items():
+            if keyword(of_fields["constants"].get(name, next(iter(units)))) not in units:
+                raise PricegroveError(f"{name} cannot be {options.constants[name]!r}; give {choices}")
+        return options.model_copy(update=of_fields), options.model_copy(update=of_attributes)
+
+    def _settle(
+        self,
+        sample: pd.DataFrame,
+        layout: Layout,
+        options: ReadOptions,
+        of_attributes: ReadOptions,
+        strict: bool,
+    ) -> Layout:
+        headers = list(sample.columns)
+        layout = _without_misleading(layout, sample, options)
+        if strict:
+            self._check_stand_ins(layout, headers)
+        implied = doubts.settle_area_unit(sample, layout, self.known, strict)
+        implied["floor_area_unit"] = self.known.area_unit or "sqft"
+        if self.priced:
+            implied["currency"] = doubts.settle_currency(sample, layout, self.declaration, self.known, strict)
+        layout = layout.model_copy(update={"implied": implied})
+        notes = [layout.describe(), *_contradictions(sample, layout, self.fields)]
+
+        sample = with_nested_columns(sample, layout)
+        found = find_attributes(sample, layout, of_attributes, self.known.attributes, usual=self.priced)
+        if not self.priced:
+            notes += [f"attributes: {describe_attributes(found)}"] if found else []
+            return layout.model_copy(update={"attribute_columns": found, "notes": notes})
+        rows = parse_listings(sample, layout, self.fields)
+        if strict:
+            doubts.check_coordinates(rows, layout)
+            doubts.check_unused_units(
+                sample, layout.model_copy(update={"attribute_columns": found}), self.declaration
+            )
+            doubts.check_prices(
+                rows, layout, self.declaration, market_limits(self.declaration, implied["currency"])
+            )
+        fit, on_columns = judge_columns(sample, rows, layout, found)
+        notes += [*on_columns, *self._on_units(implied)]
+        return layout.model_copy(update={"attribute_columns": fit, "notes": notes})
+
+    def _check_stand_ins(self, layout: Layout, headers: Sequence[str]) -> None:
+        if self.priced and not any(map(layout.has, ("posted_on", "year", "known_on"))):
+            raise no_column(["posted_on"], headers)
+        if layout.has("coordinates") or (layout.has("lat") and layout.has("lon")):
+            return
+        if layout.has("lat") or layout.has("lon"):
+            raise no_column(["lon" if layout.has("lat") else "lat"], headers)
+        if not has_places(self.connection, self.declaration.name):
+            by = layout.columns.get("place") or layout.columns.get("postcode") or "place"
+            raise PricegroveError(
+                f"no column for lat, lon; to place the rows by {by!r}, first load its names and centres "
+                "with `import places FILE`, or else name the columns with --map lat=HEADER --map lon=HEADER"
+            )
+
+    def _on_units(self, implied: dict[str, str]) -> list[str]:
+        settled = []
+        if not self.known.currency and is_code(implied["currency"]):
+            settled.append(f"its currency is {implied['currency']}")
+        if not self.known.area_unit and "usual_area_unit" in implied:
+            settled.append(f"it shows floor areas in {doubts.UNIT_WORDS[implied['usual_area_unit']]}")
+        notes = (
+            [f"settled for the market {self.declaration.name}: {' and '.join(settled)}"] if settled else []
+        )
+        if not self.known.has_listings and not is_code(implied["currency"]):
+            notes.append("no currency is named, so prices are shown without one; see the setting `currency`")
+        return notes
+
+
+def remarks_on_rows(rows: pd.DataFrame, layout: Layout) -> list[str]:
+    """On the valid rows of a whole file."""
+    empty = [f.name for f in TERM_FIELDS if f.name in layout.columns and rows[f.column].isna().all()]
+    remarks = [f"column {layout.columns[name]!r} has no values" for name in empty]
+    for name, unless in (("sqft", "sqft"), ("bedrooms", "rooms")):
+        if not layout.has(name) and not layout.has(unless):
+            remarks.append(f"no column for {name}; if the file has one, name it with --map {name}=HEADER")
+    if 0 < (unsized := rows["sqft"].isna().sum()) < len(rows):
+        remarks.append(f"valid rows with no floor area: {unsized:,}")
+    if coarse := rows["is_coarse"].sum():
+        remarks.append(f"valid rows placed at the centre of their neighbourhood or postcode: {coarse:,}")
+    return remarks
+
+
+def _without_misleading(layout: Layout, sample: pd.DataFrame, options: ReadOptions) -> Layout:
+    """Drop the guesses that are right only beside another column."""
+    misleading = set()
+    if not (layout.has("year") and layout.has("month")) and "year" not in (
+        *options.columns,
+        *options.constants,
+    ):
+        misleading |= {"year", "month", "day"}  # a year alone may be the building's
+    has_halves = (layout.numbers(layout.text(sample, "bathrooms")) % 1 > 0).any()
+    if has_halves or "total" in keyword(layout.columns.get("bathrooms", "total")):
+        misleading.add("half_baths")
+    # Only beside a column that is plainly square feet is `floor_area` the same area in another unit.
+    if "floor_area" in options.constants:
+        misleading.add("sqft")
+    elif keyword(layout.columns.get("sqft", "")) != "sqft" or "sqft" in options.columns:
+        misleading.add("floor_area")
+    misleading -= options.columns.keys()
+    return layout.model_copy(
+        update={"columns": {n: h for n, h in layout.columns.items() if n not in misleading}}
+    )
+
+
+def _contradictions(sample: pd.DataFrame, layout: Layout, fields: Sequence[Field]) -> list[str]:
+    return [
+        f"column {header!r} is not taken for {field.name}, as its values do not fit"
+        for field in fields
+        if field.role != "notation"
+        and not layout.has(field.name)
+        and not any(map(layout.has, field.stand_ins))
+        for header in layout.unused(list(sample.columns))
+        if keyword(header) in field_keywords(field) and contradicts(sample[header], field)
+    ]

@@ -1,0 +1,111 @@
+"""What a market's earlier files have settled: its units, its attributes and the spelling of their values."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pandas as pd
+from slugify import slugify
+from sqlalchemy import Connection
+
+from common.attributes import AttributeType
+from common.markets.dwellings import Dwellings
+from db.engine import execute
+from ingest.files.cells import keyword, map_distinct
+from ingest.files.layout import Layout
+
+MAX_SPELLINGS = 5_000
+
+
+@dataclass(frozen=True)
+class KeptAttribute:
+    header: str
+    type: AttributeType
+    levels: list[str]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    currency: str | None
+    area_unit: str | None
+    has_listings: bool
+    cities: list[str]
+    attributes: dict[str, KeptAttribute]
+
+
+def stored_vocabulary(connection: Connection, declaration: Dwellings) -> Vocabulary:
+    """Units that files settled lapse with the last listing, so retracting a wrong first file frees them."""
+    name = declaration.name
+    sql = "select exists (select from core.listings where market = :name and not retracted)"
+    has_listings = bool(execute(connection, sql, name=name).scalar())
+    sql = "select currency, area_unit, cities from core.markets where market = :name"
+    currency, area_unit, cities = execute(connection, sql, name=name).first() or (None, None, [])
+    if not has_listings:
+        currency = area_unit = None
+    sql = "select name, header, type, levels from core.market_attributes where market = :name order by name"
+    attributes = {row.name: KeptAttribute(*row[1:]) for row in execute(connection, sql, name=name)}
+    currency = (declaration.currency or "").upper() or currency
+    return Vocabulary(currency, declaration.area_unit or area_unit, has_listings, cities, attributes)
+
+
+def remember(connection: Connection, declaration: Dwellings, rows: pd.DataFrame, layout: Layout) -> None:
+    """Add what these valid rows bring to the market's vocabulary."""
+    known = stored_vocabulary(connection, declaration)
+    currency = layout.implied.get("currency", "")
+    execute(
+        connection,
+        """insert into core.markets as m (market, kind, currency, area_unit, cities)
+           values (:name, :kind, :currency, :area_unit, :cities)
+           on conflict (market) do update
+           set (currency, area_unit, cities) = (excluded.currency, excluded.area_unit, excluded.cities)""",
+        name=declaration.name,
+        kind=declaration.kind,
+        currency=known.currency or (currency if is_code(currency) else None),
+        area_unit=known.area_unit or layout.implied.get("usual_area_unit"),
+        cities=_with_new(known.cities, rows["city"].dropna().unique()),
+    )
+    if not layout.attribute_columns:
+        return
+    stated = pd.DataFrame(list(map(json.loads, rows["attributes"].unique())))
+    for name in stated:
+        column = layout.attribute_columns[name]
+        levels = stated[name].explode().dropna().unique() if column.type in ("category", "list") else []
+        execute(
+            connection,
+            """insert into core.market_attributes (market, name, header, type, levels)
+               values (:market, :name, :header, :type, :levels)
+               on conflict (market, name) do update set levels = excluded.levels""",
+            market=declaration.name,
+            name=name,
+            header=column.header or name,
+            type=column.type,
+            levels=_with_new(known.attributes[name].levels if name in known.attributes else [], levels),
+        )
+
+
+def is_code(currency: str) -> bool:
+    return len(currency) == 3 and currency.isupper()
+
+
+@lru_cache(maxsize=4 * MAX_SPELLINGS)
+def folded(text: str) -> str:
+    """Equal for spellings that differ only in case, accents, spacing or punctuation."""
+    # The marks within 1.5, 1-5 and 3+ tell values apart.
+    parts = re.split(r"((?<=\d)[.\-/](?=\d)|[+<>])", text)
+    is_latin = max(text, default="") < "\u0250"
+    parts[::2] = [slugify(part, separator="") if is_latin else keyword(part) for part in parts[::2]]
+    return "".join(parts) or text
+
+
+def respelt(cells: pd.Series, known: Iterable[str]) -> pd.Series:
+    """Each cell as it is already known, or else in its commonest spelling here."""
+    spellings: dict[str, str] = {}
+    for spelling in (*known, *cells.value_counts().index):
+        spellings.setdefault(folded(spelling), spelling)
+    return map_distinct(cells, lambda cell: spellings[folded(cell)]).astype("str")
+
+
+def _with_new(known: list[str], seen: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys([*known, *seen]))[:MAX_SPELLINGS]
