@@ -12,6 +12,7 @@ from common.markets.dwellings import Dwellings
 from common.parallel import Mapper
 from db.frames import read_frame
 from features.accessibility_cache import accessibility
+from features.areas import with_city_and_place
 from features.geography import current_version, housing_zones, variables
 from features.grid import cells
 from features.hedonic import MAX_ROOMS
@@ -162,7 +163,7 @@ class DwellingMarket(Market):
             [(size, typical.get(size, usual)) for size, usual in STANDARD_SQFT.items()],
             columns=["bedrooms", "sqft"],
         )
-        return housing_zones(connection, version).merge(units, how="cross")
+        return with_city_and_place(housing_zones(connection, version), recent).merge(units, how="cross")
 
     def quarters(self, connection: Connection) -> DwellingQuarters:
         return DwellingQuarters(connection, self.settings, self.geography_version(connection))
