@@ -77,6 +77,8 @@ SQFT = Field(
     never=r"acre|hectare|\bha\b|\blot\b|\bland\b",
     description="Floor area in square feet; null if not stated.",
 )
+# How a quote or a request may state it instead.
+FLOOR_AREA = Field("floor_area", "number", description="Floor area in the market's unit, in place of sqft.")
 PRICE_PER_SQFT = Field("rent_per_sqft", "number", stored_as="price_per_sqft", limits=(0.1, 20))
 
 RENTAL_FIELDS = (

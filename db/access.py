@@ -9,6 +9,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 from db.access_settings import AccessSettings
 from db.engine import execute, lock, open_engine, run_script
 from db.logins import update_limits
+from db.requests import ANALYSTS_COLUMNS
 from db.roles import (
     Roles,
     allow_login,
@@ -21,11 +22,6 @@ from db.roles import (
 )
 
 log = logging.getLogger(__name__)
-
-REQUEST_TERMS = (
-    "market, reference, priced_on, lat, lon, sqft, bedrooms, bathrooms, "
-    "region, direction, duration_years, quantity, committed_quantity, attributes"
-)
 
 
 def grant_analysts(connection: Connection, settings: AccessSettings) -> None:
@@ -172,10 +168,15 @@ def _published_schemas(connection: Connection) -> list[str]:
 
 def _is_granted(connection: Connection, roles: Roles) -> bool:
     sql = """select bool_and(has_table_privilege(role, c.oid, 'select'))
-             from pg_class c, unnest(cast(:roles as name[])) role
+                    and bool_and(has_column_privilege(role, 'analytics.requests', term, 'insert'))
+             from unnest(cast(:terms as text[])) term, pg_class c, unnest(cast(:roles as name[])) role
              where relnamespace = any (cast(:schemas as regnamespace[])) and relkind in ('r', 'v')"""
     schemas = _published_schemas(connection)
-    return bool(execute(connection, sql, roles=[roles.reader, roles.group], schemas=schemas).scalar())
+    return bool(
+        execute(
+            connection, sql, roles=[roles.reader, roles.group], schemas=schemas, terms=list(ANALYSTS_COLUMNS)
+        ).scalar()
+    )
 
 
 def _grant(connection: Connection, roles: Roles) -> None:
@@ -188,7 +189,7 @@ def _grant(connection: Connection, roles: Roles) -> None:
             grant usage on schema {schemas}, sandbox to {both};
             grant create on schema sandbox to {roles.group};
             grant select on all tables in schema {schemas} to {both};
-            grant insert ({REQUEST_TERMS}) on analytics.requests to {both}""",
+            grant insert ({", ".join(ANALYSTS_COLUMNS)}) on analytics.requests to {both}""",
     )
     # A restore gives analysts' views and functions to the owner, with whose rights they must never run.
     restored = execute(

@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 
 from db.engine import execute, lock, run_script
 from db.markets import AREA_WORDS, StoredMarket, stored_markets
+from db.requests import TERM_COLUMNS, add_term_columns
 
 VIEWS = Path(__file__).with_name("views")
 CREATED_OBJECT = re.compile(r"^(?:create or replace|-- creates) (view|function) (\w+\.\w+)", re.MULTILINE)
@@ -25,9 +26,12 @@ Comments = dict[str, dict[str, str]]  # by view, then by column; the key `_` des
 
 def create_views(connection: Connection) -> None:
     """Views are replaced, never dropped, so analysts' grants and their own views survive."""
+    add_term_columns(connection)
     for script in sorted(VIEWS.glob("*.sql")):
         run_script(connection, script.read_text(encoding="utf-8"))
-    _comment(connection, _read_comments(VIEWS.glob("*.toml")))
+    comments = _read_comments(VIEWS.glob("*.toml"))
+    comments["requests"] |= {name: field.description for name, field in TERM_COLUMNS.items()}
+    _comment(connection, comments)
     execute(connection, "update core.markets set described_as = null")
     update_market_views(connection)
 

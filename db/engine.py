@@ -68,16 +68,17 @@ def lock(connection: Connection, name: str) -> None:
 
 
 @contextmanager
-def exclusive(engine: Engine, name: str) -> Iterator[None]:
-    """Hold the named lock across transactions. The server frees it if this process dies."""
+def exclusive(engine: Engine, *names: str) -> Iterator[None]:
+    """Hold the named locks across transactions. The server frees them if this process dies."""
     with engine.connect() as connection:
         try:
             execute(
                 connection,
                 "set idle_in_transaction_session_timeout = 0; set application_name = :program",
-                program=HOLDER_PREFIX + name,
+                program=HOLDER_PREFIX + ", ".join(names),
             )
-            lock(connection, name)
+            for name in names:
+                lock(connection, name)
             yield
         finally:
             connection.invalidate()  # ends the session, and the lock with it

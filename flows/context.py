@@ -1,8 +1,9 @@
 """The database and settings that a flow runs with."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, Engine
@@ -16,7 +17,10 @@ from db.pooling import refuse_pooler
 from flows.settings import Settings
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ingest.batches.rows import ObservationTable
+    from ingest.proposals import Proposals
     from modeling.markets.market import Market
 
 DATABASE_URL_VARIABLE = "PRICEGROVE_DATABASE_URL"
@@ -44,6 +48,12 @@ class Context:
         from ingest.families import observation_table
 
         return observation_table(self.settings.declaration(name), self.settings.imports)
+
+    def parser(self, name: str) -> "Callable[[pd.DataFrame], Proposals]":
+        """Reads a frame of the market's terms, for a quote or for requests."""
+        from ingest.proposals import parse_proposals
+
+        return partial(parse_proposals, self.engine, self.settings.declaration(name))
 
 
 def current() -> Context:

@@ -1,9 +1,10 @@
 """What every market declares, whatever its family."""
 
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
+from common import fields
 from common.markets.policy import MarketSettings
 from common.read_options import InboxFolder
 from common.settings import Cron
@@ -19,6 +20,7 @@ class Declaration(MarketSettings):
     entities: ClassVar[str]  # as in "80 unseen dwellings"
     key: ClassVar[str]  # the table's primary key
     date_field: ClassVar[str]
+    terms: ClassVar[tuple[fields.Field, ...]]  # what a quote or a request may state, besides attributes
     uses_geography: ClassVar[bool] = False
     price_name: ClassVar[str]  # what users call the price
     price_words: ClassVar[str]  # as in "predicted sale price"
@@ -41,3 +43,11 @@ class Declaration(MarketSettings):
     def stated_units(self) -> dict[str, str]:
         """The columns of core.markets that its settings decide."""
         return {}
+
+    @property
+    def assumptions(self) -> dict[str, Any]:
+        """The settings that decide how a proposal is read, which a snapshot keeps."""
+        return {}
+
+    def assuming(self, assumptions: dict[str, Any]) -> Self:
+        return self

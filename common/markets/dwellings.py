@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from common.listing_fields import limited_fields
+from common.listing_fields import FLOOR_AREA, TERM_FIELDS, limited_fields
 from common.markets.declaration import Declaration
 from common.markets.policy import MarketSettings
 from common.settings import Range
@@ -41,6 +41,7 @@ class Dwellings(DwellingSettings, Declaration):
     date_field: ClassVar[str] = "posted_on"
     # Usual mistakes, by what they multiply the price with, from which a hold names its likely cause.
     price_mistakes: ClassVar[dict[str, float]] = {"prices in thousands": 0.001, "prices in cents": 100}
+    terms: ClassVar = (*TERM_FIELDS, FLOOR_AREA)
     uses_geography: ClassVar[bool] = True
     has_reposts: ClassVar[bool] = True  # a dwelling's rows of one quarter are one offer, not several deals
 

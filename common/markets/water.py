@@ -1,12 +1,13 @@
 """Markets of water rights."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
 from common.markets.declaration import Declaration
 from common.markets.policy import MarketSettings
 from common.markets.trade_terms import TradeSettings
+from common.trade_fields import TRADE_TERMS
 
 
 class WaterSettings(MarketSettings):
@@ -39,8 +40,16 @@ class Water(WaterSettings, Declaration):
     entities: ClassVar[str] = "trades"
     key: ClassVar[str] = "trade_id"
     date_field: ClassVar[str] = "traded_on"
+    terms: ClassVar = TRADE_TERMS
     price_name: ClassVar[str] = "price"
     price_words: ClassVar[str] = "price per annual unit"
 
     kind: Literal["water"] = "water"
     trades: TradeSettings = Field(default_factory=TradeSettings)
+
+    @property
+    def assumptions(self) -> dict[str, Any]:
+        return {"discount_rate": self.trades.discount_rate}
+
+    def assuming(self, assumptions: dict[str, Any]) -> Self:
+        return self.model_copy(update={"trades": self.trades.model_copy(update=assumptions)})

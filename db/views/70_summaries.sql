@@ -69,11 +69,3 @@ from core.quarter_cells c
 join core.quarters q using (market, quarter)
 left join core.area_levels l using (market, level)
 where l.level is not null or c.level = '(all)';
-
-create or replace view analytics.snapshots as
-select name, schema_name, taken_at, taken_by, note,
-       max(model_id) filter (where market = 'rent') as rent_model_id,
-       max(model_id) filter (where market = 'water') as water_model_id
-from core.snapshots
-left join core.snapshot_markets using (schema_name)
-group by schema_name, name, taken_at, taken_by, note;

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
+from common.trade_fields import COMMITTED_QUANTITY, DIRECTION, DURATION_YEARS, QUANTITY, REGION
 from ingest.files.headers import Field
 
 # The paper's workbook has a 0/1 column for each direction, misspelt in places.
@@ -39,27 +40,12 @@ CONTRACT_FIELDS = (
         "date, year",
         required=True,
     ),
-    Field("region", "text", "state"),
-    Field("direction", "text", "trade direction, transfer direction"),
-    Field(
-        "duration_years",
-        "number",
-        "duration, lease duration, lease years, lease term, lease length, term years, term, contract length, "
-        "contract years, years, duration yrs, term yrs, lease period, duration months, term months",
-    ),
+    REGION,
+    DIRECTION,
+    DURATION_YEARS,
     Field("contract", "text", "contract type, transfer type, trade type, transaction type, type"),
-    Field(
-        "quantity",
-        "number",
-        "annual quantity, average annual acre feet, volume traded, volume, annual volume, acre feet, "
-        "annual acre feet, quantity af, volume af, quantity ml, volume ml, megalitres",
-        required=True,
-    ),
-    Field(
-        "committed_quantity",
-        "number",
-        "committed average acre feet, commited average acre feet, committed volume, committed acre feet",
-    ),
+    QUANTITY,
+    COMMITTED_QUANTITY,
     Field("unit", "text", "units, volume unit, quantity unit"),
     *(Field(name, "number", spellings) for name, spellings in DIRECTION_FLAGS.items()),
     Field("sale", "number"),

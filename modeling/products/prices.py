@@ -1,14 +1,20 @@
 """Prices of proposed dwellings and trades, in the columns that analysts get."""
 
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
+from typing import Protocol
 
 import pandas as pd
-from sqlalchemy import Connection
+from sqlalchemy import Engine
 
-from db.engine import execute
+from common.markets.declaration import Declaration
+from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
-from modeling.products.serving import Pricer
+from modeling.markets.presentation import Presentation
+from modeling.products.serving import Pricer, champion_pricer
+from modeling.products.snapshots import Frozen, open_snapshot
 
+DECLINED = "declined: "
 PRICE_TYPES = {
     "predicted": float,
     "low": float,
@@ -20,48 +26,59 @@ PRICE_TYPES = {
 }
 
 
+class Proposals(Protocol):
+    """What `ingest.proposals` makes of a file or a frame. The frames and series have one index."""
+
+    @property
+    def cells(self) -> pd.DataFrame: ...
+    @property
+    def terms(self) -> pd.DataFrame: ...
+    @property
+    def problem(self) -> pd.Series: ...
+    @property
+    def remark(self) -> pd.Series: ...
+    @property
+    def notes(self) -> list[str]: ...
+
+
+def price_file(
+    engine: Engine,
+    market: Market,
+    read: Callable[[Declaration], Iterable[Proposals]],
+    snapshot: str | None = None,
+) -> Iterator[tuple[Proposals, pd.DataFrame]]:
+    """Each chunk that `read` gives, with its prices. No date means today, or the snapshot's day."""
+    if snapshot is None:
+        source = Frozen(champion_pricer(engine, market), date.today(), market.settings)
+    else:
+        source = open_snapshot(engine, snapshot, market)
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        presentation = presentation_of(connection, market)
+        areas_of = presentation.area_columns(connection)
+        for chunk in read(source.declaration):
+            prices = price_terms(source.pricer, presentation, chunk, source.day)
+            own = pd.DataFrame(presentation.prediction_columns(prices, chunk.terms)).round(4)
+            common = prices[["out_of_range", "priced_on", "model_id"]].assign(prediction_note=prices["note"])
+            yield chunk, own.join(common).join(areas_of(chunk.terms[chunk.problem.isna()]))
+
+
 def price_terms(
-    pricer: Pricer, market: Market, terms: pd.DataFrame, problem: pd.Series, undated_on: date
+    pricer: Pricer, presentation: Presentation, asked: Proposals, undated_on: date
 ) -> pd.DataFrame:
-    """A row for every row of `terms`. One with a problem has no price, and the problem as its note."""
-    days = pd.to_datetime(terms[market.date_field]).fillna(pd.Timestamp(undated_on))
-    usable = terms.assign(**{market.date_field: days})[problem.isna()]
+    """A row for every row asked. One with a problem has no price, and the problem as its note."""
+    terms, problem, date_field = asked.terms, asked.problem, presentation.market.date_field
+    days = pd.to_datetime(terms[date_field]).fillna(pd.Timestamp(undated_on))
+    usable = terms.assign(**{date_field: days})[problem.isna()]
     prices = pricer.price(usable) if len(usable) else pd.DataFrame()
     prices = prices.reindex(index=terms.index, columns=list(PRICE_TYPES)).round({"support_age_days": 0})
     prices = prices.astype(PRICE_TYPES).assign(model_id=pricer.model_id, priced_on=days[usable.index].dt.date)
-    prices["note"] = prices["note"].mask(problem.notna(), problem)
-    prices["out_of_range"] = prices["out_of_range"].where(prices["predicted"].notna())
-    if "quantity" in terms:
-        prices["total"] = prices["predicted"] * terms["quantity"]
-    return prices
+    return prices.assign(
+        note=joined_notes(prices["note"], asked.remark).mask(problem.notna(), problem),
+        out_of_range=prices["out_of_range"].where(prices["predicted"].notna()),
+        total=presentation.total(prices["predicted"], terms),
+    )
 
 
-def price_unit(connection: Connection) -> tuple[str, str]:
-    """The currency and the unit of volume of the workspace's trades."""
-    sql = "select currency, unit from core.trades order by retracted, trade_id desc limit 1"
-    currency, unit = execute(connection, sql).one()
-    return currency, unit
-
-
-def as_published(prices: pd.DataFrame, terms: pd.DataFrame, unit: tuple[str, str] | None) -> pd.DataFrame:
-    """The columns that `predict` adds: for a trade, which has a `unit`, or for a dwelling."""
-    interval = {"predicted_low": prices["low"], "predicted_high": prices["high"]}
-    if unit is None:
-        columns = {
-            "predicted_rent": prices["predicted"],
-            "predicted_rent_per_sqft": prices["predicted"] / terms["sqft"],
-            **interval,
-            "listings_nearby": prices["support"],
-        }
-    else:
-        columns = {
-            "predicted_price": prices["predicted"],
-            **interval,
-            "predicted_price_per_committed_unit": prices["total"] / terms["committed_quantity"],
-            "predicted_total": prices["total"],
-            "price_unit": "{} per {}".format(*unit),
-            "supporting_trades": prices["support"],
-            "support_age_days": prices["support_age_days"],
-        }
-    common = prices[["out_of_range", "priced_on", "model_id"]].assign(prediction_note=prices["note"])
-    return pd.DataFrame(columns).round(4).join(common)
+def joined_notes(first: pd.Series, second: pd.Series) -> pd.Series:
+    first, second = first.astype("str"), second.astype("str")
+    return (first + "; " + second).fillna(first).fillna(second)

@@ -2,41 +2,35 @@
 
 import logging
 import re
-from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
 
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
+from common.markets.declaration import Declaration
+from db.analytics import market_objects
 from db.engine import exclusive, execute, run_script
-from modeling.lifecycle.state import changes_since, load_state
+from db.markets import stored_markets
 from modeling.markets.market import Market
 from modeling.products.serving import Pricer, freeze, frozen_pricer
 from modeling.summaries.update import update_summaries
 
 log = logging.getLogger(__name__)
 
-# Each view with the columns by which its copy is looked up.
-FROZEN_VIEWS = {
-    "listings": ("listing_id", "posted_on"),
-    "rent_predictions": ("listing_id", "posted_on", "zone_id"),
-    "trades": ("trade_id",),
-    "water_predictions": ("trade_id",),
-    "rent_by_zone": ("zone_id",),
-    "water_quotes": (),
-    "rent_summary": (),
-    "rent_totals": (),
-    "rent_index": (),
-    "water_index": (),
-    "areas": (),
-    "indicators": (),
-    "batches": (),
-    "champions": (),
-    "models": (),
-    "model_metrics": (),
-    "variable_importance": (),
-}
+SHARED_VIEWS = (
+    "markets",
+    "market_attributes",
+    "areas",
+    "indicators",
+    "batches",
+    "champions",
+    "models",
+    "model_metrics",
+    "variable_importance",
+)
+NOT_FROZEN = ("_features", "_changes")  # of a market's views; no report rests on these
+INDEXED_COLUMNS = ("listing_id", "trade_id", "posted_on", "zone_id")
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ._-]{0,49}")
 
 COPY_COMMENTS = """
@@ -51,8 +45,8 @@ class Frozen:
     """A snapshot's model, with what it assumed on the day."""
 
     pricer: Pricer
-    taken_on: date
-    discount_rate: float
+    day: date
+    declaration: Declaration
 
 
 def schema_of(name: str) -> str:
@@ -61,52 +55,67 @@ def schema_of(name: str) -> str:
     return "snapshot_" + re.sub(r"[ .-]", "_", name.lower())
 
 
+def frozen_views(connection: Connection) -> list[str]:
+    own = [
+        name.removeprefix("analytics.")
+        for market in stored_markets(connection).values()
+        for name, kind in market_objects(market).items()
+        if kind == "view" and name.startswith("analytics.") and not name.endswith(NOT_FROZEN)
+    ]
+    return [*own, *SHARED_VIEWS]
+
+
 def take_snapshot(
-    engine: Engine, name: str, markets: list[Market], discount_rate: float, who: str, note: str | None = None
+    engine: Engine, name: str, markets: list[Market], who: str, note: str | None = None
 ) -> dict[str, int]:
     """Freeze the views as of one moment, and each champion. Returns the rows of each view."""
     schema = schema_of(name)
-    with ExitStack() as held:
-        for market in markets:  # so that the models are the ones that made the predictions
-            held.enter_context(exclusive(engine, f"refresh {market.name}"))
+    # No refresh may change a champion, and no load may land, between the summaries and the copies.
+    tables = sorted({market.observations for market in markets})
+    with exclusive(engine, *(f"refresh {market.name}" for market in markets), *tables):
         with engine.connect() as connection:
             _refuse_taken(connection, schema)
             crowned = set(execute(connection, "select market from analytics.champions").scalars())
         if not crowned:
             raise PricegroveError("nothing is published yet; run `pricegrove refresh` first")
-        for market in markets:  # and so that no load lands between the summaries and the copies
-            held.enter_context(exclusive(engine, market.observations))
+        for market in markets:
             with engine.begin() as connection:
                 update_summaries(connection, market)
-        models = {market.name: freeze(engine, market) for market in markets if market.name in crowned}
+        models = [(market, *freeze(engine, market)) for market in markets if market.name in crowned]
         with engine.execution_options(isolation_level="REPEATABLE READ").begin() as connection:
             execute(
                 connection,
-                """insert into core.snapshots (schema_name, name, note, taken_by, taken_on, discount_rate)
-                   values (:schema, :name, :note, :who, :today, :discount_rate)""",
+                """insert into core.snapshots (schema_name, name, note, taken_by, taken_on)
+                   values (:schema, :name, :note, :who, :today)""",
                 schema=schema,
                 name=name,
                 note=note,
                 who=who,
                 today=date.today(),
-                discount_rate=discount_rate,
             )
-            for market_name, (model_id, evidence) in models.items():
-                keep = "insert into core.snapshot_markets values (:schema, :market, :model_id, :evidence)"
+            for market, model_id, evidence in models:
                 execute(
-                    connection, keep, schema=schema, market=market_name, model_id=model_id, evidence=evidence
+                    connection,
+                    """insert into core.snapshot_markets
+                           (schema_name, market, model_id, evidence_sha256, assumptions)
+                       values (:schema, :market, :model_id, :evidence, :assumptions)""",
+                    schema=schema,
+                    market=market.name,
+                    model_id=model_id,
+                    evidence=evidence,
+                    assumptions=market.settings.assumptions,
                 )
             for market in markets:
-                _warn_of_unpriced_rows(connection, market)
+                _warn_of_rows_left_out(connection, market)
             execute(connection, f"create schema {schema}")
-            return {view: _copy(connection, view, schema) for view in FROZEN_VIEWS}
+            return {view: _copy(connection, view, schema) for view in frozen_views(connection)}
 
 
 def open_snapshot(engine: Engine, name: str, market: Market) -> Frozen:
     with engine.connect() as connection:
         found = execute(
             connection,
-            """select model_id, evidence_sha256, taken_on, discount_rate from core.snapshots s
+            """select model_id, evidence_sha256, taken_on, assumptions from core.snapshots s
                left join core.snapshot_markets m on m.schema_name = s.schema_name and market = :market
                where s.schema_name = :schema""",
             schema=schema_of(name),
@@ -117,7 +126,7 @@ def open_snapshot(engine: Engine, name: str, market: Market) -> Frozen:
     if found.model_id is None:
         raise PricegroveError(f"there was no {market.name} champion when snapshot {name} was taken")
     pricer = frozen_pricer(engine, market, found.model_id, found.evidence_sha256)
-    return Frozen(pricer, found.taken_on, found.discount_rate)
+    return Frozen(pricer, found.taken_on, market.settings.assuming(found.assumptions))
 
 
 def drop_snapshot(connection: Connection, name: str) -> None:
@@ -139,16 +148,21 @@ def _refuse_taken(connection: Connection, schema: str) -> None:
         raise PricegroveError(f"snapshot {taken.name} of {taken.taken_on} never changes; choose another name")
 
 
-def _warn_of_unpriced_rows(connection: Connection, market: Market) -> None:
-    if rows := changes_since(connection, market, load_state(connection, market.name), date.today()).rows:
-        changed = f"{rows:,} {market.observations}"
-        log.warning("%s changed after the last refresh, which the predictions do not reflect.", changed)
+def _warn_of_rows_left_out(connection: Connection, market: Market) -> None:
+    sql = f"""select standing, count(*) from core.current_{market.observations}
+              where market = :market and standing <> 'accepted' group by standing order by standing"""
+    for standing, rows in execute(connection, sql, market=market.name):
+        log.warning(
+            "Left out: %s %s of %s that are %s.", f"{rows:,}", market.observations, market.name, standing
+        )
 
 
 def _copy(connection: Connection, view: str, schema: str) -> int:
-    copy = f"{schema}.{view}"
-    rows = execute(connection, f"create table {copy} as select * from analytics.{view}").rowcount
-    comments = execute(connection, COPY_COMMENTS, copy=copy, view=f"analytics.{view}").scalars()
-    indexes = [f"create index on {copy} ({column})" for column in FROZEN_VIEWS[view]]
+    copy, source = f"{schema}.{view}", f"analytics.{view}"
+    columns = execute(connection, f"select * from {source} limit 0").keys()
+    accepted = "where standing = 'accepted'" if "standing" in columns else ""
+    rows = execute(connection, f"create table {copy} as select * from {source} {accepted}").rowcount
+    comments = execute(connection, COPY_COMMENTS, copy=copy, view=source).scalars()
+    indexes = [f"create index on {copy} ({column})" for column in INDEXED_COLUMNS if column in columns]
     run_script(connection, ";".join([*comments, *indexes, f"analyze {copy}"]))
     return rows

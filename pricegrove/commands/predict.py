@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,20 +31,28 @@ ROWS_PER_WRITE = 10_000
 def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions") -> None:
     """Write the rows of FILE in order as CSV, with the prediction columns added.
 
-    Dwellings need lat, lon and sqft; trades need region and quantity. An undated row is priced for today.
+    Dwellings need lat and lon, or a place; trades need region and quantity. An undated row is priced for
+    today.
     """
-    from flows.pricing import price_file
-    from pricegrove.output import print_csv
+    from ingest.proposals import read_proposals
+    from modeling.products.prices import price_file
+    from pricegrove.output import print_csv, printable
     from pricegrove.workspace import session
 
     rows: Counter[str] = Counter()
 
     def frames() -> "Iterator[pd.DataFrame]":
-        for chunk, prices in price_file(context, market, file, options, snapshot):
+        read = partial(
+            read_proposals, context.engine, path=file, options=options, limits=context.settings.imports
+        )
+        price_column = f"predicted_{context.settings.declaration(market).price_name}"
+        for chunk, prices in price_file(context.engine, context.market(market), read, snapshot):
+            for note in chunk.notes:
+                log.info("%s", printable(note))
             rows.update(
                 read=len(prices),
                 unreadable=int(chunk.problem.count()),
-                priced=int(prices["predicted_rent" if market == "rent" else "predicted_price"].count()),
+                priced=int(prices[price_column].count()),
             )
             if rows["read"] > len(prices):
                 log.info("%s rows so far", f"{rows['read']:,}")

@@ -1,86 +1,76 @@
-"""`pricegrove quote`."""
+"""`pricegrove quote`, with a subcommand for each market whose options are its family's terms."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
+from common.markets.declaration import BUILT_IN, Declaration
 from pricegrove.commands.file_options import assignments
-from pricegrove.commands.options import DATE
+from pricegrove.commands.options import DATE, declared
 from pricegrove.commands.pages import write_page
-
-on_date = click.option("--date", "day", type=DATE, help="The date to price for, if not today.")
-save = click.option(
-    "--save",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE.html",
-    help="Save a printable page.",
-)
+from pricegrove.settings_file import FILE_NAME, chosen_home, load_settings
 
 
-@click.group()
+class Markets(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        home = chosen_home()
+        return list(load_settings(home).declarations if (home / FILE_NAME).is_file() else BUILT_IN)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        return _command(declared(cmd_name))
+
+
+@click.group(cls=Markets, subcommand_metavar="MARKET [OPTIONS]")
 def quote() -> None:
     """Price one dwelling or trade, with its reasons."""
 
 
-@quote.command()
-@click.option("--lat", required=True, type=float, help="Latitude, WGS84.")
-@click.option("--lon", required=True, type=float, help="Longitude, WGS84.")
-@click.option("--sqft", required=True, help="Floor area in square feet.")
-@click.option("--bedrooms", help="0 is a studio.")
-@click.option("--bathrooms")
-@on_date
-@save
-def rent(day: Any, save: Path | None, **terms: Any) -> None:
-    """Quote the monthly asking rent of a dwelling."""
-    _quote("rent", terms | {"posted_on": day}, save)
-
-
-@quote.command()
-@click.option("--region", required=True, help="A state, or the region as the trades name it.")
-@click.option("--quantity", required=True, help="Volume a year, in the unit of the workspace's trades.")
-@click.option("--duration-years", help="Length of a lease. Without it, the trade is a sale.")
-@click.option("--direction", help="Use before and after, such as ag_to_urban.")
-@click.option(
-    "--committed-quantity", help="Volume over the whole contract, if the discount rate is not to give it."
-)
-@click.option(
-    "--set",
-    "further",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=assignments,
-    help="A further term, such as reliability=High.",
-)
-@on_date
-@save
-def water(day: Any, save: Path | None, further: dict[str, str], **terms: Any) -> None:
-    """Quote the price of a sale or lease of water."""
-    _quote("water", terms | {"traded_on": day, "attributes": further}, save)
-
-
-def _quote(market_name: str, terms: dict[str, Any], save: Path | None) -> None:
-    from flows.pricing import make_quote
-    from modeling.products.quote_page import (
-        caveats,
-        comparables,
-        headlines,
-        quote_page,
-        subject,
-        support_sentence,
+def _command(market: Declaration) -> click.Command:
+    @click.option(
+        "--set",
+        "further",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=assignments,
+        help="An attribute, such as year_built=1960 or reliability=High.",
     )
+    @click.option("--date", "day", type=DATE, help="The date to price for, if not today.")
+    @click.option(
+        "--save",
+        type=click.Path(dir_okay=False, path_type=Path),
+        metavar="FILE.html",
+        help="Save a printable page.",
+    )
+    def run(further: dict[str, str], day: datetime | None, save: Path | None, **terms: Any) -> None:
+        attributes = {}
+        for name, value in further.items():
+            if (term := name.lower().replace("-", "_")) not in terms:
+                attributes[name] = value
+            elif terms[term] is None:
+                terms[term] = value
+            else:
+                raise click.UsageError(f"{term} is given twice")
+        _quote(market.name, terms | {market.date_field: day, "attributes": attributes}, save)
+
+    for field in reversed(market.terms):
+        flag = f"--{field.name.replace('_', '-')}"
+        run = click.option(flag, metavar=field.kind.upper(), help=field.description)(run)
+    return click.command(market.name, help=f"Quote a {market.price_words}.")(run)
+
+
+def _quote(name: str, terms: dict[str, Any], save: Path | None) -> None:
+    import pandas as pd
+
+    from modeling.products.quote_page import quote_lines, quote_page
+    from modeling.products.quotes import make_quote
     from pricegrove.output import printable
     from pricegrove.workspace import session
 
     with session() as context:
-        made = make_quote(context, market_name, terms)
+        made = make_quote(context.engine, context.market(name), context.parser(name)(pd.DataFrame([terms])))
     simulated = context.settings.simulated
-    lines = ["Simulated data: this is no real price."] * simulated + [subject(made)]
-    lines += [f"  {label}: {figure}" for label, figure in headlines(made).items()]
-    lines += [*caveats(made), support_sentence(made)]
-    if len(similar := comparables(made)):
-        listed = similar.to_string(index=False, na_rep="", float_format=lambda n: f"{round(n, 2):,.10g}")
-        lines += ["", "Comparables:", *listed.split("\n")]
-    click.echo("\n".join(map(printable, lines)))
+    click.echo("\n".join(map(printable, quote_lines(made, simulated))))
     if save:
         write_page(quote_page(made, simulated), save)

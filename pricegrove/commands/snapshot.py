@@ -13,6 +13,7 @@ def snapshot(name: str, note: str | None, drop: bool) -> None:
     """Freeze today's listings, trades, predictions, indices and models under NAME."""
     from db.access import grant_analysts
     from db.events import record_action
+    from db.markets import stored_markets
     from modeling.products.snapshots import drop_snapshot, schema_of, take_snapshot
     from pricegrove.workspace import session
 
@@ -25,10 +26,12 @@ def snapshot(name: str, note: str | None, drop: bool) -> None:
             click.echo(f"Dropped snapshot {name}.")
             return
         markets = [context.market(market) for market in context.settings.declarations]
-        rows = take_snapshot(context.engine, name, markets, context.settings.trades.discount_rate, who, note)
+        rows = take_snapshot(context.engine, name, markets, who, note)
         with context.engine.begin() as connection:
             grant_analysts(connection, context.settings.access)
+            held = [market for market in stored_markets(connection).values() if rows[market.rows_view]]
+    counts = [f"{rows[m.rows_view]:,} {m.declared_as.observations} of {m.name}" for m in held]
+    example = next((f"{market.name}_predictions" for market in held), "champions")
     click.echo(
-        f"Snapshot {name} holds {rows['listings']:,} listings and {rows['trades']:,} trades.\n"
-        f"Query it as {schema}.rent_summary, {schema}.water_predictions and so on."
+        f"Snapshot {name} holds {', '.join(counts) or 'no rows'}.\nQuery it as {schema}.{example} and so on."
     )

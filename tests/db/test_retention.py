@@ -84,7 +84,7 @@ def test_what_is_published_frozen_or_held_works_after_the_harshest_retention(pub
     from modeling.products.snapshots import take_snapshot
 
     market = Context(published, QUICK).market("rent")
-    take_snapshot(published, "frozen", [market], 0.05, "test")
+    take_snapshot(published, "frozen", [market], "test")
     ((model_id, evidence),) = rows(published, "select model_id, evidence_sha256 from core.snapshot_markets")
     load(published, weekly_files[1])
     refresh_rent(published, replace_champion=True)

@@ -15,7 +15,6 @@ from db.access import grant_analysts, open_analyst_engine
 from db.engine import open_engine
 from db.migrate import upgrade
 from flows.context import DATABASE_URL_VARIABLE, Context
-from flows.pricing import answer_requests
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
@@ -23,7 +22,8 @@ from ingest.listings.load import Listings
 from ingest.trades.load import Trades
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
-from modeling.products.snapshots import FROZEN_VIEWS
+from modeling.products.requests import answer_requests
+from modeling.products.snapshots import frozen_views
 from pricegrove.cli import cli as pricegrove
 from pricegrove.demo.city import CENTRE_LAT, CENTRE_LON, simulate_city
 from pricegrove.settings_file import load_settings
@@ -100,6 +100,10 @@ def run(*arguments):
     result = CliRunner().invoke(pricegrove, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
+
+
+def answer(context, market, parse=None):
+    return answer_requests(context.engine, context.market(market), parse or context.parser(market))
 
 
 def predict(market, content, *options):
@@ -202,7 +206,7 @@ def test_requests_get_the_price_of_predict_or_a_reason_once(context):
             ('water', null, null, null, null, 'CA', 100, 'sideways', '{{}}'),
             ('water', null, null, null, null, 'CA', 100, null, '{{"zone": [1, {{}}], "": null}}')""",
     )
-    assert [answer_requests(context, market) for market in ("rent", "water", "rent")] == [2, 3, 0]
+    assert [answer(context, market) for market in ("rent", "water", "rent")] == [2, 3, 0]
 
     flat, far, sale, *odd = ask(analyst, "select * from analytics.requests order by request_id").itertuples()
     assert flat.predicted == pytest.approx(predict("rent", HOMES)["predicted_rent"].iloc[0])
@@ -213,19 +217,65 @@ def test_requests_get_the_price_of_predict_or_a_reason_once(context):
         assert declined.note and pd.notna(declined.answered_at)
 
 
+def test_a_request_that_makes_pricing_fail_is_declined_alone(context):
+    def parse(terms):
+        if (terms["quantity"] == 13).any():
+            raise OverflowError("unlucky")
+        return context.parser("water")(terms)
+
+    change(
+        context.engine,
+        """insert into analytics.requests (market, region, quantity, attributes)
+           select 'water', 'CA', quantity, :attributes from generate_series(10, 14) quantity""",
+        attributes={"zone": HOSTILE},
+    )
+    assert answer(context, "water", parse) == 5
+    unpriced = ask(context.engine, "select quantity, note from analytics.requests where predicted is null")
+    assert unpriced.values.tolist() == [[13, "could not be priced: unlucky"]]
+
+
+def test_a_term_of_another_kind_of_market_is_named_in_the_answer(context):
+    change(
+        context.engine,
+        f"insert into analytics.requests (market, lat, lon, region) values ('rent', {CENTRE}, 'CA')",
+    )
+    answer(context, "rent")
+    [answered] = ask(context.engine, "select * from analytics.requests").itertuples()
+    assert answered.predicted > 0
+    assert "region had no effect" in answered.note
+
+
+def test_logins_take_turns_when_more_requests_wait_than_a_refresh_answers(context, monkeypatch):
+    monkeypatch.setattr("modeling.products.requests.REQUESTS_A_REFRESH", 2)
+    change(
+        context.engine,
+        """insert into analytics.requests (market, region, quantity, requested_by)
+           select 'water', 'CA', 5, unnest(array['eager', 'eager', 'eager', 'patient'])""",
+    )
+    answer(context, "water")
+    answered = "select requested_by from analytics.requests where answered_at is not null order by 1"
+    assert ask(context.engine, answered)["requested_by"].tolist() == ["eager", "patient"]
+
+
 def test_requests_wait_for_a_champion(context):
     change(context.engine, "update core.championships set ended_at = now()")
     change(
         context.engine, "insert into analytics.requests (market, region, quantity) values ('water', 'CA', 1)"
     )
-    assert answer_requests(context, "water") == 0
+    assert answer(context, "water") == 0
 
 
 def test_a_snapshot_is_the_same_after_imports_a_retraction_a_promotion_and_a_migration(context, monkeypatch):
     engine, analyst = context.engine, open_analyst_engine(context.engine)
 
     def contents(schema):
-        return {view: sorted(map(str, answer_of(analyst, f"table {schema}.{view}"))) for view in FROZEN_VIEWS}
+        with engine.connect() as connection:
+            views = frozen_views(connection)
+        rows = {view: answer_of(analyst, f"table {schema}.{view}") for view in views}
+        return {
+            view: sorted(str(row) for row in rows[view] if row.get("standing", "accepted") == "accepted")
+            for view in views
+        }
 
     def prices(*options):
         return [
