@@ -3,6 +3,8 @@
 import io
 import json
 import tempfile
+import zipfile
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -80,3 +82,17 @@ def _dicts_as_json(column: pd.Series) -> pd.Series:
     if column.dtype != object:
         return column
     return pd.Series([to_json(v) if isinstance(v, dict) else v for v in column], column.index, object)
+
+
+def pack_frames(frames: Mapping[str, pd.DataFrame]) -> bytes:
+    """Named frames as one file for the archive. Equal frames give equal bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as bundle:
+        for name, frame in frames.items():
+            bundle.writestr(zipfile.ZipInfo(name), frame.to_parquet())
+    return buffer.getvalue()
+
+
+def unpack_frames(data: bytes) -> dict[str, pd.DataFrame]:
+    with zipfile.ZipFile(io.BytesIO(data)) as bundle:
+        return {name: pd.read_parquet(io.BytesIO(bundle.read(name))) for name in bundle.namelist()}

@@ -160,7 +160,7 @@ def drop_unused_geography(connection: Connection) -> int:
            where version_id not in (select version_id from core.shown_geography)
              and chosen_at < (select max(chosen_at) from core.geography_versions)
              and not exists (select from core.models m where m.geography_version = v.version_id
-                             and coalesce(m.outline_sha256, m.model_sha256) is not null)
+                             and coalesce(m.metadata_sha256, m.model_sha256) is not null)
            returning version_id""",
     ).scalars()
     dropped = list(versions)

@@ -10,14 +10,15 @@ from sqlalchemy import Connection
 
 from common.us_states import STATES
 from db.frames import read_frame
-from features.known_series import Floats, Integers, KnownSeries, day_numbers, mean_of_known
+from features.known_series import Floats, Integers, KnownSeries, mean_of_known
+from features.timeline import day_numbers
 
 # Given days, a feature's value as known at the end of each.
 Recipe = Callable[[KnownSeries, Integers], Floats]
 
 OWN_SOURCE = "own"
 EVERY_REGION = "ALL"
-# Only a constant factor to a model, so it lies before any trade: it is known at every date of a backtest.
+# Any year would do for a model. This one precedes all trades, so a backtest always knows its CPI.
 REAL_MONEY_YEAR = 1983
 MIN_VALUES_FOR_Z_SCORE = 3
 
@@ -81,10 +82,13 @@ def load_indicators(connection: Connection, as_of: date) -> pd.DataFrame:
     ).astype(dict.fromkeys(["source", "indicator", "region", "frequency"], "category"))
 
 
-def indicator_features(indicators: pd.DataFrame, rows: pd.DataFrame, study: bool = False) -> pd.DataFrame:
+def indicator_features(
+    indicators: pd.DataFrame, rows: pd.DataFrame, study: bool = False, keep_empty: bool = False
+) -> pd.DataFrame:
     """Features for `rows` (columns region and cutoff), from values available strictly before the cutoff.
 
-    Only land use in a `study` looks further. Features without any value are left out.
+    Only land use in a `study` looks further. A feature with no value for any row is left out, unless
+    `keep_empty`: a model needs every column that it learnt.
     """
     library = _Library(indicators)
     # Grouping drops rows without a region or cutoff, and numbers them -1: the all-missing row added below.
@@ -104,7 +108,7 @@ def indicator_features(indicators: pd.DataFrame, rows: pd.DataFrame, study: bool
                 compute = _interpolated_z_score if study and name in LAND else partial(_as_known, recipe)
                 values[positions] = compute(series, cutoffs[positions])
         values[~np.isfinite(values)] = np.nan
-        if not np.isnan(values).all():
+        if keep_empty or not np.isnan(values).all():
             columns[name] = values[pair_of_row]
     return pd.DataFrame(columns, index=rows.index)
 

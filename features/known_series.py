@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from features.timeline import day_numbers
+
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
@@ -11,10 +13,6 @@ Floats = NDArray[np.float64]
 STEP = {"day": 1, "week": 7, "month": 1, "quarter": 3, "year": 12}
 MIN_SHARE_OF_WINDOW = 0.6
 DAY_SPAN = 2**20  # more than any range of day numbers, so that a period and a day make one sort key
-
-
-def day_numbers(dates: pd.Series) -> Integers:
-    return dates.to_numpy("datetime64[D]").astype(np.int64)
 
 
 def mean_of_known(values: Floats, needed: float = 1) -> Floats:

@@ -34,4 +34,5 @@ select m.market, m.model_id, o.batch_id, o.observation_id, o.retracted
 from core.models m
 join core.observations o
   on o.market = m.market and o.batch_id = any (m.batch_ids)
- and o.observed_on <= m.trained_through and o.observation_id <= m.last_observation_id;
+ and o.observed_on <= m.trained_through and o.observation_id <= m.last_observation_id
+ and o.known_on < coalesce(m.known_before, 'infinity');

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
-# Whatever a market's features need that is fitted on training rows. It is stored with the model.
+# All that defines a model's features: their "specification" as JSON, and what was fitted on training rows.
 FeatureParameters = Mapping[str, np.ndarray]
 
 NO_ENTITY = -1
@@ -51,6 +51,8 @@ Featurizer = Callable[[pd.DataFrame], FeatureSet]
 
 class Learnable(Protocol):
     settings: Any  # its declaration
+    # Raised when a stored specification no longer yields the features that it did. Older models are refused.
+    feature_version: ClassVar[int] = 1
     anchors: ClassVar[tuple[str, ...]]  # those that candidates may predict from, the most local first
     range_columns: ClassVar[tuple[str, ...]]  # features whose extremes in training bound what a model knows
 

@@ -6,8 +6,10 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from common.errors import PricegroveError
 from modeling.learning.ensemble import NO_FOLD, Ensemble, TrainingMatrix
 from modeling.learning.estimators import EstimatorSpec
+from modeling.learning.feature_check import FeatureCheck
 from modeling.learning.intervals import Widths, half_widths
 from modeling.learning.market import FeatureParameters, FeatureSet
 
@@ -30,6 +32,7 @@ class ModelMetadata:
     """All of a model but its trees, in plain values that every version can read."""
 
     choice: Choice
+    feature_version: int
     widths: Widths | None  # None with too few rows to say
     seed: int
     trees: int
@@ -52,6 +55,7 @@ class Model:
     training: pd.DataFrame  # entity_id and fold, by observation_id
     ensemble: Ensemble | None  # the baseline has none
     matrix: TrainingMatrix | None = None  # at hand only on a model that was just trained
+    feature_check: FeatureCheck | None = None
     model_id: int | None = None
 
     @property
@@ -93,5 +97,8 @@ class Model:
 
 
 def feature_array(matrix: pd.DataFrame, fill: dict[str, float]) -> np.ndarray:
-    values = matrix.reindex(columns=list(fill)).to_numpy(np.float32)
+    """A missing value takes its stand-in. A missing column is a fault, and would move prices unnoticed."""
+    if missing := [name for name in fill if name not in matrix]:
+        raise PricegroveError(f"the model learnt features that are no longer computed: {', '.join(missing)}")
+    values = matrix[list(fill)].to_numpy(np.float32)
     return np.ascontiguousarray(np.where(np.isfinite(values), values, np.array([*fill.values()], np.float32)))

@@ -12,7 +12,7 @@ from modeling.learning.ensemble import FOLDS, NO_FOLD, fit_ensemble, run_fits
 from modeling.learning.estimators import EstimatorSpec
 from modeling.learning.intervals import calibrate
 from modeling.learning.model import Choice
-from modeling.learning.splits import first_of_unseen, rolling_origins
+from modeling.learning.splits import first_of_unseen, known_before, rolling_origins
 from modeling.learning.training import MIN_TRAINING_ENTITIES, TrainingSet
 
 log = logging.getLogger(__name__)
@@ -136,12 +136,12 @@ def _origins(data: TrainingSet) -> list[pd.Timestamp]:
     return [
         origin
         for origin in rolling_origins(data.rows, settings, count)
-        if sample.loc[sample["observed_on"] < origin, "entity_id"].nunique() >= MIN_TRAINING_ENTITIES
+        if sample.loc[known_before(sample, origin), "entity_id"].nunique() >= MIN_TRAINING_ENTITIES
     ]
 
 
 def _seen_before(data: TrainingSet, origin: pd.Timestamp) -> pd.Series:
-    return data.sample["entity_id"].isin(data.rows.loc[data.rows["observed_on"] < origin, "entity_id"])
+    return data.sample["entity_id"].isin(data.rows.loc[known_before(data.rows, origin), "entity_id"])
 
 
 def _folds(data: TrainingSet, origins: list[pd.Timestamp]) -> list[Fold]:
@@ -150,7 +150,8 @@ def _folds(data: TrainingSet, origins: list[pd.Timestamp]) -> list[Fold]:
     folds = []
     for origin, end in zip(origins, [data.holdout_from, *origins], strict=False):
         check = np.flatnonzero(first_of_unseen(data.sample, _seen_before(data, origin)) & (dates < end))
-        train = np.sort(random.permutation(np.flatnonzero(dates < origin))[: settings.selection_rows])
+        known = np.flatnonzero(known_before(data.sample, origin))
+        train = np.sort(random.permutation(known)[: settings.selection_rows])
         if len(check):
             folds.append(Fold(train, check))
     return folds
@@ -161,7 +162,7 @@ def _calibrated(data: TrainingSet, choice: Choice, origins: list[pd.Timestamp], 
     if not origins:
         return choice
     settings, origin = data.market.settings, origins[:2][-1]
-    matrix, before = data.matrix(choice), (data.sample["observed_on"] < origin).to_numpy()
+    matrix, before = data.matrix(choice), known_before(data.sample, origin).to_numpy()
     later = matrix.keeping(~before)
     if len(later.target) == 0:
         return choice

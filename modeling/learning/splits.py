@@ -27,6 +27,11 @@ def holdout_start(history: pd.DataFrame, settings: TrainingSettings) -> pd.Times
     return per_day.index[max(1, min(wanted, fitting, len(per_day) - 1)) - 1]
 
 
+def known_before(rows: pd.DataFrame, day: pd.Timestamp) -> pd.Series:
+    """Marks the rows that a model trained on that morning could have had. A trade may be recorded late."""
+    return (rows["observed_on"] < day) & (rows["known_on"] < day)
+
+
 def rolling_origins(training: pd.DataFrame, settings: TrainingSettings, count: int) -> list[pd.Timestamp]:
     """The starts of up to `count` successive periods at the end of `training`, newest first."""
     origins: list[pd.Timestamp] = []

@@ -1,4 +1,4 @@
-"""Training on the rows before a hold-out. Nothing in here is ever handed a later row."""
+"""Training on the rows that were known before a hold-out began."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +9,11 @@ import pandas as pd
 from common.parallel import Mapper
 from modeling.learning.dataset import Dataset
 from modeling.learning.ensemble import FOLDS, TrainingMatrix, fit_ensemble
+from modeling.learning.feature_check import FeatureCheck, draw_feature_check
 from modeling.learning.intervals import calibrate
 from modeling.learning.market import FeatureParameters, FeatureSet, Learnable
 from modeling.learning.model import BASELINE, Choice, Model, ModelMetadata, feature_array
+from modeling.learning.splits import known_before
 
 BASELINE_CHOICE = Choice(BASELINE, anchor=BASELINE)
 MIN_TRAINING_ENTITIES = 30
@@ -21,16 +23,17 @@ DECILE_ROWS = 10_000
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """`sample` is the part of `rows` that models are fitted on, with a weight and a fold; `design` is its."""
+    """`sample` is the part of `rows` that models are fitted on, with a weight and a fold."""
 
     market: Learnable
     rows: pd.DataFrame
     sample: pd.DataFrame
-    feature_set: FeatureSet
+    feature_set: FeatureSet  # of the sample
     parameters: FeatureParameters
+    feature_check: FeatureCheck
     geography_version: int | None
     holdout_from: pd.Timestamp
-    # Where the data ended. They only label later rows as hold-out or new.
+    # The end of the data at training, by which later rows are labelled as hold-out or new.
     holdout_through: pd.Timestamp
     last_observation_id: int
 
@@ -64,16 +67,16 @@ class TrainingSet:
 def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
     market, history, located = dataset.market, dataset.evidence.history, dataset.usable()
     settings = market.settings
-    earlier = located.iloc[: located["observed_on"].searchsorted(holdout_from)]
-    evidence = dataset.evidence.keeping(history["observed_on"] < holdout_from)
+    earlier = located[known_before(located, holdout_from)]
+    evidence = dataset.evidence.keeping(known_before(history, holdout_from))
     parameters = market.fit_parameters(earlier)
     random = np.random.default_rng(settings.seed)
     entity, entities = pd.factorize(earlier["entity_id"])
     age_days = (earlier["observed_on"].max() - earlier["observed_on"]).dt.days.to_numpy()
     recency = np.maximum(0.5 ** (age_days / settings.half_life_days), MIN_RECENCY_WEIGHT)
-    # A race of exponential clocks samples without replacement, favouring the recent and the rarely reposted.
-    clocks = random.exponential(size=len(earlier)) * np.bincount(entity)[entity] / recency
-    chosen = np.sort(np.argsort(clocks)[: settings.max_training_rows])
+    # Weighted sampling without replacement (Efraimidis-Spirakis), favouring the recent and rarely reposted.
+    keys = random.exponential(size=len(earlier)) * np.bincount(entity)[entity] / recency
+    chosen = np.sort(np.argsort(keys)[: settings.max_training_rows])
     chosen = chosen[np.argsort(entity[chosen], kind="stable")]
     folds = np.empty(len(entities), np.int8)
     sampled = np.isin(np.arange(len(entities)), entity[chosen])
@@ -81,16 +84,15 @@ def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
         folds[group] = random.permutation(group.sum()) % FOLDS
     # However often an entity was posted, its rows weigh as one.
     weight = recency[chosen] / np.bincount(entity[chosen])[entity[chosen]]
-    rows = earlier[["observation_id", "batch_id", "entity_id", "observed_on", "cluster"]].assign(
-        fold=folds[entity]
-    )
+    rows = earlier[["observation_id", "batch_id", "entity_id", "observed_on", "known_on", "cluster"]]
     sample = earlier.iloc[chosen].assign(weight=weight, fold=folds[entity[chosen]])
     return TrainingSet(
         market,
-        rows,
+        rows.assign(fold=folds[entity]),
         sample,
         market.featurizer(evidence, parameters)(sample),
         parameters,
+        draw_feature_check(market, parameters, evidence, earlier),
         dataset.version,
         holdout_from,
         history["observed_on"].max(),
@@ -118,6 +120,7 @@ def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
     ]
     metadata = ModelMetadata(
         choice,
+        data.market.feature_version,
         widths,
         settings.seed,
         settings.trees,
@@ -133,4 +136,4 @@ def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
         deciles=dict(zip(fill, np.quantile(some, np.arange(1, 10) / 10, axis=0).T.tolist(), strict=True)),
     )
     training = data.rows.set_index("observation_id")[["entity_id", "fold"]].sort_index()
-    return Model(metadata, data.parameters, training, ensemble, matrix)
+    return Model(metadata, data.parameters, training, ensemble, matrix, data.feature_check)

@@ -2,10 +2,12 @@
 
 import hashlib
 import io
+import json
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from importlib.metadata import version
+from textwrap import shorten
 
 import numpy as np
 import pandas as pd
@@ -17,9 +19,12 @@ from common.estimators import trusted_types
 from common.parallel import Mapper
 from db.archive import load_bytes, store_bytes
 from db.engine import execute
+from db.frames import pack_frames, unpack_frames
 from db.runs import first_line
 from features.geography import load_version
+from modeling.learning.dataset import Dataset
 from modeling.learning.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_ensemble
+from modeling.learning.feature_check import FeatureCheck, anchor_column, changed_features, draw_feature_check
 from modeling.learning.market import INDICATORS
 from modeling.learning.model import Model, ModelMetadata
 from modeling.markets.market import Market
@@ -41,14 +46,14 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
     metadata, matrix = model.metadata, model.matrix
     assert matrix is not None
     files = {
-        "outline": _pack(
+        "metadata": _pack(
             {
-                "outline": np.frombuffer(_METADATA.dump_json(metadata), np.uint8),
+                "metadata": np.frombuffer(_METADATA.dump_json(metadata), np.uint8),
                 **{
                     f"training/{name}": column.to_numpy()
                     for name, column in model.training.reset_index().items()
                 },
-                **{f"basis/{name}": values for name, values in model.parameters.items()},
+                **{f"parameters/{name}": values for name, values in model.parameters.items()},
             }
         )
     }
@@ -59,11 +64,17 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
         files["model"] = dumps(vars(model.ensemble))
         files["matrix"] = _pack(asdict(matrix))
         files["reference"] = _pack({"features": features, "expected": _predict(model.ensemble, features)})
-    hashes = dict.fromkeys(("model", "matrix", "reference"), None) | {
+    if model.feature_check is not None:
+        files["feature_check"] = pack_frames(vars(model.feature_check))
+    hashes = dict.fromkeys(("model", "matrix", "reference", "feature_check"), None) | {
         name: store_bytes(connection, data, "model") for name, data in files.items()
     }
     record = {
         "features": list(metadata.fill) if model.ensemble else [],
+        "feature_version": metadata.feature_version,
+        "feature_specification": json.loads(model.parameters["specification"].tobytes())
+        if "specification" in model.parameters
+        else None,
         "choice": asdict(metadata.choice),
         "seed": metadata.seed,
         "settings": market.settings.model_dump(mode="json"),
@@ -75,11 +86,11 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
         connection,
         """insert into core.models (
                market, estimator, trained_through, holdout_from, training_rows, last_observation_id,
-               batch_ids, geography_version, record, outline_sha256, model_sha256, matrix_sha256,
-               reference_sha256, rebuilt_from)
+               batch_ids, geography_version, record, metadata_sha256, model_sha256, matrix_sha256,
+               reference_sha256, feature_check_sha256, known_before, rebuilt_from)
            values (:market, :estimator, :trained_through, :holdout_from, :rows, :last_observation_id,
-                   :batch_ids, :geography_version, :record, :outline, :model, :matrix,
-                   :reference, :rebuilt_from)
+                   :batch_ids, :geography_version, :record, :metadata, :model, :matrix,
+                   :reference, :feature_check, :holdout_from, :rebuilt_from)
            returning model_id""",
         market=market.name,
         estimator=model.estimator,
@@ -109,8 +120,10 @@ def _batches_behind(connection: Connection, model: Model, rebuilt_from: int | No
     return batch_ids
 
 
-def load_model(connection: Connection, model_id: int) -> Model:
+def load_model(connection: Connection, market: Market, model_id: int) -> Model:
+    """Checked twice: its features through the feature code, and its trees on stored features."""
     model = _load_metadata(connection, model_id)
+    _check_features(connection, market, model)
     if not model.metadata.choice.parts:
         return model
     try:
@@ -128,12 +141,45 @@ def load_model(connection: Connection, model_id: int) -> Model:
     return model
 
 
+def _check_features(connection: Connection, market: Market, model: Model) -> None:
+    metadata, remedy = (
+        model.metadata,
+        f"`refresh {market.name} --replace-champion` starts again from the baseline",
+    )
+    if metadata.feature_version != market.feature_version:
+        raise PricegroveError(
+            f"model {model.model_id} learnt version {metadata.feature_version} of the features, and this "
+            f"program computes version {market.feature_version}. Its predictions stay published; {remedy}"
+        )
+    sql = "select feature_check_sha256 from core.models where model_id = :id"
+    if (sha256 := execute(connection, sql, id=model.model_id).scalar()) is None:
+        return
+    model.feature_check = FeatureCheck(**unpack_frames(load_bytes(connection, sha256)))
+    used = [anchor_column(metadata.choice.anchor), *(metadata.fill if metadata.choice.parts else [])]
+    if changed := changed_features(market, model.parameters, model.feature_check, used):
+        raise PricegroveError(
+            f"features are no longer computed as model {model.model_id} learnt them: "
+            f"{shorten(', '.join(changed), 120)}. Its predictions stay published; {remedy}"
+        )
+
+
+def add_feature_check(connection: Connection, dataset: Dataset, model: Model) -> None:
+    """For a model that was stored without one: from now on its features must stay as they are today."""
+    rows = dataset.rows(model.metadata.geography_version)
+    check = draw_feature_check(
+        dataset.market, model.parameters, dataset.evidence, rows[rows["set_aside"].isna()]
+    )
+    sha256 = store_bytes(connection, pack_frames(vars(check)), "model")
+    sql = "update core.models set feature_check_sha256 = :sha256 where model_id = :id"
+    execute(connection, sql, sha256=sha256, id=model.model_id)
+
+
 def load_or_rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> Model:
     """The model or, if it is unloadable, one refitted on its stored training matrix, under a new id."""
     with engine.connect() as connection:
         sql = "select max(model_id) from core.models where rebuilt_from = :id and model_sha256 is not null"
         try:
-            return load_model(connection, model_id)
+            return load_model(connection, market, model_id)
         except UnloadableModel as error:
             cause, successor = error, execute(connection, sql, id=model_id).scalar()
     if successor is not None:
@@ -150,6 +196,7 @@ def load_or_rebuild(engine: Engine, market: Market, model_id: int, mapper: Mappe
 def _rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> Model:
     with engine.connect() as connection:
         old = _load_metadata(connection, model_id)
+        _check_features(connection, market, old)
         matrix = TrainingMatrix(**_unpack(_file(connection, model_id, "matrix")))
     ensemble = fit_ensemble(matrix, old.metadata.choice.parts, old.metadata.trees, old.metadata.seed, mapper)
     with engine.begin() as connection:
@@ -169,12 +216,12 @@ def _rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> M
 
 
 def _load_metadata(connection: Connection, model_id: int) -> Model:
-    arrays = _unpack(_file(connection, model_id, "outline"))
+    arrays = _unpack(_file(connection, model_id, "metadata"))
     parameters, training = (
         {name.removeprefix(folder): values for name, values in arrays.items() if name.startswith(folder)}
-        for folder in ("basis/", "training/")
+        for folder in ("parameters/", "training/")
     )
-    metadata = _METADATA.validate_json(arrays["outline"].tobytes())
+    metadata = _METADATA.validate_json(arrays["metadata"].tobytes())
     return Model(
         metadata, parameters, pd.DataFrame(training).set_index("observation_id"), None, model_id=model_id
     )

@@ -1,7 +1,5 @@
 """Prices for proposed dwellings and trades, from the champion or from a frozen model and its evidence."""
 
-import io
-import zipfile
 from collections.abc import Callable
 from datetime import date
 
@@ -10,6 +8,7 @@ from sqlalchemy import Engine
 
 from common.parallel import map_in_threads
 from db.archive import load_bytes, store_bytes
+from db.frames import pack_frames, unpack_frames
 from modeling.learning.dataset import price_proposals
 from modeling.learning.market import Evidence, Featurizer
 from modeling.learning.model import Model
@@ -51,7 +50,7 @@ def champion_pricer(engine: Engine, market: Market) -> Pricer:
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         state = load_state(connection, market.name)
         try:
-            model = load_model(connection, require_championship(connection, market.name).model_id)
+            model = load_model(connection, market, require_championship(connection, market.name).model_id)
         except UnloadableModel as error:
             raise UnloadableModel(f"{error}; `pricegrove refresh {market.name}` rebuilds it") from error
 
@@ -67,21 +66,12 @@ def freeze(engine: Engine, market: Market) -> tuple[int, str]:
     with engine.begin() as connection:
         championship = require_championship(connection, market.name)
         evidence = published_evidence(connection, market, load_state(connection, market.name), None)
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as bundle:
-            for name, frame in vars(evidence).items():
-                bundle.writestr(zipfile.ZipInfo(name), frame.to_parquet())
-        return championship.model_id, store_bytes(connection, buffer.getvalue(), "snapshot")
+        return championship.model_id, store_bytes(connection, pack_frames(vars(evidence)), "snapshot")
 
 
 def frozen_pricer(engine: Engine, market: Market, model_id: int, evidence_sha256: str) -> Pricer:
-    with (
-        engine.connect() as connection,
-        zipfile.ZipFile(io.BytesIO(load_bytes(connection, evidence_sha256))) as bundle,
-    ):
-        evidence = Evidence(
-            **{name: pd.read_parquet(io.BytesIO(bundle.read(name))) for name in bundle.namelist()}
-        )
+    with engine.connect() as connection:
+        evidence = Evidence(**unpack_frames(load_bytes(connection, evidence_sha256)))
     return Pricer(
         engine, market, load_or_rebuild(engine, market, model_id, map_in_threads), lambda since: evidence
     )

@@ -69,8 +69,10 @@ class DwellingFeatures:
         access = {
             c.removeprefix(ACCESS_PREFIX): rows[c].to_numpy() for c in rows if c.startswith(ACCESS_PREFIX)
         }
-        economy = indicator_features(self._indicators, rows[["cutoff"]].assign(region=self._region))
-        economy = economy[[name for name in ECONOMIC_PREDICTORS if name in economy]]
+        economy = indicator_features(
+            self._indicators, rows[["cutoff"]].assign(region=self._region), keep_empty=True
+        )
+        economy = economy[ECONOMIC_PREDICTORS]
         columns = {
             **self._unit_columns(rows, units),
             **access,
@@ -89,7 +91,7 @@ class DwellingFeatures:
                 *("sqft", "area_stated", self._spec.room_count),
                 *(paper or list(access) or ["lat", "lon"]),
             ],
-            optional_columns={INDICATORS: list(economy)},
+            optional_columns={INDICATORS: list(economy.dropna(axis=1, how="all"))},
             anchors={
                 "index": level,
                 "nearby": level + units.effect + closest["premium"],

@@ -1,9 +1,8 @@
 """The water model's features: the paper's predictors, and rolling medians of like trades."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from common.errors import PricegroveError
 from features.indicators import indicator_features, price_level
@@ -14,9 +13,24 @@ from modeling.learning.market import INDICATORS, Evidence, FeatureParameters, Fe
 ATTRIBUTE_PREFIX = "attribute:"
 SALE = "sale"
 DURATION_CLASSES = (SALE, "lease_1y", "lease_2_10y", "lease_over_10y")
-INDEX_WINDOW = Window(min_rows=40, max_days=5 * 365)
-TREND_WINDOWS = {f"last_{count}": replace(INDEX_WINDOW, min_rows=count) for count in (10, 20, 120)}
-MIN_SUPPORT = 3
+
+
+class Deflator(BaseModel):
+    series: str
+    base_year: int
+
+
+class Specification(BaseModel):
+    """Stored with each model, so that a change to these defaults moves no published price."""
+
+    deflator: Deflator | None  # of the target, the log price per committed unit; None leaves it nominal
+    index_trades: int = 40
+    trend_trades: list[int] = [10, 20, 120]  # the shortest window first
+    max_days: int = 5 * 365
+    min_support: int = 3
+
+    def window(self, trades: int) -> Window:
+        return Window(min_rows=trades, max_days=self.max_days)
 
 
 def money_level(
@@ -45,9 +59,10 @@ def labels(rows: pd.DataFrame, name: str) -> pd.Series:
 
 
 class WaterFeatures:
-    def __init__(self, evidence: Evidence, parameters: FeatureParameters, cpi_series: str | None) -> None:
+    def __init__(self, evidence: Evidence, parameters: FeatureParameters) -> None:
         history = evidence.history
-        self._parameters, self._indicators, self._cpi_series = parameters, evidence.indicators, cpi_series
+        self._parameters, self._indicators = parameters, evidence.indicators
+        self._specification = Specification.model_validate_json(parameters["specification"].tobytes())
         self._days = np.unique(day_numbers(history["known_on"]))
         attributes = [name.removeprefix("levels_") for name in parameters if ATTRIBUTE_PREFIX in name]
         # Every grouping holds the duration class, or at least whether it is a sale: those are never pooled.
@@ -67,13 +82,20 @@ class WaterFeatures:
         }
 
     def __call__(self, rows: pd.DataFrame) -> FeatureSet:
-        recents = {name: self._recent(rows, name, INDEX_WINDOW) for name in self._groupings}
+        specification = self._specification
+        window, min_support = specification.window(specification.index_trades), specification.min_support
+        recents = {name: self._recent(rows, name, window) for name in self._groupings}
         typical = self._parameters["tenure_medians"][rows["is_sale"].to_numpy(int)]
-        like, region, baseline = recents["like"], recents["region"], _recent_median(recents, typical)
-        trends = {name: self._recent(rows, "like", window) for name, window in TREND_WINDOWS.items()}
+        like, region = recents["like"], recents["region"]
+        baseline = _recent_median(recents, typical, min_support)
+        trends = {
+            f"last_{trades}": self._recent(rows, "like", specification.window(trades))
+            for trades in specification.trend_trades
+        }
+        shortest = next(iter(trends))
         # Short windows follow the market and long ones steady it.
         blend = np.mean([recent.median for recent in (like, *trends.values())], axis=0)
-        index = np.where(like.support >= MIN_SUPPORT, blend, baseline)
+        index = np.where(like.support >= min_support, blend, baseline)
         terms = {
             "log_committed_quantity": np.log(rows["committed_quantity"]),
             **{
@@ -87,7 +109,7 @@ class WaterFeatures:
             **{f"{name}_gap": recent.median - index for name, recent in recents.items() if name != "like"},
             **{f"{name}_trades": recents[name].support for name in ("like", "region", "direction")},
             "like_age_days": like.age_days,
-            "last_10_age_days": trends["last_10"].age_days,
+            f"{shortest}_age_days": trends[shortest].age_days,
         }
         columns = {
             **terms,
@@ -95,10 +117,10 @@ class WaterFeatures:
             "duration_years": rows["duration_years"],
             **{f"{name}_gap": recent.median - index for name, recent in {"like": like, **trends}.items()},
             "like_spread": like.spread,
-            "last_10_spread": trends["last_10"].spread,
+            f"{shortest}_spread": trends[shortest].spread,
             **context,
         }
-        conditions = indicator_features(self._indicators, rows[["region", "cutoff"]])
+        conditions = indicator_features(self._indicators, rows[["region", "cutoff"]], keep_empty=True)
         matrix = pd.DataFrame(
             {k: np.asarray(v, np.float32) for k, v in {**conditions, **columns}.items()}, rows.index
         )
@@ -108,11 +130,11 @@ class WaterFeatures:
             linear_columns=list(terms),
             optional_columns={
                 "wider market": list(context),
-                INDICATORS: [name for name in conditions if name not in columns],
+                INDICATORS: [name for name in conditions.dropna(axis=1, how="all") if name not in columns],
             },
             anchors={"index": index + money, "baseline": baseline + money, "tenure": typical + money},
-            support=np.where(like.support >= MIN_SUPPORT, like.support, region.support),
-            support_age_days=np.where(like.support >= MIN_SUPPORT, like.age_days, region.age_days),
+            support=np.where(like.support >= min_support, like.support, region.support),
+            support_age_days=np.where(like.support >= min_support, like.age_days, region.age_days),
             stale_days=cutoffs - latest_day_before(self._days, cutoffs),
         )
 
@@ -124,31 +146,29 @@ class WaterFeatures:
         return self._medians[grouping].at(rows, self._groups(rows, grouping), window)
 
     def _log_money_level(self, rows: pd.DataFrame) -> np.ndarray:
-        if len(self._parameters["base_year"]) == 0:  # trained on nominal prices
+        deflator = self._specification.deflator
+        if deflator is None:
             return np.zeros(len(rows))
-        levels = money_level(
-            self._indicators, rows["cutoff"], self._cpi_series, int(self._parameters["base_year"][0])
-        )
+        levels = money_level(self._indicators, rows["cutoff"], deflator.series, deflator.base_year)
         if levels.isna().any():
             raise PricegroveError(
-                "the water model was trained on prices deflated by a CPI that is no longer there; "
-                "load it again, or run `refresh water --replace-champion`"
+                "the model was trained on prices deflated by a CPI that is no longer there; "
+                "load it again, or refresh the market with --replace-champion"
             )
         return np.log(levels.to_numpy())
 
 
-def _recent_median(recents: dict[str, Recent], last_resort: np.ndarray) -> np.ndarray:
+def _recent_median(recents: dict[str, Recent], last_resort: np.ndarray, min_support: int) -> np.ndarray:
     """The like trades' median. With too few, that of the wider group whose prices agree best."""
     like, *wider = recents.values()
     spreads = np.array(
-        [np.where(recent.support >= 2 * MIN_SUPPORT, recent.spread, np.inf) for recent in wider]
+        [np.where(recent.support >= 2 * min_support, recent.spread, np.inf) for recent in wider]
     )
-    tightest = np.take_along_axis(np.array([r.median for r in wider]), spreads.argmin(axis=0)[None], axis=0)[
-        0
-    ]
+    medians = np.array([recent.median for recent in wider])
+    tightest = medians[spreads.argmin(axis=0), np.arange(len(last_resort))]
     options = [
-        (like.support >= MIN_SUPPORT, like.median),
-        (wider[0].support >= MIN_SUPPORT, wider[0].median),
+        (like.support >= min_support, like.median),
+        (wider[0].support >= min_support, wider[0].median),
         (np.isfinite(spreads.min(axis=0)), tightest),
         *((recent.support > 0, recent.median) for recent in recents.values()),
     ]

@@ -28,6 +28,8 @@ from modeling.markets.screening import ScreenTerms
 from modeling.markets.water.features import (
     ATTRIBUTE_PREFIX,
     DURATION_CLASSES,
+    Deflator,
+    Specification,
     WaterFeatures,
     categories,
     labels,
@@ -102,10 +104,14 @@ class WaterMarket(Market):
         return rows.assign(county=None, zone_id=None, set_aside=None)
 
     def fit_parameters(self, training: pd.DataFrame) -> FeatureParameters:
-        deflated = training["price_level"].notna().all()
-        real = training["target"] - (np.log(training["price_level"]) if deflated else 0)
+        series, deflator = self.cpi_series(training), None
+        if series and training["price_level"].notna().all():
+            deflator = Deflator(series=series, base_year=self.settings.base_year)
+        real = training["target"] - (np.log(training["price_level"]) if deflator else 0)
         return {
-            "base_year": np.array([self.settings.base_year] if deflated else [], int),
+            "specification": np.frombuffer(
+                Specification(deflator=deflator).model_dump_json().encode(), np.uint8
+            ),
             "tenure_medians": real.groupby(training["is_sale"]).median().reindex([False, True]).to_numpy(),
             **{
                 f"levels_{name}": np.sort(
@@ -117,7 +123,7 @@ class WaterMarket(Market):
         }
 
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
-        return WaterFeatures(evidence, parameters, self.cpi_series(evidence.history))
+        return WaterFeatures(evidence, parameters)
 
     def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms:
         return screen_terms(rows)

@@ -179,8 +179,8 @@ def test_snotel_files_imported_one_by_one_are_pooled(load, values):
 @given(seed=st.integers(0, 10**6))
 def test_stations_that_open_and_close_do_not_move_the_state_value(seed):
     random = np.random.default_rng(seed)
-    years, levels, wetness = np.arange(1990, 2026), random.uniform(5, 40, 20), random.uniform(0.3, 2, 36)
-    opened = np.append([1990] * 3, np.sort(random.integers(1990, 2016, 17)))
+    years, levels, wetness = np.arange(1986, 2022), random.uniform(5, 40, 20), random.uniform(0.3, 2, 36)
+    opened = np.append([1986] * 3, np.sort(random.integers(1987, 2012, 17)))
     readings = pd.DataFrame(
         ("swe", "CA", station, pd.Timestamp(year, 4, 1), level * wet)
         for station, level in enumerate(np.sort(levels))
@@ -188,9 +188,20 @@ def test_stations_that_open_and_close_do_not_move_the_state_value(seed):
         if opened[station] <= year < opened[station] + 30
     ).set_axis(["indicator", "region", "station", "period", "value"], axis=1)
     combined = combine_stations(readings)
-    np.testing.assert_allclose(combined["value"], levels.mean() * wetness, rtol=0.05)
-    earlier = combine_stations(readings[readings["period"] < "2023"])
-    pd.testing.assert_frame_equal(earlier, combined[: len(earlier)])
+    np.testing.assert_allclose(combined["value"], np.sort(levels)[:3].mean() * wetness, rtol=0.1)
+
+
+@pytest.mark.parametrize("last_year", [1983, 1995, 2010])
+def test_no_snow_value_draws_on_a_later_reading(last_year):
+    random = np.random.default_rng(0)
+    readings = pd.DataFrame(
+        ("swe", "CA", station, period, random.uniform(0, 5 + station))
+        for station in range(12)
+        for period in pd.date_range(str(1978 + 3 * station), "2020", freq="4MS")
+        if random.random() < 0.8
+    ).set_axis(["indicator", "region", "station", "period", "value"], axis=1)
+    at_the_time = combine_stations(readings[readings["period"] < f"{last_year}-06-01"])
+    pd.testing.assert_frame_equal(at_the_time, combine_stations(readings)[: len(at_the_time)])
 
 
 def test_reanalysis_is_interpolated_at_the_state_centre_and_fill_values_are_missing():

@@ -11,7 +11,7 @@ from modeling.learning.market import Evidence
 from modeling.learning.training import training_set
 from modeling.lifecycle.backtest import POLICIES, load_history, period_starts, replay
 from modeling.markets.market import load_dataset
-from modeling.markets.water.features import money_level
+from modeling.markets.water.features import Specification, money_level
 from modeling.products.serving import champion_pricer
 from modeling.reports.contest_charts import backtest_page, backtest_table
 from pricegrove.demo.indicators import simulate_indicators
@@ -112,3 +112,28 @@ def test_a_backtest_compares_four_policies_on_the_same_rows_and_publishes_nothin
     assert thin.frame("select * from analytics.promotions").equals(ledger) and thin.predictions().equals(
         predictions
     )
+
+
+def test_no_model_learns_from_a_trade_that_became_known_after_its_holdout_began(thin):
+    dataset, start = load_dataset(thin.engine, thin.market, TODAY, None, map_in_threads), pd.Timestamp("2008")
+    history = dataset.evidence.history
+    late = history["observed_on"].between("2005", "2007") & (history.index % 2 == 0)
+    history = history.assign(known_on=history["known_on"].mask(late, start))
+    one, other = (
+        training_set(Dataset(thin.market, Evidence(rows, INDICATORS[:0]), dataset.locator, None), start)
+        for rows in (history, history.assign(target=history["target"] + late))
+    )
+    assert late.sum() > 10 and not one.rows["observation_id"].isin(history["observation_id"][late]).any()
+    np.testing.assert_array_equal(one.parameters["tenure_medians"], other.parameters["tenure_medians"])
+    pd.testing.assert_frame_equal(one.feature_set.matrix, other.feature_set.matrix)
+
+
+def test_a_champion_keeps_the_windows_that_it_was_trained_with(thin, monkeypatch):
+    before = champion_pricer(thin.engine, thin.market).price(proposal())
+
+    class Shorter(Specification):
+        index_trades: int = 3
+
+    for module in ("market", "features"):
+        monkeypatch.setattr(f"modeling.markets.water.{module}.Specification", Shorter)
+    assert champion_pricer(thin.engine, thin.market).price(proposal()).equals(before)

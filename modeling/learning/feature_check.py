@@ -1,0 +1,64 @@
+"""Whether the feature code still computes what a model learnt.
+
+A model keeps a small copy of its evidence, some rows to price from it, and their features. The copy never
+changes, so only a change to the code can fail the check, and it takes the same time on any amount of data.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from modeling.learning.market import Evidence, FeatureParameters, Learnable
+
+EVIDENCE_ROWS = 1500
+CHECKED_ROWS = 60
+
+
+@dataclass(frozen=True)
+class FeatureCheck:
+    history: pd.DataFrame
+    indicators: pd.DataFrame
+    rows: pd.DataFrame  # placed in the model's geography
+    expected: pd.DataFrame
+
+
+def draw_feature_check(
+    market: Learnable, parameters: FeatureParameters, evidence: Evidence, located: pd.DataFrame
+) -> FeatureCheck:
+    """Half the rows are the latest and half are spread over time, to try both short and long windows."""
+    history, rows = (
+        _latest_and_spread(evidence.history, EVIDENCE_ROWS),
+        _latest_and_spread(located, CHECKED_ROWS),
+    )
+    expected = _features(market, parameters, Evidence(history, evidence.indicators), rows)
+    return FeatureCheck(history, evidence.indicators, rows, expected)
+
+
+def changed_features(
+    market: Learnable, parameters: FeatureParameters, check: FeatureCheck, used: list[str]
+) -> list[str]:
+    """Those of the `used` features and anchors that are gone, or come out differently."""
+    found = _features(market, parameters, Evidence(check.history, check.indicators), check.rows)
+    return [
+        name
+        for name in used
+        if name not in found
+        or not np.allclose(found[name], check.expected[name], rtol=1e-4, atol=1e-5, equal_nan=True)
+    ]
+
+
+def anchor_column(anchor: str) -> str:
+    return f"the {anchor} level"
+
+
+def _features(
+    market: Learnable, parameters: FeatureParameters, evidence: Evidence, rows: pd.DataFrame
+) -> pd.DataFrame:
+    feature_set = market.featurizer(evidence, parameters)(rows)
+    return feature_set.matrix.assign(**{anchor_column(name): v for name, v in feature_set.anchors.items()})
+
+
+def _latest_and_spread(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    spread = np.linspace(0, len(rows) - 1, count // 2).astype(int)
+    return rows.iloc[np.union1d(spread, np.arange(len(rows))[-(count // 2) :])]
