@@ -36,3 +36,24 @@ join core.observations o
   on o.market = m.market and o.batch_id = any (m.batch_ids)
  and o.observed_on <= m.trained_through and o.observation_id <= m.last_observation_id
  and o.known_on < coalesce(m.known_before, 'infinity');
+
+-- Each dwelling counts once, and only if the model never saw it, as in a contest.
+create or replace view analytics.errors_by_income as
+select p.market, p.model_id, z.income_fifth::integer, count(*) as observations,
+       avg(abs(ln(p.predicted / l.price))) as mean_abs_log_error,
+       percentile_cont(0.5) within group (order by abs(p.predicted / l.price - 1)) as mdape,
+       percentile_cont(0.5) within group (order by p.predicted / l.price - 1) as median_bias,
+       avg((l.price between p.low and p.high)::integer)::double precision as coverage,
+       count(*) < 30 as small_sample
+from core.predictions p
+join core.models m on m.model_id = p.model_id
+join core.geography_versions v on v.version_id = m.geography_version
+join core.zone_income z on (z.layer_id, z.zone_id) = (v.zones_layer, p.zone_id)
+join core.listings l on (l.listing_id, l.market) = (p.observation_id, p.market)
+where p.split <> 'train' and not l.retracted and not l.is_coarse
+  and not exists (
+      select from core.listings earlier
+      where earlier.dwelling_id = l.dwelling_id and not earlier.retracted
+        and (earlier.posted_on, earlier.listing_id) < (l.posted_on, l.listing_id)
+  )
+group by 1, 2, 3;

@@ -22,6 +22,7 @@ from db.engine import execute
 from db.frames import pack_frames, unpack_frames
 from db.runs import first_line
 from features.geography import load_version
+from features.income import store_income_fifths
 from modeling.learning.dataset import Dataset
 from modeling.learning.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_ensemble
 from modeling.learning.feature_check import FeatureCheck, anchor_column, changed_features, draw_feature_check
@@ -45,6 +46,8 @@ class UnloadableModel(PricegroveError):
 def store_model(connection: Connection, market: Market, model: Model, rebuilt_from: int | None = None) -> int:
     metadata, matrix = model.metadata, model.matrix
     assert matrix is not None
+    if metadata.geography_version is not None:
+        store_income_fifths(connection, metadata.geography_version)
     files = {
         "metadata": _pack(
             {

@@ -11,6 +11,7 @@ from common.parallel import Mapper
 from features.indicators import load_indicators
 from modeling.learning.dataset import Dataset, Locator
 from modeling.learning.market import Evidence, Learnable
+from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.quarters import Quarters
 from modeling.markets.screening import ScreenTerms
 
@@ -84,6 +85,10 @@ class Market(Learnable, ABC):
                 where h.market = :market and grouping = 'row')"""
         view = f"core.current_{self.observations}"
         return self.read_rows(connection, view, condition, as_of=as_of, since=since or date.min)
+
+    @abstractmethod
+    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
+        """Its wording and a sample of a model's hold-out, for the model card."""
 
     def locator(self, engine: Engine, mapper: Mapper) -> Locator:
         return lambda rows, version, remember: self.locate(engine, rows, version, mapper, remember)

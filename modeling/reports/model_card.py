@@ -20,14 +20,14 @@ from modeling.reports.page import bullets, facts, figure, heading, note, paragra
 DPI = 110
 FEATURES_SHOWN = 15
 SKETCH_MIN_GAIN = 0.002  # the share of the predictions' variance that a split must explain to be drawn
-UNITS = {"rent": "monthly rent per sq ft", "water": "price per annual unit"}
 ERRORS = {
     "rows": "Rows",
     "mdape": "Median error",
     "male": "Mean absolute log error",
     "median_bias": "Median bias",
+    "coverage": "In 80% interval",
 }
-ERRORS |= {"coverage": "In 80% interval"}
+INCOME_FIFTHS = dict(enumerate(["Poorest fifth", "Second", "Middle", "Fourth", "Richest fifth"], 1))
 RATIOS = {"cod": "COD", "prd": "PRD", "prb": "PRB"}
 FORMATS = {
     "Rows": ",.0f",
@@ -46,7 +46,7 @@ def store_model_card(engine: Engine, market: Market, model_id: int) -> str:
         ).scalar()
         if stored is not None:
             return stored
-        html = _render(card_contents(connection, model_id), market)
+        html = _render(card_contents(connection, market, model_id), market)
         sql = "insert into core.model_cards values (:id, :html) on conflict do nothing"
         execute(connection, sql, id=model_id, html=html)
     return html
@@ -63,8 +63,8 @@ def champion_card(engine: Engine, market: Market) -> str:
 
 def _render(contents: Contents, market: Market) -> str:
     model = contents.model
-    blocks = [*_summary(contents, market), *_accuracy(contents, market), *_drivers(contents, market)]
-    blocks += [*_residuals(contents, market), *_limits(contents, market)]
+    blocks = [*_summary(contents, market), *_accuracy(contents, market), *_income(contents, market)]
+    blocks += [*_drivers(contents), *_residuals(contents, market), *_limits(contents)]
     return render_page(
         f"Model card: {market.name} model {model.model_id}",
         blocks,
@@ -87,9 +87,9 @@ def _summary(contents: Contents, market: Market) -> list[Markup]:
     return [
         facts(headline),
         paragraph(
-            f"This model predicts the {UNITS[market.name]}, with an interval meant to hold four prices in "
-            f"five. It was tested on {market.observations} from {model.holdout_from} on, which took no part "
-            "in training or choosing it, and was published exactly as tested."
+            f"This model predicts the {contents.subject.price_words}, with an interval meant to hold four "
+            f"prices in five. It was tested on {market.observations} from {model.holdout_from} on, which "
+            "took no part in training or choosing it, and was published exactly as tested."
         ),
         paragraph(f"The recorded reason for publishing it: “{contents.reason}”."),
     ]
@@ -144,8 +144,26 @@ def _accuracy(contents: Contents, market: Market) -> list[Markup]:
     ]
 
 
-def _drivers(contents: Contents, market: Market) -> list[Markup]:
-    blocks, rows = [], contents.holdout
+def _income(contents: Contents, market: Market) -> list[Markup]:
+    fifths = contents.by_income.rename(columns={"observations": "rows", "mean_abs_log_error": "male"})
+    if fifths.empty:
+        return []
+    fifths.loc[fifths["small_sample"], list(ERRORS)[1:]] = np.nan
+    shown = fifths.assign(Zones=fifths["income_fifth"].map(INCOME_FIFTHS))[["Zones", *ERRORS]]
+    return [
+        heading("Accuracy by neighbourhood income"),
+        table(
+            shown.rename(columns=ERRORS),
+            f"Unseen {market.entities}. Each group of zones has a fifth of the households. One with under "
+            f"{MIN_GROUP_ROWS} rows is not judged, and with 100 rows coverage is uncertain by 8 points "
+            "either way. The view analytics.errors_by_income keeps these figures current.",
+            FORMATS,
+        ),
+    ]
+
+
+def _drivers(contents: Contents) -> list[Markup]:
+    blocks, rows, terms = [], contents.subject.prices, contents.subject.terms
     if not contents.importance.empty:
         leading = contents.importance.nlargest(FEATURES_SHOWN)
         blocks.append(
@@ -156,7 +174,6 @@ def _drivers(contents: Contents, market: Market) -> list[Markup]:
             )
         )
     if len(rows) >= MIN_GROUP_ROWS:
-        terms = rows.drop(columns=["observed", "predicted"])
         target = np.log(rows["predicted"])
         sketch = DecisionTreeRegressor(
             max_depth=diagnostics.TREE_LEVELS,
@@ -168,14 +185,14 @@ def _drivers(contents: Contents, market: Market) -> list[Markup]:
             _figure(
                 diagnostics.tree_chart(sketch, terms),
                 "A sketch of the model: one small tree fitted to its predictions of the "
-                f"{UNITS[market.name]}.",
+                f"{contents.subject.price_words}.",
             )
         )
     return [heading("What it relies on"), *blocks] if blocks else []
 
 
 def _residuals(contents: Contents, market: Market) -> list[Markup]:
-    rows, unit = contents.holdout, UNITS[market.name]
+    rows, unit, places = contents.subject.prices, contents.subject.price_words, contents.subject.places
     if len(rows) < MIN_GROUP_ROWS:
         return [
             note(f"The hold-out has fewer than {MIN_GROUP_ROWS} unseen {market.entities}, too few to plot.")
@@ -190,7 +207,8 @@ def _residuals(contents: Contents, market: Market) -> list[Markup]:
             "At a residual of 0.1, the observed price is about 10% above the prediction.",
         ),
     ]
-    if "lat" in rows:
+    if places is not None:
+        rows = rows.join(places)
         moran = morans_i(place_means(rows, diagnostics.residuals(rows)))
         blocks.append(_figure(diagnostics.residual_maps({"": rows}), diagnostics.MAP_CAPTION))
         if not np.isnan(moran.statistic):
@@ -200,19 +218,14 @@ def _residuals(contents: Contents, market: Market) -> list[Markup]:
     return blocks
 
 
-def _limits(contents: Contents, market: Market) -> list[Markup]:
+def _limits(contents: Contents) -> list[Markup]:
     record = contents.model.record
     libraries = ", ".join(map(" ".join, record["libraries"].items()))
-    particular = {
-        "rent": "It predicts asking rents, which may differ from those that tenants pay. "
-        "Counts by race or ethnicity are not among its features.",
-        "water": "It knows only recorded trades, and nothing of a right that they do not state.",
-    }
     return [
         heading("Limits and provenance"),
         bullets(
             [
-                particular[market.name],
+                *contents.subject.limits,
                 "These errors are of one period. The view analytics.live_errors has those since publication.",
                 f"Seed {record['seed']}; training data digest {record['data_sha256'][:12]}.",
                 f"Built with {libraries}.",

@@ -27,7 +27,9 @@ from modeling.learning.market import (
     Featurizer,
     day_after_newest,
 )
+from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.dwellings import specification
+from modeling.markets.dwellings.card import card_subject
 from modeling.markets.dwellings.features import ACCESS_PREFIX, DwellingFeatures, DwellingFeatureSet
 from modeling.markets.dwellings.quarters import DwellingQuarters
 from modeling.markets.dwellings.screening import screen_terms
@@ -164,6 +166,9 @@ class DwellingMarket(Market):
             columns=["bedrooms", "sqft"],
         )
         return with_city_and_place(housing_zones(connection, version), recent).merge(units, how="cross")
+
+    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
+        return card_subject(connection, self.settings, sample)
 
     def quarters(self, connection: Connection) -> DwellingQuarters:
         return DwellingQuarters(connection, self.settings, self.geography_version(connection))

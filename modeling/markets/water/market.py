@@ -23,8 +23,10 @@ from modeling.learning.market import (
     day_after_newest,
     in_canonical_order,
 )
+from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.market import Market
 from modeling.markets.screening import ScreenTerms
+from modeling.markets.water.card import card_subject
 from modeling.markets.water.features import (
     ATTRIBUTE_PREFIX,
     DURATION_CLASSES,
@@ -151,6 +153,9 @@ class WaterMarket(Market):
         kinds = by_size.groupby(categories(by_size), dropna=False)
         middling = by_size[kinds.cumcount() == kinds["quantity"].transform("size") // 2]
         return middling[[*TERMS, "duration_class"]].reset_index(drop=True)
+
+    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
+        return card_subject(connection, self.name, sample)
 
     def quarters(self, connection: Connection) -> WaterQuarters:
         return WaterQuarters(connection, self.settings)

@@ -79,13 +79,13 @@ def test_the_card_shows_the_rows_that_decided_and_never_changes(cli, engine, ren
     rents.refresh()
     model_id = rents.champion().model_id
     with engine.connect() as connection:
-        contents = card_contents.card_contents(connection, model_id)
+        contents = card_contents.card_contents(connection, rents.market, model_id)
         monkeypatch.setattr(card_contents, "ROWS_PLOTTED", 40)
-        assert len(card_contents.card_contents(connection, model_id).holdout) == 40
+        assert len(card_contents.card_contents(connection, rents.market, model_id).subject.prices) == 40
     [decided] = contents.figures.query(
         "model_id == @model_id and split == 'holdout' and segment == 'all'"
     ).itertuples()
-    errors = (contents.holdout["predicted"] / contents.holdout["observed"] - 1).abs()
+    errors = (contents.subject.prices["predicted"] / contents.subject.prices["observed"] - 1).abs()
     assert (len(errors), errors.median()) == (decided.rows, pytest.approx(decided.mdape))
 
     card = champion_card(engine, rents.market)

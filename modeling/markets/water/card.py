@@ -1,0 +1,36 @@
+"""A water market as its model card shows it."""
+
+from dataclasses import asdict
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.frames import read_frame
+from db.markets import stored_market
+from modeling.markets.card import CardSubject, HoldoutSample
+
+SAMPLE = """
+    select price as observed, predicted, quantity, duration_years, duration_years is null as sale,
+           attributes || jsonb_build_object('region', region, 'direction', direction) as labels
+    from (select t.*, p.predicted
+          from core.current_trades t
+          join core.predictions p on (p.observation_id, p.market) = (t.trade_id, t.market)
+          where t.market = :market and traded_on >= :start and model_id = :model_id and split = 'holdout'
+          order by traded_on limit :scanned) early
+    order by hashint8(trade_id) limit :rows"""
+
+
+def card_subject(connection: Connection, market: str, sample: HoldoutSample) -> CardSubject:
+    units = stored_market(connection, market)
+    rows = read_frame(connection, SAMPLE, market=market, **asdict(sample))
+    terms = rows[["quantity", "duration_years", "sale"]]
+    if len(rows):
+        terms = terms.join(
+            pd.get_dummies(pd.DataFrame(rows["labels"].tolist(), dtype="str"), prefix_sep=" is ")
+        )
+    return CardSubject(
+        f"price in {units.currency} per annual {units.volume_unit}",
+        ["It knows only recorded trades, and nothing of a right that they do not state."],
+        prices=rows[["observed", "predicted"]],
+        terms=terms,
+    )
