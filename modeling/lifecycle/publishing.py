@@ -8,11 +8,14 @@ from sqlalchemy import Connection, Engine
 
 from db.engine import execute
 from db.frames import copy_frame
+from features.income import store_income_fifths
 from modeling.learning.dataset import Dataset, price_observations, price_proposals, set_aside_reasons
 from modeling.learning.diagnostics import feature_drift
+from modeling.learning.feature_check import FeatureCheck, draw_feature_check
 from modeling.learning.market import Featurizer
 from modeling.learning.model import Model
 from modeling.lifecycle.plan import Situation
+from modeling.lifecycle.registry import store_feature_check
 from modeling.markets.market import Market
 
 DRIFT_ROWS = 2000
@@ -37,6 +40,7 @@ class Publication:
     quotes: pd.DataFrame | None
     drift: pd.DataFrame | None
     progress: dict[str, Any]  # changes to the MarketState
+    feature_check: FeatureCheck | None  # for a model that was stored without one
 
 
 def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation, whole: bool) -> Publication:
@@ -44,8 +48,8 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
     state, changes, as_of = situation.state, situation.changes, situation.options.as_of
     market, version = dataset.market, model.metadata.geography_version
     featurize, today = dataset.featurizer(model), market.quote_day(dataset.evidence, as_of)
-    rows = dataset.to_price(version, None if whole else pd.Timestamp(changes.earliest or today))
-    rows = price_observations(model, featurize, rows)
+    located = dataset.to_price(version, None if whole else pd.Timestamp(changes.earliest or today))
+    rows = price_observations(model, featurize, located)
     is_priced = rows["predicted"].notna()
     unpriced, latest = rows[~is_priced], rows[is_priced & (rows["split"] != "train")].tail(DRIFT_ROWS)
     quotes_due = whole or changes.revised or market.quotes_due(state.quoted_on, today)
@@ -57,6 +61,9 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
         "known_through": max(state.known_through, dataset.known_through),
         "quoted_on": today.date() if quotes_due else state.quoted_on,
     }
+    check = None
+    if model.feature_check is None and is_priced.any():
+        check = draw_feature_check(market, model.parameters, dataset.evidence, located[is_priced])
     return Publication(
         model,
         whole,
@@ -65,6 +72,7 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
         quotes=_quotes(engine, dataset, model, featurize, today) if quotes_due else None,
         drift=feature_drift(model, featurize(latest).matrix) if len(latest) and model.ensemble else None,
         progress=progress,
+        feature_check=check,
     )
 
 
@@ -89,6 +97,10 @@ def write(connection: Connection, market: Market, publication: Publication) -> N
     predictions = predictions.sort_values("observation_id").assign(market=market.name, model_id=model_id)
     copy_frame(connection, "core.predictions", predictions)
     copy_frame(connection, "core.set_aside", publication.set_aside.assign(market=market.name))
+    if publication.feature_check is not None:
+        store_feature_check(connection, publication.model, publication.feature_check)
+    if (version := publication.model.metadata.geography_version) is not None:
+        store_income_fifths(connection, version)
     if publication.quotes is not None:
         execute(connection, f"delete from {market.quotes_table} where market = :m", m=market.name)
         columns = execute(connection, f"select * from {market.quotes_table} limit 0").keys()

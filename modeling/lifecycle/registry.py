@@ -22,10 +22,8 @@ from db.engine import execute
 from db.frames import pack_frames, unpack_frames
 from db.runs import first_line
 from features.geography import load_version
-from features.income import store_income_fifths
-from modeling.learning.dataset import Dataset
 from modeling.learning.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_ensemble
-from modeling.learning.feature_check import FeatureCheck, anchor_column, changed_features, draw_feature_check
+from modeling.learning.feature_check import FeatureCheck, anchor_column, changed_features
 from modeling.learning.market import INDICATORS
 from modeling.learning.model import Model, ModelMetadata
 from modeling.markets.market import Market
@@ -46,8 +44,6 @@ class UnloadableModel(PricegroveError):
 def store_model(connection: Connection, market: Market, model: Model, rebuilt_from: int | None = None) -> int:
     metadata, matrix = model.metadata, model.matrix
     assert matrix is not None
-    if metadata.geography_version is not None:
-        store_income_fifths(connection, metadata.geography_version)
     files = {
         "metadata": _pack(
             {
@@ -75,9 +71,7 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
     record = {
         "features": list(metadata.fill) if model.ensemble else [],
         "feature_version": metadata.feature_version,
-        "feature_specification": json.loads(model.parameters["specification"].tobytes())
-        if "specification" in model.parameters
-        else None,
+        "feature_specification": json.loads(model.parameters["specification"].tobytes()),
         "choice": asdict(metadata.choice),
         "seed": metadata.seed,
         "settings": market.settings.model_dump(mode="json"),
@@ -166,12 +160,7 @@ def _check_features(connection: Connection, market: Market, model: Model) -> Non
         )
 
 
-def add_feature_check(connection: Connection, dataset: Dataset, model: Model) -> None:
-    """For a model that was stored without one: from now on its features must stay as they are today."""
-    rows = dataset.rows(model.metadata.geography_version)
-    check = draw_feature_check(
-        dataset.market, model.parameters, dataset.evidence, rows[rows["set_aside"].isna()]
-    )
+def store_feature_check(connection: Connection, model: Model, check: FeatureCheck) -> None:
     sha256 = store_bytes(connection, pack_frames(vars(check)), "model")
     sql = "update core.models set feature_check_sha256 = :sha256 where model_id = :id"
     execute(connection, sql, sha256=sha256, id=model.model_id)
