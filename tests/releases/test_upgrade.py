@@ -1,0 +1,270 @@
+"""Each release's workspace opens whole in this version, by `restore` and by `upgrade` in place.
+
+The folders beside this file were written by make_workspace.py, run with the release itself.
+"""
+
+import io
+import json
+import lzma
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from prefect import get_client
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+
+from db.engine import open_engine, run_script
+from db.programs import client_program
+from db.roles import Roles
+from flows.context import DATABASE_URL_VARIABLE, stored_settings
+from flows.deployments import register
+from flows.recovery import workspace_tag
+from pricegrove.cli import cli
+from pricegrove.services.prefect_client import environment
+from pricegrove.workspace import Workspace
+from tests.support.operations import rows, value
+
+RELEASES = sorted(path.parent.name for path in Path(__file__).parent.glob("*/workspace.dump.xz"))
+MARKETS = ["rent", "water"]
+VIEWS = """select table_schema || '.' || table_name, array_agg(column_name::text order by ordinal_position),
+                  array_agg(udt_name::text order by ordinal_position)
+           from information_schema.columns
+           where table_schema = 'analytics' or table_schema like 'snapshot%' group by 1"""
+# Their rows depend on the clock, so only their columns are compared.
+MOVING_VIEWS = {"analytics.source_status"}
+
+# The release let rows that were held into this quarter's summaries, so the upgrade withdraws them.
+RENT_SUMMARIES = {"analytics.rent_summary", "analytics.rent_totals", "analytics.rent_index"}
+HELD_QUARTER = "2021-04-01"
+
+
+class Opened:
+    """A workspace on a database of its own. Commands run in this process, which is quicker."""
+
+    def __init__(self, folder, engine, home, prefect_server):
+        self.folder, self.engine, self.home = folder, engine, home
+        self.variables = {
+            DATABASE_URL_VARIABLE: engine.url.render_as_string(hide_password=False),
+            "PRICEGROVE_HOME": str(home),
+            **prefect_server.client_environment(),
+        }
+
+    def __call__(self, *arguments):
+        with environment(self.variables):
+            result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    def assert_prices(self, market, recorded, *options):
+        found = pd.read_csv(io.StringIO(self("predict", market, self.folder / f"{market}.csv", *options)))
+        released = pd.read_csv(self.folder / f"{market}-{recorded}.csv")
+        assert set(released) <= set(found)
+        priced = released[f"predicted_{'rent' if market == 'rent' else 'price'}"].notna()
+        assert priced.sum() >= 10
+        numbers = [name for name in released if name.startswith("predicted")] + ["model_id"]
+        pd.testing.assert_frame_equal(found.loc[priced, numbers], released.loc[priced, numbers], rtol=1e-6)
+
+
+def load_unchanged(engine, dump):
+    """The database as the release left it, with the release's own views."""
+    url = engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+    major = int(value(engine, "show server_version_num")) // 10_000
+    program = client_program("pg_restore", major, None)
+    subprocess.run([program, "--no-owner", "--no-acl", f"--dbname={url}", dump], check=True)
+
+
+def create_roles(engine):
+    """The analyst's, as the release made it on its own server. Roles are no part of a dump."""
+    roles = Roles(engine.url.database)
+    analyst, verifier = (
+        roles.named("analyst"),
+        value(engine, "select verifier from core.logins where name = 'analyst'"),
+    )
+    statements = [
+        *roles.create(roles.group),
+        *roles.create(analyst),
+        f"alter role {analyst} login password '{verifier}'",
+        f"grant {roles.group} to {analyst}",
+        f"grant select on all tables in schema sandbox to {roles.group}",
+    ]
+    with engine.begin() as connection:
+        run_script(connection, ";".join(statements))
+
+
+def read_view(engine, view, columns, types):
+    """As text. Sums of floats depend on their order, so those are rounded."""
+    casts = ["::numeric(40, 8)::text" if kind == "float8" else "::text" for kind in types]
+    texts = ", ".join(f'"{name}"{cast}' for name, cast in zip(columns, casts, strict=True))
+    return pd.DataFrame(rows(engine, f"select {texts} from {view}"), columns=columns, dtype=object).fillna("")
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def folder(request):
+    return Path(__file__).with_name(request.param)
+
+
+@pytest.fixture(scope="module")
+def backup(folder, tmp_path_factory):
+    path = tmp_path_factory.mktemp("backup") / "workspace.dump"
+    path.write_bytes(lzma.decompress((folder / "workspace.dump.xz").read_bytes()))
+    return path
+
+
+@pytest.fixture(scope="module")
+def released(backup, new_database):
+    with new_database(migrated=False) as engine:
+        load_unchanged(engine, backup)
+        yield engine
+
+
+@pytest.fixture(scope="module")
+def open_workspace(folder, backup, released, new_database, tmp_path_factory, prefect_server):
+    with ExitStack() as databases:
+
+        def open_by(command):
+            engine = databases.enter_context(new_database(migrated=False))
+            workspace = Opened(folder, engine, tmp_path_factory.mktemp(command), prefect_server)
+            if command == "restore":
+                workspace("restore", backup)
+                workspace("login", "open", "analyst")
+            else:
+                load_unchanged(engine, backup)
+                create_roles(engine)
+                settings = value(released, "select value from core.marks where name = 'settings file'")
+                (workspace.home / "pricegrove.toml").write_text(settings)
+                assert workspace("upgrade", "--no-backup").startswith("The database was migrated.")
+            return workspace
+
+        yield open_by
+
+
+@pytest.fixture(scope="module", params=["restore", "upgrade"])
+def opened(request, open_workspace):
+    """For tests that change nothing."""
+    return open_workspace(request.param)
+
+
+def test_every_view_keeps_its_columns_in_order_and_type(released, opened):
+    now = {view: list(zip(*columns, strict=True)) for view, *columns in rows(opened.engine, VIEWS)}
+    for view, names, types in rows(released, VIEWS):
+        assert now[view][: len(names)] == list(zip(names, types, strict=True)), view
+
+
+def test_every_view_keeps_its_rows(released, opened):
+    """Listings, trades, the quarantine, corrections, predictions, the ledger, requests and snapshots."""
+    changed = {}
+    for view, columns, types in rows(released, VIEWS):
+        before, after = (read_view(engine, view, columns, types) for engine in (released, opened.engine))
+        if view in RENT_SUMMARIES:
+            before = before[before["quarter"] < HELD_QUARTER]
+        if view not in MOVING_VIEWS and sorted(before.values.tolist()) != sorted(after.values.tolist()):
+            differing = [name for name in columns if sorted(before[name]) != sorted(after[name])]
+            changed[view] = f"{len(before)} rows became {len(after)}; {', '.join(differing)}"
+    assert not changed, json.dumps(changed, indent=1)
+
+
+def test_an_analyst_logs_in_and_reads_their_own_views(released, opened):
+    roles = Roles(opened.engine.url.database)
+    analyst = open_engine(opened.engine.url.set(username=roles.named("analyst"), password="not-a-secret"))
+    own = "select viewname from pg_views where schemaname = 'sandbox' order by 1"
+    assert len(rows(released, own)) > 40 and rows(analyst, own) == rows(released, own)
+    for (view,) in rows(analyst, own):
+        rows(analyst, f"select * from sandbox.{view} limit 1")
+    listings = "select count(*) from sandbox.my_listings"
+    assert value(analyst, listings) == value(released, listings) > 1000
+    analyst.dispose()
+
+
+def test_a_revoked_login_stays_revoked(opened):
+    logins = pd.read_csv(io.StringIO(opened("login", "list")), index_col="name")
+    assert logins["state"].to_dict() == {"analyst": "active", "departed": "revoked"}
+
+
+def test_the_settings_stay_in_force(opened):
+    assert (opened.home / "pricegrove.toml").read_text().startswith("# A comment of the operator's")
+    with opened.engine.connect() as connection:
+        settings = stored_settings(connection)
+    rent, water = (settings.declaration(market) for market in MARKETS)
+    assert (rent.schedule, rent.holdout_days, water.trades.unit) == ("15 4 * * *", 21, "acre-foot")
+
+
+def test_only_rows_that_waited_behind_a_hold_are_pending(opened):
+    sql = """select distinct origin like '%weekly.csv', standing
+             from analytics.listings join analytics.batches using (batch_id) order by 1"""
+    assert rows(opened.engine, sql) == [(False, "accepted"), (True, "pending")]
+    assert rows(opened.engine, "select distinct standing from analytics.trades") == [("accepted",)]
+
+
+@pytest.mark.parametrize("market", MARKETS)
+def test_a_champion_gives_the_released_prices(opened, market):
+    opened.assert_prices(market, "0-rollbacks")
+
+
+@pytest.mark.parametrize("market", MARKETS)
+def test_a_snapshot_gives_the_released_prices(opened, market):
+    opened.assert_prices(market, "snapshot", "--snapshot", "first")
+
+
+def test_rollback_targets_give_the_released_prices(open_workspace):
+    workspace = open_workspace("restore")
+    for market in MARKETS:
+        for rollbacks in (1, 2):  # to OLS, then to the baseline
+            workspace("rollback", market)
+            workspace.assert_prices(market, f"{rollbacks}-rollbacks")
+
+
+def test_the_first_refresh_holds_the_weekly_rents_and_takes_back_listings_with_no_area(open_workspace):
+    workspace = open_workspace("upgrade")
+    workspace("pin", "rent")
+    workspace("refresh", "rent")
+    standing = """select standing, count(*) from analytics.listings join analytics.batches using (batch_id)
+                  where origin {} and sqft is {} group by 1"""
+    assert rows(workspace.engine, standing.format("like '%weekly.csv'", "not null")) == [("held", 145)]
+    assert rows(workspace.engine, standing.format("like '%spring.csv'", "null")) == [("accepted", 6)]
+    summarised = f"select count(*) from analytics.rent_index where quarter = '{HELD_QUARTER}'"
+    assert value(workspace.engine, summarised) > 0
+    checked = """select feature_check_sha256 from core.models join analytics.champions c using (model_id)
+                 where c.market = 'rent'"""
+    assert value(workspace.engine, checked) is not None
+
+
+def test_stored_deployments_still_run_and_stay_paused(folder, open_workspace):
+    workspace, stored = open_workspace("upgrade"), json.loads((folder / "deployments.json").read_text())
+    with (
+        environment(workspace.variables),
+        Workspace(workspace.home).session(prefect=True) as context,
+        get_client(sync_client=True) as client,
+    ):
+        client.create_work_pool(WorkPoolCreate(name=stored[0]["work_pool_name"], type="process"))
+        with context.engine.connect() as connection:
+            tags = [workspace_tag(connection)]  # which a copy of a database does not inherit
+        ids = []
+        for deployment in stored:
+            flow = resolve_name(deployment["entrypoint"])
+            assert flow.name == deployment.pop("flow")
+            assert set(deployment["parameter_openapi_schema"]["properties"]) <= set(
+                flow.parameters.properties
+            )
+            schedules = [DeploymentScheduleCreate(**entry) for entry in deployment["schedules"]]
+            flow_id = client.create_flow_from_name(flow.name)
+            ids.append(
+                client.create_deployment(flow_id, **deployment | {"schedules": schedules, "tags": tags})
+            )
+
+        def switches():
+            found = [client.read_deployment(deployment_id) for deployment_id in ids]
+            return {d.name: (d.paused, [entry.active for entry in d.schedules]) for d in found}
+
+        try:
+            before = switches()
+            register(context)
+            assert (False, [False]) in before.values() and (True, [True]) in before.values()
+            assert switches() == before
+        finally:
+            for deployment in client.read_deployments():
+                if deployment.work_pool_name == stored[0]["work_pool_name"]:
+                    client.delete_deployment(deployment.id)
