@@ -154,23 +154,26 @@ def _objection(
     words = tidy((column.header or name).removeprefix(NESTED))
     is_usual = name in USUAL and attribute_named(words, known_attributes({})) == name
     private = None if is_usual else private_header(words)
+    if not private and not is_usual and _gives_away(words, column.type, cells, rows.loc[cells.index], layout):
+        return GIVES_AWAY
     if not private and column.type in ("category", "list") and len(cells):
         if cells.str.fullmatch(DATE).mean() > 0.5:
             return "left out, as dates are not attributes"
-        items = (
-            cells.str.split(SEPARATOR, regex=True).explode().astype("str") if column.type == "list" else cells
-        )
-        private = private_values(items.str.strip(), name in USUAL and USUAL[name].closed)
-    if private:
-        return f"never kept, as it holds {private}"
-    if is_usual or column.type in ("yes_no", "list") or column.header is None:
-        return None
-    rows = rows.loc[cells.index]
-    numbers = layout.numbers(cells.str.extract(r"(\d[\d.,]*\d|\d)")[0].astype("str"))
-    if column.type == "number" and names_the_price(words) and numbers.nunique() > 2:
-        return GIVES_AWAY
-    is_band = column.type == "category" and bands_give_away(cells, rows["price"])
-    return GIVES_AWAY if is_band or number_gives_away(numbers, rows) else None
+        if column.type == "list":
+            cells = cells.str.split(SEPARATOR, regex=True).explode().astype("str").str.strip()
+        private = private_values(cells, name in USUAL and USUAL[name].closed)
+    return private and f"never kept, as it holds {private}"
+
+
+def _gives_away(
+    words: str, kind: AttributeType, cells: pd.Series, rows: pd.DataFrame, layout: Layout
+) -> bool:
+    """Text counts by the first number in it, as `$1,200/mo` does."""
+    is_number = kind == "number"
+    numbers = layout.numbers(cells if is_number else cells.str.extract(r"(\d[\d.,]*\d|\d)")[0].astype("str"))
+    if is_number and names_the_price(words) and not numbers.isin([0, 1]).all():
+        return True
+    return number_gives_away(numbers, rows) or (kind == "category" and bands_give_away(cells, rows["price"]))
 
 
 def _header_and_type(given: str, headers: Sequence[str]) -> tuple[str, str]:

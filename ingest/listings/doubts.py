@@ -1,10 +1,13 @@
 """Units are settled for a whole file. One that the values put in doubt loads nothing."""
 
+import re
+from collections.abc import Callable
+
 import pandas as pd
 
 from common.currencies import PER_DOLLAR, currencies_of, currency_name
 from common.errors import PricegroveError
-from common.listing_fields import Limits
+from common.listing_fields import Limits, limited_fields
 from common.markets.dwellings import Dwellings
 from ingest.files.cells import clean, keyword, map_distinct
 from ingest.files.layout import Layout
@@ -18,6 +21,10 @@ OTHER_UNIT = {"sqft": "m2", "m2": "sqft"}
 BELIEVED_IF_NAMED = {"sqft": (150, float("inf")), "m2": (0, 600)}
 BELIEVED = {"sqft": (250, float("inf")), "m2": (0, 400)}
 FEWEST_TO_DOUBT = 3
+SHARE_BEYOND_LIMITS = 0.03
+MOST_UNITS = 10
+OTHER_PERIODS = "lease|term|contract|tenancy|hoa|fee|tax|charge"
+MONEY = "cur|ccy|money|moneda|moeda|devise|valuta|waluta|hrung|unit|price|rent"
 DOLLAR = "$"
 
 
@@ -50,15 +57,20 @@ def settle_area_unit(sample: pd.DataFrame, layout: Layout, known: Vocabulary, st
 
 
 def settle_currency(
-    sample: pd.DataFrame, layout: Layout, declaration: Dwellings, known: Vocabulary, strict: bool
-) -> str:
-    """The currency whose rows may load: the market's, or else the file's. `$` if that names none."""
+    sample: pd.DataFrame,
+    layout: Layout,
+    declaration: Dwellings,
+    known: Vocabulary,
+    strict: bool,
+    is_beside_listings: Callable[[], bool],
+) -> dict[str, str]:
+    """`currency` is that of the rows that may load, or `$`. `new_currency` becomes the market's."""
     given = layout.constants.get("currency") and currency_name(layout.constants["currency"])
     if given and not (is_code(given) and given.isalpha()):
         raise PricegroveError(f"--set currency={given} is not one currency; give its code, such as USD")
     cells, currencies = read_currencies(sample, layout, declaration.price_name)
     counts = currencies[cells.notna()].fillna("").value_counts(sort=False)
-    commonest = given or (counts.idxmax() if len(counts) else "")
+    commonest = given or (counts.idxmax() if len(counts) else "") or DOLLAR
     another = f"declare another market with `market add NAME --kind {declaration.kind}` and give --market"
     if known.currency:
         is_foreign = [bool(name) and known.currency not in currencies_of(name) for name in counts.index]
@@ -67,45 +79,46 @@ def settle_currency(
                 f"the prices are in {commonest}, and those of the market {declaration.name} in "
                 f"{known.currency}; {another}"
             )
-        return known.currency
-    if commonest in ("", DOLLAR) or not strict:
-        return commonest or DOLLAR
-    if not is_code(commonest):
+        return {"currency": known.currency}
+    if commonest == DOLLAR:
+        return {"currency": DOLLAR}
+    if strict and not is_code(commonest):
         choices = " or ".join(f"--set currency={code}" for code in currencies_of(commonest))
         raise PricegroveError(f"{commonest} is not one currency; give {choices}")
-    if known.has_listings and not given and commonest != "USD":
+    # Listings that named no currency are taken to share that of their neighbours, or else to be in dollars.
+    if known.has_listings and not given and commonest != "USD" and not is_beside_listings():
+        if not strict:
+            return {"currency": DOLLAR}
         raise PricegroveError(
             f"the prices are in {commonest}, and the market {declaration.name} has listings that named no "
             f"currency; give --set currency={commonest} if they are in it too, or else {another}"
         )
-    return commonest
+    settles = is_code(commonest) and (strict or not known.has_listings)
+    return {"currency": commonest} | ({"new_currency": commonest} if settles else {})
 
 
 def check_unused_units(sample: pd.DataFrame, layout: Layout, declaration: Dwellings) -> None:
     """A column of units under an unusual header would otherwise leave every row in the default unit."""
-    is_other = {
-        "rent_period": {word: factor != 1 for word, factor in PERIODS.items()},
-        "currency": {
-            code.lower(): code != layout.implied["currency"].replace(DOLLAR, "USD") for code in PER_DOLLAR
-        },
-    }
-    if declaration.price_name != "rent":
-        del is_other["rent_period"]
+    own_currency = layout.implied["currency"].replace(DOLLAR, "USD")
     for header in layout.unused(list(sample.columns)):
         cells = clean(sample[header]).dropna()
-        if (
-            header in layout.ignore
-            or cells.nunique() > 10
-            or keyword(header).startswith(("lease", "hoa", "fee"))
-        ):
+        if keyword(header) in map(keyword, layout.ignore) or not 0 < cells.nunique() <= MOST_UNITS:
             continue
-        words = map_distinct(cells, keyword)
-        for field, others in is_other.items():
-            if not layout.has(field) and words.isin(others).mean() > 0.9 and words.map(others).eq(True).any():
-                raise PricegroveError(
-                    f"column {header!r} seems to give the {field.replace('_', ' ')}; give "
-                    f'--map "{field}={header}", or --ignore "{header}" if it is about something else'
-                )
+        # Short words prove nothing: PA is a state, and MAD an airport.
+        periods = map_distinct(cells[cells.str.len() > 3], keyword).map(PERIODS).dropna()
+        are_periods = len(periods) > 0.9 * len(cells) and not re.search(OTHER_PERIODS, keyword(header))
+        are_codes = cells.isin(PER_DOLLAR).all() and (
+            cells.nunique() > 1 or re.search(MONEY, keyword(header))
+        )
+        doubted = {
+            "rent_period": are_periods and declaration.price_name == "rent" and (periods != 1).any(),
+            "currency": are_codes and (cells != own_currency).any(),
+        }
+        for field in (field for field in doubted if doubted[field] and not layout.has(field)):
+            raise PricegroveError(
+                f"column {header!r} seems to give the {field.replace('_', ' ')}; give "
+                f'--map "{field}={header}", or --ignore "{header}" if it is about something else'
+            )
 
 
 def check_coordinates(rows: pd.DataFrame, layout: Layout) -> None:
@@ -140,9 +153,23 @@ def check_prices(rows: pd.DataFrame, layout: Layout, declaration: Dwellings, lim
         remedies.append(f"load them into a market of the kind {kind} with --market")
     raise PricegroveError(
         f"most prices (median {prices.median():,.0f}) are outside {low:,.10g} to {high:,.10g}; "
-        + ", or ".join([*remedies, f"set {limit_setting(declaration, declaration.price_name)}"])
+        + ", or ".join([*remedies, f"set {_limit_setting(declaration, declaration.price_name)}"])
     )
 
 
-def limit_setting(declaration: Dwellings, field: str) -> str:
+def on_limits(rows: pd.DataFrame, declaration: Dwellings, limits: Limits) -> list[str]:
+    """A limit that refuses many rows may be wrong for the market, and then biases its prices."""
+    rows, notes = rows.assign(price_per_sqft=rows["price"] / rows["sqft"]), []
+    for field in limited_fields(declaration.kind):
+        values = rows[field.column].dropna()
+        beyond = ~values.between(*limits[field.column])
+        if beyond.sum() >= FEWEST_TO_DOUBT and beyond.mean() > SHARE_BEYOND_LIMITS:
+            notes.append(
+                f"{beyond.mean():.0%} of the values of {field.name} are beyond its limits; if they are "
+                f"right, set {_limit_setting(declaration, field.name)} and `replay` this batch"
+            )
+    return notes
+
+
+def _limit_setting(declaration: Dwellings, field: str) -> str:
     return f"limits.{field} = [LOW, HIGH] under [{declaration.section}]"

@@ -101,6 +101,9 @@ def load_listings(batch: Batch, frame: pd.DataFrame, observations: Listings) -> 
     lock(batch.connection, Listings.kind)
     first = batch.read + 1
     raw = as_text(frame).set_axis(range(first, first + len(frame)))
-    rows, reasons = screen(batch, observations, [raw], observations.layout_of(raw, batch.connection))
+    layout = observations.layout_of(raw, batch.connection)
+    rows, reasons = screen(batch, observations, [raw], layout)
     observations.store(batch, rows)
+    if len(rows):
+        batch.notes += observations.remarks(rows, layout)
     return reasons.set_axis(frame.index.take(reasons.index - first))

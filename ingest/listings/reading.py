@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,7 @@ from common.file_profiles import FileProfile
 from common.listing_fields import TERM_FIELDS, listing_fields
 from common.markets.dwellings import Dwellings
 from common.read_options import ReadOptions
+from db.engine import execute
 from ingest.files.cells import keyword
 from ingest.files.headers import contradicts, field_keywords, match_headers, no_column, no_such_term
 from ingest.files.layout import Layout, with_faults
@@ -27,7 +29,7 @@ from ingest.listings.attribute_columns import (
     known_attributes,
 )
 from ingest.listings.attribute_values import as_json, json_object, read_attributes, with_nested_columns
-from ingest.listings.parsing import parse_listings
+from ingest.listings.parsing import parse_listings, read_coordinates
 from ingest.listings.places import has_places, place_rows
 from ingest.listings.rules import market_limits
 from ingest.listings.units import AREA_UNITS, PERIODS, area_unit_in_header
@@ -35,6 +37,7 @@ from ingest.listings.vocabulary import Vocabulary, is_code, respelt, stored_voca
 from ingest.settings import FileLimits
 
 SAMPLE_ROWS = 5_000
+BESIDE_DEGREES = 0.3
 OF_PRICES_ONLY = ("rent_period", "currency", "offer")
 CHOICES = {
     "area_unit": (AREA_UNITS, "sqft or m2"),
@@ -150,7 +153,8 @@ class ListingReader:
         implied = doubts.settle_area_unit(sample, layout, self.known, strict)
         implied["floor_area_unit"] = self.known.area_unit or "sqft"
         if self.priced:
-            implied["currency"] = doubts.settle_currency(sample, layout, self.declaration, self.known, strict)
+            is_beside = partial(self._is_beside_listings, sample, layout)
+            implied |= doubts.settle_currency(sample, layout, self.declaration, self.known, strict, is_beside)
         layout = layout.model_copy(update={"implied": implied})
         notes = [layout.describe(), *_contradictions(sample, layout, self.fields)]
 
@@ -161,13 +165,13 @@ class ListingReader:
             return layout.model_copy(update={"attribute_columns": found, "notes": notes})
         rows = parse_listings(sample, layout, self.fields)
         if strict:
+            limits = market_limits(self.declaration, implied["currency"])
             doubts.check_coordinates(rows, layout)
             doubts.check_unused_units(
                 sample, layout.model_copy(update={"attribute_columns": found}), self.declaration
             )
-            doubts.check_prices(
-                rows, layout, self.declaration, market_limits(self.declaration, implied["currency"])
-            )
+            doubts.check_prices(rows, layout, self.declaration, limits)
+            notes += doubts.on_limits(rows, self.declaration, limits)
         fit, on_columns = judge_columns(sample, rows, layout, found)
         notes += [*on_columns, *self._on_units(implied)]
         return layout.model_copy(update={"attribute_columns": fit, "notes": notes})
@@ -186,9 +190,22 @@ class ListingReader:
                 "with `import places FILE`, or else name the columns with --map lat=HEADER --map lon=HEADER"
             )
 
+    def _is_beside_listings(self, sample: pd.DataFrame, layout: Layout) -> bool:
+        """Whether most of a few of the rows lie near listings that the market has."""
+        points = pd.DataFrame(read_coordinates(sample, layout, [])).dropna()
+        points = points.iloc[:: 1 + len(points) // 5]
+        sql = f"""select exists (
+                      select from core.listings where market = :name and not retracted
+                         and greatest(abs(lat - :lat), abs(lon - :lon)) < {BESIDE_DEGREES})"""
+        asked = points.to_dict("records")
+        near = sum(
+            bool(execute(self.connection, sql, name=self.declaration.name, **p).scalar()) for p in asked
+        )
+        return near > len(asked) / 2
+
     def _on_units(self, implied: dict[str, str]) -> list[str]:
         settled = []
-        if not self.known.currency and is_code(implied["currency"]):
+        if "new_currency" in implied:
             settled.append(f"its currency is {implied['currency']}")
         if not self.known.area_unit and "usual_area_unit" in implied:
             settled.append(f"it shows floor areas in {doubts.UNIT_WORDS[implied['usual_area_unit']]}")
@@ -196,7 +213,9 @@ class ListingReader:
             [f"settled for the market {self.declaration.name}: {' and '.join(settled)}"] if settled else []
         )
         if not self.known.has_listings and not is_code(implied["currency"]):
-            notes.append("no currency is named, so prices are shown without one; see the setting `currency`")
+            notes.append(
+                f"no currency is named; to show one, set currency under [{self.declaration.section}]"
+            )
         return notes
 
 

@@ -53,7 +53,6 @@ def stored_vocabulary(connection: Connection, declaration: Dwellings) -> Vocabul
 def remember(connection: Connection, declaration: Dwellings, rows: pd.DataFrame, layout: Layout) -> None:
     """Add what these valid rows bring to the market's vocabulary."""
     known = stored_vocabulary(connection, declaration)
-    currency = layout.implied.get("currency", "")
     execute(
         connection,
         """insert into core.markets as m (market, kind, currency, area_unit, cities)
@@ -62,7 +61,7 @@ def remember(connection: Connection, declaration: Dwellings, rows: pd.DataFrame,
            set (currency, area_unit, cities) = (excluded.currency, excluded.area_unit, excluded.cities)""",
         name=declaration.name,
         kind=declaration.kind,
-        currency=known.currency or (currency if is_code(currency) else None),
+        currency=known.currency or layout.implied.get("new_currency"),
         area_unit=known.area_unit or layout.implied.get("usual_area_unit"),
         cities=_with_new(known.cities, rows["city"].dropna().unique()),
     )

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 
 from scipy.stats import binom
 
+from common.listing_fields import STORED_FIELDS
 from ingest.scrape.errors import LayoutError
 
-FIELDS = ("rent", "sqft", "lat", "lon", "posted_on", "bedrooms", "bathrooms")
+FIELDS = (*(field.name for field in STORED_FIELDS if field.kind != "text"), "place")
 HISTORY_PAGES = 2000
 FEWEST_PAGES = 5
 RECENT_PAGES = 10
@@ -41,6 +42,7 @@ def check_fill_rates(new: Sequence[Collection[str]], history: Sequence[Collectio
 
 def check_required(new: Sequence[Collection[str]]) -> None:
     """The check that needs no history: no listing can be used without these fields."""
-    absent = [field for field in FIELDS[:5] if not any(field in page for page in new)]
+    filled = set().union(*new)
+    absent = [f.name for f in STORED_FIELDS if f.required and filled.isdisjoint([f.name, *f.stand_ins])]
     if absent and len(new) >= FEWEST_PAGES:
         raise LayoutError(f"none of {len(new)} postings yields {', '.join(absent)}")

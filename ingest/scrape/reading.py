@@ -11,6 +11,7 @@ from bs4 import BeautifulSoup, Tag, UnicodeDammit
 from soupsieve import SelectorSyntaxError
 
 from common.errors import PricegroveError
+from ingest.listings.attribute_values import NESTED
 from ingest.scrape.schema_org import SHARED_BY_UNITS, Graph
 from ingest.scrape.settings import PageField, PageProfile, Selector
 from ingest.scrape.values import Row, clean_row
@@ -68,11 +69,11 @@ class Page:
         """A row for each dwelling on offer. Empty if the posting is gone, None if nothing can be read."""
         if self._has(layout.removed):
             return []
-        whole = _read(self._soup, layout.posting)
+        whole = _read_posting(self._soup, layout)
         graph = Graph(self._soup) if layout.json_ld else None
         units = graph.units() if graph else []
         if layout.unit:
-            units = [_read(part, layout.posting) for part in _select(self._soup, layout.unit)] or units
+            units = [_read_posting(part, layout) for part in _select(self._soup, layout.unit)] or units
         if len(units) > 1 or self._has(layout.unit):
             units = [{name: whole[name] for name in SHARED_BY_UNITS if name in whole} | u for u in units]
         else:
@@ -175,6 +176,14 @@ def _pick(within: Tag, selector: Selector) -> list[str]:
     if selector.pattern:
         texts = [match[1] for text in texts if (match := re.search(selector.pattern, text))]
     return [text for text in texts if text]
+
+
+def _read_posting(within: Tag, layout: PageProfile) -> Row:
+    """An attribute whose selector finds several elements is a list."""
+    found = {name: dict.fromkeys(_pick(within, selector)) for name, selector in layout.attributes.items()}
+    return _read(within, layout.posting) | {
+        NESTED + name: ";".join(texts) for name, texts in found.items() if texts
+    }
 
 
 def _read(within: Tag, selectors: Mapping[PageField, Selector]) -> Row:

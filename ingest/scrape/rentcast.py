@@ -34,12 +34,16 @@ FIELD_OF = {
     "squareFootage": "sqft",
     "bedrooms": "bedrooms",
     "bathrooms": "bathrooms",
+    "city": "city",
+    "zipCode": "place",
+    "propertyType": "attributes.type",
+    "yearBuilt": "attributes.year_built",
+    "lotSize": "attributes.lot_size",
 }
 # No billing month is longer, whichever day it starts on.
 CAP_WINDOW_DAYS = 31
 # Listings reach the feed some time after their date.
 OVERLAP_DAYS = 3
-FEWEST_TO_ALL_LACK_AN_AREA = 20
 IN_CAP_WINDOW = f"source = '{RENTCAST}' and sent_at > now() - interval '{CAP_WINDOW_DAYS} days'"
 
 
@@ -164,8 +168,7 @@ class _Feed:
         filled = [filled_fields(row) for row in rows]
         try:
             check_fill_rates(filled, _filled_so_far(connection))
-            if len(rows) >= FEWEST_TO_ALL_LACK_AN_AREA:
-                check_required(filled)
+            check_required(filled)
         except LayoutError as error:
             self._store.refuse_or_accept(error)
         self._store.load_rows(connection, [(area, row) for row in rows])
@@ -177,15 +180,20 @@ def _row(record: dict[str, Any]) -> Row:
     }
     row = clean_row(raw, PageProfile())
     # RentCast's id names the property, which is listed again and again.
-    return row | {"id": f"{record['id']}@{row.get('posted_on', '')}"} if record.get("id") else row
+    if not record.get("id"):
+        return row
+    return row | {
+        "id": f"{record['id']}@{row.get('posted_on', '')}",
+        "unit_id": str(record["id"]),
+        "currency": "USD",
+    }
 
 
 def _filled_so_far(connection: Connection) -> Sequence[list[str]]:
-    """Every stored listing has an area, unlike the feed's, so that field has no usual rate here."""
     found = execute(
         connection,
         f"""select array['posted_on', 'lat', 'lon', 'rent', case when bedrooms >= 0 then 'bedrooms' end,
-                         case when bathrooms >= 0 then 'bathrooms' end]
+                         case when bathrooms >= 0 then 'bathrooms' end, case when sqft > 0 then 'sqft' end]
             from core.listings l join core.batches b using (batch_id)
             where (l.market, l.source) = ('rent', :source) and b.created_at >= {SINCE_ACCEPTED}
             order by listing_id desc limit {HISTORY_PAGES}""",

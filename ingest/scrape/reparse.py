@@ -1,5 +1,6 @@
 """Reads archived postings again with a mended profile, and corrects what the old one got wrong."""
 
+import json
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -80,6 +81,9 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
     listings = {listing["source_id"]: listing for listing in found.mappings()}
     offers = [(posting.key, row) for posting in postings for row in posting.rows]
     fresh = {str(row["id"]): row for _, row in offers}
+    cells = as_table(list(fresh.values()))
+    parsed = observations.parse(cells, observations.layout_of(cells, connection), connection)
+    attributes = dict(zip(fresh, map(json.loads, parsed["attributes"]), strict=True))
     corrections, withdrawn = [], []
     for source_id, listing in listings.items():
         row = fresh.get(source_id)
@@ -90,7 +94,8 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
             continue
         if listing["has_changed"]:  # the kept page may be from after the change
             row = row | {"rent": listing["rent"], "posted_on": listing["posted_on"].isoformat()}
-        if _differs(row | {"price": row.get("rent")}, listing, observations.content):
+        values = row | {"price": row.get("rent")}
+        if _differs(values, listing, observations.content) or attributes[source_id] != listing["attributes"]:
             corrections.append(row)
     if corrections or withdrawn:
         with store.new_batch(connection) as batch:

@@ -22,7 +22,8 @@ def is_saved_page(path: Path) -> bool:
 def as_table(rows: list[Row]) -> pd.DataFrame:
     """Rows as text under the listing fields, as a file reader gives them."""
     cells = [{k: f"{v:.12g}" if isinstance(v, float) else v for k, v in row.items()} for row in rows]
-    return pd.DataFrame(cells, columns=COLUMNS, dtype="str")
+    further = sorted({name for row in rows for name in row} - {*COLUMNS, "url"})
+    return pd.DataFrame(cells, columns=[*COLUMNS, *further], dtype="str")
 
 
 def read_saved_page(data: bytes, name: str, settings: ScrapeSettings) -> pd.DataFrame:

@@ -26,7 +26,8 @@ PARTS = (
     "itemOffered",
     "containsPlace",
 )
-SHARED_BY_UNITS = ("lat", "lon", "posted_on")
+SHARED_BY_UNITS = ("lat", "lon", "posted_on", "city", "attributes.year_built")
+DWELLING_TYPES = {"Apartment": "apartment", "House": "house", "SingleFamilyResidence": "house"}
 SIZE = ("sqft", "area_unit", "bedrooms", "bathrooms")
 TAKEN = ("SoldOut", "OutOfStock", "Discontinued")
 MAX_VISITS = 20_000
@@ -109,6 +110,10 @@ class Graph:
             "lat": _value(point.get("latitude")),
             "lon": _value(point.get("longitude")),
             "posted_on": _value(node.get("datePosted")),
+            "city": next(
+                (_value(a.get("addressLocality")) for s in sites for a in self._get(s, "address")), None
+            ),
+            "attributes.year_built": _value(node.get("yearBuilt")),
             "taken": "yes" if str(node.get("availability")).endswith(TAKEN) else None,
             **self._price(node),
         }
@@ -119,6 +124,16 @@ class Graph:
                 "id": None if name is None else str(name),
                 "sqft": _value(size if "value" in size else node.get("floorSize")),
                 "area_unit": _value(size.get("unitCode") or size.get("unitText")),
+                "rooms": _value(node.get("numberOfRooms")),
+                "attributes.type": next(
+                    (DWELLING_TYPES[t] for t in sorted(_types(node) & DWELLING_TYPES.keys())), None
+                ),
+                "attributes.floor": _value(node.get("floorLevel")),
+                "attributes.amenities": ";".join(
+                    feature["name"]
+                    for feature in self._get(node, "amenityFeature")
+                    if isinstance(feature.get("name"), str) and str(feature.get("value")).lower() != "false"
+                ),
                 "bedrooms": _value(node.get("numberOfBedrooms")),
                 "bathrooms": _value(node.get("numberOfBathroomsTotal", node.get("numberOfFullBathrooms"))),
             }

@@ -9,13 +9,18 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from common.listing_fields import STORED_FIELDS
 from common.settings import Section
 
 RENTCAST = "rentcast"
 
-PageField = Literal[
-    "id", "posted_on", "lat", "lon", "rent", "rent_period", "sqft", "bedrooms", "bathrooms", "repost_of"
-]
+PAGE_FIELDS = (*(field.name for field in STORED_FIELDS if field.name != "known_on"), "rent_period")
+
+
+def _page_field(name: str) -> str:
+    if name not in PAGE_FIELDS:
+        raise ValueError(f"is not one of {', '.join(PAGE_FIELDS)}; anything else goes under `attributes`")
+    return name
 
 
 def _web_address(url: str) -> str:
@@ -39,6 +44,7 @@ def _regular_expression(pattern: str) -> str:
 
 Address = Annotated[str, AfterValidator(_web_address)]
 Addresses = Annotated[list[Address], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+PageField = Annotated[str, AfterValidator(_page_field)]
 Pattern = Annotated[str, AfterValidator(_regular_expression)]
 
 
@@ -84,6 +90,9 @@ class PageProfile(Section):
     id_pattern: Pattern | None = None
     results: dict[PageField, Selector] = Field(default_factory=dict)
     posting: dict[PageField, Selector] = Field(default_factory=dict)
+    attributes: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], Selector] = Field(
+        default_factory=dict
+    )
     rent_period: Literal["week", "month", "year"] = "month"
     area_unit: Literal["sqft", "m2"] = "sqft"
     currency: str | None = Field(default=None, pattern="^[A-Z]{3}$")

@@ -1,7 +1,7 @@
 """From the words on a page to a listing's values: rent a month, area in square feet.
 
-Only numbers, dates, ids and this module's own words come out, so that a badly aimed selector
-cannot carry a name, a phone number or a description into a table.
+Only numbers, dates, ids, short labels and this module's own words come out, so that a badly aimed selector
+cannot carry a phone number, an address on the web or a description into a table.
 """
 
 import re
@@ -10,7 +10,11 @@ from datetime import date, datetime
 
 from dateutil import parser as dates
 
-from common.listing_fields import SQFT_PER_SQUARE_METRE
+from common.currencies import currencies_of
+from common.listing_fields import SQFT_PER_SQUARE_METRE, TERM_FIELDS
+from ingest.listings.attribute_values import NESTED, tidy
+from ingest.listings.privacy import may_keep, private_header
+from ingest.listings.units import currency_in
 from ingest.scrape.settings import PageProfile
 
 Raw = str | float
@@ -26,7 +30,7 @@ TO = r" ?(?:-|\N{EN DASH}|to) ?"
 CURRENCY = r"(?:[$€£¥]|\b(?:usd|cad|aud|nzd|eur|gbp|chf)\b)"
 METRES = r"(?:m(?![a-z])|mtk|sq\.? ?m|square met|qm)"
 FEET = r"(?:ft|sq\.? ?f|square f|sf\b|feet)"
-ROOM_WORDS = {"bedrooms": r"(?:br\b|bd|bed)", "bathrooms": r"(?:ba\b|bath)"}
+ROOM_WORDS = {"bedrooms": r"(?:br\b|bd|bed)", "bathrooms": r"(?:ba\b|bath)", "rooms": "room"}
 # In order of precedence: "bi-weekly" holds "week".
 PERIODS_A_MONTH = {
     r"fortnight|bi-?weekly|\bp/?f\b": 26 / 12,
@@ -49,18 +53,49 @@ def clean_row(raw: Mapping[str, Raw], layout: PageProfile) -> Row:
         **{name: _rooms(given.get(name, ""), name, layout) for name in ROOM_WORDS},
         "repost_of": _match(r"^([\w-]{1,64})$", str(given.get("repost_of", ""))),
     }
+    if isinstance(values["rent"], float):
+        values["currency"] = _currency(given, layout)
+    for field in TERM_FIELDS:
+        if field.name in given and field.name not in values:
+            value = given[field.name]
+            values[field.name] = (
+                _label(value) if field.kind == "text" else _measure(value, field.name, layout)
+            )
+    for name in given:
+        if name.startswith(NESTED) and not private_header(tidy(name.removeprefix(NESTED))):
+            items = (_label(item) for item in str(given[name]).split(";"))
+            values[name] = ";".join(filter(None, items)) or None
     return {name: value for name, value in values.items() if value is not None}
 
 
 def filled_fields(row: Row) -> set[str]:
     """The fields of a cleaned row that hold a usable value."""
     numbers = {name for name, value in row.items() if isinstance(value, float)}
-    return numbers | ({"posted_on"} if row.get("posted_on", UNREADABLE) != UNREADABLE else set())
+    return (
+        numbers
+        | (row.keys() & {"place"})
+        | ({"posted_on"} if row.get("posted_on", UNREADABLE) != UNREADABLE else set())
+    )
 
 
 def _match(pattern: str, text: str) -> str | None:
     found = re.search(pattern, text, re.IGNORECASE)
     return found[1] if found else None
+
+
+def _label(given: Raw) -> str | None:
+    text = re.sub(r"^(\d+)\.0$", r"\1", str(given).strip())
+    return text if text and text.isprintable() and may_keep(text) else None
+
+
+def _currency(given: Mapping[str, Raw], layout: PageProfile) -> str | None:
+    stated = _match("^([A-Z]{3})$", str(given.get("currency", "")))
+    named = stated.upper() if stated else currency_in(str(given["rent"]))
+    return (
+        layout.currency
+        if layout.currency in (currencies_of(named) if named else [layout.currency])
+        else named
+    )
 
 
 def _number(given: Raw | None, layout: PageProfile) -> float | None:

@@ -7,7 +7,7 @@ from common.markets.water import Water
 from common.read_options import ReadOptions
 from ingest.proposals import parse_proposals, read_proposals
 from ingest.settings import FileLimits
-from tests.support.imports import US_TERMS, trade, trade_importer
+from tests.support.imports import US_TERMS, listing_importer, trade, trade_importer
 
 RENT, WATER = Rentals(name="rent"), Water(name="water", trades=US_TERMS)
 
@@ -59,3 +59,74 @@ def test_trades_take_the_workspaces_unit_and_spellings(engine, tmp_path):
     _, terms, problem = parse_proposals(engine, WATER, frame)[:3]
     assert terms.loc[0, ["quantity", "attributes"]].tolist() == [5, {"reliability": "High"}]
     assert problem.fillna("").tolist() == ["", "no region"]
+
+
+@pytest.fixture(scope="module")
+def propose(new_database, tmp_path_factory):
+    """One dwelling's terms, problem and remark, in a market of square metres that knows types and views."""
+    row = {
+        "date": "2020-03-15",
+        "lat": 52.2,
+        "lon": 21.0,
+        "rent": 3000,
+        "sqm": 50,
+        "type": "flat",
+        "View": "sea",
+    }
+    with new_database() as engine:
+        listing_importer(engine, tmp_path_factory.mktemp("files"))("a.csv", [row], attributes=["View"])
+
+        def one(**terms):
+            asked = parse_proposals(engine, RENT, pd.DataFrame([{"lat": 52.2, "lon": 21.0} | terms]))
+            return asked.terms.iloc[0], asked.problem.fillna("").iloc[0], asked.remark.fillna("").iloc[0]
+
+        yield one
+
+
+def test_a_dwelling_needs_only_its_place(propose):
+    terms, problem, remark = propose()
+    assert pd.isna(terms["sqft"]) and (terms["attributes"], problem, remark) == ("{}", "", "")
+
+
+@pytest.mark.parametrize("area", [{"floor_area": 50}, {"sqft": None, "floor_area": 50}, {"sqft": 538.2}])
+def test_a_floor_area_is_in_the_markets_unit_unless_it_is_called_sqft(propose, area):
+    assert propose(**area)[0]["sqft"] == 538.2
+
+
+def test_a_floor_area_that_no_listing_may_have_is_declined(propose):
+    assert "sqft outside 120 to 10,000" in propose(sqft=50)[1]
+
+
+def test_attributes_are_read_as_the_import_read_them(propose):
+    terms, *_ = propose(VIEW="Sea", attributes={"Property Type": "APT"})
+    assert terms["attributes"] == '{"type": "apartment", "view": "sea"}'
+
+
+def test_a_misspelt_attribute_is_refused(propose):
+    assert (
+        propose(attributes={"veiw": "sea"})[1] == "there is no attribute 'veiw'; write view if that is meant"
+    )
+
+
+@pytest.mark.parametrize(
+    ("terms", "remark"),
+    [({"type": "Castle"}, "no listing has type 'castle'"), ({"bedrooms": 2}, "bedrooms has no effect")],
+)
+def test_a_term_without_effect_is_named_and_still_priced(propose, terms, remark):
+    _, problem, found = propose(**terms)
+    assert not problem and found.startswith(remark)
+
+
+def test_a_misspelt_term_of_a_trade_is_refused(engine, tmp_path):
+    trade_importer(engine, tmp_path)("t.csv", [trade(reliability="High")])
+    frame = pd.DataFrame(
+        {"region": "CO", "quantity": 5, "attributes": [{"reliabilty": "High"}, {"zone": "7"}]}
+    )
+    asked = parse_proposals(engine, WATER, frame)
+    assert "write reliability" in asked.problem[0] and "zone has no effect" in asked.remark[1]
+    with pytest.raises(PricegroveError, match="write reliability"):
+        next(
+            read_proposals(
+                engine, WATER, tmp_path / "t.csv", ReadOptions(constants={"reliabilty": "x"}), FileLimits()
+            )
+        )

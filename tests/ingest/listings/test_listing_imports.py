@@ -162,7 +162,8 @@ def test_the_real_listing_sets_load_without_options(load, shared):
     posts = dict(
         load.rows("select extract(year from posted_on)::int, count(*) from analytics.listings group by 1")
     )
-    assert posts == pytest.approx({2013: 2060, 2014: 11355, 2016: 1260, 2019: 11460}, rel=0.1)
+    with_floor_area = {2013: 2060, 2014: 11_355, 2016: 1260, 2019: 11_460}
+    assert posts[2019] >= 14_500 and all(posts[year] > known for year, known in with_floor_area.items())
     assert load.column("select count(source_id) - count(distinct source_id) from analytics.listings") == [0]
     assert load.column("select sum(rows_read) from analytics.batches") == [33_241 + 5_000 + 2_066 + 19_483]
 

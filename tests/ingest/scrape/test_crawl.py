@@ -179,8 +179,15 @@ def test_an_accepted_collapse_becomes_the_new_normal(web, homes):
 
 def test_a_first_crawl_without_a_required_field_fails(web, homes):
     web.site.publish(homes[:5])
+    web.edit = lambda html: html.replace("latitude", "north")
+    assert "none of 5 postings yields lat" in web.crawl().cause()
+
+
+def test_a_site_that_gives_no_floor_area_loads_with_a_remark(web, homes, rows):
+    web.site.publish(homes[:5])
     web.edit = lambda html: html.replace("floorSize", "size")
-    assert "none of 5 postings yields sqft" in web.crawl().cause()
+    assert web.crawl().counts["loaded"] == 5
+    assert "'sqft' has no values" in rows("select message from analytics.batches")[0][0]
 
 
 def test_parsing_again_corrects_misread_listings_and_spares_old_layouts(web, homes, rows):

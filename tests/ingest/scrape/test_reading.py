@@ -16,6 +16,7 @@ from ingest.scrape.values import clean_row
 
 SCHEMA_ORG = PageProfile(profile="schema.org")
 GEO = {"latitude": 40.5, "longitude": "-74.25"}
+FLAT = {"attributes.type": "apartment"}
 PLACE = {"lat": 40.5, "lon": -74.25}
 
 
@@ -85,7 +86,7 @@ def test_values_as_sites_write_them(field, text, value):
 def test_a_profile_states_what_a_page_leaves_open():
     layout = PageProfile(decimal_comma=True, area_unit="m2", rent_period="week", date_format="%d.%m.%Y")
     row = clean_row({"rent": "1.200,00 €", "sqft": "72,5", "posted_on": "01.02.2021"}, layout)
-    assert row == {"rent": 5200, "sqft": 780.4, "posted_on": "2021-02-01"}
+    assert row == {"rent": 5200, "sqft": 780.4, "posted_on": "2021-02-01", "currency": "EUR"}
     assert clean_row({"rent": 900.0, "currency": "EUR"}, PageProfile(currency="USD")) == {
         "rent": "not in USD"
     }
@@ -97,7 +98,7 @@ def test_no_text_gets_into_a_row(text):
     fields = ("rent", "sqft", "bedrooms", "bathrooms", "lat", "lon", "posted_on")
     row = clean_row(dict.fromkeys(fields, f"Zebulon {text}"), PageProfile())
     assert "Zebulon" not in str(row)
-    assert all(isinstance(row[field], float) for field in row.keys() - {"rent", "posted_on"})
+    assert all(isinstance(row[field], float) for field in row.keys() - {"rent", "posted_on", "currency"})
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,8 @@ def test_no_text_gets_into_a_row(text):
     ],
 )
 def test_schema_org_shapes_give_one_listing(blocks):
-    assert marked_up(*blocks).units(SCHEMA_ORG, "a") == [{"id": "a", "rent": 2600, "sqft": 800, **PLACE}]
+    [unit] = marked_up(*blocks).units(SCHEMA_ORG, "a")
+    assert unit == {"id": "a", "rent": 2600, "sqft": 800, **PLACE, **FLAT}
 
 
 def test_units_of_a_building_keep_their_ids_whatever_their_order_and_rent():
@@ -154,8 +156,8 @@ def test_units_of_a_building_keep_their_ids_whatever_their_order_and_rent():
     taken = flat(numberOfBedrooms=3, offers=offer(3000, availability="https://schema.org/SoldOut"))
     before, after = read([small, large, taken]), read([large, small | {"offers": offer(1400)}])
     assert list(before.values()) == [
-        {"rent": 1500, "sqft": 800, **PLACE},
-        {"rent": 2000, "sqft": 800, "bedrooms": 2, **PLACE},
+        {"rent": 1500, "sqft": 800, **PLACE, **FLAT},
+        {"rent": 2000, "sqft": 800, "bedrooms": 2, **PLACE, **FLAT},
     ]
     assert [after[key]["rent"] for key in before] == [1400, 2000]
     assert read([large]).keys() < before.keys()
@@ -209,7 +211,11 @@ def test_results_keep_token_ids_and_take_no_place_from_an_unlinked_list():
         for token in ("aB3xYz", "Ab3XyZ")
     )
     table = read_saved_page(html.encode(), "page", ScrapeSettings())
-    assert table.dropna(axis=1).to_dict("list") == {"id": ["aB3xYz", "Ab3XyZ"], "rent": ["900", "900"]}
+    assert table.dropna(axis=1).to_dict("list") == {
+        "id": ["aB3xYz", "Ab3XyZ"],
+        "rent": ["900", "900"],
+        "currency": ["$", "$"],
+    }
     assert table["lat"].isna().all()
 
 
@@ -284,3 +290,23 @@ def test_fill_rates_tell_chance_from_collapse():
 def test_a_faulty_profile_is_explained(site, cause):
     with pytest.raises(ValidationError, match=cause):
         Site(**site)
+
+
+def test_a_posting_supplies_its_attributes_and_no_contact_details():
+    labels = [
+        "2BR / 1Ba",
+        "townhouse",
+        "w/d hookups",
+        "cats are OK - purrr",
+        "no smoking",
+        "call 415 555 0100",
+    ]
+    html = f"""<span class="postingtitletext"><span class="price">$1,900</span></span>
+               <p class="attrgroup">{"".join(f"<span>{label}</span>" for label in labels)}</p>"""
+    profile = PageProfile(profile="craigslist-2021", attributes={"last": ".attrgroup span:last-child"})
+    [unit] = Page(html.encode()).units(profile, "a")
+    assert {name: value for name, value in unit.items() if name.startswith("attributes.")} == {
+        "attributes.type": "townhouse",
+        "attributes.laundry": "w/d hookups",
+        "attributes.amenities": "cats are OK;no smoking",
+    }

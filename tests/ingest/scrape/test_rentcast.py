@@ -92,6 +92,16 @@ def test_the_cap_holds_across_runs_and_the_pass_goes_on_afterwards(feed, engine,
     assert rows("select count(*) from analytics.listings") == [(5,)]
 
 
+def test_a_listing_brings_its_attributes_and_needs_no_area(feed, rows):
+    feed.records = [
+        record(1, squareFootage=None, propertyType="Single Family", yearBuilt=1973, city="Austin")
+    ]
+    feed.collect()
+    assert rows("select sqft, city, unit_id, attributes from core.listings") == [
+        (None, "Austin", "1-Elm-St,-Austin,-TX-78701", {"type": "house", "year_built": 1973})
+    ]
+
+
 def test_the_key_and_contact_details_stay_out(feed, engine, rows, monkeypatch, caplog):
     feed.records[0]["price"] = None
     feed.collect()
