@@ -10,7 +10,6 @@ from modeling.summaries.matched_change import changes, contributions
 from modeling.summaries.price_ranges import find_cut_offs
 
 ALL = "(all)"
-SERIES = ["area", "kind"]
 MIN_DAYS = 28
 MIN_ROWS_TO_JUDGE_DAYS = 10  # fewer may fall close together by chance
 MIN_MATCHED_SHARE = 0.5
@@ -47,26 +46,31 @@ class _Comparison:
         pair["later"] = pair.index < len(rows)
         pair["few_days"] = pair["later"].map(covers_few_days(pair, pair["later"].to_numpy()))
         pair["beyond_range"] = pair["in_cut_file"] = False
+        self._kinds = pd.factorize(pair["kind"])
         # Levels that divide the rows alike, such as those that place none, share the work.
         self._clusters: dict[bytes, pd.DataFrame] = {}
         self._figures: dict[bytes, pd.DataFrame] = {}
         if earlier is not None:
             self._controls = quarters.controls(pair).to_numpy(float)
             if quarters.has_price_filters:
-                stratified = self._stratified(self._divided(quarters.levels()[0]))
+                part = self._areas(quarters.levels()[0])[0] * len(self._kinds[1]) + self._kinds[0]
+                stratified = self._stratified(pair.assign(market_part=part))
                 pair[["beyond_range", "in_cut_file"]] = find_cut_offs(stratified)
 
     def cells(self, level: Level, pooled: list[str]) -> pd.DataFrame:
         """`pooled` names what the cells are not divided by: `area`, `kind`, both or neither."""
-        pair = self._divided(level)
-        if "area" in pooled:
-            pair = pair[pair["in_region"]]
-        labels = pair[SERIES].assign(**dict.fromkeys(pooled, ALL))
-        series = labels.groupby(SERIES, sort=False).ngroup()
-        division = _fingerprint(pair["market_part"]) + _fingerprint(series)
+        area, areas = self._areas(level)
+        kind, kinds = self._kinds
+        inside = self._pair["in_region"].to_numpy() | ("area" not in pooled)
+        part = np.where(inside, area * len(kinds) + kind, -1)
+        series = (area * ("area" not in pooled) * len(kinds) + kind * ("kind" not in pooled))[inside]
+        division = _fingerprint(part) + _fingerprint(series)
         if division not in self._figures:
-            self._figures[division] = self._figures_by_series(pair.assign(series=series))
-        return self._figures[division].join(labels.groupby(series).first())
+            pair = self._pair.assign(market_part=part)[inside].assign(series=series)
+            self._figures[division] = self._figures_by_series(pair)
+        figures = self._figures[division]
+        area, kind = np.divmod(figures.index.to_numpy(), len(kinds))
+        return figures.assign(**{"area": areas[area], "kind": kinds[kind]} | dict.fromkeys(pooled, ALL))
 
     def _figures_by_series(self, pair: pd.DataFrame) -> pd.DataFrame:
         counted = pair[pair["later"] & pair["is_counted"]]
@@ -80,10 +84,10 @@ class _Comparison:
         cells = cells.join(changes(clusters, clusters["market_part"].map(series_of_part)))
         return cells.assign(mismatch=_mismatch(cells, pair)).drop(columns="disagreement")
 
-    def _divided(self, level: Level) -> pd.DataFrame:
-        area = self._pair[level.column]
-        pair = self._pair.assign(area=area.mask(area == ALL).fillna(level.elsewhere))
-        return pair.assign(market_part=pair.groupby(SERIES, sort=False).ngroup())
+    def _areas(self, level: Level) -> tuple[np.ndarray, pd.Index]:
+        """Each row's code, and the names that the codes stand for."""
+        area = self._pair[level.column].astype("str")
+        return pd.factorize(area.mask(area == ALL).fillna(level.elsewhere))
 
     def _stratified(self, pair: pd.DataFrame) -> pd.DataFrame:
         pair = pair.assign(group=pair.groupby(["market_part", "source"]).ngroup())
@@ -91,7 +95,7 @@ class _Comparison:
         return pair.assign(stratum=strata["stratum"].to_numpy(), cluster=strata["cluster"].to_numpy())
 
     def _contributions(self, pair: pd.DataFrame) -> pd.DataFrame:
-        division = _fingerprint(pair["market_part"])
+        division = _fingerprint(np.r_[pair.index, pair["market_part"]])
         if division not in self._clusters:
             compared = self._stratified(pair[~pair["beyond_range"]])
             numbers = ["later", "log_price", "day", "weight", "market_part", "group", "stratum", "cluster"]
@@ -99,8 +103,8 @@ class _Comparison:
         return self._clusters[division]
 
 
-def _fingerprint(codes: pd.Series) -> bytes:
-    return hashlib.sha256(codes.index.to_numpy().tobytes() + codes.to_numpy().tobytes()).digest()
+def _fingerprint(codes: np.ndarray) -> bytes:
+    return hashlib.sha256(codes.tobytes()).digest()
 
 
 def _few_days(rows: pd.DataFrame) -> pd.Series:

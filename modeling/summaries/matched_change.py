@@ -36,7 +36,7 @@ class Fit(NamedTuple):
 def contributions(pair: pd.DataFrame, controls: np.ndarray) -> pd.DataFrame:
     """What each cluster adds to the estimate, with its `market_part`.
 
-    `pair` has `later`, `log_price`, `day`, `weight`, and codes from 0 up that nest: `market_part`, `group`
+    `pair` has `later`, `log_price`, `day`, `weight`, and integer codes that nest: `market_part`, `group`
     (one source's rows of it), `stratum` and `cluster`. The first of the `controls` is log size.
     """
     gap = np.diff(pair.groupby("later")["day"].mean()).item()

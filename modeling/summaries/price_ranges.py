@@ -3,6 +3,8 @@
 Such rows lack the dearer dwellings of every street, so matching by place alone would show a false change.
 """
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -18,55 +20,58 @@ def find_cut_offs(pair: pd.DataFrame) -> pd.DataFrame:
     - `beyond_range`: its source stops short of this price in the other period, so it is not to be compared;
     - `in_cut_file`: its file is cut off, though other files of its source and period are not.
     """
-    later, stratum, weight = (pair[name].to_numpy() for name in ("later", "stratum", "weight"))
+    later, stratum, weight, price = (pair[n].to_numpy() for n in ("later", "stratum", "weight", "log_price"))
     beyond_range, in_cut_file = np.zeros((2, len(pair)), bool)
+    strata = stratum.max() + 1
+
+    def prices(rows: np.ndarray, end: int) -> _Prices:
+        return _Prices(end * price[rows], stratum[rows], weight[rows], strata)
+
     for of_source in pair.groupby("source").indices.values():
-        for period in (False, True):
+        for period, end in product((False, True), (HIGHEST, LOWEST)):
             own, other = of_source[later[of_source] == period], of_source[later[of_source] != period]
-            files = [own[rows] for rows in pair.iloc[own].groupby("batch_id").indices.values()]
-            for end in (HIGHEST, LOWEST):
-                prices = _Prices(end * pair["log_price"].to_numpy(), stratum, weight)
-                if prices.is_cut_off(own, other):
-                    beyond_range[other] |= prices.beyond_reach(own, other)
-                elif len(files) > 1:
-                    for file in files:
-                        in_cut_file[file] |= prices.is_cut_off(file, other)
+            if min(len(own), len(other)) < MIN_ROWS:
+                continue
+            yardstick = prices(other, end)
+            if _is_cut_off(prices(own, end), yardstick):
+                beyond_range[other] |= _beyond_reach(prices(own, end), yardstick)
+                continue
+            for file in pair[["batch_id"]].iloc[own].groupby("batch_id").indices.values():
+                if MIN_ROWS <= len(file) < len(own):
+                    in_cut_file[own[file]] |= _is_cut_off(prices(own[file], end), yardstick)
     return pd.DataFrame({"beyond_range": beyond_range, "in_cut_file": in_cut_file}, pair.index)
 
 
 class _Prices:
-    """Compares the highest prices of two sets of rows, `own` and `other`, given as positions."""
+    """Log prices, negated where a lowest price is looked for, with their weight and mean in each stratum."""
 
-    def __init__(self, log_price: np.ndarray, stratum: np.ndarray, weight: np.ndarray) -> None:
-        self._price, self._stratum, self._weight = log_price, stratum, weight
-        self._strata = stratum.max() + 1
+    def __init__(self, price: np.ndarray, stratum: np.ndarray, weight: np.ndarray, strata: int) -> None:
+        self.price, self.stratum, self.weight = price, stratum, weight
+        self.totals = np.bincount(stratum, weight, strata)
+        self.means = np.bincount(stratum, weight * price, strata) / self.totals.clip(1e-9)
 
-    def is_cut_off(self, own: np.ndarray, other: np.ndarray) -> bool:
-        """Whether the other rows of the same strata show that many dearer ones are missing from `own`."""
-        if min(len(own), len(other)) < MIN_ROWS:
-            return False
-        overlap = self._overlap(own, other)
-        beyond = self._price[other] > self._price[own].max() + self._shift(own, other)
-        missing = overlap @ self._means(other, beyond)
-        return bool(missing >= max(MIN_MISSING_ROWS, MIN_MISSING_SHARE * overlap.sum()))
+    def subset(self, kept: np.ndarray) -> "_Prices":
+        return _Prices(self.price[kept], self.stratum[kept], self.weight[kept], len(self.totals))
 
-    def beyond_reach(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """The other rows above the cut-off, once it is moved by the change among the rows below it."""
-        beyond = np.zeros(len(other), bool)
-        for _ in range(REFINEMENTS):
-            beyond = self._price[other] > self._price[own].max() + self._shift(own, other[~beyond])
-        return beyond
 
-    def _shift(self, own: np.ndarray, other: np.ndarray) -> float:
-        overlap = self._overlap(own, other)
-        gaps = self._means(other, self._price[other]) - self._means(own, self._price[own])
-        return float(overlap @ gaps / overlap.sum()) if overlap.any() else 0.0
+def _is_cut_off(own: _Prices, other: _Prices) -> bool:
+    """Whether the other rows of the same strata show that many dearer ones are missing from `own`."""
+    overlap = np.minimum(own.totals, other.totals)
+    beyond = np.flatnonzero(other.price > _reach(own, other))
+    strata = other.stratum[beyond]
+    missing = np.sum(overlap[strata] * other.weight[beyond] / other.totals[strata])
+    return bool(missing >= max(MIN_MISSING_ROWS, MIN_MISSING_SHARE * overlap.sum()))
 
-    def _overlap(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.minimum(self._totals(own, 1), self._totals(other, 1))
 
-    def _means(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return self._totals(rows, values) / self._totals(rows, 1).clip(1e-9)
+def _beyond_reach(own: _Prices, other: _Prices) -> np.ndarray:
+    """The other rows above the cut-off, once it is moved by the change among the rows below it."""
+    beyond = np.zeros(len(other.price), bool)
+    for _ in range(REFINEMENTS):
+        beyond = other.price > _reach(own, other.subset(~beyond))
+    return beyond
 
-    def _totals(self, rows: np.ndarray, values: np.ndarray | int) -> np.ndarray:
-        return np.bincount(self._stratum[rows], self._weight[rows] * values, self._strata)
+
+def _reach(own: _Prices, other: _Prices) -> float:
+    """The highest of `own`, at the price level of `other`."""
+    overlap = np.minimum(own.totals, other.totals)
+    return own.price.max() + np.sum(overlap * (other.means - own.means)) / max(overlap.sum(), 1e-9)

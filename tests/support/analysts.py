@@ -36,8 +36,8 @@ def hold(engine, condition, market="rent"):
     change(
         engine,
         f"""with opened as (
-                insert into core.holds (market, grouping, label, reason) values (:market, 'file', 'f', 'test')
-                returning hold_id)
+                insert into core.holds (market, grouping, label, reason, sources)
+                values (:market, 'file', 'f', 'test', '{{}}') returning hold_id)
             insert into core.held_rows (observation_id, market, hold_id)
             select listing_id, market, hold_id from core.listings, opened where {condition}""",
         market=market,
