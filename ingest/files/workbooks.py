@@ -103,7 +103,7 @@ def _dump(path: Path, wanted: str | None, memory: int, limits: FileLimits) -> mm
         if reader.returncode or not os.fstat(dump.fileno()).st_size:
             complaints.seek(0)
             cause = complaints.read(2000).decode(errors="replace").strip()
-            if "memory allocation" in cause:
+            if "memory allocation" in cause or "Cell limit" in cause:
                 raise _too_large(limits)
             detail = f" ({cause})" if cause and "\n" not in cause else ""
             raise PricegroveError(f"the file is damaged, cut short or not a workbook{detail}")

@@ -68,7 +68,7 @@ def _open(path: Path, reading: ReadContext) -> tuple[Table, pd.DataFrame]:
     fields = [replace(field, required=field.name in needed) for field in FIELDS if field.name != "value"]
     table = open_table(path, fields, options, limits, PROFILES)
     decimal = options.decimal or table.decimal_mark({header: header for header in periods.index})
-    if periods["series"].nunique() == 1 and table.layout.has("indicator"):
+    if periods["series"].nunique() == 1 and "indicator" in {*table.layout.columns, *options.constants}:
         periods = periods.assign(series="")
     return replace(table, layout=table.layout.model_copy(update={"decimal": decimal})), periods
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from benchmarks.oversized_files import parquet_repeating, workbook_with
 from common.errors import PricegroveError
 from common.listing_fields import RENTAL_FIELDS as FIELDS
 from ingest.files.table import open_table
@@ -95,3 +96,39 @@ def test_a_limit_names_its_setting(tmp_path):
     assert len(open_table(tmp_path / "a.csv", FIELDS, limits=FileLimits(max_rows=4)).read()) == 4
     with pytest.raises(PricegroveError, match=r"limit of 3 rows.*imports\.max_rows"):
         open_table(tmp_path / "a.csv", FIELDS, limits=FileLimits(max_rows=3))
+
+
+@pytest.mark.parametrize(
+    ("content", "setting"),
+    [
+        (
+            workbook_with(("<row>" + '<c t="s"><v>0</v></c>' * 50 + "</row>") * 300, "x" * 32_000),
+            "max_workbook_mb",
+        ),
+        (parquet_repeating("x" * 3_000_000, 2000), "max_row_mb"),
+        (parquet_repeating("x" * 1_000_000, 2000), "max_unpacked_mb"),
+        (b"rent" + b",h" * 200 + b"\n1" * 1000, "max_absent_cells"),
+        (b"".join(b'{"h%d": 1}\n' % n for n in range(1000)), "max_absent_cells"),
+        (b"rent,remarks\n1," + b'"line\n' + b"line\n" * 500_000, "max_row_mb"),
+        (b'[{"rent": [' + b"1," * 1_100_000, "max_row_mb"),
+    ],
+    ids=[
+        "workbook",
+        "long cell",
+        "repeated cell",
+        "short rows",
+        "sparse records",
+        "open quote",
+        "long record",
+    ],
+)
+def test_a_small_file_that_decodes_to_a_large_one_is_refused_on_opening(tmp_path, content, setting):
+    (tmp_path / "a").write_bytes(content)
+    limits = FileLimits(max_workbook_mb=100, max_unpacked_mb=100, max_absent_cells=100_000)
+    with pytest.raises(PricegroveError, match=f"raise imports.{setting}"):
+        open_table(tmp_path / "a", [], limits=limits)
+
+
+def test_line_breaks_within_cells_do_not_count_as_rows(tmp_path):
+    (tmp_path / "a").write_bytes(b"rent,a,b,remarks\n" + (b'1,2,3,"' + b"line\n" * 100 + b'"\n') * 3)
+    assert len(open_table(tmp_path / "a", [], limits=FileLimits(max_rows=3, max_absent_cells=10)).read()) == 3

@@ -194,3 +194,53 @@ def test_the_commands_run_as_flows_and_print_their_batches(engine, files, run_fl
     assert "2 rows read: 2 loaded" in run("network", "drive", nodes, links, "--map", "length_m=metres")
     assert edges(engine, "drive") == [(0, 1, 256_500), (1, 2, 300_000)]
     assert "columns for variables: jobs, units, parks" in run("zones", zones, "--map", "parks=park_acres")
+
+
+def directions(engine, files, *codes, header="oneway"):
+    """Of the streets 1-2 and 2-3, as pairs of positions."""
+    rows = "".join(f"{n},{n + 1},300,{code}\n" for n, code in enumerate(codes, 1))
+    import_network(engine, "drive", *files(NODES, f"u,v,length,{header}\n{rows}"))
+    return " ".join(f"{tail}{head}" for tail, head, _ in edges(engine, "drive"))
+
+
+@pytest.mark.parametrize(
+    ("header", "codes", "expected"),
+    [
+        ("oneway", ["-1", ""], "10 12 21"),
+        ("oneway", ["T", "B"], "10 12 21"),
+        ("oneway,fclass", ["F,primary", "T,primary"], "01 21"),
+        ("oneway", ["f", "t"], "01 10 12"),
+        ("oneway,junction", [",roundabout", "no,"], "01 12 21"),
+    ],
+)
+def test_one_way_codes(engine, files, header, codes, expected):
+    assert directions(engine, files, *codes, header=header) == expected
+
+
+@pytest.mark.parametrize(
+    ("codes", "cause"), [(["F", "T"], "false and true"), (["yes", "TF"], "'TF' in row 3")]
+)
+def test_one_way_codes_in_doubt_are_refused(engine, files, codes, cause):
+    with pytest.raises(PricegroveError, match=cause):
+        directions(engine, files, *codes)
+
+
+WORKPLACES = "w_geocode,C000,CR02,createdate\n60750101001000,70,9,20240101\n"
+CROSSWALK = (
+    "tabblk2020,cty,blklatdd,blklondd\n060750101001000,06075,37.8,-122.4\n060750101001001,06075,37.7,-122.4\n"
+)
+
+
+def test_lodes_jobs_take_their_places_from_the_crosswalk(engine, files):
+    import_zones(engine, files(WORKPLACES, CROSSWALK))
+    assert stored(engine, "zones").drop(columns="lon").to_dict("list") == {
+        "zone_id": ["060750101001000", "060750101001001"],
+        "county": ["06075", "06075"],
+        "lat": [37.8, 37.7],
+        "jobs": [70, 0],
+    }
+
+
+def test_lodes_jobs_alone_ask_for_the_crosswalk(engine, files):
+    with pytest.raises(PricegroveError, match="crosswalk"):
+        import_zones(engine, files(WORKPLACES))

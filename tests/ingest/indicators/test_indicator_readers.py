@@ -1,8 +1,6 @@
 """The readers of agency files and of an operator's own, on small synthetic samples."""
 
 import json
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,31 +10,12 @@ from hypothesis import strategies as st
 from netCDF4 import Dataset
 
 from common.errors import PricegroveError
-from common.read_options import ReadOptions
 from ingest.indicators.documents import bundle
-from ingest.indicators.own import read_own
-from ingest.indicators.registry import source_named
-from ingest.indicators.settings import IndicatorSettings
-from ingest.indicators.source import ReadContext
 from ingest.indicators.sources import noaa
 from ingest.indicators.stations import combine_stations
-from ingest.settings import FileLimits
+from tests.support.indicators import read
 
-NO_SERIES = pd.DataFrame(columns=["indicator", "region", "frequency", "unit", "lowest"]).set_index(
-    ["indicator", "region"]
-)
 OWN = "region,indicator,period,value\n"
-
-
-def read(source, content, name="sample.csv"):
-    """The rows that hold a value or a problem."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, name)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        reading = ReadContext(IndicatorSettings(), FileLimits(), ReadOptions(), Path(folder), NO_SERIES, None)
-        rows = source_named(source).read(path, reading) if source else read_own(path, reading)[0]
-    rows = rows.assign(problem=rows.get("problem"), period=rows["period"].dt.strftime("%Y-%m-%d"))
-    return rows[rows["value"].notna() | rows["problem"].notna()]
 
 
 def pairs(rows, first="period", second="value"):
