@@ -29,6 +29,6 @@ class FileProfile(Section):
     columns: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
     constants: dict[str, str] = Field(default_factory=dict)  # for fields that have no column
     ignored: tuple[str, ...] = ()  # headers that look like a field's and are not
-    date_order: DateOrder | None = None
+    date_order: DateOrder | None = None  # unless the dates prove the other, as after saving in a spreadsheet
     # By field, what to read in place of a cell that a pattern matches whole. Empty means missing.
     recodes: dict[str, dict[Pattern, str]] = Field(default_factory=dict)

@@ -4,9 +4,14 @@ from typing import Literal
 
 from pydantic import Field
 
+from common.file_profiles import FileProfile
 from common.settings import Section
 
-PriceBasis = Literal["total", "per_annual_unit", "per_committed_unit"]
+PriceBasis = Literal["total", "per_annual_unit", "per_committed_unit", "yearly_total", "yearly_per_unit"]
+
+
+class TradeProfile(FileProfile):
+    completed_statuses: tuple[str, ...] | None = None
 
 
 class TradeSettings(Section):
@@ -18,14 +23,8 @@ class TradeSettings(Section):
 
     discount_rate: float = Field(default=0.05, gt=0, lt=1)
     attributes: tuple[str, ...] = ("reliability", "zone")
-    completed_statuses: tuple[str, ...] = (
-        "recorded",
-        "registered",
-        "approved",
-        "completed",
-        "complete",
-        "settled",
-    )
+    completed_statuses: tuple[str, ...] | None = None  # by default the profile's, or else the usual ones
+    profiles: dict[str, TradeProfile] = Field(default_factory=dict)
     token_sale_price: float = Field(default=20, ge=0)
     token_lease_price: float = Field(default=1, ge=0)
     max_price: float = Field(default=1_000_000, gt=0)

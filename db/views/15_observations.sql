@@ -24,3 +24,9 @@ lateral (
            case when m.kind = 'rentals' then v.after - 'price' || jsonb_build_object('rent', v.after -> 'price')
                 else v.after end as after
 ) shown;
+
+create or replace function analytics.yearly_price(price double precision, duration_years double precision)
+returns double precision language sql immutable strict parallel safe
+return price / case when duration_years < 1 then 1 else duration_years end;
+comment on function analytics.yearly_price is
+    'What a lease costs each year, from the price of its whole contract; null for a sale.';

@@ -64,6 +64,11 @@ class Layout(ReadOptions):
         used = {SURPLUS, *self.columns.values(), *(c.header for c in self.attribute_columns.values())}
         return [header for header in headers if header not in used]
 
+    def account_of(self, headers: Sequence[str]) -> list[str]:
+        """What became of each of a file's columns."""
+        unused = self.unused(headers)
+        return [self.describe(), *([f"not used: {quoted(unused)}"] if unused else [])]
+
 
 def quoted(headers: Sequence[str]) -> str:
     more = f" and {len(headers) - HEADERS_SHOWN:,} more" if len(headers) > HEADERS_SHOWN else ""

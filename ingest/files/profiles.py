@@ -17,6 +17,14 @@ Profile = TypeVar("Profile", bound=FileProfile)
 def shipped_profiles(package: str, model: type[Profile] = FileProfile) -> dict[str, Profile]:  # type: ignore[assignment]
     """The tables of the package's profiles.toml, by name."""
     tables: dict[str, Any] = tomllib.loads((files(package) / "profiles.toml").read_text(encoding="utf-8"))
+    for name, table in tables.items():
+        if base := tables.get(table.pop("based_on", None)):  # an earlier profile, whose tables it adds to
+            merged = {
+                key: base[key] | table[key]
+                for key in ("columns", "constants")
+                if key in base and key in table
+            }
+            tables[name] = base | table | merged
     return {name: model.model_validate(table) for name, table in tables.items()}
 
 
@@ -44,7 +52,6 @@ def with_profile(
     update = {
         "profile": name,
         "columns": columns | layout.columns,
-        "date_order": layout.date_order or profile.date_order,
         "recodes": {
             field: cells for field, cells in profile.recodes.items() if field not in layout.constants
         },

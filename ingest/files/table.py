@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.file_profiles import FileProfile
 from common.read_options import DateOrder, DecimalMark, ReadOptions
 from ingest.files.cells import Fractions, clean, keyword, without_nul
@@ -18,7 +19,7 @@ from ingest.files.dates import ambiguous_dates, date_order, first_ambiguous
 from ingest.files.failures import decoding, files_own_failure
 from ingest.files.formats import grids
 from ingest.files.grid import Grid
-from ingest.files.headers import Field, count_known, match_headers, name_columns, names_required
+from ingest.files.headers import count_known, match_headers, name_columns, names_required
 from ingest.files.layout import SURPLUS, Layout
 from ingest.files.limits import MEGABYTE, check_file, check_limit
 from ingest.files.nested import nested_columns, short_name
@@ -124,9 +125,11 @@ def open_table(
     numbers = {
         f.name: layout.columns[f.name] for f in fields if f.kind == "number" and f.name in layout.columns
     }
+    dates = [field.name for field in fields if field.kind == "date"]
+    usual_order = profiles[layout.profile].date_order if layout.profile else None
     notation = {
         "decimal": layout.decimal or table.decimal_mark(numbers),
-        "date_order": layout.date_order or _date_order(table, [f.name for f in fields if f.kind == "date"]),
+        "date_order": layout.date_order or _date_order(table, dates, usual_order),
     }
     return replace(table, layout=layout.model_copy(update=notation))
 
@@ -190,7 +193,7 @@ def _find_header(
     return grid, position
 
 
-def _date_order(table: Table, fields: list[str]) -> DateOrder | None:
+def _date_order(table: Table, fields: list[str], usual: DateOrder | None) -> DateOrder | None:
     """If the order matters, all rows are read: the proof may come late, and joined files may disagree."""
 
     def dates(chunk: pd.DataFrame) -> pd.Series:
@@ -198,9 +201,9 @@ def _date_order(table: Table, fields: list[str]) -> DateOrder | None:
 
     sample = next(table.chunks(SAMPLE_ROWS))
     if not fields or not (date_order(dates(sample)) or first_ambiguous(dates(sample))):
-        return None
+        return usual
     cells = pd.concat(map(dates, table.chunks()))
-    order = date_order(cells)
+    order = date_order(cells) or usual
     if order is None and (doubt := first_ambiguous(cells)):
         raise ambiguous_dates(doubt)
     return order

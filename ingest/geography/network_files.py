@@ -95,6 +95,7 @@ def _read(
     table = open_table(path, fields, options.model_copy(update=own), limits)
     raw = table.read()
     account.read = len(raw)
+    account.notes.append(table.layout.describe())
     return raw, table.layout
 
 

@@ -171,6 +171,7 @@ def _field_name(header: str) -> str:
 def _zones(account: Batch, raw: pd.DataFrame, table: Table, places: pd.DataFrame | None) -> pd.DataFrame:
     layout = table.layout
     account.read = len(raw)
+    account.notes += layout.account_of(table.headers)
     counts = [field.name for field in COUNT_FIELDS if layout.has(field.name)]
     others = sorted({*layout.columns, *layout.constants} - {*ZONE_FIELDS, *counts})
     areas = {

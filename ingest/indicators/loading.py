@@ -51,7 +51,7 @@ class Load:
 
 
 def load_payload(load: Load, name: str, payload: Path | bytes, batch: Batch) -> None:
-    rows, typed = _read(load, name, payload, batch)
+    rows, typed, how_read = _read(load, name, payload, batch)
     if rows.empty and load.part is None:
         raise PricegroveError(f"no values for {', '.join(load.settings.states)}; see indicators.states")
     rows, other_frequencies = apart_by_frequency(rows)
@@ -85,6 +85,7 @@ def load_payload(load: Load, name: str, payload: Path | bytes, batch: Batch) -> 
         execute(batch.connection, sql, batch_id=batch.batch_id, parquet=accepted.to_parquet())
     else:
         _accept(batch, accepted, comparison, load.today, load.is_whole, load.part)
+        batch.notes += how_read
 
 
 def release_held(connection: Connection, batch_id: int) -> str:
@@ -132,8 +133,8 @@ def release_held(connection: Connection, batch_id: int) -> str:
 
 def _read(
     load: Load, name: str, payload: Path | bytes, batch: Batch
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """The described values with their `line`, and for an operator's file its rows as typed."""
+) -> tuple[pd.DataFrame, pd.DataFrame | None, list[str]]:
+    """The described values with their `line`, an operator's rows as typed, and how the file was read."""
     typed = None
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -159,7 +160,7 @@ def _read(
     rows = describe(rows[rows["value"].notna() | rows["problem"].notna()], batch.source, listed)
     if batch.source != OWN_SOURCE:  # an agency's figure for an unfinished period is a forecast or a part
         rows = rows[~(rows["period_end"] > pd.Timestamp(load.today))]
-    return rows.astype({"unit": "str", "usual_unit": "str"}), typed
+    return rows.astype({"unit": "str", "usual_unit": "str"}), typed, reading.notes
 
 
 def _quarantine(batch: Batch, refused: pd.DataFrame, typed: pd.DataFrame | None) -> None:

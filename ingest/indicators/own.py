@@ -46,8 +46,12 @@ def read_own(path: Path, reading: ReadContext) -> tuple[pd.DataFrame, pd.DataFra
     """The values, and the file's rows as typed if each is one value. Both are indexed by row number."""
     table, periods = _open(path, reading)
     if periods.empty:
+        reading.notes.extend(table.layout.account_of(table.headers))
         raw = table.read()
         return _values(raw, table.layout, reading), raw
+    across = f"{len(periods):,} columns of periods, from {periods.index[0]!r} to {periods.index[-1]!r}"
+    others = [header for header in table.headers if header not in periods.index]
+    reading.notes.extend([*table.layout.account_of(others), across])
     long, layout = wide.as_long(table, periods)
     rows = _values(long.set_axis(range(1, len(long) + 1)), layout, reading)
     return rows.set_axis(long.index.insert(0, 0)[rows.index]), None  # row 0 is a combination of stations

@@ -58,6 +58,7 @@ class ReadContext:
     scratch: Path
     stored_series: pd.DataFrame  # of this source: frequency, unit and lowest value, by indicator and region
     stored_values: Callable[[list[str]], pd.DataFrame]
+    notes: list[str] = field(default_factory=list)  # for the operator, on how the file was read
 
 
 @dataclass(frozen=True)

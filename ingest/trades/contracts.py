@@ -6,9 +6,10 @@ import re
 import pandas as pd
 import us
 
+from common.trade_fields import DIRECTION_FLAGS
 from ingest.files.cells import cell_text, clean, keyword, map_distinct
 from ingest.files.layout import Layout, faults, with_faults
-from ingest.trades.fields import DIRECTION_FLAGS, OWN_NAMES
+from ingest.trades.fields import OWN_NAMES
 from ingest.trades.terms import Vocabulary
 from ingest.trades.units import CUBIC_METRES, UNIT_SPELLINGS, committed_quantity, read_unit
 
@@ -44,11 +45,9 @@ def parse_contracts(
     duration_cells = layout.text(raw, "duration_years")
     duration_cells = duration_cells.mask(duration_cells.str.fullmatch(SALE_WORDS, case=False))
     is_sale, is_lease, is_neither = _contract_kinds(raw, layout)
-    header = keyword(layout.columns.get("duration_years", ""))
-    bare = next((years for unit, years in YEARS_IN.items() if unit in header), 1)
-    stated_years = layout.numbers(duration_cells, {**DURATION_UNITS, "": bare})
+    stated_years, lacks_unit = _years(raw, layout, duration_cells)
     duration = stated_years.mask(is_sale)
-    read.append(("duration_years", duration_cells.mask(is_sale), duration))
+    read.append(("duration_years", duration_cells.mask(is_sale | lacks_unit), duration))
 
     direction = _direction(raw, layout)
     attribute_cells = layout.text(raw, "attributes")
@@ -56,6 +55,7 @@ def parse_contracts(
     read.append(("attributes", attribute_cells, listed))
     own_committed = amounts["committed_quantity"].where(amounts["committed_quantity"] > 0)
     checks = {
+        "the lease's duration has no known unit; give --set duration_unit=years, months or days": lacks_unit,
         "neither a sale nor a lease": is_neither,
         # A column of "purchase" and "sale" may only say which side the owner of the sheet took.
         "a sale with a duration": (
@@ -88,6 +88,17 @@ def unit_suffixes(layout: Layout) -> dict[str, float]:
     return {prefix + spelling: 1.0 for spelling in spellings for prefix in ("", "per")}
 
 
+def _years(raw: pd.DataFrame, layout: Layout, cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Durations by the cell's own unit, `duration_unit` or the header's; and those whose unit is unknown."""
+    header = keyword(layout.columns.get("duration_years", ""))
+    usual = next((years for unit, years in YEARS_IN.items() if unit in header), 1)
+    units = layout.text(raw, "duration_unit")
+    factors = map_distinct(units, keyword).map(DURATION_UNITS).astype(float).where(units.notna(), usual)
+    bare = layout.numbers(cells)
+    years = layout.numbers(cells, DURATION_UNITS).where(bare.isna(), bare * factors)
+    return years, bare.notna() & factors.isna()
+
+
 def _region(cell: str) -> str:
     return STATE_CODES.get(keyword(cell)) or " ".join(cell.upper().split()).rstrip(".")
 
@@ -108,7 +119,7 @@ def _contract_kinds(raw: pd.DataFrame, layout: Layout) -> tuple[pd.Series, pd.Se
 def _direction(raw: pd.DataFrame, layout: Layout) -> pd.Series:
     if layout.has("direction"):
         return map_distinct(layout.text(raw, "direction"), _read_direction).astype("str")
-    flags = pd.DataFrame({name: _flag(raw, layout, name) for name in DIRECTION_FLAGS})
+    flags = pd.DataFrame({flag.name: _flag(raw, layout, flag.name) for flag in DIRECTION_FLAGS})
     return flags.idxmax(axis=1).astype("str").where(flags.sum(axis=1) == 1)
 
 

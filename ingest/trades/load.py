@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from common.markets.declaration import Declaration
 from common.markets.water import Water
 from common.read_options import ReadOptions
+from common.trade_fields import DIRECTION_FLAGS
 from db.frames import copy_frame, read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.rows import ObservationTable, ids_count_rows, known_on, pair, read_ids, renumbered
@@ -21,19 +22,18 @@ from ingest.files.layout import Layout, faults
 from ingest.files.table import Table, open_table
 from ingest.settings import FileLimits
 from ingest.trades.contracts import parse_contracts
-from ingest.trades.fields import DIRECTION_FLAGS, attribute_names, trade_fields
+from ingest.trades.fields import attribute_names, trade_fields, trade_profiles
 from ingest.trades.inflation import nominal_factors
-from ingest.trades.prices import parse_quotes, per_annual_unit
+from ingest.trades.prices import check_yearly_prices, parse_quotes, per_annual_unit
 from ingest.trades.terms import (
-    TERMS,
     Vocabulary,
     check_all_sales,
-    is_victorian,
     settle_terms,
     stored_vocabulary,
 )
 
 EARLIEST_YEAR = 1900
+USUAL_COMPLETED_STATUSES = ("recorded", "registered", "approved", "completed", "complete", "settled")
 ISSUE_MONTHS = {name[:3].lower(): month for month, name in enumerate(calendar.month_name) if name} | {
     "spring": 6,
     "summer": 9,
@@ -65,11 +65,11 @@ class Trades(ObservationTable):
     def open(self, path: Path, options: ReadOptions, connection: Connection) -> Table:
         known = [*self.settings.attributes, *self._vocabulary(connection).attributes]
         adjusted = str(options.constants.get("money", self.settings.money)).isdigit()
-        table = open_table(
-            path, trade_fields(attribute_names(known, options), adjusted), options, self.limits
-        )
+        fields = trade_fields(attribute_names(known, options), adjusted)
+        table = open_table(path, fields, options, self.limits, trade_profiles(self.settings))
         check_all_sales(table.headers, table.layout)
-        return replace(table, layout=settle_terms(table.layout, self.settings))
+        layout = settle_terms(table.layout, self.settings)
+        return replace(table, layout=layout.model_copy(update={"notes": layout.account_of(table.headers)}))
 
     def parse(self, raw: pd.DataFrame, layout: Layout, connection: Connection) -> pd.DataFrame:
         vocabulary = self._vocabulary(connection)
@@ -87,6 +87,7 @@ class Trades(ObservationTable):
         inflation = nominal_factors(
             connection, quotes["base_year"], traded, self.settings.cpi_series, vocabulary.currency
         )
+        mispriced = check_yearly_prices(quotes, rows, layout)
         price = per_annual_unit(quotes, rows) * inflation
         status = layout.text(raw, "status")
         is_completed = map_distinct(status, keyword).isin(self._completed(layout)) | (
@@ -98,7 +99,7 @@ class Trades(ObservationTable):
             date_precision=traded["precision"],
             price=price,
             unit=vocabulary.unit,
-            fault=faults(raw, dates).fillna(quotes["fault"]).fillna(rows["fault"]),
+            fault=faults(raw, dates).fillna(quotes["fault"]).fillna(rows["fault"]).fillna(mispriced),
             unfinished=status.fillna("blank").mask(is_completed),
             year=traded["first_day"].dt.year,
             inflation=inflation,
@@ -112,7 +113,7 @@ class Trades(ObservationTable):
             self.settings.token_lease_price,
             self.settings.max_price,
         )
-        states_direction = any(map(layout.has, ["direction", *DIRECTION_FLAGS]))
+        states_direction = layout.has("direction") or any(layout.has(flag.name) for flag in DIRECTION_FLAGS)
         return [
             absent("unfinished", "status is {}, not a completed trade", waivable=True),
             absent("fault"),
@@ -135,8 +136,7 @@ class Trades(ObservationTable):
         ]
 
     def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
-        terms = ", ".join(f"{term} {layout.constants.get(term, 'by row')}" for term in TERMS)
-        remarks = [f"read with {terms}; price from column {layout.columns.get('price')!r}"]
+        remarks = list(layout.notes)
         if not layout.has("duration_years"):
             remarks.append("no column for duration_years, so every trade is a sale")
         return remarks
@@ -193,8 +193,9 @@ class Trades(ObservationTable):
         return self.vocabulary
 
     def _completed(self, layout: Layout) -> list[str]:
-        # In Victoria an approved application is not yet a trade.
-        return ["recorded"] if is_victorian(layout) else list(map(keyword, self.settings.completed_statuses))
+        profile = trade_profiles(self.settings).get(layout.profile or "")
+        statuses = self.settings.completed_statuses or (profile and profile.completed_statuses)
+        return list(map(keyword, statuses or USUAL_COMPLETED_STATUSES))
 
 
 def _with_attributes(rows: pd.DataFrame, names: set[str]) -> pd.DataFrame:

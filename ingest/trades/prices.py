@@ -9,7 +9,8 @@ from common.errors import PricegroveError
 from ingest.files.cells import map_distinct
 from ingest.files.layout import Layout, faults
 from ingest.trades.contracts import unit_suffixes
-from ingest.trades.terms import TERMS, Vocabulary
+from ingest.trades.terms import TERMS, Vocabulary, says_yearly
+from ingest.trades.units import YEARLY_BASES
 
 CURRENCY_SIGNS = {
     "USD": r"usd|us\$",
@@ -52,9 +53,29 @@ def _currency_in(price: str) -> str | None:
     return next((code for code, sign in CURRENCY_SIGNS.items() if re.search(sign, price.lower())), None)
 
 
+def check_yearly_prices(quotes: pd.DataFrame, contracts: pd.DataFrame, layout: Layout) -> pd.Series:
+    """The fault of each sale with a yearly price. A lease's is never taken for its whole price."""
+    is_yearly, header = quotes["price_basis"].isin(YEARLY_BASES), layout.columns.get("price", "")
+    understated = (contracts["duration_years"] > 1) & quotes["price_basis"].notna() & ~is_yearly
+    if says_yearly(header) and understated.any():
+        row = understated.idxmax()
+        raise PricegroveError(
+            f"column {header!r} is a price for each year, but {quotes['price_basis'][row]} would take it for "
+            f"that of the whole {contracts['duration_years'][row]:g}-year lease in row {row}; "
+            "give --set price_basis=yearly_per_unit or yearly_total, or else rename the column"
+        )
+    fault = pd.Series(
+        "a sale with a yearly price; give it another price_basis in a column", quotes.index, "str"
+    )
+    return fault.where(is_yearly & contracts["duration_years"].isna())
+
+
 def per_annual_unit(quotes: pd.DataFrame, contracts: pd.DataFrame) -> pd.Series:
     """The contract's total over its annual quantity in the workspace's unit."""
+    payments = contracts["duration_years"].clip(lower=1)
     divisors = {
+        "yearly_total": contracts["quantity"] / payments,
+        "yearly_per_unit": contracts["scale"] / payments,
         "total": contracts["quantity"],
         "per_annual_unit": contracts["scale"],
         "per_committed_unit": contracts["scale"] * contracts["quantity"] / contracts["committed_quantity"],

@@ -10,13 +10,14 @@ from common.errors import PricegroveError
 from common.fields import Field
 from common.markets.water import Water
 from common.read_options import ReadOptions
+from common.trade_fields import CONTRACT_FIELDS
 from ingest.files.headers import no_such_term
 from ingest.files.layout import Layout, faults, named_layout, with_faults
 from ingest.files.table import Table, open_table
 from ingest.settings import FileLimits
 from ingest.trades.contracts import parse_contracts
-from ingest.trades.fields import CONTRACT_FIELDS, attribute_fields
-from ingest.trades.terms import VICTORIAN_TERMS, fold, is_victorian, stored_vocabulary
+from ingest.trades.fields import attribute_fields, trade_profiles
+from ingest.trades.terms import fold, stored_vocabulary
 from ingest.trades.units import unit_in_header
 
 
@@ -37,7 +38,7 @@ class ProposedTrades:
         for given in (*options.columns, *options.constants):
             if given not in names:
                 raise PricegroveError(no_such_term("field or attribute", given, names))
-        return open_table(path, self._fields, options, limits)
+        return open_table(path, self._fields, options, limits, trade_profiles(self._settings))
 
     def layout_of(self, raw: pd.DataFrame) -> Layout:
         return named_layout(raw, self._fields)
@@ -51,8 +52,7 @@ class ProposedTrades:
             or settings.unit
             or "acre-foot"
         )
-        implied = {**(VICTORIAN_TERMS if is_victorian(layout) else {}), "unit": unit}
-        layout = layout.model_copy(update={"constants": implied | layout.constants})
+        layout = layout.model_copy(update={"constants": {"unit": unit} | layout.constants})
         rows = parse_contracts(raw, layout, vocabulary, settings.discount_rate)
         dates = layout.text(raw, "traded_on")
         rows["traded_on"] = layout.dates(dates)["first_day"]

@@ -12,11 +12,9 @@ from ingest.files.cells import keyword
 from ingest.files.layout import Layout
 from ingest.trades.units import BASES, CUBIC_METRES, read_basis, read_unit, unit_in_header
 
-# What the Victorian Water Register's export leaves unsaid, being true of all of it.
-VICTORIAN_HEADERS = {"watershareid", "approvedrefuseddate", "recordedrejecteddate"}
-VICTORIAN_TERMS = {"region": "VIC", "currency": "AUD", "money": "nominal"}
 ADJUSTED = r"adjusted|^real|constant|(19|20)\d\d"
 SCALED = r"thousand|million|billion|(?<![0-9])000|\$ ?[km]\b|\bkaf\b"
+YEARLY = r"(?<!per )(?<!/)\b(annual|annually|yearly)\b|(per ?|/ ?|\ba )(year|yr|annum)\b|\bp\.?a\b"
 PER_UNIT = r"per ?unit|unit ?price"
 LEASE_HEADER = r"duration|(?<![a-z])lease|(?<![a-z])term(?![a-z])"
 OTHER_VOLUMES = "gal|cubicf|cfs|inch|barrel|shares"
@@ -73,22 +71,22 @@ def stored_vocabulary(connection: Connection, market: str) -> Vocabulary:
     return vocabulary
 
 
-def is_victorian(layout: Layout) -> bool:
-    return len(VICTORIAN_HEADERS.intersection(map(keyword, layout.columns.values()))) >= 2
+def says_yearly(header: str) -> bool:
+    """As `Annual price` and `$/AF/yr` do. `Price per annual acre-foot` is of a whole contract."""
+    return bool(re.search(YEARLY, re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", header).lower()))
 
 
 def settle_terms(layout: Layout, settings: TradeSettings) -> Layout:
     """Give the layout a constant for each term without a column: from --set, the file or the settings."""
     constants = dict(layout.constants)
-    own = {**(VICTORIAN_TERMS if is_victorian(layout) else {}), **_terms_in_headers(layout)}
+    own = _terms_in_headers(layout)
     if not layout.has("region"):
-        if "region" not in own:
-            raise PricegroveError("no column for region; give --map region=HEADER or --set region=VALUE")
-        constants["region"] = own["region"]
+        raise PricegroveError("no column for region; give --map region=HEADER or --set region=VALUE")
+    likely = _likely_basis(layout) | own
     for term, (read, choices) in TERMS.items():
         if term in layout.columns:
             continue
-        stated = constants.get(term) or own.get(term) or getattr(settings, term)
+        stated = constants.get(term) or likely.get(term) or getattr(settings, term)
         if stated is None:
             raise PricegroveError(f"{term} is not stated; set trades.{term}, or give --set {term}={choices}")
         value = read(str(stated))
@@ -98,10 +96,11 @@ def settle_terms(layout: Layout, settings: TradeSettings) -> Layout:
             raise PricegroveError(f"{term} is given as {value}, but the file's headers say {own[term]}")
         constants[term] = value
     price_header = layout.columns.get("price", "")
-    if constants.get("price_basis") == "total" and "price_basis" not in own and _is_unit_price(price_header):
+    is_total = constants.get("price_basis") in ("total", "yearly_total")
+    if is_total and "price_basis" not in own and _is_unit_price(price_header):
         raise PricegroveError(
             f"column {price_header!r} is a price a unit, not a total; "
-            "give --set price_basis=per_annual_unit or per_committed_unit"
+            "give --set price_basis=per_annual_unit, per_committed_unit or yearly_per_unit"
         )
     from_settings = "money" not in layout.constants
     if from_settings and constants.get("money") == "nominal" and re.search(ADJUSTED, keyword(price_header)):
@@ -145,14 +144,24 @@ def _terms_in_headers(layout: Layout) -> dict[str, str]:
         raise PricegroveError("the headers of quantity and price name different units; convert one of them")
     if currency := re.search(r"(?<![A-Z])(USD|AUD|CAD|NZD|EUR|GBP)(?![A-Z])", price.upper()):
         terms["currency"] = currency[1]
-    has_leases = any(map(layout.has, ("duration_years", "contract", "lease")))
+    if says_yearly(price):
+        return terms
     if "total" in keyword(price):
         terms["price_basis"] = "total"
     elif re.search("percommitt?ed", keyword(price)):
         terms["price_basis"] = "per_committed_unit"
-    # For a lease, a plain "per acre-foot" could mean one year's water or the whole contract's.
-    elif "perannual" in keyword(price) or (
-        re.search("per|/", price.lower()) and unit_in_header(price) and not has_leases
-    ):
+    elif "perannual" in keyword(price):
         terms["price_basis"] = "per_annual_unit"
     return terms
+
+
+def _likely_basis(layout: Layout) -> dict[str, str]:
+    """What the price's header suggests without stating it, so that an option may differ."""
+    price = layout.columns.get("price", "")
+    if not any(map(layout.has, ("duration_years", "contract", "lease"))):
+        is_plain = re.search("per|/", price.lower()) and unit_in_header(price)
+        return {"price_basis": "per_annual_unit"} if is_plain and not says_yearly(price) else {}
+    # For a lease, a plain "per acre-foot" could mean one year's water or the whole contract's.
+    if says_yearly(price) and _is_unit_price(price):
+        return {"price_basis": "yearly_per_unit"}
+    return {"price_basis": "yearly_total"} if says_yearly(price) and "total" in keyword(price) else {}

@@ -1,4 +1,4 @@
-"""Units of volume, the three bases of a price, and the committed quantity that links two of them."""
+"""Units of volume, the bases of a price, and the committed quantity."""
 
 import re
 
@@ -18,7 +18,10 @@ BASES = {
     "total": ("total", "totalprice", "contracttotal"),
     "per_annual_unit": ("perannualunit",),
     "per_committed_unit": ("percommittedunit",),
+    "yearly_total": ("yearlytotal", "annualtotal", "yearlypayment", "annualpayment"),
+    "yearly_per_unit": ("yearlyperunit", "annualperunit", "perunitperyear"),
 }
+YEARLY_BASES = ("yearly_total", "yearly_per_unit")
 
 
 def read_unit(text: str) -> str | None:

@@ -25,15 +25,16 @@ ROWS_PER_WRITE = 10_000
 
 @click.command()
 @click.argument("market", type=MARKET)
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
 @click.option("--snapshot", metavar="NAME", help="Use that snapshot's model and data, not today's.")
 @file_options
 def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions") -> None:
     """Write the rows of FILE in order as CSV, with the prediction columns added.
 
     Dwellings need lat and lon, or a place; trades need region and quantity. An undated row is priced for
-    today.
+    today. FILE may be - for standard input.
     """
+    from ingest.files.streams import as_regular_file
     from ingest.proposals import read_proposals
     from modeling.products.prices import price_file
     from pricegrove.output import print_csv, printable
@@ -43,7 +44,7 @@ def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions
 
     def frames() -> "Iterator[pd.DataFrame]":
         read = partial(
-            read_proposals, context.engine, path=file, options=options, limits=context.settings.imports
+            read_proposals, context.engine, path=path, options=options, limits=context.settings.imports
         )
         price_column = f"predicted_{context.settings.declaration(market).price_name}"
         for chunk, prices in price_file(context.engine, context.market(market), read, snapshot):
@@ -58,7 +59,7 @@ def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions
                 log.info("%s rows so far", f"{rows['read']:,}")
             yield chunk.cells.rename(columns={name: f"input_{name}" for name in prices}).join(prices)
 
-    with session() as context:
+    with session() as context, as_regular_file(file, context.settings.imports) as path:
         priced = frames()
         first = next(priced)
         print_csv(list(first.columns), chain.from_iterable(map(_as_text, chain([first], priced))))

@@ -42,6 +42,7 @@ class WaterPresentation(Presentation):
             "predicted_low": prices["low"],
             "predicted_high": prices["high"],
             "predicted_price_per_committed_unit": prices["total"] / terms["committed_quantity"],
+            "predicted_yearly_price": _yearly(prices["predicted"], terms["duration_years"]),
             "predicted_total": prices["total"],
             "price_unit": f"{self.units.currency} per {self.units.volume_unit}",
             "supporting_trades": prices["support"],
@@ -57,9 +58,15 @@ class WaterPresentation(Presentation):
 
     def headlines(self, terms: Row, price: Row) -> dict[str, str]:
         currency, unit = self.units.currency, self.units.volume_unit
+        years = terms["duration_years"]
+        span = "" if years is None else ", whole lease"
+        yearly = (
+            {} if years is None else {f"{currency} per {unit}, each year": price["predicted"] / max(years, 1)}
+        )
         return {
-            f"{currency} per annual {unit}": rounded(price["predicted"]),
+            f"{currency} per annual {unit}{span}": rounded(price["predicted"]),
             "80% range": price_range(price),
+            **{label: rounded(amount) for label, amount in yearly.items()},
             f"{currency} per committed {unit}": rounded(price["total"] / terms["committed_quantity"]),
             f"Contract total, {currency}": rounded(price["total"]),
             "80% range of the total": price_range(price, terms["quantity"]),
@@ -74,14 +81,18 @@ class WaterPresentation(Presentation):
             ", ".join(filter(None, [region, use.replace("_", " "), *more.values()]))
             for region, use, more in kinds
         ]
+        rows["yearly"] = _yearly(rows["price"], rows["duration_years"])
         headers = {
             "traded_on": "Traded",
             "price": f"Price, {self.units.currency}",
+            **({} if terms["duration_years"] is None else {"yearly": "Each year"}),
             "quantity": f"Quantity, {self.units.volume_unit}",
             "duration_years": "Years",
             "kind": "Kind",
         }
-        return Table(rows, headers, {"price": ",.2f", "quantity": ",g", "duration_years": ",g"})
+        return Table(
+            rows, headers, {"price": ",.2f", "yearly": ",.2f", "quantity": ",g", "duration_years": ",g"}
+        )
 
     def conditions(self, connection: Connection, terms: Row, day: date) -> Conditions:
         sql = f"""select * from analytics.{self.market.name}_index where region = :region
@@ -118,6 +129,11 @@ class WaterPresentation(Presentation):
                 where value is not null group by key order by key""",
         )
         return "the trades have " + ", ".join(f"{term}: {shorten(values, 150)}" for term, values in known)
+
+
+def _yearly(prices: pd.Series, duration_years: pd.Series) -> pd.Series:
+    """As analytics.yearly_price."""
+    return prices / duration_years.astype(float).clip(lower=1)
 
 
 def _parameters(terms: Row) -> Row:

@@ -75,6 +75,7 @@ def huge_files(folder):
     yield folder / "long.parquet", "more than the limit of 10,000,000 rows"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_refusal_and_reading_under_a_memory_cap(tmp_path):
     cases = dict(huge_files(tmp_path))

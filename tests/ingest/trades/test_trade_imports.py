@@ -125,7 +125,9 @@ def test_units_of_volume_and_time_in_headers(load):
     (load.folder / "a.csv").write_text(
         "Date,State,Term (months),Volume (ML),Total price\n2020-03-15,CO,36,10,500\n"
     )
-    assert "unit ML, currency USD, money nominal, price_basis total" in load("a.csv").summary()
+    assert (
+        "unit = 'ML', currency = 'USD', money = 'nominal', price_basis = 'total'" in load("a.csv").summary()
+    )
     assert load.rows("select duration_years, unit, price from analytics.trades") == [(3, "ML", 50)]
 
 
