@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from typing import NamedTuple
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from sqlalchemy import Connection, Engine
@@ -16,6 +16,7 @@ from db.events import close_incident, open_incident
 log = logging.getLogger(__name__)
 
 CRASH_MESSAGE = "its process died or lost the database"
+REPEAT_WINDOW = timedelta(minutes=5)
 
 
 class Run(NamedTuple):
@@ -47,6 +48,30 @@ def recorded(engine: Engine, run: Run) -> Iterator[None]:
             _finish(engine, run, "stopped")
             raise
         _finish(engine, run, "completed")
+
+
+def record_result(connection: Connection, flow_run_id: UUID, result: str) -> None:
+    sql = "update core.runs set result = :result where flow_run_id = :id"
+    execute(connection, sql, result=result, id=flow_run_id)
+
+
+def repeated_run(connection: Connection, run: Run, request: dict[str, Any], asked_at: datetime) -> str | None:
+    """The result of the latest action, if this asks for the same again. Otherwise the request is noted."""
+    earlier = execute(
+        connection,
+        """select coalesce(result, name) from (
+               select * from core.runs where request is not null and outcome = 'completed'
+               order by ended_at desc limit 1
+           ) latest
+           where flow = :flow and request = cast(:request as jsonb) and ended_at > :since""",
+        flow=run.flow,
+        request=request,
+        since=asked_at - REPEAT_WINDOW,
+    ).scalar()
+    if earlier is None:
+        sql = "update core.runs set request = :request where flow_run_id = :id"
+        execute(connection, sql, request=request, id=run.flow_run_id)
+    return earlier
 
 
 def unrecorded(connection: Connection, flow_run_ids: list[UUID]) -> list[UUID]:

@@ -50,3 +50,4 @@ deployments:
   - {name: replay, entrypoint: flows.corrections.replay, work_pool: *pool}
   - {name: retract, entrypoint: flows.corrections.retract, work_pool: *pool}
   - {name: backup, entrypoint: flows.housekeeping.backup, work_pool: *pool}
+  - {name: test alert, entrypoint: flows.housekeeping.send_test_alert, work_pool: *pool}

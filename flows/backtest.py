@@ -5,7 +5,7 @@ from datetime import date
 from common.errors import PricegroveError
 from flows.artifacts import publish_chart
 from flows.context import current
-from flows.runtime import operation, step, work_mapper
+from flows.runtime import conclude, operation, step, work_mapper
 
 
 @operation("backtest", "backtest {market}")
@@ -25,4 +25,5 @@ def backtest_market(market: str, period: str | None = None, start: date | None =
         starts = period_starts(dataset.usable(), period, None if start is None else pd.Timestamp(start))
         result = replay(dataset, case, starts, mapper, step)
     publish_chart(f"{market}-backtest", backtest_chart(result), "Error of four refresh policies, by period")
+    conclude(f"{len(starts)} periods replayed", backtest_table(result, simulated))
     return backtest_table(result, simulated), backtest_page(result, definition, simulated)

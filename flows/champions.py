@@ -1,27 +1,34 @@
 """Operators' flows that change or freeze a champion."""
 
-from flows.artifacts import publish_markdown, text
+from db.engine import execute
+from db.events import require_reason
+from flows.artifacts import instruction, publish_markdown
 from flows.context import current
 from flows.refresh import after_publication
-from flows.runtime import operation, step
+from flows.runtime import conclude, operation, step
+from flows.wording import for_forms
 
 
 @operation("rollback", "roll back {market}")
-def rollback_champion(market: str, who: str, why: str) -> str:
-    """Restore the previous champion, price all rows with it, and suspend promotion."""
+def rollback_champion(market: str, who: str, why: str, leaving: int | None = None) -> str:
+    """Restore the previous champion, price all rows with it, and suspend promotion until `resume` is run."""
     from modeling.lifecycle.champions import roll_back
 
+    require_reason("a rollback", who, why)
     context = current()
-    return _conclude(market, step("restore", roll_back, context.engine, context.market(market), who, why))
+    return _tell(
+        market, step("restore", roll_back, context.engine, context.market(market), who, why, leaving=leaving)
+    )
 
 
 @operation("pin", "pin {market}")
 def pin_champion(market: str, who: str, why: str, model_id: int | None = None) -> str:
-    """Keep the present champion, or the former one given, until promotion is resumed."""
+    """Keep the present champion, or the former one given, until `resume` is run."""
     from modeling.lifecycle.champions import pin
 
+    require_reason("a pin", who, why)
     context = current()
-    return _conclude(market, step("pin", pin, context.engine, context.market(market), model_id, who, why))
+    return _tell(market, step("pin", pin, context.engine, context.market(market), model_id, who, why))
 
 
 @operation("resume", "resume {market}")
@@ -29,16 +36,18 @@ def resume_promotion(market: str, who: str, why: str) -> str:
     """Let challengers replace the champion again, after a rollback or a pin."""
     from modeling.lifecycle.champions import resume
 
+    require_reason("resuming promotion", who, why)
     context = current()
-    return _conclude(market, step("resume", resume, context.engine, context.market(market), who, why))
+    return _tell(market, step("resume", resume, context.engine, context.market(market), who, why))
 
 
-def _conclude(market: str, outcome: str) -> str:
-    from modeling.lifecycle.ledger import current_championship
-
-    publish_markdown(f"{market}-champion", text(outcome), f"The {market} champion")
+def _tell(market: str, outcome: str) -> str:
+    page = "\n\n".join(instruction(for_forms(line)) for line in outcome.splitlines())
+    publish_markdown(f"{market}-champion", page, f"The {market} champion")
     with current().engine.connect() as connection:
-        championship = current_championship(connection, market)
-    if championship is not None:
-        after_publication(market, championship.model_id)
+        sql = "select model_id from analytics.champions where market = :market"
+        model_id = execute(connection, sql, market=market).scalar()
+    if model_id is not None:
+        after_publication(market, model_id)
+    conclude(outcome.partition("\n")[0].rstrip("."), outcome)
     return outcome

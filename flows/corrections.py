@@ -6,11 +6,12 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from db.engine import exclusive, execute
-from db.events import record_action
-from flows.artifacts import publish_markdown, text
+from db.events import record_action, require_reason
+from flows.artifacts import instruction, publish_markdown
 from flows.context import Context, current
 from flows.refresh import refresh_market
-from flows.runtime import operation, step
+from flows.runtime import conclude, operation, step
+from flows.wording import for_forms
 from ingest.batches.reports import batch_report
 
 
@@ -152,11 +153,12 @@ def _review(action: str, batch_id: int, who: str, why: str, rows: list[int], rea
 
 
 def _record(connection: Connection, action: str, target: str, who: str, why: str) -> None:
-    if not (who.strip() and why.strip()):
-        raise PricegroveError(f"{action} is recorded, so it needs who and why")
+    require_reason(action, who, why)
     record_action(connection, action, target, who, why)
 
 
 def _publish(action: str, outcome: str) -> str:
-    publish_markdown(action, "\n\n".join(map(text, outcome.splitlines())), f"What {action} did")
+    page = "\n\n".join(instruction(for_forms(line)) for line in outcome.splitlines())
+    publish_markdown(action, page, f"What {action} did")
+    conclude(outcome.partition("\n")[0].rstrip("."), outcome)
     return outcome

@@ -8,6 +8,7 @@ from prefect import Flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
 from prefect.client.schemas.filters import DeploymentFilter
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessWorker
@@ -16,10 +17,13 @@ from sqlalchemy import Connection
 from common.errors import PricegroveError
 from common.markets.declaration import Declaration
 from db.engine import execute, lock
-from db.marks import read_mark, set_mark
+from db.events import close_incident
+from db.marks import clear_mark, read_mark, set_mark
 from db.runs import live_runs
 from flows.context import Context
-from flows.jobs import REFRESH_ENTRYPOINT, Job, all_jobs, collection_jobs, refresh_job
+from flows.forms import Choices, read_choices
+from flows.health import open_incidents
+from flows.jobs import REFRESH_ENTRYPOINT, Job, all_jobs, collection_jobs, refresh_job, scheduled_jobs
 from flows.operations_settings import DEFAULT_POOL
 from flows.recovery import find_runs, workspace_tag
 from flows.settings import Settings
@@ -28,6 +32,7 @@ log = logging.getLogger(__name__)
 
 # Without a command of its own the worker starts two more processes a run, to fetch code that is installed.
 RUN_COMMAND = "python -P -m prefect.engine"
+_SCHEDULE_MARK = "schedule of "  # with the job's name; analytics.health reads it
 
 
 def register(context: Context) -> None:
@@ -35,7 +40,6 @@ def register(context: Context) -> None:
     settings = context.settings
     with context.engine.begin() as connection, get_client(sync_client=True) as client:
         lock(connection, "deployments")
-        tag = workspace_tag(connection)
         template = ProcessWorker.get_default_base_job_template()
         try:
             pool = WorkPoolCreate(
@@ -44,9 +48,20 @@ def register(context: Context) -> None:
             client.create_work_pool(pool)
         except ObjectAlreadyExists:
             log.debug("The work pool exists")
+        choices = read_choices(connection, settings)
         for job in all_jobs(settings):
-            _deploy(client, job, settings, tag)
-        _retire_removed_markets(client, settings, tag)
+            _deploy(client, connection, job, settings, choices)
+        _retire_removed_markets(client, connection, settings)
+
+
+def note_pauses(context: Context) -> None:
+    """Take note of the schedules that operators have paused or resumed in the UI."""
+    with context.engine.begin() as connection, get_client(sync_client=True) as client:
+        lock(connection, "deployments")
+        deployments = {deployment.name: deployment for deployment in _own_deployments(client, connection)}
+        for job in scheduled_jobs(context.settings):
+            if existing := deployments.get(deployment_name(job, context.settings)):
+                _note_schedule(connection, job, existing.paused or _is_paused(connection, job, existing))
 
 
 def deployment_name(job: Job, settings: Settings) -> str:
@@ -88,8 +103,10 @@ def _flow(job: Job) -> Flow:
     return resolve_name(job.entrypoint)
 
 
-def _deploy(client: SyncPrefectClient, job: Job, settings: Settings, tag: str) -> None:
-    flow, name = _flow(job), full_name(job, settings)
+def _deploy(
+    client: SyncPrefectClient, connection: Connection, job: Job, settings: Settings, choices: Choices
+) -> None:
+    flow, name, tag = _flow(job), full_name(job, settings), workspace_tag(connection)
     try:
         existing = client.read_deployment_by_name(name)
     except ObjectNotFound:
@@ -99,38 +116,66 @@ def _deploy(client: SyncPrefectClient, job: Job, settings: Settings, tag: str) -
             f"the deployment {name!r} belongs to another workspace on this Prefect server; "
             "give this one its own services.work_pool, or delete that deployment"
         )
+    is_paused = _is_paused(connection, job, existing)
     schedules = [CronSchedule(cron=job.cron, timezone=settings.schedules.timezone)] if job.cron else []
     wanted: dict[str, Any] = {
         "entrypoint": job.entrypoint,
         "description": flow.description,
-        "parameters": job.parameters,
-        "parameter_openapi_schema": flow.parameters.model_dump_for_openapi(),
+        "parameters": job.parameters | choices.defaults(flow),
+        "parameter_openapi_schema": choices.form(flow),
         "tags": [tag],
         "work_pool_name": settings.services.work_pool,
         "job_variables": {"command": RUN_COMMAND},
     }
-    # Saving a deployment again would drop the runs it has missed, and switch a paused schedule back on.
-    if (
+    is_unchanged = (
         existing
         and all(getattr(existing, key) == value for key, value in wanted.items())
         and [entry.schedule for entry in existing.schedules] == schedules
-    ):
-        return
-    client.create_deployment(
-        flow_id=client.create_flow_from_name(flow.name),
-        name=deployment_name(job, settings),
-        schedules=[DeploymentScheduleCreate(schedule=schedule) for schedule in schedules],
-        **wanted,
     )
+    if not is_unchanged:  # saving a deployment again drops the runs that are scheduled for it
+        client.create_deployment(
+            flow_id=client.create_flow_from_name(flow.name),
+            name=deployment_name(job, settings),
+            schedules=[DeploymentScheduleCreate(schedule=each, active=not is_paused) for each in schedules],
+            paused=bool(existing and existing.paused),
+            **wanted,
+        )
+    _note_schedule(connection, job, is_paused or bool(existing and existing.paused))
 
 
-def _retire_removed_markets(client: SyncPrefectClient, settings: Settings, tag: str) -> None:
-    ours = DeploymentFilter.model_validate({"tags": {"all_": [tag]}})
-    for deployment in client.read_deployments(deployment_filter=ours):
-        is_refresh = deployment.entrypoint == REFRESH_ENTRYPOINT
-        if is_refresh and deployment.parameters.get("market") not in settings.declarations:
+def _is_paused(connection: Connection, job: Job, existing: DeploymentResponse | None) -> bool:
+    """The database remembers a pause, so that it outlasts a deleted deployment and a restore."""
+    if existing and existing.schedules:
+        return not all(entry.active for entry in existing.schedules)
+    noted = read_mark(connection, _SCHEDULE_MARK + job.name)
+    # A schedule that was there and is gone has been deleted in the UI, which is meant as a pause.
+    return noted is not None and (noted.value == "paused" or existing is not None)
+
+
+def _note_schedule(connection: Connection, job: Job, is_paused: bool) -> None:
+    name, state = _SCHEDULE_MARK + job.name, "paused" if is_paused else "on"
+    noted = read_mark(connection, name)
+    if not job.cron and not (noted and noted.value == "paused"):
+        clear_mark(connection, name)
+    elif job.cron and (noted is None or noted.value != state):
+        set_mark(connection, name, state)
+
+
+def _own_deployments(client: SyncPrefectClient, connection: Connection) -> list[DeploymentResponse]:
+    ours = DeploymentFilter.model_validate({"tags": {"all_": [workspace_tag(connection)]}})
+    return client.read_deployments(deployment_filter=ours)
+
+
+def _retire_removed_markets(client: SyncPrefectClient, connection: Connection, settings: Settings) -> None:
+    for deployment in _own_deployments(client, connection):
+        market = deployment.parameters.get("market")
+        if deployment.entrypoint == REFRESH_ENTRYPOINT and market not in settings.declarations:
             log.info("Removing the deployment %r: its market is no longer declared.", deployment.name)
             client.delete_deployment(deployment.id)
+            clear_mark(connection, f"{_SCHEDULE_MARK}{market} refresh")
+            for key in open_incidents(connection):
+                if key.startswith(f"{market} "):
+                    close_incident(connection, key)
 
 
 def _data_version(connection: Connection, market: Declaration) -> str | None:

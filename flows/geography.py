@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from common.read_options import ReadOptions
+from flows.batch_artifacts import loaded_rows, publish_batches
 from flows.context import current
-from flows.imports import publish_batches
-from flows.runtime import operation, step
+from flows.runtime import conclude, operation, step
 from ingest.batches.reports import BatchReport
 
 log = logging.getLogger(__name__)
@@ -57,11 +57,13 @@ def pull_geography() -> list[BatchReport]:
         settings.offline,
     )
     publish_batches("pull geography", reports)
+    conclude(loaded_rows(reports), *(report.summary() for report in reports))
     return reports
 
 
 def _imported(kind: str, reports: list[BatchReport]) -> list[BatchReport]:
     publish_batches(f"import {kind}", reports)
+    conclude(loaded_rows(reports), *(report.summary() for report in reports))
     geography = current().settings.geography
     if geography.counties and kind in geography.build:
         log.warning(

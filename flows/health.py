@@ -1,9 +1,9 @@
 """What can be wrong without any run failing: a silent scheduler, a full disk, a late backup or source."""
 
 import shutil
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -12,13 +12,33 @@ from db.events import close_incident, open_incident
 from db.marks import read_mark
 from flows.context import Context
 from flows.settings import Settings
+from flows.webhook import WAITING
 
 PULSE = "scheduler pulse"
 LAST_BACKUP = "last backup"
 LOW_DISK = "low disk"
 BACKUP_OVERDUE = "backup overdue"
+UNDELIVERED = "alerts undelivered"
 _RUN_LIMIT_HOURS = 12
 _PULSE_LIMIT = timedelta(minutes=2)
+
+
+class HealthItem(NamedTuple):
+    """A row of analytics.health."""
+
+    market: str | None
+    item: str
+    state: str
+    summary: str
+    advice: str | None
+    value: float | None = None
+    since: datetime | None = None
+
+
+def read_health(connection: Connection) -> list[HealthItem]:
+    """Problems first, then the workspace, then market by market."""
+    sql = f"select {', '.join(HealthItem._fields)} from analytics.health"
+    return [HealthItem(*row) for row in execute(connection, sql)]
 
 
 def scheduler_is_alive(connection: Connection) -> bool:
@@ -38,7 +58,7 @@ def disk_problems(settings: Settings, home: Path) -> dict[str, str]:
 
 
 def overdue(connection: Connection, settings: Settings) -> dict[str, str]:
-    """The backup, sources and runs that are late, as messages by incident key."""
+    """The backup, sources, runs and alerts that are late, as messages by incident key."""
     problems = {}
     last = read_mark(connection, LAST_BACKUP)
     age = (
@@ -58,6 +78,10 @@ def overdue(connection: Connection, settings: Settings) -> dict[str, str]:
         problems[f"{job} run overdue"] = (
             f"a run has gone on for over {_RUN_LIMIT_HOURS} hours, and holds up later ones"
         )
+    unsent = f"""select failure from core.notifications
+                 where {WAITING} and failure is not null and created_at < now() - interval '10 minutes'"""
+    if failure := execute(connection, unsent).scalar():
+        problems[UNDELIVERED] = f"the webhook has taken no alert for over ten minutes ({failure})"
     return problems
 
 
@@ -99,7 +123,9 @@ def review_health(context: Context, home: Path | None = None) -> None:
             disk_problems(context.settings, home) if home else {}
         )
         for key in open_incidents(connection):
-            if key not in problems and (key.endswith(" overdue") or (home and key == LOW_DISK)):
+            if key not in problems and (
+                key.endswith((" overdue", UNDELIVERED)) or (home and key == LOW_DISK)
+            ):
                 close_incident(connection, key)
         for key, message in problems.items():
             open_incident(connection, key, message)

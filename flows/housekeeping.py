@@ -13,7 +13,8 @@ from flows.backups import back_up
 from flows.context import Context, current
 from flows.health import open_incidents, review_health, source_freshness
 from flows.recovery import end_dead_runs, find_runs, workspace_tag
-from flows.runtime import operation, step
+from flows.runtime import conclude, operation, step
+from flows.webhook import send_test
 
 
 @operation("housekeeping", "housekeeping")
@@ -30,6 +31,11 @@ def housekeeping() -> None:
         step("close crashed runs", end_dead_runs, context.engine)
         done |= step("expire models and payloads", _expire_files, context)
         done |= step("expire run history", _expire_history, context)
+    with context.engine.connect() as connection:
+        incidents = open_incidents(connection)
+    state = f"open incidents: {', '.join(incidents)}" if incidents else "no open incident"
+    result = f"backed up, {state}" if "Backup" in done else state
+    conclude(result, *(f"{what}: {outcome}" for what, outcome in done.items()), state.capitalize())
 
 
 @operation("backup", "backup")
@@ -37,6 +43,13 @@ def backup() -> None:
     """Write a backup now. It is kept until somebody deletes it."""
     path = step("back up", back_up, current(), "manual")
     publish_markdown("backup", markdown_table(["Backup"], [[path]]), "Where the backup is")
+    conclude(f"{path.stat().st_size / 1e6:,.1f} MB written", f"The backup is {path}")
+
+
+@operation("test alert", "test alert")
+def send_test_alert() -> None:
+    """Send a test alert to the webhook, to see that alerts arrive."""
+    conclude("sent", send_test(current().settings.simulated))
 
 
 def _expire_files(context: Context) -> dict[str, str]:

@@ -1,33 +1,47 @@
-"""Flows that load files of listings and trades, and the artifact that tells what became of a batch."""
+"""Flows that load files of listings and trades: those that are named, and those dropped in the inbox."""
 
 import logging
-from collections.abc import Sequence
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from dataclasses import replace as changed
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from common.markets.declaration import Declaration
 from common.read_options import ReadOptions
 from db.analytics import update_market_views
-from db.engine import exclusive
+from db.engine import exclusive, execute
 from db.events import close_incident, open_incident
-from flows.artifacts import markdown_table, publish_markdown, text
+from flows.batch_artifacts import loaded_rows, publish_batches
 from flows.context import Context, current
-from flows.runtime import operation, step
-from ingest.batches.reports import BatchReport
+from flows.runtime import conclude, operation, step
+from flows.wording import for_inbox
+from ingest.batches.reports import BatchReport, batch_report
 
 log = logging.getLogger(__name__)
 
 INBOX_INCIDENT = "inbox files not loaded"
-ROWS_SHOWN = 50
 FAILURES_NAMED = 10
+
+
+class LeftFile(NamedTuple):
+    name: str  # within the inbox
+    state: str
+    cause: str
 
 
 @dataclass
 class Imported:
     reports: list[BatchReport] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    reword: Callable[[str], str] = str  # puts advice in the terms of where its reader gives options
 
     def raise_failures(self) -> None:
         if self.failures:
@@ -64,6 +78,10 @@ def import_files(
     for path in files:
         _import(context, imported, declaration, path, ReadOptions(**(options or {})), source, replace)
     publish_batches(f"import {kind}", imported.reports, imported.failures)
+    conclude(
+        f"{declaration.name}, {loaded_rows(imported.reports)}",
+        *(report.summary() for report in imported.reports),
+    )
     imported.raise_failures()
     return imported.reports
 
@@ -71,67 +89,80 @@ def import_files(
 @operation("inbox", "inbox")
 def import_inbox() -> list[BatchReport]:
     """Load the files that have been dropped in each market's folder of the inbox."""
-    from ingest.inbox import needing_attention, put_away, waiting_files
+    from ingest.inbox import put_away, waiting_files
     from ingest.scrape.saved import is_saved_page
 
     context, imported = current(), Imported()
-    inbox = context.settings.inbox
-    markets = {market.inbox_folder: market for market in context.settings.declarations.values()}
     with exclusive(context.engine, "inbox"):
-        for name, declaration in markets.items():
-            folder = declaration.inbox
-            options = ReadOptions(**folder.model_dump(exclude={"source"}))
-            for path in waiting_files(inbox, name):
+        for market in context.settings.declarations.values():
+            options = ReadOptions(**market.inbox.model_dump(exclude={"source"}))
+            imported.reword = partial(for_inbox, table=market.inbox_table)
+            for path in waiting_files(context.settings.inbox, market.inbox_folder):
                 own = ReadOptions() if is_saved_page(path) else options  # the folder's are for tables
-                loaded = _import(context, imported, declaration, path, own, folder.source, None)
+                loaded = _import(context, imported, market, path, own, market.inbox.source, None)
                 put_away(path, "done" if loaded else "failed")
-        # The next run will succeed, having nothing to do, so the failed files keep an incident of their own.
-        with context.engine.begin() as connection:
-            if stuck := [str(path.relative_to(inbox.folder)) for path in needing_attention(inbox, markets)]:
-                advice = f"put each file in {'/ or '.join(markets)}/, mended if need be, or remove it"
-                causes = [f"{', '.join(stuck[:5])} in the inbox: {advice}", *imported.failures[:1]]
-                open_incident(connection, INBOX_INCIDENT, "; ".join(causes))
-            else:
-                close_incident(connection, INBOX_INCIDENT)
-    publish_batches("inbox", imported.reports, imported.failures)
+        left, incident_closed = _review_inbox(context)
+    closing = [f"Every file is dealt with, so the incident '{INBOX_INCIDENT}' is closed."] * incident_closed
+    remarks = [f"{file.name}: {file.state}. {file.cause}" for file in left] + closing
+    publish_batches("inbox", imported.reports, imported.failures, remarks)
+    counts = Counter(file.state for file in left)
+    result = [
+        *([loaded_rows(imported.reports)] if imported.reports else []),
+        *(f"{count} {state}" for state, count in counts.items()),
+        *["incident closed"] * incident_closed,
+    ]
+    conclude(", ".join(result) or "no new file", *(report.summary() for report in imported.reports), *remarks)
     imported.raise_failures()
     return imported.reports
 
 
-def publish_batches(key: str, reports: Sequence[BatchReport], failures: Sequence[str] = ()) -> None:
-    """Rows in, out and why, with an example of each expectation that failed."""
-    if not reports and not failures:
-        return
-    new = [report for report in reports if not report.repeated]
-    counts = [
-        (r.batch_id, r.origin, r.status, r.rows_read, r.rows_loaded, r.rows_duplicate, r.rows_quarantined)
-        for r in new
-    ]
-    refusals = [
-        (r.batch_id, refusal.reason, refusal.rows, refusal.example_row, _cells(refusal.example))
-        for r in new
-        for refusal in r.refusals
-    ]
-    parts = [f"**Not loaded.** {text(failure)}\n" for failure in failures[:ROWS_SHOWN]]
-    if counts:
-        header = ["Batch", "From", "Status", "Read", "Loaded", "Duplicate", "Quarantined"]
-        parts.append(markdown_table(header, counts[:ROWS_SHOWN]))
-    if len(counts) > ROWS_SHOWN:
-        parts.append(f"{len(counts) - ROWS_SHOWN:,} more batches are in `analytics.batches`.\n")
-    if refusals:
-        commonest = sorted(refusals, key=lambda refusal: -refusal[2])[:ROWS_SHOWN]
-        parts += [
-            "### Failed expectations\n",
-            markdown_table(["Batch", "Reason", "Rows", "First row", "Its cells"], commonest),
+def _review_inbox(context: Context) -> tuple[list[LeftFile], bool]:
+    """The files that are not loaded, and whether their incident has just closed.
+
+    The next run will succeed, having nothing to do, so refused files keep an incident of their own.
+    """
+    from ingest.inbox import files_in_folder, misplaced
+
+    inbox, markets = context.settings.inbox, context.settings.declarations.values()
+    folders = [market.inbox_folder for market in markets]
+
+    def left(path: Path, state: str, cause: str) -> LeftFile:
+        return LeftFile(os.fsencode(path.relative_to(inbox.folder)).decode(errors="replace"), state, cause)
+
+    with context.engine.begin() as connection:
+        stuck = [
+            left(path, "refused", _refusal(connection, market, path))
+            for market in markets
+            for path in files_in_folder(inbox.folder / market.inbox_folder / "failed")
         ]
-    notes = [f"- Batch {r.batch_id}: {text(note)}" for r in new for note in r.notes]
-    notes += [f"- {text(report.summary())}" for report in reports if report.repeated]
-    loaded, read = sum(r.rows_loaded for r in new), sum(r.rows_read for r in new)
-    publish_markdown(key, "\n".join(parts + notes[:ROWS_SHOWN]), f"{loaded:,} of {read:,} rows loaded")
+        elsewhere = f"Only files directly in {'/ or '.join(folders)}/ are read."
+        stuck += [left(path, "misplaced", elsewhere) for path in misplaced(inbox, folders)]
+        if stuck:
+            names = ", ".join(f"{file.name} ({file.state})" for file in stuck[:5])
+            more = f" and {len(stuck) - 5} more" if len(stuck) > 5 else ""
+            open_incident(connection, INBOX_INCIDENT, f"{names}{more}. {stuck[0].cause}")
+        incident_closed = not stuck and close_incident(connection, INBOX_INCIDENT)
+    recent = f"A file is loaded by the first run after it has lain still for {inbox.settle_seconds} s."
+    settling = [path for folder in folders for path in files_in_folder(inbox.folder / folder)]
+    return stuck + [left(path, "still settling", recent) for path in settling], incident_closed
 
 
-def _cells(raw: dict[str, Any]) -> str:
-    return "; ".join(f"{header}: {str(cell)[:40]}" for header, cell in raw.items() if cell)[:400]
+def _refusal(connection: Connection, market: Declaration, path: Path) -> str:
+    """Why a file lies in failed/, where a second of its name has a number in front."""
+    batch_id = execute(
+        connection,
+        """select max(batch_id) from core.batches
+           where market = :market and status = 'failed' and origin in (:name, :unnumbered)""",
+        market=market.name,
+        name=path.name,
+        unnumbered=re.sub(r"^\d+-", "", path.name),
+    ).scalar()
+    advice = f"Mend it and move it back into {market.inbox_folder}/, or remove it."
+    if batch_id is None:
+        return advice
+    report = batch_report(connection, batch_id)
+    cause = f"no row is usable: {report.refusals[0].reason}" if report.refusals else report.message or ""
+    return f"Batch {batch_id}: {for_inbox(cause, market.inbox_table)}. {advice}"
 
 
 def _import(
@@ -159,14 +190,16 @@ def _import(
             report = step(name, import_saved_page, engine, path, table, settings.scrape, source)
         else:
             report = step(name, import_file, engine, table, path, options, source, replace)
-        imported.reports.append(report)
+        advice = "\n".join(map(imported.reword, (report.message or "").splitlines()))
+        imported.reports.append(changed(report, message=advice or None))
         if report.warning:
             log.warning("%s: %s", path.name, report.warning)
         with engine.begin() as connection:
             update_market_views(connection)  # the file may have settled the market's units
             if report.status == "failed":
-                imported.failures.append(f"{path.name}: {why_unusable(connection, table, report)}")
+                cause = f"{path.name}: {why_unusable(connection, table, report)}"
+                imported.failures.append(imported.reword(cause))
     except PricegroveError as error:
-        imported.failures.append(str(error))
+        imported.failures.append(imported.reword(str(error)))
         return False
     return report.status != "failed"

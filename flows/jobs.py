@@ -33,6 +33,7 @@ ON_DEMAND = (
     Job("replay", "flows.corrections.replay"),
     Job("retract", "flows.corrections.retract"),
     Job("backup", "flows.housekeeping.backup"),
+    Job("test alert", "flows.housekeeping.send_test_alert"),
 )
 
 

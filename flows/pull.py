@@ -9,9 +9,9 @@ from common.errors import PricegroveError
 from common.read_options import ReadOptions
 from db.engine import execute
 from flows.artifacts import markdown_table, publish_markdown
+from flows.batch_artifacts import loaded_rows, publish_batches
 from flows.context import Context, current
-from flows.imports import publish_batches
-from flows.runtime import operation, step
+from flows.runtime import conclude, operation, step
 from ingest.batches.reports import BatchReport
 from ingest.indicators.importing import groups_of_files, import_indicators
 from ingest.indicators.pulling import Pull, fate, mark_pulled, pull_source
@@ -53,6 +53,11 @@ def pull(source: str | None = None) -> list[str]:
             causes.append(f"{GEOGRAPHY}: {error}")
     if causes:
         raise PartialFailure(causes, lines)
+    changed = [line.partition(":")[0] for line in lines if not line.endswith(": nothing new")]
+    conclude(
+        f"news from {', '.join(changed)}" if changed else "nothing new" if lines else "no source is on",
+        *lines,
+    )
     return lines
 
 
@@ -75,6 +80,7 @@ def import_indicator_files(paths: list[str], source: str | None, options: ReadOp
     lines = [report.summary() for report in reports if report.status != "held"]
     if causes:
         raise PartialFailure(causes, lines)
+    conclude(loaded_rows(reports), *lines)
     return lines
 
 

@@ -3,11 +3,24 @@
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
+from prefect import get_client
+
 from common.errors import PricegroveError
-from db.events import record_action
-from flows.artifacts import markdown_chart, markdown_table, publish_markdown, text
+from db.engine import execute
+from db.events import record_action, require_reason
+from flows.artifacts import (
+    artifact_path,
+    instruction,
+    latest_artifact,
+    markdown_chart,
+    markdown_table,
+    publish_markdown,
+    text,
+)
 from flows.context import current
-from flows.runtime import operation, step, work_mapper
+from flows.recovery import workspace_tag
+from flows.runtime import conclude, operation, step, work_mapper
+from flows.wording import for_forms
 
 if TYPE_CHECKING:
     from modeling.lifecycle.refresh_report import RefreshReport
@@ -33,16 +46,18 @@ def refresh_market(
 
     context = current()
     overrides = {"accept move": accept_move, "replace champion": replace_champion}
-    if any(overrides.values()) and not (who.strip() and why.strip()):
-        raise PricegroveError("accepting a move or replacing a champion is recorded, so it needs who and why")
+    if any(overrides.values()):
+        require_reason("accepting a move or replacing a champion", who, why)
     with context.engine.begin() as connection:
         for action in (name for name, asked in overrides.items() if asked):
             record_action(connection, action, market, who, why)
     options = Options(as_of or date.today(), holdout_from, retrain, accept_move, replace_champion)
     with work_mapper() as mapper:
         report = refresh(context.engine, context.market(market), options, mapper, step)
-    _publish_artifacts(report)
+    last_contest = None if report.scores else _last_contest(market)
+    _publish_artifacts(report, last_contest)
     after_publication(market, report.crowned_id)
+    conclude(report.headline(), *report.facts(), *filter(None, [last_contest]), report.sentence)
     if report.decision == "held":
         raise PricegroveError(" ".join([report.sentence, *report.screening.open_holds]))
     if report.decision == "empty" and not skip_if_empty:
@@ -61,18 +76,38 @@ def after_publication(market: str, crowned_id: int | None) -> None:
         step("write the model card", store_model_card, context.engine, context.market(market), crowned_id)
 
 
-def _publish_artifacts(report: "RefreshReport") -> None:
+def _last_contest(market: str) -> str | None:
+    sql = """select format('The last contest was on %s: %s, as %s.', decided_at::date, decision, reason)
+             from core.promotions where market = :market and holdout_rows is not null
+             order by promotion_id desc limit 1"""
+    with current().engine.connect() as connection:
+        return execute(connection, sql, market=market).scalar()
+
+
+def _contest_link(market: str) -> str:
+    """Empty once the contest's run has outlived its retention."""
+    with current().engine.connect() as connection, get_client(sync_client=True) as client:
+        artifact = latest_artifact(client, f"{market}-contest", workspace_tag(connection))
+    return f" [See that contest]({artifact_path(artifact.id)})" if artifact else ""
+
+
+def _publish_artifacts(report: "RefreshReport", last_contest: str | None) -> None:
     from modeling.lifecycle.refresh_report import SCORE_HEADER
 
     name = report.market.name
-    paragraphs = [f"**{text(report.sentence)}**", *map(text, report.facts())]
+    sentence, *facts = (instruction(for_forms(line)) for line in (report.sentence, *report.facts()))
+    paragraphs = [f"**{sentence}**", *facts]
+    if last_contest:
+        paragraphs.append(text(last_contest) + _contest_link(name))
     if report.scores:
         from modeling.reports.contest_charts import contest_chart
 
         paragraphs.append(markdown_table(SCORE_HEADER, report.score_rows()))
         chart = markdown_chart(contest_chart(report), "Champion against challenger on the hold-out")
         paragraphs.insert(1, chart)
-    publish_markdown(f"{name}-refresh", "\n\n".join(paragraphs), f"What the {name} refresh did")
+        if not report.only_reports:
+            publish_markdown(f"{name}-contest", "\n\n".join(paragraphs), f"The latest {name} contest")
+    publish_markdown(f"{name}-refresh", "\n\n".join(paragraphs), report.headline())
     if report.drift is not None:
         shown = report.drift.head(DRIFT_FEATURES_SHOWN).itertuples(index=False)
         rows = [

@@ -2,24 +2,36 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import wraps
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import UTC, datetime
+from functools import partial, wraps
+from inspect import signature
+from textwrap import shorten
 from typing import Any, ParamSpec, TypeVar
 
-from prefect import Flow, flow, task
+import httpx
+from prefect import Flow, flow, get_client, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
+from sqlalchemy.exc import DBAPIError
 
+from common.errors import PricegroveError
 from common.parallel import Mapper, map_in_threads
-from db.runs import Run, recorded
-from flows.context import current
+from db.engine import exclusive
+from db.runs import Run, first_line, record_result, recorded, repeated_run
+from flows.context import Context, current
+from flows.health import scheduler_is_alive
 from flows.jobs import scheduled_job
 from flows.recovery import is_superseded, superseded
 from flows.webhook import deliver
+from flows.wording import for_forms
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+NAME_CHARACTERS = 100
 
 
 def operation(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
@@ -31,24 +43,90 @@ def operation(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]
     def declare(function: Callable[P, R]) -> Flow[P, R]:
         @wraps(function)
         def run(*args: P.args, **kwargs: P.kwargs) -> Any:
-            running = FlowRunContext.get()
-            assert running and running.flow_run, "a flow is called through Prefect"
-            if is_superseded(running.flow_run):
+            flow_run = _running()
+            if is_superseded(flow_run):
                 return superseded()
             context = current()
-            job = scheduled_job(
-                context.settings, f"{function.__module__}.{function.__name__}", running.parameters or {}
-            )
-            record = Run(running.flow_run.id, name, running.flow_run.name, job.name if job else None)
+            parameters = signature(function).bind(*args, **kwargs).arguments
+            job = scheduled_job(context.settings, f"{function.__module__}.{function.__name__}", parameters)
+            record = Run(flow_run.id, name, flow_run.name, job.name if job else None)
             try:
-                with recorded(context.engine, record):
-                    return function(*args, **kwargs)
+                return _run_once(context, record, parameters, partial(function, *args, **kwargs))
             finally:
                 deliver(context.engine, context.settings.simulated)
+                if flow_run.deployment_id:
+                    _stand_in_for_scheduler(context)
 
         return flow(name=name, flow_run_name=run_name, persist_result=False)(run)
 
     return declare
+
+
+def conclude(result: str, *details: str) -> None:
+    """Tell the run's outcome: in a few words after its name, and in full in its log."""
+    flow_run = _running()
+    for line in "\n".join(details or [result]).splitlines():
+        get_run_logger().info("%s", for_forms(line))
+    with current().engine.begin() as connection:
+        record_result(connection, flow_run.id, result)
+    _name_after(result)
+
+
+def _run_once(context: Context, record: Run, parameters: dict[str, Any], work: Callable[[], R]) -> R | None:
+    """An action that is submitted twice, as by a double click, is done once."""
+    flow_run = _running()
+    is_action = bool(flow_run.deployment_id and parameters.get("who"))
+    turn = exclusive(context.engine, f"action {record.flow}") if is_action else nullcontext()
+    with turn, recorded(context.engine, record), _failure_told():
+        if is_action:
+            # A form that is still open may have been given the next champion meanwhile.
+            request = {name: given for name, given in parameters.items() if name != "leaving"}
+            with context.engine.begin() as connection:
+                earlier = repeated_run(connection, record, request, flow_run.created or datetime.now(UTC))
+            if earlier:
+                conclude(
+                    "a repeat, nothing done",
+                    f"The same form was submitted a moment ago, with the result: {earlier}.",
+                    "Nothing more was done. To do it a second time, give another reason.",
+                )
+                return None
+        return work()
+
+
+@contextmanager
+def _failure_told() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, PricegroveError) and _running().deployment_id:
+            error.args = (for_forms(str(error)),)
+        with suppress(httpx.HTTPError):  # the failure may be that Prefect is gone
+            _name_after(f"failed, {first_line(error)}")
+        raise
+
+
+def _name_after(result: str) -> None:
+    flow_run = _running()
+    name = f"{flow_run.name}: {' '.join(result.split())}"
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_name(flow_run.id, shorten(name, NAME_CHARACTERS, placeholder=" …"))
+
+
+def _running() -> FlowRun:
+    running = FlowRunContext.get()
+    assert running and running.flow_run, "a flow is called through Prefect"
+    return running.flow_run
+
+
+def _stand_in_for_scheduler(context: Context) -> None:
+    """Where deployments run without `up`, each run leaves the status current."""
+    from flows.status_board import StatusBoard
+
+    with suppress(DBAPIError, httpx.HTTPError):  # the run's own outcome matters more
+        with context.engine.connect() as connection:
+            is_alone = not scheduler_is_alive(connection)
+        if is_alone:
+            StatusBoard().update(context)
 
 
 def step(name: str, function: Callable[..., R], *args: Any, **kwargs: Any) -> R:
@@ -83,6 +161,15 @@ def _show_progress_in_ui() -> None:
     for package in ("flows", "ingest", "features", "modeling", "db", "common"):
         logging.getLogger(package).addHandler(handler)
         logging.getLogger(package).setLevel(logging.INFO)
+    for name in ("prefect.flow_runs", "prefect.task_runs"):
+        logging.getLogger(name).addFilter(_without_needless_traceback)
+
+
+def _without_needless_traceback(record: logging.LogRecord) -> bool:
+    """A known cause is said in a line. A traceback is for faults in the program."""
+    if record.exc_info and isinstance(error := record.exc_info[1], PricegroveError):
+        record.msg, record.args, record.exc_info = "%s", (error,), None
+    return True
 
 
 _show_progress_in_ui()

@@ -1,9 +1,10 @@
 """The flow that collects listings from the configured sites and from RentCast."""
 
 from common.errors import PricegroveError
-from flows.artifacts import markdown_table, publish_markdown, text
+from flows.artifacts import instruction, markdown_table, publish_markdown, text
 from flows.context import Context, current
-from flows.runtime import operation, step
+from flows.runtime import conclude, operation, step
+from flows.wording import for_forms
 from ingest.scrape.crawl import crawl_site
 from ingest.scrape.pages import expire_pages
 from ingest.scrape.rentcast import collect_rentcast, is_due
@@ -35,6 +36,8 @@ def scrape(
         expire_pages(connection, context.settings.scrape.keep_pages_days)
     if any(run.problems for run in runs):
         raise ScrapeError(runs)
+    loaded = sum(run.counts["loaded"] for run in runs)
+    conclude(f"{loaded:,} loaded" if runs else "no site is on or due", *(run.summary() for run in runs))
     return runs
 
 
@@ -69,7 +72,10 @@ def _collect(context: Context, name: str, options: RunOptions) -> CrawlRun:
 
 
 def _publish(run: CrawlRun) -> None:
-    parts = [text(run.summary()), *(f"**Problem:** {text(problem)}" for problem in run.problems[:20])]
+    parts = [
+        text(run.summary()),
+        *(f"**Problem:** {instruction(for_forms(problem))}" for problem in run.problems[:20]),
+    ]
     if run.counts.total():
         parts.append(markdown_table(["What", "Count"], run.labelled_counts()))
     if run.refusals:

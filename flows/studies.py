@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from flows.artifacts import publish_chart, publish_markdown, text
 from flows.context import Context, current
-from flows.runtime import operation, step, work_mapper
+from flows.runtime import conclude, operation, step, work_mapper
 
 if TYPE_CHECKING:
     from modeling.learning.market import Evidence
@@ -37,6 +37,7 @@ def study_water(
     page = step("write the report", water_report, inputs, findings, grid, as_of, context.settings.simulated)
     publish_markdown("water-study", text(headline(findings)), "What the water study found")
     publish_chart("water-study-elimination", png(elimination_curves(findings)), "Accuracy by variables kept")
+    conclude(headline(findings))
     return headline(findings), page
 
 
@@ -74,6 +75,7 @@ def study_rent(holdout_from: date | None = None, as_of: date | None = None) -> t
     store_study(context.engine, "rent", as_of, len(inputs.listings), method, findings.tables)
     page = step("write the report", rent_report, inputs, findings, as_of, context.settings.simulated)
     publish_markdown("rent-study", text(headline(findings)), "What the rent study found")
+    conclude(headline(findings))
     return headline(findings), page
 
 

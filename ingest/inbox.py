@@ -15,7 +15,7 @@ def waiting_files(settings: InboxSettings, name: str) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     # Some copying tools keep the old modification time while they write; the change time gives them away.
     settled = time.time() - settings.settle_seconds
-    files = [(path.stat(), path) for path in map(_with_storable_name, _files(folder))]
+    files = [(path.stat(), path) for path in map(_with_storable_name, files_in_folder(folder))]
     files.sort(key=lambda entry: (entry[0].st_mtime, entry[1]))
     return [path for status, path in files if status.st_ctime <= settled]
 
@@ -30,16 +30,15 @@ def put_away(path: Path, outcome: str) -> None:
     path.rename(target)
 
 
-def needing_attention(settings: InboxSettings, names: Collection[str]) -> list[Path]:
-    """Files that failed, and files or folders dropped outside the named folders, where nothing reads them."""
-    failed = [path for name in names for path in _files(settings.folder / name / "failed")]
+def misplaced(settings: InboxSettings, names: Collection[str]) -> list[Path]:
+    """Files and folders dropped outside the named folders, where nothing reads them."""
     read_from = {settings.folder / name for name in names}
     known = read_from | {folder / outcome for folder in read_from for outcome in ("done", "failed")}
     entries = (path for folder in (settings.folder, *read_from) for path in folder.glob("*"))
     strays = [
         path for path in entries if path.is_dir() and path not in known and is_delivered(Path(path.name))
     ]
-    return [*failed, *_files(settings.folder), *sorted(strays)]
+    return [*files_in_folder(settings.folder), *sorted(strays)]
 
 
 def _with_storable_name(path: Path) -> Path:
@@ -48,5 +47,5 @@ def _with_storable_name(path: Path) -> Path:
     return path if path.name.isprintable() else path.rename(path.with_name(name))
 
 
-def _files(folder: Path) -> list[Path]:
+def files_in_folder(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.is_file() and is_delivered(Path(path.name)))

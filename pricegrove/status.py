@@ -8,6 +8,7 @@ from sqlalchemy.exc import DBAPIError
 from tabulate import tabulate
 
 from common.errors import PricegroveError
+from db.advice import advice_for
 from db.engine import execute, open_engine
 from db.marks import read_mark
 from db.migrate import schema_state
@@ -16,8 +17,8 @@ from db.runs import first_line
 from flows.health import (
     LAST_BACKUP,
     disk_problems,
-    open_incidents,
     overdue,
+    read_health,
     scheduler_is_alive,
     source_freshness,
 )
@@ -36,13 +37,14 @@ _TABLES = {
         select distinct on (market) market, decided_at, decision, reason
         from core.promotions order by market, promotion_id desc""",
     "data": """
-        select kind, count(*) as batches, sum(rows_loaded) filter (where status = 'loaded') as rows_loaded,
+        select kind, market, count(*) as batches,
+               sum(rows_loaded) filter (where status = 'loaded') as rows_loaded,
                sum(rows_quarantined) as rows_quarantined, count(*) filter (where status = 'held') as held,
                max(created_at) as last_batch_at
-        from core.batches group by kind order by kind""",
+        from core.batches group by kind, market order by kind, market""",
     "runs": """
         select distinct on (coalesce(job, flow)) name, started_at,
-               coalesce(outcome, 'running') as outcome, message
+               coalesce(outcome, 'running') as outcome, coalesce(message, result) as message
         from core.runs order by coalesce(job, flow), started_at desc""",
 }
 
@@ -71,11 +73,14 @@ def gather(workspace: Workspace, connection: Connection) -> Status:
         not workspace.owns_database or is_locked(workspace.up_lock)
     )
     backup = read_mark(connection, LAST_BACKUP)
+    health = read_health(connection)
+    incidents = {item.item: item.summary for item in health if item.state == "problem"}
     tables = {
         name: [dict(row) for row in execute(connection, sql).mappings()] for name, sql in _TABLES.items()
     }
     return {
-        **_summary(workspace, open_incidents(connection) | overdue(connection, settings), scheduling),
+        **_summary(workspace, incidents | overdue(connection, settings), scheduling),
+        "health": [item._asdict() for item in health],
         "last_backup": backup and backup.value,
         **tables,
         "sources": source_freshness(connection, settings),
@@ -91,15 +96,30 @@ def as_text(status: Status) -> str:
     if "last_backup" in status:
         head["Last backup"] = status["last_backup"] or "none"
     parts = ["\n".join(f"{label + ':':<13}{value}" for label, value in head.items())]
-    shown = status | {"problems": [p for p in status["problems"] if p["problem"] != SCHEDULER_DOWN]}
-    for name in ("problems", "champions", "decisions", "data", "sources", "runs"):
-        if rows := shown.get(name):
+    problems = [
+        f"- {printable(p['problem'])}: {printable(p['cause'])}\n  What to do: {p['advice']}"
+        for p in status["problems"]
+        if p["problem"] != SCHEDULER_DOWN
+    ]
+    parts.append("\n".join(["Problems", *problems]) if problems else "Problems: none")
+    parts += _health_text(status.get("health", []))
+    for name in ("decisions", "data", "sources", "runs"):
+        if rows := status.get(name):
             columns = [column for column in rows[0] if any(row[column] is not None for row in rows)]
             cells = [[_cell(row[column]) for column in columns] for row in rows]
             parts.append(f"{name.capitalize()}\n{tabulate(cells, columns, disable_numparse=True)}")
-        elif name in ("problems", "champions") and name in shown:
-            parts.append(f"{name.capitalize()}: none")
     return "\n\n".join(parts)
+
+
+def _health_text(items: list[dict[str, Any]]) -> list[str]:
+    """Each market, and the workspace's warnings."""
+    sections: dict[str, list[str]] = {}
+    for item in items:
+        if item["state"] == "warning" or (item["state"] == "ok" and item["market"]):
+            lines = sections.setdefault(f"Market {item['market']}" if item["market"] else "To note", [])
+            lines.append(f"  {item['item'] + ':':<15}{printable(item['summary'])}")
+            lines += [f"  {'!':>13}  {item['advice']}"] if item["advice"] else []
+    return ["\n".join([title, *lines]) for title, lines in sections.items()]
 
 
 def _summary(workspace: Workspace, problems: dict[str, str], scheduling: bool) -> Status:
@@ -108,7 +128,9 @@ def _summary(workspace: Workspace, problems: dict[str, str], scheduling: bool) -
         problems = {SCHEDULER_DOWN: "`pricegrove up` is not running, or has no worker"} | problems
     return {
         "ok": not problems,
-        "problems": [{"problem": key, "cause": cause} for key, cause in problems.items()],
+        "problems": [
+            {"problem": key, "cause": cause, "advice": advice_for(key)} for key, cause in problems.items()
+        ],
         "workspace": str(workspace.home),
         "simulated": workspace.settings.simulated,
         "database": "the workspace's own" if workspace.owns_database else "external",

@@ -122,9 +122,16 @@ def run_flows(engine, database_url, prefect_server):
             environment({DATABASE_URL_VARIABLE: database_url}),
             connected(prefect_server.client_environment()),
         ):
+            from prefect import tags
+
+            from flows.recovery import workspace_tag
+
             context = current()
+            with engine.connect() as connection:
+                tag = workspace_tag(connection)
             try:
-                yield context
+                with tags(tag):
+                    yield context
             finally:
                 context.engine.dispose()
 

@@ -40,6 +40,11 @@ class Declaration(MarketSettings):
         return self.observations if self.name in BUILT_IN else self.name
 
     @property
+    def inbox_table(self) -> str:
+        """The table of pricegrove.toml with the options of its inbox folder."""
+        return f"inbox.{self.observations}" if self.name in BUILT_IN else f"markets.{self.name}.inbox"
+
+    @property
     def stated_units(self) -> dict[str, str]:
         """The columns of core.markets that its settings decide."""
         return {}

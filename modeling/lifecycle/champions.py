@@ -1,6 +1,6 @@
 """What an operator can do to a champion: roll it back, pin it, and let promotion resume."""
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from common.parallel import Mapper, map_in_threads
@@ -15,10 +15,23 @@ from modeling.lifecycle.registry import load_or_rebuild
 from modeling.markets.market import Market, load_dataset
 
 
-def roll_back(engine: Engine, market: Market, who: str, why: str, mapper: Mapper = map_in_threads) -> str:
+def roll_back(
+    engine: Engine,
+    market: Market,
+    who: str,
+    why: str,
+    mapper: Mapper = map_in_threads,
+    leaving: int | None = None,
+) -> str:
+    """With `leaving`, nothing is done unless that model is the champion, so a repeat goes no further back."""
     with exclusive(engine, f"refresh {market.name}"):
         with engine.connect() as connection:
             championship = ledger.require_championship(connection, market.name)
+            if leaving not in (None, championship.model_id):
+                return (
+                    f"Nothing was done: the {market.name} champion is not model {leaving}, "
+                    f"but {ledger.describe_model(connection, championship.model_id)}."
+                )
             target = ledger.rollback_target(connection, championship)
         if target is None:
             raise PricegroveError(
@@ -44,7 +57,7 @@ def pin(
             championship = ledger.require_championship(connection, market.name)
             if model_id is None or model_id == championship.model_id:
                 commit(engine, market, championship, decide_to_suspend(Action("pin", who, why)))
-                return _suspended(market, championship.model_id)
+                return _suspended(connection, market, championship.model_id)
             sql = """select tainted from analytics.models join core.championships r using (model_id)
                      where model_id = :model_id and r.market = :market"""
             tainted = execute(connection, sql, model_id=model_id, market=market.name).scalar()
@@ -90,11 +103,14 @@ def _restore(
         )
     publication = publishing.prepare(engine, dataset, model, situation, whole=True)
     commit(engine, market, championship, decide_to_suspend(action, model, restores_to), publication)
-    return _suspended(market, model.model_id)
+    with engine.connect() as connection:
+        left = ledger.describe_model(connection, championship.model_id)
+        return f"{_suspended(connection, market, model.model_id)}\nIt replaces {left}."
 
 
-def _suspended(market: Market, model_id: int) -> str:
+def _suspended(connection: Connection, market: Market, model_id: int) -> str:
+    description = ledger.describe_model(connection, model_id)
     return (
-        f"Model {model_id} is the {market.name} champion. "
+        f"{description[0].upper()}{description[1:]} is the {market.name} champion.\n"
         f"Promotion is suspended until `pricegrove resume {market.name}`."
     )

@@ -37,6 +37,12 @@ def require_championship(connection: Connection, market: str) -> Championship:
     return championship
 
 
+def describe_model(connection: Connection, model_id: int) -> str:
+    """What kind of model it is, and how accurate."""
+    sql = "select description from core.model_descriptions where model_id = :model_id"
+    return str(execute(connection, sql, model_id=model_id).scalar_one())
+
+
 def rollback_target(connection: Connection, championship: Championship) -> Championship | None:
     """The championship before, passing over models that trained on a retracted batch."""
     while championship.restores_to is not None:

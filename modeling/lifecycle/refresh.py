@@ -43,6 +43,7 @@ def refresh(
         screening = step(f"screen new {market.observations}", screen_pending, engine, market, options)
         report = RefreshReport(market, screening)
         sitting, situation = read_situation(engine, market, options)
+        report.suspended = situation.state.suspended
         if sitting and situation.may_keep_champion and options.as_of >= situation.state.known_through:
             champion = step("load the champion", load_or_rebuild, engine, market, sitting.model_id, mapper)
             situation = replace(situation, champion=champion)

@@ -32,11 +32,14 @@ class RefreshReport:
     )
     drift: pd.DataFrame | None = None
     crowned_id: int | None = None
+    only_reports: bool = False  # its contest was a look into the past, and is not in the ledger
+    suspended: str | None = None  # why no challenger may be promoted
 
     def add(self, situation: Situation, decision: Decision, publication: Publication | None) -> None:
         if publication is not None:
             self.rows_priced, self.drift = len(publication.priced), publication.drift
             self.set_aside = publication.set_aside["reason"].value_counts().to_dict()
+        self.suspended = decision.state.get("suspended", self.suspended)
         for entry in decision.entries:
             if entry.handover and entry.model:
                 self.crowned_id = entry.model.model_id
@@ -77,6 +80,7 @@ class RefreshReport:
         if planned.reason and not planned.only_reports:
             self.notes.insert(0, f"A contest is held because {planned.reason}.")
         self.notes += caveats
+        self.only_reports = planned.only_reports
         self._add_scores(decision.contest)
         subject = f"model {sitting.model_id}" if sitting else "no model"
         if entry.handover and entry.model:
@@ -99,6 +103,22 @@ class RefreshReport:
             if unseen:
                 self.scores[role] = (model.model_id, model.estimator, unseen, seen)
 
+    def headline(self) -> str:
+        """The outcome in a few words."""
+        challenger, name = self.scores.get("challenger"), self.market.observations
+        outcome = {
+            "unchanged": "nothing new",
+            "priced": f"{self.rows_priced:,} {name} priced",
+            "kept": "contest held, champion kept",
+            "promoted": f"promoted model {self.crowned_id}",
+            "empty": "no data yet",
+        }.get(self.decision, self.decision)
+        parts = [outcome]
+        if self.decision == "promoted" and challenger and challenger[0] == self.crowned_id:
+            parts.append(f"MdAPE {challenger[2]['mdape']:.1%}")
+        parts += [f"open holds: {len(self.screening.open_holds)}"] if self.screening.open_holds else []
+        return ", ".join([*parts, *(["promotion suspended"] if self.suspended else [])])
+
     def facts(self) -> list[str]:
         aside = sum(self.set_aside.values())
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.set_aside.items())
@@ -113,7 +133,10 @@ class RefreshReport:
             f"{screened.in_groups:,} held in groups."
         )
         facts = (standing if total else "", *screened.open_holds, rows if self.rows_priced + aside else "")
-        return [fact for fact in (*facts, *self.notes, self.holdout) if fact]
+        suspension = self.suspended and (
+            f"Promotion is suspended ({self.suspended}) until `pricegrove resume {self.market.name}`."
+        )
+        return [fact for fact in (*facts, *self.notes, suspension, self.holdout) if fact]
 
     def score_rows(self) -> list[tuple[object, ...]]:
         def share(figures: dict[str, float], name: str) -> str:

@@ -8,13 +8,14 @@ from pricegrove.workspace import session
 
 @click.command()
 @click.argument("market", type=MARKET)
+@click.option("--leaving", type=int, metavar="MODEL_ID", help="Do nothing unless this model is the champion.")
 @recorded
-def rollback(market: str, who: str, why: str) -> None:
+def rollback(market: str, leaving: int | None, who: str, why: str) -> None:
     """Restore the previous champion and price all rows with it. Promotion is suspended until `resume`."""
     with session(prefect=True):
         from flows.champions import rollback_champion
 
-        click.echo(rollback_champion(market, who, why))
+        click.echo(rollback_champion(market, who, why, leaving))
 
 
 @click.command()

@@ -11,7 +11,7 @@ import click
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for a monitor.")
 def status(is_check: bool, as_json: bool) -> None:
-    """Show champions, latest decisions, data, sources, runs and open incidents.
+    """Show open incidents with what to do, each market's champion, accuracy and data, and the latest runs.
 
     With --check, these are failures: a scheduler or database that is down, low disk,
     an overdue backup or source, and any open incident.

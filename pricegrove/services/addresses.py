@@ -9,15 +9,18 @@ from pricegrove.services.listening import CERTIFICATE, public_host
 from pricegrove.workspace import Workspace
 
 
-def describe_addresses(workspace: Workspace, engine: Engine, ui: bool, passwords: bool) -> str:
+def describe_addresses(workspace: Workspace, engine: Engine, status_page: str | None, passwords: bool) -> str:
+    """`status_page` is its path within the UI, or None if no UI is served."""
     lines = {}
-    if ui and workspace.owns_prefect:
+    if status_page and workspace.owns_prefect:
         server = workspace.prefect_server()
         lines["Prefect UI"] = server.address
         hint = f"operator:PASSWORD, with the password in {workspace.state.path / 'prefect.password'}"
         lines["UI login"] = server.login if passwords else hint
-    elif ui:
+    elif status_page:
         lines["Prefect UI"] = os.environ["PREFECT_API_URL"].rstrip("/").removesuffix("/api")
+    if status_page:
+        lines["Status"] = lines["Prefect UI"] + status_page
     with engine.connect() as connection:
         analysts = analyst_url(connection)
     if analysts is None:

@@ -1,4 +1,4 @@
-"""The part of `up` that keeps the schedules going: deployments, the worker, recovery and alerts."""
+"""The part of `up` that keeps the schedules going: deployments, the worker, recovery, alerts, status."""
 
 import logging
 import time
@@ -13,9 +13,11 @@ from db.events import close_incident, open_incident
 from db.marks import clear_mark, set_mark
 from db.runs import first_line
 from flows.context import Context
-from flows.deployments import refresh_on_new_data, register
+from flows.deployments import note_pauses, refresh_on_new_data, register
+from flows.forms import Choices, read_choices
 from flows.health import PULSE, review_health
 from flows.recovery import end_dead_runs, skip_missed_runs, workspace_tag
+from flows.status_board import StatusBoard
 from flows.webhook import deliver
 from pricegrove.services.worker import Worker
 from pricegrove.settings_file import FILE_NAME
@@ -33,13 +35,15 @@ class Scheduler:
         self.workspace = workspace
         self.context = context
         self.worker = Worker(workspace.state, context.settings.services) if run_worker else None
+        self.status = StatusBoard()
+        self._choices: Choices | None = None
         self._settings_text = self._read_settings_file()
         self._next_sweep = self._next_review = self._next_delivery = 0.0
         with context.engine.connect() as connection:
             self._tag = workspace_tag(connection)
 
     def __enter__(self) -> Self:
-        register(self.context)
+        self._follow_choices()
         with self.context.engine.begin() as connection:
             close_incident(connection, SETTINGS_INCIDENT)
         self.tick()
@@ -52,15 +56,18 @@ class Scheduler:
             with self.context.engine.begin() as connection:
                 clear_mark(connection, PULSE)
             end_dead_runs(self.context.engine, were_stopped=True)
+            self.status.update(self.context)
         except Exception as error:  # the servers must be stopped whatever state they are in
             log.warning("Interrupted runs will be closed at the next start: %s", first_line(error))
 
     def tick(self) -> None:
         engine, now = self.context.engine, time.monotonic()
         self._follow_settings_file()
+        self._follow_choices()
         if now >= self._next_sweep:
             end_dead_runs(engine)
             skip_missed_runs(self._tag)  # before a new worker can pick them up
+            note_pauses(self.context)
             self._next_sweep = now + SWEEP_SECONDS
         if self.worker:
             self.worker.keep_running()
@@ -76,6 +83,15 @@ class Scheduler:
             review_health(self.context, self.workspace.home)
         if now >= self._next_delivery and not deliver(engine, self.context.settings.simulated):
             self._next_delivery = now + REVIEW_SECONDS
+        self.status.update(self.context)
+
+    def _follow_choices(self) -> None:
+        """The forms list champions and holds, so a change of those is a change of the deployments."""
+        with self.context.engine.connect() as connection:
+            choices = read_choices(connection, self.context.settings)
+        if choices != self._choices:
+            register(self.context)
+            self._choices = choices
 
     def _pool_has_workers(self) -> bool:
         with get_client(sync_client=True) as client:

@@ -38,14 +38,15 @@ def supervise(
         _follow_access_settings(workspace)
         context = stack.enter_context(workspace.session(prefect=not db_only))
         servers: list[Daemon] = [workspace.cluster] if workspace.owns_database else []
-        chores = None
+        chores = status_page = None
         if not db_only:
             from pricegrove.services.scheduler import Scheduler
 
             servers += [workspace.prefect_server()] if workspace.owns_prefect else []
-            chores = stack.enter_context(Scheduler(workspace, context, worker)).tick
+            scheduler = stack.enter_context(Scheduler(workspace, context, worker))
+            chores, status_page = scheduler.tick, scheduler.status.path
         stack.callback(hold_signals)
-        click.echo(describe_addresses(workspace, context.engine, ui=not db_only, passwords=passwords))
+        click.echo(describe_addresses(workspace, context.engine, status_page, passwords))
         log.info("Running. Ctrl-C stops everything.")
         _keep_running(context, servers, chores)
 

@@ -2,14 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
-from common.errors import PricegroveError
 from db.access import open_analyst_engine
 from db.engine import execute, open_engine
-from flows.context import Context
-from flows.jobs import refresh_job
-from flows.settings import Settings
 from tests.support.operations import load, refresh_rent, rows, toml, value
 
 
@@ -59,29 +53,3 @@ def test_a_worker_that_picks_up_an_old_missed_run_does_no_work(run_flows, engine
         )
         states = [run_flow(chore, client.read_flow_run(run), return_type="state").name for run in ids]
     assert (states, done) == (["Skipped", "Completed"], [1])
-
-
-def test_deployments_keep_to_their_workspace_and_one_that_cannot_start_is_an_incident(
-    run_flows, new_database
-):
-    from prefect import get_client
-    from prefect.states import Crashed
-
-    from flows.deployments import full_name, register
-    from flows.recovery import end_dead_runs
-
-    with (
-        run_flows(Settings(services={"work_pool": "first"})) as context,
-        get_client(sync_client=True) as client,
-    ):
-        register(context)
-        with new_database() as other, pytest.raises(PricegroveError, match="another workspace"):
-            register(Context(other, context.settings))
-        deployment = client.read_deployment_by_name(
-            full_name(refresh_job(context.settings.declaration("water")), context.settings)
-        )
-        run = client.create_flow_run_from_deployment(deployment.id)
-        client.set_flow_run_state(run.id, Crashed(message="No module named flows"), force=True)
-        for _ in range(2):
-            end_dead_runs(context.engine)
-        assert rows(context.engine, "select key from core.incidents") == [("water refresh failed",)]

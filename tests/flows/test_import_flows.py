@@ -1,6 +1,7 @@
+import html
+
 import numpy as np
 import pytest
-from prefect import get_client
 
 from common.errors import PricegroveError
 from flows import corrections
@@ -11,6 +12,7 @@ from ingest.inbox import waiting_files
 from ingest.settings import InboxSettings
 from pricegrove.settings_file import load_settings, write_settings
 from tests.support.imports import listing, listing_importer, trade, write_csv
+from tests.support.prefect_runs import log_of, own_artifacts, own_runs
 
 PAGE = """<html><script type="application/ld+json">
 {"@type": "RealEstateListing", "url": "http://site.test/p/1", "datePosted": "2020-03-15",
@@ -57,8 +59,7 @@ def test_a_folder_of_tables_and_saved_pages_leaves_an_artifact_of_plain_text(run
     (load.folder / ".DS_Store").write_text("not data")
     with run_flows():
         import_files("listings", [str(load.folder)])
-        with get_client(sync_client=True) as client:
-            artifact = client._client.get("/artifacts/import-listings/latest").json()["data"]
+        artifact = own_artifacts()["import-listings"]
     assert load.column("select rent from analytics.listings order by 1") == [2001, 2100]
     assert "unreadable rent" in artifact
     assert "ask" in artifact
@@ -95,6 +96,35 @@ def test_the_inbox_sorts_its_files_and_keeps_an_incident_while_one_has_failed(ru
         "good.csv",
         "page.html",
     ]
+
+
+def test_an_inbox_run_lists_what_it_leaves_and_says_when_that_is_over(run_flows, load):
+    folder = load.folder / "listings"
+    folder.mkdir()
+    (folder / "odd.csv").write_text("x1,x2\n1,2\n")
+    settled = Settings(offline=True, inbox=InboxSettings(folder=load.folder, settle_seconds=0))
+    with run_flows(settled), pytest.raises(PricegroveError, match=r"under \[inbox.listings\]"):
+        import_inbox()
+    write_csv(folder / "arriving.csv", [listing(1)])
+    write_csv(load.folder / "stray.csv", [listing(2)])
+    with run_flows(Settings(offline=True, inbox=InboxSettings(folder=load.folder))):
+        import_inbox()
+        listed = html.unescape(own_artifacts()["inbox"])
+        for name in ("listings/failed/odd.csv", "stray.csv", "listings/arriving.csv"):
+            (load.folder / name).unlink()
+        import_inbox()
+        failed, waiting, over = own_runs()
+        assert "Traceback" not in log_of(failed) and "Incident closed: inbox files not loaded" in log_of(over)
+    assert waiting.name == "inbox: 1 refused, 1 misplaced, 1 still settling"
+    assert "odd.csv: refused. Batch 1" in listed and "stray.csv: misplaced" in listed and "--" not in listed
+    assert over.name == "inbox: incident closed"
+
+
+def test_refused_rows_are_listed_by_number(run_flows, load):
+    rows = [listing(n, rent="") if n in (1, 2, 3, 6) else listing(n) for n in range(12)]
+    with run_flows():
+        import_files("listings", [str(write_csv(load.folder / "a.csv", rows))])
+        assert "Rows: 3-5, 8\n" in own_artifacts()["import-listings"]
 
 
 def test_corrections_are_recorded_and_a_retraction_replaces_a_tainted_champion(run_flows, load):

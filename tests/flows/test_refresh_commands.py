@@ -1,9 +1,17 @@
 import csv
+import html
 import io
+import re
 
 import pytest
 
-from tests.support.markets import LISTINGS, Rents
+from common.errors import PricegroveError
+from flows.backtest import backtest_market
+from flows.champions import pin_champion, resume_promotion, rollback_champion
+from flows.refresh import refresh_market
+from flows.settings import Settings
+from tests.support.markets import LISTINGS, QUICK, Rents
+from tests.support.prefect_runs import log_of, own_artifacts, own_runs
 
 
 def sql(cli, query):
@@ -11,23 +19,32 @@ def sql(cli, query):
 
 
 def test_refresh_and_rollback_leave_their_story_in_prefect(engine, tmp_path, run_flows):
-    from prefect.client.orchestration import get_client
-
-    from flows.backtest import backtest_market
-    from flows.champions import rollback_champion
-    from flows.refresh import refresh_market
-    from flows.settings import Settings
-    from tests.support.markets import QUICK
-
     Rents(engine, tmp_path).load(LISTINGS)
     with run_flows(Settings(offline=True, rent=QUICK | {"holdout_days": 30, "holdout_max_share": 0.4})):
-        assert refresh_market("rent").decision == "promoted"
-        assert "suspended" in rollback_champion("rent", "ops", "a trial")
+        forest = refresh_market("rent").crowned_id
+        contest = own_artifacts()
+        rolled_back = rollback_champion("rent", "ops", "a trial", leaving=forest)
+        assert "Nothing was done" in rollback_champion("rent", "a colleague", "the same", leaving=forest)
+        refresh_market("rent")
         assert "always promote" in backtest_market("rent", "month")[0]
-        with get_client(sync_client=True) as client:
-            artifacts = {artifact.key: artifact.data for artifact in client.read_artifacts()}
-    assert "the challenger is better" in artifacts["rent-refresh"]
-    assert "data:image/png" in artifacts["rent-refresh"] and "median in training" in artifacts["rent-drift"]
+        latest, runs = html.unescape(own_artifacts()["rent-refresh"]), own_runs()
+        assert "The last contest was on" in log_of(runs[3])
+    assert (
+        "the challenger is better" in contest["rent-refresh"] and "data:image/png" in contest["rent-refresh"]
+    )
+    assert contest["rent-refresh"].count("median absolute percentage error") == 1
+    assert "median in training" in contest["rent-drift"]
+    assert re.match(r"Model \d+ \(baseline, .* MdAPE [\d.]+% .* is the rent champion", rolled_back)
+    assert re.fullmatch(rf"refresh rent: promoted model {forest}, MdAPE [\d.]+%", runs[0].name)
+    assert runs[3].name == "refresh rent: nothing new, promotion suspended"
+    assert "until the deployment `resume` for rent" in latest and "[See that contest](/artifacts/" in latest
+
+
+@pytest.mark.parametrize("action", [rollback_champion, pin_champion, resume_promotion])
+@pytest.mark.parametrize(("who", "why"), [(" ", "a trial"), ("ops", "")])
+def test_a_blank_who_or_why_is_refused(action, who, why):
+    with pytest.raises(PricegroveError, match="needs who and why"):
+        action.fn.__wrapped__("rent", who, why)
 
 
 @pytest.mark.slow

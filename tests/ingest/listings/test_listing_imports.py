@@ -8,7 +8,7 @@ from common.errors import PricegroveError
 from db.archive import load_bytes
 from ingest.batches.batch import Batch, Delivery, land
 from ingest.imports import files_in
-from ingest.inbox import needing_attention
+from ingest.inbox import misplaced
 from ingest.listings.load import load_listings
 from ingest.settings import InboxSettings
 from tests.support.imports import counts, listing, listing_importer, write_csv
@@ -185,7 +185,7 @@ def test_a_folder_dropped_in_the_inbox_is_noticed_and_system_files_are_not(tmp_p
     for folder in ("listings/done", "listings/march", "trade"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "Thumbs.db").touch()
-    assert needing_attention(InboxSettings(folder=tmp_path), ["listings", "trades"]) == [
+    assert misplaced(InboxSettings(folder=tmp_path), ["listings", "trades"]) == [
         tmp_path / "listings/march",
         tmp_path / "trade",
     ]

@@ -1,0 +1,120 @@
+create or replace function core.percent(share double precision) returns text
+language sql immutable return round(100 * share::numeric, 1) || '%';
+
+create or replace view core.model_descriptions as
+select m.market, m.model_id,
+       format('model %s (%s, trained through %s%s)', m.model_id, m.estimator, m.trained_through,
+              ', MdAPE ' || core.percent(scored.value) || ' on its latest hold-out') as description
+from core.models m
+left join lateral (
+    select value from core.model_metrics x
+    where x.model_id in (m.model_id, m.rebuilt_from) and split in ('latest_holdout', 'holdout')
+      and (segment, metric) = ('all', 'mdape')
+    order by split = 'latest_holdout' desc limit 1
+) scored on true;
+
+create or replace view analytics.live_errors_by_period as
+select market, period, date_trunc(period, observed_on)::date as first_day,
+       array_agg(distinct model_id) as model_ids, count(*) as observations,
+       percentile_cont(0.5) within group (order by abs(predicted / actual - 1)) as mdape,
+       percentile_cont(0.5) within group (order by predicted / actual - 1) as median_bias,
+       avg((actual between predicted_low and predicted_high)::integer)::double precision as coverage
+from analytics.first_predictions, (values ('week'), ('month'), ('quarter')) periods (period)
+where split = 'new'
+group by 1, 2, 3;
+
+create or replace view analytics.incidents as
+select incident_id, key as incident, message, advice, opened_at, closed_at from core.incidents;
+
+create or replace view analytics.health as
+with declared as (
+    select market, 2 * (section ->> 'holdout_days')::integer as stale_days
+    from core.markets, core.settings,
+         lateral (select case when market in ('rent', 'water') then document -> market
+                              else document -> 'markets' -> market end as section) declaration
+    where section is not null
+), items (position, market, item, state, summary, advice, value, since) as (
+    select 1, null, case when is_alive then 'scheduler' else 'scheduler down' end,
+           case when is_alive then 'ok' else 'problem' end,
+           case when is_alive then 'running' else '`pricegrove up` is not running, or has no worker' end,
+           'Start `pricegrove up`. If it runs, see that a worker is online under Work Pools.',
+           null::double precision, null::timestamptz
+    from (
+        select exists (
+            select from core.marks where name = 'scheduler pulse' and marked_at > now() - interval '2 minutes'
+        ) as is_alive
+    ) pulse
+    union all
+    select 2, (select market from core.markets where starts_with(key, market || ' ')), key, 'problem',
+           message, coalesce(advice, 'See the runbook.'), null, opened_at
+    from core.incidents where closed_at is null
+    union all
+    select 3, null, 'schedule', 'warning', substr(name, length('schedule of ') + 1) || ' is paused',
+           'To resume it, switch its schedule on under Deployments.', null, marked_at
+    from core.marks where starts_with(name, 'schedule of ') and value = 'paused'
+    union all
+    select 4, null, 'backup', 'ok', coalesce('last written ' || to_char(max(marked_at), 'YYYY-MM-DD HH24:MI TZ'), 'none yet'),
+           null, null, max(marked_at)
+    from core.marks where name = 'last backup'
+    union all
+    select 10, market, 'champion',
+           case when estimator = 'baseline' then 'warning' else 'ok' end, coalesce(description, 'none yet'),
+           'The baseline is a plain recent median. A better model replaces it by winning a contest.',
+           model_id, promoted_at
+    from declared left join analytics.champions using (market) left join core.model_descriptions using (market, model_id)
+    union all
+    select 11, market, 'promotion', case when promotion_suspended is null then 'ok' else 'warning' end,
+           coalesce('suspended after a ' || promotion_suspended, 'allowed'),
+           'No challenger can replace the champion. Run `resume` once the cause is dealt with.', null, null
+    from declared join analytics.champions using (market)
+    union all
+    select 12, market, 'last contest', 'ok', format('%s, %s: %s', decided_at::date, decision, reason), null, null, decided_at
+    from declared, lateral (
+        select decided_at, decision, reason from core.promotions p
+        where p.market = declared.market and holdout_rows is not null order by promotion_id desc limit 1
+    ) latest
+    union all
+    select live.position, market, item, state, coalesce(summary, 'not known until the champion has priced new rows'),
+           advice, value, null
+    from declared
+    join analytics.champions using (market)
+    left join analytics.live_errors using (market, model_id),
+    lateral (values
+        (13, 'live error', 'ok',
+         'MdAPE ' || core.percent(mdape)
+             || format(' on %s rows, %s to %s', to_char(observations, 'FM999,999,999'), first_on, last_on),
+         null, mdape),
+        -- The allowance is ten points, and two standard errors.
+        (14, 'live coverage', case when coverage < 0.7 - 0.8 / sqrt(observations) then 'warning' else 'ok' end,
+         core.percent(coverage) || ' of those prices lay within their 80% interval',
+         format('Intervals have been too narrow. Run `%s refresh` with retrain.', market), coverage)
+    ) live (position, item, state, summary, advice, value)
+    union all
+    select 15, market, 'data age', case when current_date - newest > stale_days then 'warning' else 'ok' end,
+           coalesce('the newest row is dated ' || newest || case current_date - newest
+               when 0 then ', today' when 1 then ', yesterday' else format(', %s days ago', current_date - newest) end,
+               'no data yet'),
+           'Prices rest on old data. See that files still reach the inbox and that `scrape` finds listings.',
+           current_date - newest, null
+    from declared, lateral (
+        select greatest(
+            (select max(posted_on) from core.listings l where l.market = declared.market and not retracted),
+            (select max(traded_on) from core.trades t where t.market = declared.market and not retracted)
+        ) as newest
+    ) dates
+    union all
+    select 16, market, 'holds', case when groups > 0 then 'warning' else 'ok' end,
+           coalesce(nullif(concat_ws('; ', to_char(in_groups, 'FM999,999,999') || ' rows wait in hold ' || ids,
+                                     to_char(single, 'FM999,999,999') || ' single wild rows are left out'), ''), 'none'),
+           'Each hold has an incident, which says how to settle it.', coalesce(in_groups, 0) + coalesce(single, 0), since
+    from declared, lateral (
+        select count(*) filter (where is_group) as groups, sum(rows) filter (where is_group) as in_groups,
+               sum(rows) filter (where not is_group) as single, min(opened_at) filter (where is_group) as since,
+               string_agg(hold_id::text, ', ' order by hold_id) filter (where is_group) as ids
+        from (select *, grouping <> 'row' as is_group from analytics.holds) h
+        where h.market = declared.market and status = 'open'
+    ) held
+)
+select market, item, state, summary, case when state <> 'ok' then advice end as advice, value, since
+from items
+order by state <> 'problem', market nulls first, position, since;

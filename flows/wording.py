@@ -1,0 +1,65 @@
+"""Messages as they should read in the UI, which has forms and settings where a terminal has options."""
+
+import json
+import re
+
+TERMS = {
+    "champion": "the model whose prices are published",
+    "challenger": "a newly trained model, which replaces the champion only by winning a contest",
+    "baseline": "a plain recent median, which every model must beat",
+    "hold-out": "the latest rows, kept out of training so that models can be scored on them",
+    "MdAPE": "median absolute percentage error: half of the predictions miss by less than this",
+    "mean abs log error": "the average miss, which decides contests; 0.10 is about 10%",
+    "live error": "the miss on rows that were priced as they arrived, unseen by the model",
+    "coverage": "the share of actual prices within their 80% interval; it should be near 80%",
+    "bias": "how far predictions are typically above (+) or below (-) actual prices",
+    "MdAPE, seen": "the MdAPE on dwellings that were also listed before the hold-out",
+    "quarantined": "refused by a rule and kept aside; `replay` or `release` can still load it",
+    "holds": "rows whose prices were not as expected; they inform no price until released",
+}
+
+_PAIR = re.compile(r"--(map|set) (\w+)=([\w|-]+)")
+_VALUED = re.compile(r"--(date-order) (\w+-first)|--(decimal) ([.,])|--(encoding) ([\w-]*\w)")
+_BARE = re.compile(r"--(map|set|date-order|decimal|encoding|sheet|source|attribute|ignore)\b")
+_INBOX_KEYS = {"map": "columns", "set": "constants", "attribute": "attributes", "date-order": "date_order"}
+_COMMAND = re.compile(r"`(?:pricegrove )?(refresh|resume|rollback|pin|release|replay|retract) ([^`]+)`")
+_SWITCH = re.compile(r"--(accept-move|replace-champion|retrain|accept|full|reparse|holdout-from|as-of)\b")
+
+
+def terms_in(text: str) -> dict[str, str]:
+    return {term: meaning for term, meaning in TERMS.items() if re.search(rf"\b{term}\b", text, re.I)}
+
+
+def for_inbox(message: str, table: str) -> str:
+    """Options of `import` become keys of the inbox folder's `table` in the settings."""
+
+    def valued(found: re.Match[str]) -> str:
+        option, value = filter(None, found.groups())
+        return f"{_key(option)} = {json.dumps(value)}"
+
+    reworded = _PAIR.sub(lambda found: f'{_key(found[1])}.{found[2]} = "{found[3]}"', message)
+    reworded = _BARE.sub(lambda found: _key(found[1]), _VALUED.sub(valued, reworded))
+    if reworded != message:
+        reworded += f" (under [{table}] in pricegrove.toml)"
+    if "--replace" in reworded:
+        reworded += " (the inbox replaces nothing: that takes the command `pricegrove import`)"
+    return for_forms(reworded)
+
+
+def for_forms(message: str) -> str:
+    """Commands become deployments, and their switches the fields of a form."""
+    return _SWITCH.sub(lambda found: found[1].replace("-", "_"), _COMMAND.sub(_deployment, message))
+
+
+def _key(option: str) -> str:
+    return _INBOX_KEYS.get(option, option)
+
+
+def _deployment(command: re.Match[str]) -> str:
+    name, given = command[1], command[2]
+    if name == "refresh":
+        market, _, switches = given.partition(" ")
+        return f"the deployment `{market} refresh`" + (f" with {switches}" if switches else "")
+    if given.startswith("--hold "):
+        name, given = "release hold", given.removeprefix("--")
+    return f"the deployment `{name}` for {'batch ' if given.isdigit() else ''}{given}"
