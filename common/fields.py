@@ -23,6 +23,7 @@ class Field:
     role: Role = "term"
     description: str = ""
     stored_as: str = ""  # its column, if that has another name; --map and --set take either
+    since: int = 1  # the database revision that added its column
     unit: str = ""  # in which it is stored
     suffixes: str = ""  # words that may follow its numbers and change nothing, separated by spaces
     limits: tuple[float, float] | None = None  # of plausible values

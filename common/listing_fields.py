@@ -122,9 +122,10 @@ RENTAL_FIELDS = (
         "place",
         "text",
         "neighborhood, neighbourhood, nhood, suburb, district, locality",
+        since=2,
         description="Neighbourhood or postcode. Without coordinates, its centre is used.",
     ),
-    Field("city", "text", "city name, town, town city, municipality", description="City or town."),
+    Field("city", "text", "city name, town, town city, municipality", since=2, description="City or town."),
     SQFT,
     Field(
         "bedrooms",
@@ -152,18 +153,21 @@ RENTAL_FIELDS = (
         suffixes="room rooms",
         limits=(0, 30),
         pattern=COUNT,
+        since=2,
         description="Rooms of every kind, where a file counts those and not bedrooms.",
     ),
     Field(
         "unit_id",
         "text",
         "unit key, dwelling id, apartment id, flat id, home id, uprn",
+        since=2,
         description="The files' own id of the dwelling.",
     ),
     Field(
         "building_id",
         "text",
         "building key, bldg id, block id, complex id",
+        since=2,
         description="The files' own id of the building.",
     ),
     Field(
@@ -239,6 +243,10 @@ PRICE_PER_SQFT_OF_KIND = {
 # The columns are the same for every kind.
 STORED_FIELDS = tuple(field for field in RENTAL_FIELDS if field.role != "notation")
 TERM_FIELDS = tuple(field for field in RENTAL_FIELDS if field.role == "term")
+# Views end with these, oldest first, as a view can gain columns only at its end.
+ADDED_FIELDS = tuple(
+    sorted((field for field in STORED_FIELDS if field.since > 1), key=lambda field: field.since)
+)
 
 MONEY_COLUMNS = ("price", "price_per_sqft")
 # Homes cost far fewer dollars in some countries than in the US, for which the limits were chosen.

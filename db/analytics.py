@@ -1,7 +1,7 @@
 """The analytics views and their comments, from the files in views/.
 
-The files at the top are made once. Those in a family's folder are Jinja templates, made for each of its
-markets after all the others, with the names that `_template_values` gives.
+They are Jinja templates. The files at the top are made once. Those in a family's folder are made for each of
+its markets after all the others, with the names that `_template_values` gives.
 """
 
 import re
@@ -14,12 +14,15 @@ from typing import Any
 from jinja2 import StrictUndefined, Template
 from sqlalchemy import Connection
 
+from common.listing_fields import ADDED_FIELDS
 from db.engine import execute, lock, run_script
 from db.markets import AREA_WORDS, StoredMarket, stored_markets
 from db.requests import TERM_COLUMNS, add_term_columns
 
 VIEWS = Path(__file__).with_name("views")
 CREATED_OBJECT = re.compile(r"^(?:create or replace|-- creates) (view|function) (\w+\.\w+)", re.MULTILINE)
+# The columns of core.listings, as `l`, that its views end with.
+FIELD_VALUES: dict[str, Any] = {"added_fields": ", ".join(f"l.{field.column}" for field in ADDED_FIELDS)}
 
 Comments = dict[str, dict[str, str]]  # by view, then by column; the key `_` describes the view itself
 
@@ -28,7 +31,7 @@ def create_views(connection: Connection) -> None:
     """Views are replaced, never dropped, so analysts' grants and their own views survive."""
     add_term_columns(connection)
     for script in sorted(VIEWS.glob("*.sql")):
-        run_script(connection, script.read_text(encoding="utf-8"))
+        run_script(connection, _template(script.read_text(encoding="utf-8")).render(FIELD_VALUES))
     comments = _read_comments(VIEWS.glob("*.toml"))
     comments["requests"] |= {name: field.description for name, field in TERM_COLUMNS.items()}
     _comment(connection, comments)
@@ -66,7 +69,7 @@ def drop_market_views(connection: Connection, market: StoredMarket) -> None:
 def _template_values(market: StoredMarket) -> dict[str, Any]:
     unit_of = f"(select {{}} from core.market_units where market = '{market.name}')".format
     one_area_unit, area_units = AREA_WORDS[market.area_unit]
-    return {
+    return FIELD_VALUES | {
         "name": market.name,
         "kind": market.kind,
         "rows_view": market.rows_view,
@@ -108,7 +111,7 @@ def _market_comments(market: StoredMarket) -> Comments:
 
 
 def _read_comments(paths: Iterable[Path]) -> Comments:
-    comments: Comments = {}
+    comments = {"common_columns": {field.column: field.description for field in ADDED_FIELDS}}
     for path in paths:
         for view, columns in tomllib.loads(path.read_text(encoding="utf-8")).items():
             comments.setdefault(view, {}).update(columns)

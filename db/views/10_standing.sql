@@ -1,10 +1,11 @@
 -- Rows that have not been retracted, each with its standing.
 create or replace view core.current_listings as
 select l.market, l.listing_id, l.batch_id, l.source_row, l.source, l.source_id, l.dwelling_id, l.posted_on,
-       l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.rooms, l.repost_of,
-       l.unit_id, l.building_id, l.place, l.is_coarse, l.city, l.attributes,
+       l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.repost_of,
+       l.is_coarse, l.attributes,
        case when s.market is null or l.revision > s.revision or l.known_on > s.known_through then 'pending'
-            when not h.released then 'held' else 'accepted' end as standing
+            when not h.released then 'held' else 'accepted' end as standing,
+       {{ added_fields }}
 from core.listings l
 left join core.screened s on s.market = l.market
 left join core.held_rows h on (h.observation_id, h.market) = (l.listing_id, l.market)
@@ -25,8 +26,8 @@ where not t.retracted;
 -- filter on `standing`, and would choose plans for a few rows.
 create or replace view core.accepted_listings as
 select l.market, l.listing_id, l.batch_id, l.source_row, l.source, l.source_id, l.dwelling_id, l.posted_on,
-       l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.rooms, l.repost_of,
-       l.unit_id, l.building_id, l.place, l.is_coarse, l.city, l.attributes
+       l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.repost_of,
+       l.is_coarse, l.attributes, {{ added_fields }}
 from core.listings l
 join core.screened s on s.market = l.market and l.revision <= s.revision and l.known_on <= s.known_through
 where not l.retracted and not exists (

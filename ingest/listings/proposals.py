@@ -18,6 +18,7 @@ from ingest.listings.attribute_values import NESTED, attribute_cells, read_attri
 from ingest.listings.places import UNKNOWN_PLACE
 from ingest.listings.reading import ListingReader
 from ingest.listings.rules import limit_reasons, market_limits
+from ingest.listings.units import AREA_UNITS
 from ingest.listings.vocabulary import MAX_SPELLINGS
 from ingest.settings import FileLimits
 
@@ -52,7 +53,11 @@ class ProposedDwellings:
         for column, reason in limit_reasons(declaration, limits).items():
             if column in COLUMNS:
                 low, high = limits[column]
-                checks[f"{reason}, as no listing is"] = (rows[column] < low) | (rows[column] > high)
+                if column == "sqft" and known.area_unit == "m2":
+                    reason = f"floor area outside {low / AREA_UNITS['m2']:,.0f} to {high / AREA_UNITS['m2']:,.0f} m²"
+                checks[f"{reason}, the limits of this market's listings"] = (rows[column] < low) | (
+                    rows[column] > high
+                )
         for header in layout.unused(list(raw.columns)):
             if header.startswith(NESTED):
                 unknown = no_such_term("attribute", header.removeprefix(NESTED), list(known.attributes))

@@ -94,7 +94,7 @@ def test_a_floor_area_is_in_the_markets_unit_unless_it_is_called_sqft(propose, a
 
 
 def test_a_floor_area_that_no_listing_may_have_is_declined(propose):
-    assert "sqft outside 120 to 10,000" in propose(sqft=50)[1]
+    assert "floor area outside 11 to 929 m²" in propose(sqft=50)[1]
 
 
 def test_attributes_are_read_as_the_import_read_them(propose):

@@ -3,7 +3,7 @@ select l.listing_id, l.source, l.source_id, l.dwelling_id, l.posted_on, l.lat, l
        l.bedrooms, l.bathrooms, l.known_on, l.repost_of, p.county, l.batch_id, l.source_row, l.standing,
        round((l.sqft / {{ sqft_per_area_unit }})::numeric, 2)::double precision as floor_area,
        {{ area_unit }} as area_unit, {{ currency }} as currency,
-       l.rooms, l.unit_id, l.building_id, l.place, l.is_coarse, l.city, l.attributes
+       l.is_coarse, l.attributes, {{ added_fields }}
 from core.current_listings l
 left join core.predictions p on p.observation_id = l.listing_id and p.market = l.market
 where l.market = '{{ name }}';

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Engine
 
+from common.listing_fields import TERM_FIELDS
 from common.markets.dwellings import Dwellings
 from common.parallel import Mapper
 from db.frames import read_frame
@@ -36,8 +37,8 @@ from modeling.markets.dwellings.screening import screen_terms
 from modeling.markets.market import Market
 from modeling.markets.screening import ScreenTerms
 
-NUMBERS = ["lat", "lon", "sqft", "bedrooms", "bathrooms", "rooms"]
-LABELS = ["unit_id", "building_id", "place", "city"]
+NUMBERS = [field.column for field in TERM_FIELDS if field.kind == "number"]
+LABELS = [field.column for field in TERM_FIELDS if field.kind == "text"]
 CLUSTER_DEGREES = 0.002  # about 200 m: the units of one complex share their errors
 # The geography serves a market of which more than this share lies within its zones' bounds.
 MIN_COVERED_SHARE = 0.01
