@@ -1,6 +1,7 @@
 """A field of a table that people bring: what it holds, how it is headed, and what it is for."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 Role = Literal[
@@ -24,8 +25,8 @@ class Field:
     description: str = ""
     stored_as: str = ""  # its column, if that has another name; --map and --set take either
     since: int = 1  # the database revision that added its column
-    unit: str = ""  # in which it is stored
-    suffixes: str = ""  # words that may follow its numbers and change nothing, separated by spaces
+    # The units that may follow its numbers, each with the factor that gives the stored unit.
+    units: Mapping[str, float] = field(default_factory=dict, hash=False)
     limits: tuple[float, float] | None = None  # of plausible values
     instead_of: tuple[str, ...] = ()  # fields that it gives in another form; only one form is read
     pattern: str = ""  # a regular expression found in its cells; by default what its kind needs

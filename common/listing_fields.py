@@ -9,6 +9,7 @@ from common.fields import Field
 Limits = dict[str, tuple[float, float]]
 
 SQFT_PER_SQUARE_METRE = 10.76391
+WEEKS_PER_MONTH = 52 / 12
 PER_AREA = r"(?:per|/)[ _-]?(?:sq|m2|sf|ft|foot|met|room|bed|person)|psf|psm"
 FOR_RENT = r"(?:^|[^a-z]|for)(?:rent|lease[^h]|lease$|to let)"
 FOR_SALE = "sale|sold|sell|buy"
@@ -29,6 +30,25 @@ def _in_any_currency(*names: str) -> str:
     return ", ".join(f"{name} {code}" for name in names for code in PER_DOLLAR)
 
 
+def _by_word(factors: Mapping[str, float]) -> dict[str, float]:
+    return {word: factor for words, factor in factors.items() for word in words.split()}
+
+
+PERIODS = _by_word(
+    {
+        "mo mth month permonth amonth monthly pm pcm": 1,
+        "wk week perweek aweek weekly pw": WEEKS_PER_MONTH,
+        "fortnight perfortnight fortnightly biweekly pf": WEEKS_PER_MONTH / 2,
+        "yr year peryear yearly annual annually perannum pa": 1 / 12,
+    }
+)
+AREA_UNITS = _by_word(
+    {
+        "sqft ft2 ft sf sqfeet squarefeet squarefoot": 1,
+        "m2 sqm qm squaremetres squaremeters squaremetre squaremeter": SQFT_PER_SQUARE_METRE,
+    }
+)
+
 RENT = Field(
     "rent",
     "number",
@@ -38,7 +58,7 @@ RENT = Field(
     required=True,
     role="outcome",
     stored_as="price",
-    unit="money a month",
+    units=PERIODS,
     limits=(150, 30_000),
     never=PER_AREA,
     description="Monthly rent.",
@@ -51,7 +71,6 @@ SALE_PRICE = Field(
     f"{_in_any_currency('sale price', 'price')}, list price, asking price",
     required=True,
     role="outcome",
-    unit="money",
     limits=(10_000, 50_000_000),
     never=PER_AREA,
     description="Sale price.",
@@ -71,8 +90,8 @@ SQFT = Field(
     "square feet, square footage, sq feet, sqfeet, ft2, sf, area sqft, size sqft, floor area sqft, "
     "sqft living, living sqft, total sqft, tot sf, total sf, building sqft, floor area, living area, "
     "floor size, sqm, m2, area m2, area sqm, size m2, size sqm, floor area sqm, floor area m2, "
-    "living area m2, square metres, square meters, living space, surface, area, size",
-    unit="square feet",
+    "living area m2, square metres, square meters, living space, building area, surface, area, size",
+    units=AREA_UNITS,
     limits=(120, 10_000),
     never=r"acre|hectare|\bha\b|\blot\b|\bland\b",
     description="Floor area in square feet; null if not stated.",
@@ -85,7 +104,7 @@ RENTAL_FIELDS = (
     Field(
         "id",
         "text",
-        "listing id, post id, posting id, pid, source id, ad id, mls number, url",
+        "listing id, post id, posting id, pid, source id, ad id, property code, mls number, url",
         role="source",
         stored_as="source_id",
     ),
@@ -106,7 +125,7 @@ RENTAL_FIELDS = (
         "latitude, lattitude, y",
         required=True,
         unless="coordinates, place, postcode",
-        unit="degrees",
+        units={"n": 1, "s": -1},
         description="Latitude, WGS84.",
     ),
     Field(
@@ -115,7 +134,7 @@ RENTAL_FIELDS = (
         "longitude, longtitude, lng, long, x",
         required=True,
         unless="coordinates, place, postcode",
-        unit="degrees",
+        units={"e": 1, "w": -1},
         description="Longitude, WGS84.",
     ),
     Field(
@@ -131,7 +150,7 @@ RENTAL_FIELDS = (
         "bedrooms",
         "number",
         f"{_counted('bedrooms', 'beds')}, bedroom, bed, br, brs, bd, bds, bdrms, bedroom count",
-        suffixes="br bd bds bdr bdrm bed beds bedroom bedrooms",
+        units=_by_word({"br bd bds bdr bdrm bed beds bedroom bedrooms": 1}),
         limits=(0, 12),
         pattern=COUNT,
         description="Bedrooms; 0 is a studio.",
@@ -141,7 +160,7 @@ RENTAL_FIELDS = (
         "number",
         f"{_counted('bathrooms', 'baths')}, bathroom, bath, ba, bathroom count, full baths, full bathrooms, "
         "baths full, bathrooms full",
-        suffixes="ba bath baths bathroom bathrooms",
+        units=_by_word({"ba bath baths bathroom bathrooms": 1}),
         limits=(0, 12),
         pattern=r"\d|shared|split",
         description="Bathrooms; a half bath counts 0.5.",
@@ -150,7 +169,7 @@ RENTAL_FIELDS = (
         "rooms",
         "number",
         f"{_counted('rooms')}, total rooms, room count",
-        suffixes="room rooms",
+        units=_by_word({"room rooms": 1}),
         limits=(0, 30),
         pattern=COUNT,
         since=2,

@@ -10,7 +10,7 @@ from dateutil import parser
 from common.errors import PricegroveError
 from common.read_options import DateOrder
 
-TIME_OF_DAY = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*$"
+TIME_OF_DAY = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*$|T\d{6}Z?$"
 YEAR_FIRST = re.compile(r"(\d{4})[-/. ](\d{1,2})(?:[-/. ](\d{1,2}))?")
 YEAR_LAST = re.compile(r"(\d{1,2})[-/. ] ?(\d{1,2})[-/. ] ?(\d{4}|\d\d)")
 MONTH_AND_YEAR = re.compile(r"(\d{1,2})[-/](\d{4})")

@@ -10,6 +10,7 @@ import pandas as pd
 from sqlalchemy import Engine
 
 from common.errors import PricegroveError
+from common.listing_fields import AREA_UNITS
 from common.read_options import ReadOptions
 from db.layers import FRINGE, ZONE_FIELDS
 from ingest.batches.batch import Batch
@@ -29,7 +30,7 @@ from ingest.geography.point_rows import (
     read_numbers,
     valid_places,
 )
-from ingest.listings.units import AREA_UNITS, area_unit_in_header
+from ingest.listings.units import area_unit_in_header
 from ingest.settings import FileLimits
 
 COUNT_FIELDS = (

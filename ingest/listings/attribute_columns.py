@@ -9,6 +9,7 @@ import pandas as pd
 from common.attributes import AttributeType
 from common.errors import PricegroveError
 from common.fields import Field
+from common.listing_fields import STORED_FIELDS
 from common.read_options import ReadOptions
 from ingest.files.cells import keyword
 from ingest.files.headers import named_header, usual_header
@@ -27,8 +28,10 @@ from ingest.listings.privacy import DATE, private_header, private_values
 from ingest.listings.vocabulary import KeptAttribute
 
 GIVES_AWAY = "left out, as it gives the price away"
+FIELD_NAMES = {name for field in STORED_FIELDS for name in (field.name, field.column)}
 MAX_ATTRIBUTES = 100
 MAX_NAME = 40
+ZERO = r"0([.,]0*)?"  # as many files write for a year or a size that they do not know
 UNUSED_COLUMNS_JUDGED = 60
 SHARE_READ_WITHOUT_REMARK = 0.98
 
@@ -64,8 +67,8 @@ def find_attributes(
                 f"the attribute {name} is a {kept[name].type} in this market, not a {wanted}"
             )
         found = AttributeColumn(type="category", header=header, constant=constant)
-        settled = kept[name].type if name in kept else wanted or (USUAL[name].type if name in USUAL else "")
-        kind = settled or type_of(attribute_cells(sample, name, found).dropna(), layout)
+        cells = attribute_cells(sample, name, found).dropna()
+        kind = kept[name].type if name in kept else wanted or _first_type(name, cells, layout, header is None)
         return found.model_copy(update={"type": kind})
 
     found = {name: column(name, None, value) for name, value in options.constants.items()}
@@ -112,8 +115,10 @@ def judge_columns(
         values = read_values(cells, name, column.type, layout, [])
         if column.constant is not None and values.isna().all():
             raise PricegroveError(f"--set {name}={column.constant} is not a value that {name} can have")
-        unread = cells[values.isna() & ~cells.str.fullmatch(r"0([.,]0*)?")]
+        unread = cells[values.isna() & ~cells.str.fullmatch(ZERO)]
         reason = _objection(name, column, cells, rows, layout)
+        if not reason and name in FIELD_NAMES:
+            reason = "left out of the attributes, as a field has that name"
         if not reason and len(unread) > len(cells) / 2:
             reason = f"left out, as its values cannot be read as {name} ({_in_words(column.type)})"
         if reason:
@@ -148,13 +153,28 @@ def describe_attributes(columns: Mapping[str, AttributeColumn]) -> str:
     return ", ".join(f"{name}{source(name, c)} ({_in_words(c.type)})" for name, c in columns.items())
 
 
+def _first_type(name: str, cells: pd.Series, layout: Layout, is_constant: bool) -> AttributeType:
+    """A usual attribute has its usual type if the values allow: a floor may also be `low` or `high`."""
+    if name in USUAL:
+        stated = cells[~cells.str.fullmatch(ZERO)]
+        is_read = read_values(stated, name, USUAL[name].type, layout, []).notna()
+        if is_constant or is_read.sum() >= len(stated) / 2:
+            return USUAL[name].type
+    return type_of(cells, layout)
+
+
 def _objection(
     name: str, column: AttributeColumn, cells: pd.Series, rows: pd.DataFrame, layout: Layout
 ) -> str | None:
-    words = tidy((column.header or name).removeprefix(NESTED))
+    header = (column.header or name).removeprefix(NESTED)
+    words = tidy(header)
     is_usual = name in USUAL and attribute_named(words, known_attributes({})) == name
     private = None if is_usual else private_header(words)
-    if not private and not is_usual and _gives_away(words, column.type, cells, rows.loc[cells.index], layout):
+    if (
+        not private
+        and not is_usual
+        and _gives_away(header, column.type, cells, rows.loc[cells.index], layout)
+    ):
         return GIVES_AWAY
     if not private and column.type in ("category", "list") and len(cells):
         if cells.str.fullmatch(DATE).mean() > 0.5:
@@ -166,12 +186,12 @@ def _objection(
 
 
 def _gives_away(
-    words: str, kind: AttributeType, cells: pd.Series, rows: pd.DataFrame, layout: Layout
+    header: str, kind: AttributeType, cells: pd.Series, rows: pd.DataFrame, layout: Layout
 ) -> bool:
     """Text counts by the first number in it, as `$1,200/mo` does."""
     is_number = kind == "number"
     numbers = layout.numbers(cells if is_number else cells.str.extract(r"(\d[\d.,]*\d|\d)")[0].astype("str"))
-    if is_number and names_the_price(words) and not numbers.isin([0, 1]).all():
+    if is_number and names_the_price(header) and not numbers.isin([0, 1]).all():
         return True
     return number_gives_away(numbers, rows) or (kind == "category" and bands_give_away(cells, rows["price"]))
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from common.currencies import PER_DOLLAR, currencies_of, currency_name
+from common.currencies import PER_DOLLAR, SIGNS, currencies_of
 from common.errors import PricegroveError
-from common.listing_fields import Limits, limited_fields
+from common.listing_fields import AREA_UNITS, PERIODS, Limits, limited_fields
 from common.markets.dwellings import Dwellings
 from ingest.files.cells import clean, keyword, map_distinct
 from ingest.files.layout import Layout
 from ingest.listings.parsing import area_cells
-from ingest.listings.units import AREA_UNITS, PERIODS, area_unit_in_header, read_currencies
+from ingest.listings.units import area_unit_in_header, read_currencies, stated_currency
 from ingest.listings.vocabulary import Vocabulary, is_code
 
 UNIT_WORDS = {"sqft": "square feet", "m2": "square metres"}
@@ -65,8 +65,8 @@ def settle_currency(
     is_beside_listings: Callable[[], bool],
 ) -> dict[str, str]:
     """`currency` is that of the rows that may load, or `$`. `new_currency` becomes the market's."""
-    given = layout.constants.get("currency") and currency_name(layout.constants["currency"])
-    if given and not (is_code(given) and given.isalpha()):
+    given = layout.constants.get("currency") and stated_currency(layout.constants["currency"])
+    if given and not is_code(given):
         raise PricegroveError(f"--set currency={given} is not one currency; give its code, such as USD")
     cells, currencies = read_currencies(sample, layout, declaration.price_name)
     counts = currencies[cells.notna()].fillna("").value_counts(sort=False)
@@ -83,7 +83,7 @@ def settle_currency(
     if commonest == DOLLAR:
         return {"currency": DOLLAR}
     if strict and not is_code(commonest):
-        choices = " or ".join(f"--set currency={code}" for code in currencies_of(commonest))
+        choices = " or ".join(f"--set currency={code}" for code in SIGNS.get(commonest, ["CODE"]))
         raise PricegroveError(f"{commonest} is not one currency; give {choices}")
     # Listings that named no currency are taken to share that of their neighbours, or else to be in dollars.
     if known.has_listings and not given and commonest != "USD" and not is_beside_listings():

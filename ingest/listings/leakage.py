@@ -5,6 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from common.listing_fields import AREA_UNITS
+from ingest.listings.attribute_values import tidy
+
 PRICE_WORDS = re.compile(
     r"\b(?:price|rent|deposit|bond|zestimate|estimated?|valuation|avm|appraised|assessed|ppsf|psf|psm|"
     r"mortgage|commission|per (?:sq ?\w*|square \w+|m2|sf))\b"
@@ -16,9 +19,12 @@ LEAST_PRICE_SPREAD = 0.05  # in log price; among equal prices every steady colum
 UNEXPLAINED = 0.25  # of the price's spread. Floor area, the best honest predictor, leaves over half.
 
 
-def names_the_price(words: str) -> bool:
-    """For the tidied header of a column of numbers."""
-    return bool(PRICE_WORDS.search(words))
+def names_the_price(header: str) -> bool:
+    """For a column of numbers."""
+    return bool(
+        PRICE_WORDS.search(tidy(header))
+        or re.search(r"[$€£¥] ?(?:/|per ) ?(?:sq|sf|ft|m2|m²)", header.lower())
+    )
 
 
 def number_gives_away(values: pd.Series, rows: pd.DataFrame) -> bool:
@@ -31,6 +37,9 @@ def number_gives_away(values: pd.Series, rows: pd.DataFrame) -> bool:
         sized = rows[size] > 0
         if _in_proportion(values[sized], (rows["price"] / rows[size])[sized]):
             return True
+    per_sqft = (rows["price"] / rows["sqft"]).dropna()
+    if any(_is_rounded(values[per_sqft.index], per_sqft * AREA_UNITS[unit]) for unit in ("sqft", "m2")):
+        return True
     if len(values) < FEWEST_FOR_RANKS or values.nunique() < 3 or not _varies(rows["price"]):
         return False
     return abs(values.corr(rows["price"], method="spearman")) > 0.98 or bands_give_away(values, rows["price"])
@@ -56,6 +65,12 @@ def _in_proportion(values: pd.Series, prices: pd.Series) -> bool:
     # A deposit is one month's rent here and two there. Pairs that recur prove nothing, so each counts once.
     exact = ratios[~pd.concat([values, prices], axis=1).duplicated()].round(3)
     return len(exact) >= FEWEST_FOR_RANKS and exact.value_counts(normalize=True).head(3).sum() > 0.4
+
+
+def _is_rounded(values: pd.Series, exact: pd.Series) -> bool:
+    """A rent a foot in whole dollars is too coarse to be in proportion."""
+    varies = len(values) >= FEWEST_FOR_RANKS and values.value_counts(normalize=True).iloc[0] < 0.8
+    return bool(varies and ((values - exact).abs() <= 0.5).mean() > 0.95)
 
 
 def _varies(prices: pd.Series) -> bool:

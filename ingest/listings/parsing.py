@@ -6,23 +6,18 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from common.fields import Field
+from common.listing_fields import AREA_UNITS, TERM_FIELDS
 from ingest.batches.rows import known_on, read_ids
 from ingest.files.cells import keyword, map_distinct
 from ingest.files.layout import Layout, faults
 from ingest.files.numbers import parse_numbers
-from ingest.listings.units import (
-    AREA_UNITS,
-    PERIODS,
-    area_unit_in_header,
-    period_in_header,
-    read_currencies,
-)
+from ingest.listings.units import area_unit_in_header, period_in_header, read_currencies
 
 # For each field that was read: its name, its cells and their values.
 Readings = list[tuple[str, pd.Series, pd.Series]]
 
 MAX_TEXT = 200
-COMPASS = {"lat": {"n": 1, "s": -1}, "lon": {"e": 1, "w": -1}}
+COMPASS = {field.name: field.units for field in TERM_FIELDS if field.name in ("lat", "lon")}
 DEGREES = "[-+]?[0-9]+(?:[.,][0-9]+)?"
 COORDINATES = rf"""^[(\[{{]? *['"]?({DEGREES})['"]? *[,; ] *['"]?({DEGREES})['"]? *[)\]}}]?$"""
 SUMMARY = re.compile(
@@ -41,7 +36,7 @@ def parse_listings(raw: pd.DataFrame, layout: Layout, fields: Sequence[Field]) -
         if field.role == "notation" or field.column in rows:
             continue
         if field.column == "price":
-            rows["price"], rows["currency"] = read_prices(raw, layout, field.name, read)
+            rows["price"], rows["currency"] = read_prices(raw, layout, field, read)
         elif field.name == "sqft":
             rows["sqft"] = read_areas(raw, layout, read)
         else:
@@ -57,13 +52,16 @@ def parse_listings(raw: pd.DataFrame, layout: Layout, fields: Sequence[Field]) -
     return pd.DataFrame(rows).assign(fault=faults(raw, read))
 
 
-def read_prices(raw: pd.DataFrame, layout: Layout, name: str, read: Readings) -> tuple[pd.Series, pd.Series]:
+def read_prices(
+    raw: pd.DataFrame, layout: Layout, field: Field, read: Readings
+) -> tuple[pd.Series, pd.Series]:
     """Rents are a month's. The second series is the currency that each row names."""
+    name = field.name
     cells, currencies = read_currencies(raw, layout, name)
-    if name == "rent":
+    if field.units:
         is_stated = "rent_period" in layout.constants
         period = None if is_stated else period_in_header(layout.columns.get(name, ""))
-        prices = _measured(raw, layout, cells, "rent_period", PERIODS, period or "month", read)
+        prices = _measured(raw, layout, cells, "rent_period", field.units, period or "month", read)
     else:
         prices = layout.numbers(cells).round(2)
     read.append((name, cells, prices))
@@ -119,7 +117,7 @@ def _plain(raw: pd.DataFrame, layout: Layout, field: Field, read: Readings) -> p
     else:
         if field.name in SUMMARY.groupindex:
             cells = _part_of_summary(cells, field.name)
-        values = layout.numbers(cells, dict.fromkeys(field.suffixes.split(), 1)).round(2)
+        values = layout.numbers(cells, field.units).round(2)
     read.append((field.name, cells, values))
     return values
 

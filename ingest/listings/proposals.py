@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from sqlalchemy import Connection
 
-from common.listing_fields import TERM_FIELDS
+from common.listing_fields import AREA_UNITS, TERM_FIELDS
 from common.markets.dwellings import Dwellings
 from common.read_options import ReadOptions
 from db.engine import execute
@@ -18,7 +18,6 @@ from ingest.listings.attribute_values import NESTED, attribute_cells, read_attri
 from ingest.listings.places import UNKNOWN_PLACE
 from ingest.listings.reading import ListingReader
 from ingest.listings.rules import limit_reasons, market_limits
-from ingest.listings.units import AREA_UNITS
 from ingest.listings.vocabulary import MAX_SPELLINGS
 from ingest.settings import FileLimits
 
@@ -54,7 +53,8 @@ class ProposedDwellings:
             if column in COLUMNS:
                 low, high = limits[column]
                 if column == "sqft" and known.area_unit == "m2":
-                    reason = f"floor area outside {low / AREA_UNITS['m2']:,.0f} to {high / AREA_UNITS['m2']:,.0f} m²"
+                    least, most = (limit / AREA_UNITS["m2"] for limit in (low, high))
+                    reason = f"floor area outside {least:,.0f} to {most:,.0f} m²"
                 checks[f"{reason}, the limits of this market's listings"] = (rows[column] < low) | (
                     rows[column] > high
                 )

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from common.errors import PricegroveError
 from common.fields import Field
 from common.file_profiles import FileProfile
-from common.listing_fields import TERM_FIELDS, listing_fields
+from common.listing_fields import AREA_UNITS, PERIODS, TERM_FIELDS, listing_fields
 from common.markets.dwellings import Dwellings
 from common.read_options import ReadOptions
 from db.engine import execute
@@ -32,7 +32,7 @@ from ingest.listings.attribute_values import as_json, json_object, read_attribut
 from ingest.listings.parsing import parse_listings, read_coordinates
 from ingest.listings.places import has_places, place_rows
 from ingest.listings.rules import market_limits
-from ingest.listings.units import AREA_UNITS, PERIODS, area_unit_in_header
+from ingest.listings.units import area_unit_in_header
 from ingest.listings.vocabulary import Vocabulary, is_code, respelt, stored_vocabulary
 from ingest.settings import FileLimits
 

@@ -1,37 +1,14 @@
 """The units in which listings give prices and floor areas: in a cell, a column, an option or a header."""
 
 import re
-from collections.abc import Mapping
 
 import pandas as pd
 
 from common.currencies import PER_DOLLAR, SIGNS, currency_name
 from common.errors import PricegroveError
-from common.listing_fields import SQFT_PER_SQUARE_METRE
 from ingest.files.cells import keyword, map_distinct
 from ingest.files.layout import Layout
 
-WEEKS_PER_MONTH = 52 / 12
-
-
-def _by_word(factors: Mapping[str, float]) -> dict[str, float]:
-    return {word: factor for words, factor in factors.items() for word in words.split()}
-
-
-PERIODS = _by_word(
-    {
-        "mo mth month permonth amonth monthly pm pcm": 1,
-        "wk week perweek aweek weekly pw": WEEKS_PER_MONTH,
-        "fortnight perfortnight fortnightly biweekly pf": WEEKS_PER_MONTH / 2,
-        "yr year peryear yearly annual annually perannum pa": 1 / 12,
-    }
-)
-AREA_UNITS = _by_word(
-    {
-        "sqft ft2 ft sf sqfeet squarefeet squarefoot": 1,
-        "m2 sqm qm squaremetres squaremeters squaremetre squaremeter": SQFT_PER_SQUARE_METRE,
-    }
-)
 PERIOD_IN_HEADER = {
     "fortnight|biweek": "fortnight",  # first, since "biweekly" holds "week"
     "week|pw$|wk$": "week",
@@ -71,13 +48,18 @@ def currency_in(text: str) -> str | None:
     return max(names, key=str.isupper, default=None)
 
 
+def stated_currency(cell: str) -> str:
+    """Of a cell that holds nothing else, so that a code need not be a known one."""
+    return currency_in(cell) or ("$" if "dollar" in cell.lower() else cell.upper()[:20])
+
+
 def read_currencies(raw: pd.DataFrame, layout: Layout, price: str) -> tuple[pd.Series, pd.Series]:
     """The price's cells without their currency, and the currency that each row names, if any."""
     cells = layout.text(raw, price)
     written = cells[cells.str.contains(r"[^\d.,]")]
     amounts = map_distinct(written, lambda cell: CURRENCY.sub("", cell).strip()).astype("str")
     own = map_distinct(written, currency_in).astype("str").reindex(cells.index)
-    stated = map_distinct(layout.text(raw, "currency"), currency_name).astype("str")
+    stated = map_distinct(layout.text(raw, "currency"), stated_currency).astype("str")
     if in_header := currency_in(re.sub("(?<=[a-z])(?=[A-Z])", " ", layout.columns.get(price, ""))):
         stated = stated.fillna(in_header)
     return cells.mask(cells.index.isin(written.index), amounts), _most_exact(own, stated)

@@ -85,7 +85,7 @@ def remember(connection: Connection, declaration: Dwellings, rows: pd.DataFrame,
 
 
 def is_code(currency: str) -> bool:
-    return len(currency) == 3 and currency.isupper()
+    return bool(re.fullmatch("[A-Z]{3}", currency))
 
 
 @lru_cache(maxsize=4 * MAX_SPELLINGS)

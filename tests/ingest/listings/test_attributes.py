@@ -131,11 +131,12 @@ def test_a_stray_contact_or_sentence_is_dropped_from_a_good_column():
         (RENTS * RANDOM.uniform(0.88, 0.96, 300)).round() * (RANDOM.random(300) < 0.2),
         (RENTS / AREAS).round(2),
         (RENTS / AREAS * 10.764).round(),
+        (RENTS / AREAS).round(),
         np.log(RENTS).round(3),
         [f"${rent:,.0f}/mo" for rent in RENTS],
         pd.qcut(RENTS, 3, ["budget", "mid", "luxury"]).astype(str),
     ],
-    ids=["deposit", "net of free months", "a foot", "a metre", "log", "as text", "bands"],
+    ids=["deposit", "net of free months", "a foot", "a metre", "a foot, rounded", "log", "as text", "bands"],
 )
 def test_a_column_that_follows_from_the_price_is_left_out_whatever_its_name(cells):
     assert verdict("column_x", cells) == GIVES_AWAY
@@ -148,6 +149,7 @@ def test_a_column_that_follows_from_the_price_is_left_out_whatever_its_name(cell
         ("grade", (np.log(RENTS) * 4 + RANDOM.normal(0, 1, 300)).round()),
         ("rent_controlled", ["yes", "no"]),
         ("age", RANDOM.integers(0, 110, 300)),
+        ("floor", ["low", "mid", "high"]),
         ("ownership", ["condominium", "cooperative"]),
         ("kitchen", ["white", "black", "oak"]),
     ],
