@@ -16,7 +16,6 @@ DURATION_YEARS = Field(
     "number",
     "duration, lease duration, lease years, lease term, lease length, term years, term, contract length, "
     "contract years, years, duration yrs, term yrs, lease period, duration months, term months",
-    unit="years",
     pattern=r"\d|sale|perm|perp|entitlement|purchase",
     description="Length of a lease. Without it, the trade is a sale.",
 )
@@ -26,14 +25,12 @@ QUANTITY = Field(
     "annual quantity, volume traded, quantity traded, volume, annual volume, acre feet, annual acre feet, "
     "quantity af, volume af, quantity ml, volume ml, megalitres",
     required=True,
-    unit="the market's volume a year",
     description="Volume a year, in the unit of the market's trades.",
 )
 COMMITTED_QUANTITY = Field(
     "committed_quantity",
     "number",
     "committed volume, committed acre feet",
-    unit="the market's volume",
     description="Volume over the whole contract, discounted. Without it, it follows from the duration.",
 )
 TRADE_TERMS = (REGION, DIRECTION, DURATION_YEARS, QUANTITY, COMMITTED_QUANTITY)
@@ -62,7 +59,6 @@ PRICE = Field(
     f"{NOMINAL_PRICES}, {ADJUSTED_PRICES}",
     required=True,
     role="outcome",
-    unit="money for the whole contract, over the annual quantity",
     description="Price, on the basis that price_basis names.",
 )
 # A 0/1 column for each direction, in place of one column that names it.
