@@ -64,7 +64,7 @@ def main() -> None:
     scores["median of the last 40"] = scored.assign(predicted=median_of_last_40(trades))
     scores["plain yearly forest"] = scored.assign(predicted=plain_forest(dataset, starts))
     table = pd.DataFrame({name: error_figures(rows) for name, rows in scores.items()}).T
-    print(table[["rows", "mdape", "male", "median_bias", "coverage"]].round(4).to_string())
+    print(table[["rows", "mdape", "mean_abs_log_error", "median_bias", "coverage"]].round(4).to_string())
 
 
 if __name__ == "__main__":

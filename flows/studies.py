@@ -1,14 +1,11 @@
 """The flows that repeat the two papers. Each returns its finding in a sentence, and its HTML page."""
 
 from datetime import date
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from flows.artifacts import publish_chart, publish_markdown, text
-from flows.context import Context, current
+from flows.context import current
 from flows.runtime import conclude, operation, step, work_mapper
-
-if TYPE_CHECKING:
-    from modeling.learning.market import Evidence
 
 
 @operation("study water", "study water ({preset})")
@@ -19,6 +16,7 @@ def study_water(
 ) -> tuple[str, str]:
     """Repeat the water paper on the workspace's trades, going on from where an earlier attempt stopped."""
     from modeling.reports.charts import png
+    from modeling.studies.evidence import screened_evidence
     from modeling.studies.store import saved_steps, store_study
     from modeling.studies.water.figures import elimination_curves
     from modeling.studies.water.inputs import study_inputs
@@ -28,7 +26,7 @@ def study_water(
 
     context, as_of, grid = current(), as_of or date.today(), PRESETS[preset]
     settings = context.settings.water
-    evidence = step("load trades", _evidence, context, "water", as_of)
+    evidence = step("load trades", screened_evidence, context.engine, context.market("water"), as_of)
     inputs = step("build the paper's predictors", study_inputs, evidence, settings.base_year, log_price)
     steps = saved_steps(context.engine, inputs.fingerprint(grid, settings.seed))
     findings = step("tune, rank, eliminate and test", run_study, inputs.trades, grid, settings.seed, steps)
@@ -47,6 +45,7 @@ def study_rent(holdout_from: date | None = None, as_of: date | None = None) -> t
     import pandas as pd
 
     from modeling.learning.splits import holdout_start
+    from modeling.studies.evidence import screened_evidence
     from modeling.studies.rent.analysis import run_study
     from modeling.studies.rent.inputs import study_inputs
     from modeling.studies.rent.report import headline, rent_report
@@ -54,7 +53,7 @@ def study_rent(holdout_from: date | None = None, as_of: date | None = None) -> t
 
     context, as_of = current(), as_of or date.today()
     settings = context.settings.rent
-    history = step("load listings", _evidence, context, "rent", as_of).history
+    history = step("load listings", screened_evidence, context.engine, context.market("rent"), as_of).history
     with context.engine.begin() as connection:
         version = context.market("rent").geography_version(connection)
     with work_mapper() as mapper:
@@ -77,8 +76,3 @@ def study_rent(holdout_from: date | None = None, as_of: date | None = None) -> t
     publish_markdown("rent-study", text(headline(findings)), "What the rent study found")
     conclude(headline(findings))
     return headline(findings), page
-
-
-def _evidence(context: Context, market: str, as_of: date) -> "Evidence":
-    with context.engine.connect() as connection:
-        return context.market(market).evidence(connection, as_of)

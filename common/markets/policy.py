@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, Field
 
 from common.estimators import candidate_names
-from common.settings import Section
+from common.settings import Range, Section
 
 
 def _is_candidate(name: str) -> str:
@@ -52,6 +52,8 @@ class MarketSettings(TrainingSettings):
         "level_rows",
         "stretch_days",
         "drift_days",
+        "coverage_band",
+        "max_bias",
         "zone_reprice_days",
         "quote_min_trades",
         "quote_max_age_days",
@@ -65,4 +67,6 @@ class MarketSettings(TrainingSettings):
     level_rows: int = Field(40, ge=5)
     stretch_days: int = Field(7, ge=1)
     drift_days: int = Field(365, ge=1)
+    coverage_band: Range = (0.70, 0.90)
+    max_bias: float = Field(0.05, gt=0)
     yearly_drift: float = Field(0.05, ge=0)

@@ -27,6 +27,7 @@ class WaterSettings(MarketSettings):
     level_rows: int = Field(15, ge=5)
     stretch_days: int = Field(28, ge=1)
     drift_days: int = Field(1825, ge=1)
+    max_bias: float = Field(0.15, gt=0)
     yearly_drift: float = Field(0.25, ge=0)
     cpi_series: str | None = None
     base_year: int = 2009

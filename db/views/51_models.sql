@@ -3,7 +3,8 @@ select model_id, market, estimator, trained_through, holdout_from, training_rows
        exists (
            select from core.batches b where b.status = 'retracted' and b.batch_id = any (m.batch_ids)
        ) as tainted,
-       rebuilt_from, created_at
+       rebuilt_from, created_at,
+       case when held_out_ids = '{}' then 'later period' else 'locations' end as holdout_kind
 from core.models m;
 
 create or replace view analytics.champions as
@@ -20,9 +21,9 @@ select market, decided_at, decision, reason, champion_id, challenger_id, holdout
 from core.promotions;
 
 create or replace view analytics.model_metrics as
-select m.market, model_id, m.estimator, x.split, x.segment, x.metric, x.value
+select m.market, model_id, m.estimator, x.split, x.segment, x.metric, x.value, m.holdout_kind
 from core.model_metrics x
-join core.models m using (model_id);
+join analytics.models m using (model_id);
 
 create or replace view analytics.variable_importance as
 select m.market, model_id, m.estimator, i.feature, i.importance
@@ -35,7 +36,11 @@ from core.models m
 join core.observations o
   on o.market = m.market and o.batch_id = any (m.batch_ids)
  and o.observed_on <= m.trained_through and o.observation_id <= m.last_observation_id
- and o.known_on < coalesce(m.known_before, 'infinity');
+ and o.known_on < coalesce(m.known_before, 'infinity')
+where not exists (
+    select from (select model_id, unnest(held_out_ids) as observation_id from core.models) held_out
+    where (held_out.model_id, held_out.observation_id) = (m.model_id, o.observation_id)
+);
 
 -- Each dwelling counts once, and only if the model never saw it, as in a contest.
 create or replace view analytics.errors_by_income as
@@ -44,9 +49,9 @@ select p.market, p.model_id, z.income_fifth::integer, count(*) as observations,
        percentile_cont(0.5) within group (order by abs(p.predicted / l.price - 1)) as mdape,
        percentile_cont(0.5) within group (order by p.predicted / l.price - 1) as median_bias,
        avg((l.price between p.low and p.high)::integer)::double precision as coverage,
-       count(*) < 30 as small_sample
+       count(*) < 30 as small_sample, m.holdout_kind
 from core.predictions p
-join core.models m on m.model_id = p.model_id
+join analytics.models m on m.model_id = p.model_id
 join core.geography_versions v on v.version_id = m.geography_version
 join core.zone_income z on (z.layer_id, z.zone_id) = (v.zones_layer, p.zone_id)
 join core.listings l on (l.listing_id, l.market) = (p.observation_id, p.market)
@@ -56,4 +61,4 @@ where p.split <> 'train' and not l.retracted and not l.is_coarse
       where earlier.dwelling_id = l.dwelling_id and not earlier.retracted
         and (earlier.posted_on, earlier.listing_id) < (l.posted_on, l.listing_id)
   )
-group by 1, 2, 3;
+group by 1, 2, 3, m.holdout_kind;

@@ -1,7 +1,7 @@
 """A contest: one challenger, trained before the hold-out, against the champion on the same rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -19,6 +19,8 @@ from modeling.learning.training import BASELINE_CHOICE, TrainingSet, train, trai
 Step = Callable[..., Any]
 Figures = dict[str, dict[str, dict[str, float]]]  # by split, segment and metric
 
+BY_LOCATION = "Whole locations were held out, as there was no later period"
+
 
 def run_directly(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
@@ -34,6 +36,10 @@ class Contest:
     figures: dict[str, Figures]
     verdict: Verdict
     champion_loses_to_baseline: bool
+
+    @property
+    def held_out_locations(self) -> bool:
+        return self.models["baseline"].held_out_locations
 
 
 def hold_contest(
@@ -52,7 +58,7 @@ def hold_contest(
         models["ols"] = step("fit OLS", train, data, ols_choice(data), mapper)
         choice = choice or step("choose the challenger", choose, data, mapper)
         models["challenger"] = step(f"train {choice.estimator}", train, data, choice, mapper)
-    scored = step("score the hold-out", _score, dataset, models, holdout_from)
+    scored = step("score the hold-out", _score, dataset, models, data)
     incumbent = "baseline" if champion is None else "champion"
     rows = scored["baseline"]
     seen = rows["seen"] | scored[incumbent]["seen"]
@@ -73,12 +79,15 @@ def hold_contest(
         }
         for role, priced in scored.items()
     }
+    verdict = compare(incumbent, "challenger") if "challenger" in models else too_few
+    if data.held_out_ids:
+        verdict = replace(verdict, reason=f"{verdict.reason} ({BY_LOCATION.lower()})")
     return Contest(
-        holdout_from,
+        data.holdout_from,
         len(data.rows),
         models,
         figures,
-        verdict=compare(incumbent, "challenger") if "challenger" in models else too_few,
+        verdict,
         champion_loses_to_baseline=(
             champion is not None
             and champion.estimator != BASELINE
@@ -87,14 +96,19 @@ def hold_contest(
     )
 
 
-def _score(dataset: Dataset, models: dict[str, Model], holdout_from: pd.Timestamp) -> dict[str, pd.DataFrame]:
+def _score(dataset: Dataset, models: dict[str, Model], data: TrainingSet) -> dict[str, pd.DataFrame]:
     """Each model's predictions, made with its own features, on the hold-out rows that all can price."""
-    shared = dataset.featurizer(models["baseline"])
+    # Rows at a held-out location must not learn each other's prices as those of neighbours.
+    evidence = dataset.evidence
+    if data.held_out_ids:
+        evidence = evidence.keeping(~evidence.history["observation_id"].isin(data.held_out_ids))
+    shared = dataset.market.featurizer(evidence, data.parameters)
     scored = {}
     for role, model in models.items():
-        rows = dataset.to_price(model.metadata.geography_version, holdout_from)
-        scored[role] = price_observations(
-            model, dataset.featurizer(model) if role == "champion" else shared, rows
-        )
+        rows = dataset.to_price(model.metadata.geography_version, data.holdout_from)
+        if data.held_out_ids:
+            rows = rows[rows["observation_id"].isin(data.held_out_ids)]
+        featurize = dataset.market.featurizer(evidence, model.parameters) if role == "champion" else shared
+        scored[role] = price_observations(model, featurize, rows)
     priced_by_all = pd.concat([rows["predicted"] for rows in scored.values()], axis=1).notna().all(axis=1)
     return {role: rows[priced_by_all] for role, rows in scored.items()}

@@ -85,7 +85,7 @@ def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) 
     )
     was_there = rows["observation_id"] <= metadata.last_observation_id
     # Wild rows of the training period were left out of it, and must not pass for the model's live error.
-    passed_over = rows.get("is_wild", False) & (rows["observed_on"] < pd.Timestamp(metadata.holdout_from))
+    passed_over = rows.get("is_wild", False) & ~model.was_not_trained_on(rows)
     split = pd.Categorical.from_codes(
         np.select([(fold != NO_FOLD) | (passed_over & was_there), held_out & was_there], [0, 1], 2),
         ["train", "holdout", "new"],

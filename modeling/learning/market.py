@@ -1,7 +1,7 @@
 """What learning needs of a market: its evidence, and how that becomes features."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -12,6 +12,8 @@ FeatureParameters = Mapping[str, np.ndarray]
 
 NO_ENTITY = -1
 INDICATORS = "indicators"
+THIN_EVIDENCE = "thin evidence"
+THIN_SUPPORT = 10
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class FeatureSet:
     support: np.ndarray
     support_age_days: np.ndarray
     stale_days: np.ndarray  # since the newest observation that the levels rest on
+    # Flags for the kinds of row whose errors may differ in size, each of which gets its own interval widths.
+    kinds: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 Featurizer = Callable[[pd.DataFrame], FeatureSet]
@@ -68,6 +72,10 @@ class Learnable(Protocol):
 
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
         """One column of labels for each way of dividing the market."""
+
+    def vaguer(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Copies of located rows with a term withheld, by the kind of row that this makes them."""
+        return {}
 
     def objections(self, feature_set: FeatureSet) -> pd.Series:
         """Why a proposal should get no quote, or null."""

@@ -16,7 +16,7 @@ def error_figures(scored: pd.DataFrame) -> dict[str, float]:
     ratio = predicted / actual
     figures = {
         "rows": len(scored),
-        "male": abs_log_errors(actual, predicted).mean(),
+        "mean_abs_log_error": abs_log_errors(actual, predicted).mean(),
         "mdape": (ratio - 1).abs().median(),
         "median_bias": ratio.median() - 1,
     }

@@ -10,7 +10,7 @@ from common.errors import PricegroveError
 from modeling.learning.ensemble import NO_FOLD, Ensemble, TrainingMatrix
 from modeling.learning.estimators import EstimatorSpec
 from modeling.learning.feature_check import FeatureCheck
-from modeling.learning.intervals import Widths, half_widths
+from modeling.learning.intervals import SEEN, Widths, half_widths
 from modeling.learning.market import FeatureParameters, FeatureSet
 
 BASELINE = "baseline"
@@ -46,6 +46,8 @@ class ModelMetadata:
     fill: dict[str, float]  # the features in order, each with what stands in for a missing value
     ranges: dict[str, tuple[float, float]]
     deciles: dict[str, list[float]]
+    # Where there was no later period to hold out: the rows of the locations that were held out instead.
+    held_out_ids: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -57,10 +59,28 @@ class Model:
     matrix: TrainingMatrix | None = None  # at hand only on a model that was just trained
     feature_check: FeatureCheck | None = None
     model_id: int | None = None
+    latest_widths: Widths | None = None  # from its latest errors, in place of those of its training
 
     @property
     def estimator(self) -> str:
         return self.metadata.choice.estimator
+
+    @property
+    def held_out_locations(self) -> bool:
+        return bool(self.metadata.held_out_ids)
+
+    @property
+    def errors_since(self) -> date:
+        """The first day whose errors may bear on its intervals."""
+        return (self.latest_widths and self.latest_widths.since) or self.metadata.holdout_from
+
+    def was_not_trained_on(self, rows: pd.DataFrame) -> pd.Series:
+        """Marks the rows of its hold-out, and those that came later."""
+        metadata, ids = self.metadata, rows["observation_id"]
+        if self.held_out_locations:
+            is_later = rows["observed_on"] > pd.Timestamp(metadata.holdout_through)
+            return ids.isin(metadata.held_out_ids) | (ids > metadata.last_observation_id) | is_later
+        return (rows["observed_on"] >= pd.Timestamp(metadata.holdout_from)) & ~ids.isin(self.training.index)
 
     def has_seen(self, rows: pd.DataFrame) -> pd.Series:
         """Entities may have merged since training, so both their old and their present ids count."""
@@ -68,16 +88,28 @@ class Model:
         trained_on = rows["observation_id"].isin(self.training.index)
         return entities.isin(self.training["entity_id"]) | entities.isin(entities[trained_on])
 
+    def estimate(self, feature_set: FeatureSet, fold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The target, and the size of error to expect in it."""
+        centre = feature_set.anchors[self.metadata.choice.anchor]
+        if self.ensemble is None:
+            return centre, np.ones(len(centre))
+        features = feature_array(feature_set.matrix, self.metadata.fill)
+        return centre + self.ensemble.predict(features, fold), self.ensemble.spread(features)
+
+    def kinds(self, rows: pd.DataFrame, feature_set: FeatureSet) -> dict[str, np.ndarray]:
+        """A training row is priced by trees that never saw its entity, so it does not count as seen."""
+        return feature_set.kinds | {SEEN: (rows["seen"] & (rows["fold"] == NO_FOLD)).to_numpy()}
+
     def price(self, rows: pd.DataFrame, feature_set: FeatureSet) -> pd.DataFrame:
         """`rows` have a scale, a fold (NO_FOLD unless trained on) and whether their entity was `seen`."""
-        metadata, fold = self.metadata, rows["fold"].to_numpy()
-        centre, spread = feature_set.anchors[metadata.choice.anchor], np.ones(len(rows))
-        if self.ensemble is not None:
-            features = feature_array(feature_set.matrix, metadata.fill)
-            centre, spread = centre + self.ensemble.predict(features, fold), self.ensemble.spread(features)
-        seen = rows["seen"].to_numpy() & (fold == NO_FOLD)
+        metadata, kinds = self.metadata, self.kinds(rows, feature_set)
+        centre, spread = self.estimate(feature_set, rows["fold"].to_numpy())
         below, above = half_widths(
-            metadata.widths, spread, seen, feature_set.stale_days, metadata.yearly_drift
+            self.latest_widths or metadata.widths,
+            spread,
+            kinds,
+            feature_set.stale_days,
+            metadata.yearly_drift,
         )
         predicted = np.exp(centre) * rows["scale"]
         outside = np.zeros(len(rows), bool)

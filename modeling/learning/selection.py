@@ -10,7 +10,7 @@ from common.estimators import AVERAGE, AVERAGE_VOTES, ESTIMATORS, OLS
 from common.parallel import Mapper
 from modeling.learning.ensemble import FOLDS, NO_FOLD, fit_ensemble, run_fits
 from modeling.learning.estimators import EstimatorSpec
-from modeling.learning.intervals import calibrate
+from modeling.learning.intervals import SEEN, calibrate
 from modeling.learning.model import Choice
 from modeling.learning.splits import first_of_unseen, known_before, rolling_origins
 from modeling.learning.training import MIN_TRAINING_ENTITIES, TrainingSet
@@ -132,6 +132,8 @@ def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list
 
 def _origins(data: TrainingSet) -> list[pd.Timestamp]:
     settings, sample = data.market.settings, data.sample
+    if data.held_out_ids:  # there was no later period to hold out, so there is no earlier one either
+        return []
     count = int(np.clip(settings.selection_fits // FITS_PER_FOLD, 1, MAX_FOLDS))
     return [
         origin
@@ -168,5 +170,6 @@ def _calibrated(data: TrainingSet, choice: Choice, origins: list[pd.Timestamp], 
         return choice
     ensemble = fit_ensemble(matrix.keeping(before), choice.parts, settings.trees // 2, settings.seed, mapper)
     errors = later.target - ensemble.predict(later.features, np.full(len(later.target), NO_FOLD))
-    seen = _seen_before(data, origin).to_numpy()[~before]
-    return replace(choice, widths=calibrate(errors / ensemble.spread(later.features), seen))
+    kinds = data.feature_set.kinds | {SEEN: _seen_before(data, origin).to_numpy()}
+    kinds = {name: flags[~before] for name, flags in kinds.items()}
+    return replace(choice, widths=calibrate(errors / ensemble.spread(later.features), kinds))

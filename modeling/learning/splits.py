@@ -1,8 +1,15 @@
 """Where history is cut: the hold-out, rolling-origin folds, and the rows that may decide."""
 
+import numpy as np
 import pandas as pd
 
 from common.markets.policy import TrainingSettings
+from modeling.learning.gate import MIN_CLUSTERS
+
+MIN_TRAINING_SHARE = 0.1
+# Data with this share of its rows from one day is a single export, whatever stray dates it has.
+SINGLE_EXPORT_SHARE = 0.75
+HELD_OUT_SHARE, MAX_HELD_OUT_SHARE = 0.2, 0.4  # of the locations
 
 
 def holdout_start(history: pd.DataFrame, settings: TrainingSettings) -> pd.Timestamp | None:
@@ -30,6 +37,31 @@ def holdout_start(history: pd.DataFrame, settings: TrainingSettings) -> pd.Times
 def known_before(rows: pd.DataFrame, day: pd.Timestamp) -> pd.Series:
     """Marks the rows that a model trained on that morning could have had. A trade may be recorded late."""
     return (rows["observed_on"] < day) & (rows["known_on"] < day)
+
+
+def export_day(rows: pd.DataFrame) -> pd.Timestamp | None:
+    """The day on which nearly all the rows became known, if there is one."""
+    shares = rows["known_on"].value_counts(normalize=True)
+    return shares.index[0] if shares.iloc[0] >= SINGLE_EXPORT_SHARE else None
+
+
+def splits_in_time(rows: pd.DataFrame, start: pd.Timestamp) -> bool:
+    """Whether a hold-out from that day leaves enough to train on, and more than an export's stray dates."""
+    if known_before(rows, start).mean() < MIN_TRAINING_SHARE:
+        return False
+    return export_day(rows) is None or rows["cluster"][rows["observed_on"] >= start].nunique() >= MIN_CLUSTERS
+
+
+def held_out_locations(rows: pd.DataFrame) -> np.ndarray:
+    """The clusters to hold out when no period can be; none if they would be too few for the gate.
+
+    They are drawn by hash, so that a later contest on much the same data holds out much the same ones.
+    """
+    clusters = rows["cluster"].drop_duplicates()
+    wanted = max(round(HELD_OUT_SHARE * len(clusters)), MIN_CLUSTERS)
+    count = wanted if wanted <= MAX_HELD_OUT_SHARE * len(clusters) else 0
+    order = pd.util.hash_pandas_object(clusters, index=False).to_numpy().argsort()
+    return clusters.to_numpy()[order[:count]]
 
 
 def rolling_origins(training: pd.DataFrame, settings: TrainingSettings, count: int) -> list[pd.Timestamp]:

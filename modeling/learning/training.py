@@ -13,7 +13,7 @@ from modeling.learning.feature_check import FeatureCheck, draw_feature_check
 from modeling.learning.intervals import calibrate
 from modeling.learning.market import FeatureParameters, FeatureSet, Learnable
 from modeling.learning.model import BASELINE, Choice, Model, ModelMetadata, feature_array
-from modeling.learning.splits import known_before
+from modeling.learning.splits import held_out_locations, known_before
 
 BASELINE_CHOICE = Choice(BASELINE, anchor=BASELINE)
 MIN_TRAINING_ENTITIES = 30
@@ -36,6 +36,7 @@ class TrainingSet:
     # The end of the data at training, by which later rows are labelled as hold-out or new.
     holdout_through: pd.Timestamp
     last_observation_id: int
+    held_out_ids: list[int]  # empty unless locations are held out
 
     @cached_property
     def _medians_of_varying(self) -> pd.Series:
@@ -65,10 +66,15 @@ class TrainingSet:
 
 
 def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
+    """A hold-out from after the last row means that there is no later period: locations are held out."""
     market, history, located = dataset.market, dataset.evidence.history, dataset.usable()
     settings = market.settings
-    earlier = located[known_before(located, holdout_from)]
-    evidence = dataset.evidence.keeping(known_before(history, holdout_from))
+    held_out_ids = _at_held_out_locations(dataset) if holdout_from > located["observed_on"].max() else []
+
+    def may_train(rows: pd.DataFrame) -> pd.Series:
+        return known_before(rows, holdout_from) & ~rows["observation_id"].isin(held_out_ids)
+
+    earlier, evidence = located[may_train(located)], dataset.evidence.keeping(may_train(history))
     parameters = market.fit_parameters(earlier)
     random = np.random.default_rng(settings.seed)
     entity, entities = pd.factorize(earlier["entity_id"])
@@ -94,10 +100,19 @@ def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
         parameters,
         draw_feature_check(market, parameters, evidence, earlier),
         dataset.version,
-        holdout_from,
+        history["observed_on"].min() if held_out_ids else holdout_from,
         history["observed_on"].max(),
         dataset.last_observation_id,
+        held_out_ids,
     )
+
+
+def _at_held_out_locations(dataset: Dataset) -> list[int]:
+    """With every other row of the same entities, which may have been placed a little differently."""
+    columns = ["observation_id", "entity_id", "cluster"]
+    rows = pd.concat([part[columns] for part in (dataset.evidence.history, dataset.wild) if part is not None])
+    entities = rows.loc[rows["cluster"].isin(held_out_locations(dataset.usable())), "entity_id"]
+    return sorted(rows.loc[rows["entity_id"].isin(entities), "observation_id"].tolist())
 
 
 def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
@@ -113,7 +128,7 @@ def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
             errors = (errors - ensemble.predict(matrix.features, matrix.fold)) / ensemble.spread(
                 matrix.features
             )
-        widths = calibrate(errors, np.zeros(len(errors), bool))
+        widths = calibrate(errors, data.feature_set.kinds)
     some = matrix.features[:: -(-len(matrix.features) // DECILE_ROWS)]
     bounded = [
         name for name in data.market.range_columns if name in features and features[name].notna().any()
@@ -134,6 +149,7 @@ def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
         fill=fill,
         ranges={name: (float(features[name].min()), float(features[name].max())) for name in bounded},
         deciles=dict(zip(fill, np.quantile(some, np.arange(1, 10) / 10, axis=0).T.tolist(), strict=True)),
+        held_out_ids=data.held_out_ids,
     )
     training = data.rows.set_index("observation_id")[["entity_id", "fold"]].sort_index()
     return Model(metadata, data.parameters, training, ensemble, matrix, data.feature_check)

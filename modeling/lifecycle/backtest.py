@@ -1,6 +1,7 @@
 """History replayed through the live screen and policy, beside three simpler policies."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -13,6 +14,7 @@ from modeling.learning.contest import Step, hold_contest, run_directly
 from modeling.learning.dataset import Dataset, price_observations
 from modeling.learning.metrics import error_figures
 from modeling.learning.model import Model
+from modeling.learning.recalibration import recalibrated
 from modeling.learning.splits import first_of_unseen
 from modeling.learning.training import MIN_TRAINING_ENTITIES
 from modeling.lifecycle.decide import decide
@@ -45,7 +47,7 @@ class Backtest:
         figures = (
             groups.first()[[]].reset_index().join(pd.DataFrame([error_figures(rows) for _, rows in groups]))
         )
-        shown = [*by, "rows", "male", "mdape", "median_bias", "coverage"]
+        shown = [*by, "rows", "mean_abs_log_error", "mdape", "median_bias", "coverage"]
         return figures.reindex(columns=shown).astype({"rows": int})
 
 
@@ -122,7 +124,12 @@ class Standings:
 
 
 def replay(
-    dataset: Dataset, case: Case, starts: list[pd.Timestamp], mapper: Mapper, step: Step = run_directly
+    dataset: Dataset,
+    case: Case,
+    starts: list[pd.Timestamp],
+    mapper: Mapper,
+    step: Step = run_directly,
+    policies: Sequence[str] = POLICIES,
 ) -> Backtest:
     """Each period begins with a refresh that no operator attends, though past releases count."""
     standings, state = Standings(dataset, case), MarketState()
@@ -149,10 +156,13 @@ def replay(
                 "never retrain": serving.get("never retrain", newest),
                 "baseline only": baseline,
             }
+        serving |= _recalibrated(known, {policy: serving[policy] for policy in policies})
         log.info("%s: %s: %s", f"{start:%Y-%m-%d}", *outcome)
         known = step(f"screen the period from {start:%Y-%m-%d}", standings.screen_before, end)
         decisions.append((start, outcome[0], serving["gated"].estimator, outcome[1]))
-        predictions.append(_price_period(dataset, known, serving, start, end))
+        predictions.append(
+            _price_period(dataset, known, {policy: serving[policy] for policy in policies}, start, end)
+        )
     standings.screen_before(pd.Timestamp.max.floor("D").as_unit("us"))
     standing = standings.of_rows.set_axis(dataset.evidence.history["observation_id"])
     priced = pd.concat(predictions, ignore_index=True)
@@ -162,6 +172,13 @@ def replay(
         standing,
         [hold for hold in standings.holds if hold.grouping != WILD_ROWS],
     )
+
+
+def _recalibrated(known: Dataset, serving: dict[str, Model]) -> dict[str, Model]:
+    """As each publication does. Policies that share a model go on sharing it."""
+    models = {id(model): model for model in serving.values()}
+    latest = {key: recalibrated(known, model, known.featurizer(model)) for key, model in models.items()}
+    return {policy: latest[id(model)] for policy, model in serving.items()}
 
 
 def _price_period(
@@ -178,5 +195,5 @@ def _price_period(
     }
     by_all = pd.concat([frame["predicted"] for frame in priced.values()], axis=1).notna().all(axis=1)
     return pd.concat(
-        priced[id(serving[policy])][by_all].assign(policy=policy, period=start) for policy in POLICIES
+        priced[id(serving[policy])][by_all].assign(policy=policy, period=start) for policy in serving
     )

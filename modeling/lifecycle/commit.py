@@ -1,5 +1,7 @@
 """The one place where a champion, its predictions, the summaries and the ledger change, all together."""
 
+from dataclasses import replace
+
 from sqlalchemy import Connection, Engine
 
 from db.events import record_action
@@ -7,6 +9,7 @@ from modeling.learning.metrics import error_figures
 from modeling.lifecycle import ledger, publishing
 from modeling.lifecycle.decide import Decision, Entry, Handover
 from modeling.lifecycle.ledger import Championship
+from modeling.lifecycle.live_accuracy import review_live_accuracy
 from modeling.lifecycle.publishing import Publication
 from modeling.lifecycle.scorebook import review_incidents, store_contest, store_figures
 from modeling.lifecycle.state import MarketState, load_state, save_state
@@ -39,6 +42,8 @@ def commit(
         if publication is not None:
             publishing.write(connection, market, publication)
             state = state.model_copy(update=publication.progress)
+            model = replace(publication.model, latest_widths=state.widths)
+            review_live_accuracy(connection, market, model.model_id, model.errors_since)
             if contest is not None:
                 _store_training_error(connection, publication)
         elif sitting is None and not decision.only_reports:

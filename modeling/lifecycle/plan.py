@@ -7,7 +7,8 @@ import pandas as pd
 
 from common.errors import PricegroveError
 from modeling.learning.dataset import Dataset
-from modeling.learning.model import Choice, Model
+from modeling.learning.model import BASELINE, Choice, Model
+from modeling.learning.splits import held_out_locations
 from modeling.lifecycle import timing
 from modeling.lifecycle.state import SWEEPING_SHARE, Changes, LastContest, MarketState
 
@@ -79,7 +80,8 @@ def history_needed(situation: Situation) -> date | None:
     """The first day whose rows `plan` and the pricing of new rows need, or None for all of them."""
     if situation.reprices_all or situation.options.retrain or _look_into_the_past(situation):
         return None
-    return situation.changes.earliest or situation.options.as_of
+    assert situation.champion is not None
+    return min(situation.changes.earliest or situation.options.as_of, situation.champion.errors_since)
 
 
 def plan(situation: Situation, dataset: Dataset) -> Plan:
@@ -108,12 +110,23 @@ def plan_contest(situation: Situation, dataset: Dataset, planned: Plan) -> Conte
     champion, because = situation.champion, planned.reason if planned.only_reports else None
     if because is None:
         start = timing.contest_start(usable, market.settings, champion, asked)
+        if _blocks_a_location_holdout(situation, usable, start):
+            champion = None
         if champion is None or start.date() > champion.metadata.trained_through:
             return ContestPlan(
                 champion, start, timing.reusable_choice(dataset, situation.last_contest, start), None
             )
         because = "no row is later than the champion's training"
     return ContestPlan(None, timing.contest_start(usable, market.settings, None, asked), None, because)
+
+
+def _blocks_a_location_holdout(situation: Situation, rows: pd.DataFrame, start: pd.Timestamp) -> bool:
+    """A baseline that was fitted to every location leaves none to test on, so a new one takes its place."""
+    champion = situation.champion
+    if champion is None or champion.estimator != BASELINE or champion.held_out_locations:
+        return False
+    is_by_location = start > rows["observed_on"].max() and len(held_out_locations(rows)) > 0
+    return is_by_location and not situation.state.suspended
 
 
 def _look_into_the_past(situation: Situation) -> str | None:

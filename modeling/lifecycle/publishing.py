@@ -14,6 +14,7 @@ from modeling.learning.diagnostics import feature_drift
 from modeling.learning.feature_check import FeatureCheck, draw_feature_check
 from modeling.learning.market import Featurizer
 from modeling.learning.model import Model
+from modeling.learning.recalibration import recalibrated
 from modeling.lifecycle.plan import Situation
 from modeling.lifecycle.registry import store_feature_check
 from modeling.markets.market import Market
@@ -49,7 +50,9 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
     market, version = dataset.market, model.metadata.geography_version
     featurize, today = dataset.featurizer(model), market.quote_day(dataset.evidence, as_of)
     located = dataset.to_price(version, None if whole else pd.Timestamp(changes.earliest or today))
-    rows = price_observations(model, featurize, located)
+    calibrated = recalibrated(dataset, model, featurize)
+    # New rows get the intervals that stood before they came, or live coverage would measure nothing.
+    rows = price_observations(calibrated if whole and not model.latest_widths else model, featurize, located)
     is_priced = rows["predicted"].notna()
     unpriced, latest = rows[~is_priced], rows[is_priced & (rows["split"] != "train")].tail(DRIFT_ROWS)
     quotes_due = whole or changes.revised or market.quotes_due(state.quoted_on, today)
@@ -60,6 +63,7 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
         "as_of": as_of,
         "known_through": max(state.known_through, dataset.known_through),
         "quoted_on": today.date() if quotes_due else state.quoted_on,
+        "widths": calibrated.latest_widths,
     }
     check = None
     if model.feature_check is None and is_priced.any():
@@ -69,7 +73,7 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
         whole,
         priced=rows.loc[is_priced, [*PREDICTION_COLUMNS, "price", "scale"]],
         set_aside=unpriced[["observation_id"]].assign(reason=set_aside_reasons(unpriced)),
-        quotes=_quotes(engine, dataset, model, featurize, today) if quotes_due else None,
+        quotes=_quotes(engine, dataset, calibrated, featurize, today) if quotes_due else None,
         drift=feature_drift(model, featurize(latest).matrix) if len(latest) and model.ensemble else None,
         progress=progress,
         feature_check=check,

@@ -46,7 +46,7 @@ def refresh(
         report.suspended = situation.state.suspended
         if sitting and situation.may_keep_champion and options.as_of >= situation.state.known_through:
             champion = step("load the champion", load_or_rebuild, engine, market, sitting.model_id, mapper)
-            situation = replace(situation, champion=champion)
+            situation = replace(situation, champion=replace(champion, latest_widths=situation.state.widths))
         dataset = load(since := history_needed(situation))
         planned = plan(situation, dataset)
 

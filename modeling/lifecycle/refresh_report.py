@@ -6,7 +6,7 @@ from typing import Self
 import pandas as pd
 from tabulate import tabulate
 
-from modeling.learning.contest import Contest
+from modeling.learning.contest import BY_LOCATION, Contest
 from modeling.lifecycle.decide import Decision, Handover
 from modeling.lifecycle.holds import Screening
 from modeling.lifecycle.ledger import Championship
@@ -92,8 +92,11 @@ class RefreshReport:
         return self
 
     def _add_scores(self, contest: Contest) -> None:
+        held_out = (
+            BY_LOCATION if contest.held_out_locations else f"Hold-out from {contest.holdout_from:%Y-%m-%d}"
+        )
         self.holdout = (
-            f"Hold-out from {contest.holdout_from:%Y-%m-%d}: {contest.verdict.rows:,} unseen "
+            f"{held_out}: {contest.verdict.rows:,} unseen "
             f"{self.market.entities}, after {contest.training_rows:,} training {self.market.observations}."
         )
         for role, model in contest.models.items():
@@ -148,7 +151,7 @@ class RefreshReport:
                 model_id,
                 estimator,
                 share(unseen, "mdape"),
-                f"{unseen['male']:.4f}",
+                f"{unseen['mean_abs_log_error']:.4f}",
                 share(unseen, "coverage"),
                 share(seen, "mdape"),
             )

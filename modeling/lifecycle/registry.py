@@ -84,15 +84,16 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
         """insert into core.models (
                market, estimator, trained_through, holdout_from, training_rows, last_observation_id,
                batch_ids, geography_version, record, metadata_sha256, model_sha256, matrix_sha256,
-               reference_sha256, feature_check_sha256, known_before, rebuilt_from)
+               reference_sha256, feature_check_sha256, known_before, held_out_ids, rebuilt_from)
            values (:market, :estimator, :trained_through, :holdout_from, :rows, :last_observation_id,
                    :batch_ids, :geography_version, :record, :metadata, :model, :matrix,
-                   :reference, :feature_check, :holdout_from, :rebuilt_from)
+                   :reference, :feature_check, :known_before, :held_out_ids, :rebuilt_from)
            returning model_id""",
         market=market.name,
         estimator=model.estimator,
         rows=len(model.training),
         record=record,
+        known_before=None if model.held_out_locations else metadata.holdout_from,
         rebuilt_from=rebuilt_from,
         **vars(metadata) | {"batch_ids": _batches_behind(connection, model, rebuilt_from)},
         **hashes,

@@ -13,6 +13,7 @@ from modeling.lifecycle.registry import store_model
 from modeling.markets.market import Market
 
 UNDECIDABLE_LIMIT = 3
+STORED_NAMES = {"mean_abs_log_error": "male"}  # as analytics.model_metrics has always had it
 
 
 def store_contest(connection: Connection, market: Market, contest: Contest) -> None:
@@ -30,7 +31,7 @@ def store_figures(connection: Connection, model_id: int | None, figures: Figures
     sql = "delete from core.model_metrics where model_id = :model_id and split = any(:splits)"
     execute(connection, sql, model_id=model_id, splits=list(figures))
     rows = [
-        (model_id, split, segment, metric, value)
+        (model_id, split, segment, STORED_NAMES.get(metric, metric), value)
         for split, segments in figures.items()
         for segment, metrics in segments.items()
         for metric, value in metrics.items()
@@ -40,6 +41,11 @@ def store_figures(connection: Connection, model_id: int | None, figures: Figures
 
 
 def review_incidents(connection: Connection, market: Market, contest: Contest, replaced: bool) -> None:
+    held_out = (
+        "held-out locations"
+        if contest.held_out_locations
+        else f"the hold-out from {contest.holdout_from:%Y-%m-%d}"
+    )
     incidents = {
         "contests undecidable": (
             undecidable_in_a_row(connection, market.name, UNDECIDABLE_LIMIT),
@@ -49,7 +55,7 @@ def review_incidents(connection: Connection, market: Market, contest: Contest, r
     if replaced or not contest.verdict.undecidable:
         incidents["champion loses to baseline"] = (
             contest.champion_loses_to_baseline and not replaced,
-            f"the recent median beat the champion on the hold-out from {contest.holdout_from:%Y-%m-%d}",
+            f"the recent median beat the champion on {held_out}",
         )
     for name, (is_open, message) in incidents.items():
         if is_open:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from db.engine import execute
+from modeling.learning.intervals import Widths
 from modeling.learning.market import Evidence
 from modeling.learning.model import Choice
 from modeling.markets.market import Market
@@ -36,6 +37,7 @@ class MarketState(BaseModel):
     quoted_on: date = date.min
     contest: LastContest | None = None
     suspended: str | None = None
+    widths: Widths | None = None  # of the champion's intervals, from its latest errors
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.markets.policy import TrainingSettings
 from modeling.learning.dataset import Dataset
-from modeling.learning.model import Choice, Model
-from modeling.learning.splits import holdout_start
+from modeling.learning.model import BASELINE, Choice, Model
+from modeling.learning.splits import holdout_start, known_before, splits_in_time
 from modeling.lifecycle.state import LastContest
 
 # Daily contests on a sliding window would let an equal model win sooner or later.
@@ -27,7 +27,10 @@ def conditions(dataset: Dataset) -> dict:
 def contest_start(
     rows: pd.DataFrame, settings: TrainingSettings, champion: Model | None, asked: date | None
 ) -> pd.Timestamp:
-    """The hold-out's first day. By default it stays clear of the champion's training, if it can."""
+    """The hold-out's first day. By default it stays clear of the champion's training, if it can.
+
+    Where the rows cannot be split in time it is a day after them all, and locations are held out instead.
+    """
     first, last = rows["observed_on"].min(), rows["observed_on"].max()
     if asked is not None:
         if not first < pd.Timestamp(asked) <= last:
@@ -35,9 +38,15 @@ def contest_start(
                 f"--holdout-from {asked} leaves no rows on one side: the data runs from {first:%Y-%m-%d} "
                 f"to {last:%Y-%m-%d}"
             )
+        if not known_before(rows, pd.Timestamp(asked)).any():
+            raise PricegroveError(
+                f"--holdout-from {asked} leaves nothing to train on: no row was known by then"
+            )
         return pd.Timestamp(asked)
-    day = pd.Timedelta(days=1)
-    start = holdout_start(rows, settings) or last + day
+    day, start = pd.Timedelta(days=1), holdout_start(rows, settings)
+    was_tested_in_time = champion and champion.estimator != BASELINE and not champion.held_out_locations
+    if start is None or not (was_tested_in_time or splits_in_time(rows, start)):
+        return max(last, rows["known_on"].max()) + day
     if champion is not None and (clear := pd.Timestamp(champion.metadata.trained_through) + day) <= last:
         return max(start, clear)
     return start
@@ -63,8 +72,9 @@ def reason_for_contest(
 
 
 def new_share(history: pd.DataFrame, start: pd.Timestamp, last: LastContest) -> float:
-    """The share of the hold-out that the last contest did not know."""
-    holdout = history[history["observed_on"] >= start]
+    """The share of the hold-out that the last contest did not know. Held-out locations may be any rows."""
+    is_later = history["observed_on"] >= start
+    holdout = history[is_later] if is_later.any() else history
     is_new = (holdout["revision"] > last.revision) | (holdout["known_on"] > pd.Timestamp(last.known_through))
     return float(is_new.mean()) if len(holdout) else 0.0
 
@@ -88,7 +98,7 @@ def remember_contest(
         revision=int(history["revision"].max()),
         known_through=history["known_on"].max().date(),
     )
-    if challenger is not None:
+    if challenger is not None and not challenger.held_out_locations:  # else nothing was tried to choose it
         contest.choice = challenger.metadata.choice
         contest.chosen_before = reused.chosen_before if reused else start.date()
         contest.chosen_on_rows = reused.chosen_on_rows if reused else len(challenger.training)

@@ -97,7 +97,15 @@ def _past_errors(
             f"{name}={label}": f"{name.replace('_', ' ').capitalize()}: {label}"
             for name, label in labels.items()
         }
-    groups["all"] = f"All held-out {market.entities}"
+    holdout = execute(
+        connection, "select holdout_kind from analytics.models where model_id = :id", id=model_id
+    )
+    where = (
+        ", at whole locations of one export and not in a later period"
+        if holdout.scalar() == "locations"
+        else ""
+    )
+    groups["all"] = f"All held-out {market.entities}{where}"
     sql = """select segment, json_object_agg(metric, value) from analytics.model_metrics
              where model_id = :id and split = 'holdout' group by segment"""
     figures: dict[str, dict[str, float]] = dict(execute(connection, sql, id=model_id).all())

@@ -1,21 +1,26 @@
 """Prices for proposed dwellings and trades, from the champion or from a frozen model and its evidence."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 
 import pandas as pd
+from pydantic import TypeAdapter
 from sqlalchemy import Engine
 
 from common.parallel import map_in_threads
 from db.archive import load_bytes, store_bytes
 from db.frames import pack_frames, unpack_frames
 from modeling.learning.dataset import price_proposals
+from modeling.learning.intervals import Widths
 from modeling.learning.market import Evidence, Featurizer
 from modeling.learning.model import Model
 from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.registry import UnloadableModel, load_model, load_or_rebuild
 from modeling.lifecycle.state import load_state, published_evidence
 from modeling.markets.market import Market
+
+_WIDTHS: TypeAdapter[Widths | None] = TypeAdapter(Widths | None)
 
 
 class Pricer:
@@ -58,20 +63,24 @@ def champion_pricer(engine: Engine, market: Market) -> Pricer:
         with engine.connect() as connection:
             return published_evidence(connection, market, state, min(since, state.known_through))
 
-    return Pricer(engine, market, model, evidence)
+    return Pricer(engine, market, replace(model, latest_widths=state.widths), evidence)
 
 
-def freeze(engine: Engine, market: Market) -> tuple[int, str]:
-    """The champion's id, and the hash under which all that it draws on today is archived."""
+def freeze(engine: Engine, market: Market) -> tuple[int, str, str]:
+    """The champion's id, its interval widths as JSON, and the hash of all that it draws on today."""
     with engine.begin() as connection:
         championship = require_championship(connection, market.name)
-        evidence = published_evidence(connection, market, load_state(connection, market.name), None)
-        return championship.model_id, store_bytes(connection, pack_frames(vars(evidence)), "snapshot")
+        state = load_state(connection, market.name)
+        evidence = pack_frames(vars(published_evidence(connection, market, state, None)))
+        widths = _WIDTHS.dump_json(state.widths).decode()
+        return championship.model_id, widths, store_bytes(connection, evidence, "snapshot")
 
 
-def frozen_pricer(engine: Engine, market: Market, model_id: int, evidence_sha256: str) -> Pricer:
+def frozen_pricer(
+    engine: Engine, market: Market, model_id: int, widths: dict | None, evidence_sha256: str
+) -> Pricer:
     with engine.connect() as connection:
         evidence = Evidence(**unpack_frames(load_bytes(connection, evidence_sha256)))
-    return Pricer(
-        engine, market, load_or_rebuild(engine, market, model_id, map_in_threads), lambda since: evidence
-    )
+    model = load_or_rebuild(engine, market, model_id, map_in_threads)
+    model.latest_widths = _WIDTHS.validate_python(widths)
+    return Pricer(engine, market, model, lambda since: evidence)

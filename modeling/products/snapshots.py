@@ -93,15 +93,16 @@ def take_snapshot(
                 who=who,
                 today=date.today(),
             )
-            for market, model_id, evidence in models:
+            for market, model_id, widths, evidence in models:
                 execute(
                     connection,
                     """insert into core.snapshot_markets
-                           (schema_name, market, model_id, evidence_sha256, assumptions)
-                       values (:schema, :market, :model_id, :evidence, :assumptions)""",
+                           (schema_name, market, model_id, widths, evidence_sha256, assumptions)
+                       values (:schema, :market, :model_id, :widths, :evidence, :assumptions)""",
                     schema=schema,
                     market=market.name,
                     model_id=model_id,
+                    widths=widths,
                     evidence=evidence,
                     assumptions=market.settings.assumptions,
                 )
@@ -115,7 +116,7 @@ def open_snapshot(engine: Engine, name: str, market: Market) -> Frozen:
     with engine.connect() as connection:
         found = execute(
             connection,
-            """select model_id, evidence_sha256, taken_on, assumptions from core.snapshots s
+            """select model_id, widths, evidence_sha256, taken_on, assumptions from core.snapshots s
                left join core.snapshot_markets m on m.schema_name = s.schema_name and market = :market
                where s.schema_name = :schema""",
             schema=schema_of(name),
@@ -125,7 +126,7 @@ def open_snapshot(engine: Engine, name: str, market: Market) -> Frozen:
         raise _unknown(name)
     if found.model_id is None:
         raise PricegroveError(f"there was no {market.name} champion when snapshot {name} was taken")
-    pricer = frozen_pricer(engine, market, found.model_id, found.evidence_sha256)
+    pricer = frozen_pricer(engine, market, found.model_id, found.widths, found.evidence_sha256)
     return Frozen(pricer, found.taken_on, market.settings.assuming(found.assumptions))
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from db.engine import execute
 from db.frames import read_frame
 from features.geography import credits
+from modeling.lifecycle.scorebook import STORED_NAMES
 from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.market import Market
 from modeling.reports.page import geography_credits
@@ -45,6 +46,7 @@ def card_contents(connection: Connection, market: Market, model_id: int) -> Cont
         market=model.market,
         created_at=model.created_at,
     )
+    metrics["metric"] = metrics["metric"].replace({stored: name for name, stored in STORED_NAMES.items()})
     keys = ["model_id", "estimator", "split", "segment"]
     importance = read_frame(
         connection,

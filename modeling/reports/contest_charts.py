@@ -12,7 +12,7 @@ from modeling.reports.charts import MUTED, PALETTE, new_chart, png
 POLICY_COLUMNS = {
     "policy": ("policy", ""),
     "rows": ("rows", ",d"),
-    "male": ("mean abs log error", ".4f"),
+    "mean_abs_log_error": ("mean abs log error", ".4f"),
     "mdape": ("MdAPE", ".1%"),
     "median_bias": ("median bias", "+.1%"),
     "coverage": ("80% coverage", ".1%"),
@@ -27,13 +27,14 @@ def contest_chart(report: RefreshReport) -> bytes:
             f"{role}: {estimator}" if role != estimator else role
             for role, (_, estimator, _, _) in report.scores.items()
         ],
-        [unseen["male"] for _, _, unseen, _ in report.scores.values()],
+        [unseen["mean_abs_log_error"] for _, _, unseen, _ in report.scores.values()],
         color=[colours.get(role, MUTED) for role in report.scores],
     )
     axes.bar_label(bars, fmt="%.4f", padding=3)
     axes.margins(x=0.12)
     axes.invert_yaxis()
     axes.set_xlabel(f"Mean absolute log error on unseen hold-out {report.market.entities} (lower is better)")
+    axes.set_title(report.holdout.partition(":")[0])
     return png(figure)
 
 
@@ -41,7 +42,7 @@ def backtest_chart(result: Backtest) -> bytes:
     figure, [axes] = new_chart()
     by_policy = result.figures(["policy", "period"]).groupby("policy", sort=False)
     for (policy, rows), style in zip(by_policy, ("o-", "s--", "^:", "v-."), strict=True):
-        axes.plot(rows["period"], rows["male"], style, label=policy, markersize=4)
+        axes.plot(rows["period"], rows["mean_abs_log_error"], style, label=policy, markersize=4)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
     axes.set_ylabel("Mean absolute log error")
     axes.legend()

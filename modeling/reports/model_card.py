@@ -9,6 +9,7 @@ from sqlalchemy import Engine
 
 from common.errors import PricegroveError
 from db.engine import execute
+from modeling.learning.contest import BY_LOCATION
 from modeling.learning.metrics import MIN_GROUP_ROWS
 from modeling.markets.market import Market
 from modeling.reports import diagnostics
@@ -23,7 +24,7 @@ SKETCH_MIN_GAIN = 0.002  # the share of the predictions' variance that a split m
 ERRORS = {
     "rows": "Rows",
     "mdape": "Median error",
-    "male": "Mean absolute log error",
+    "mean_abs_log_error": "Mean absolute log error",
     "median_bias": "Median bias",
     "coverage": "In 80% interval",
 }
@@ -84,11 +85,16 @@ def _summary(contents: Contents, market: Market) -> list[Markup]:
         }
         if pd.notna(scores.coverage):  # a model of very few rows gives no interval
             headline["Within the 80% interval"] = f"{scores.coverage:.0%}"
+    held_out, warnings = f"from {model.holdout_from} on", []
+    if model.holdout_kind == "locations":
+        held_out = "at whole locations"
+        warnings = [note(f"{BY_LOCATION}. These errors say nothing of how the market moves over time.")]
     return [
         facts(headline),
+        *warnings,
         paragraph(
             f"This model predicts the {contents.subject.price_words}, with an interval meant to hold four "
-            f"prices in five. It was tested on {market.observations} from {model.holdout_from} on, which "
+            f"prices in five. It was tested on {market.observations} {held_out}, which "
             "took no part in training or choosing it, and was published exactly as tested."
         ),
         paragraph(f"The recorded reason for publishing it: “{contents.reason}”."),
@@ -134,7 +140,9 @@ def _accuracy(contents: Contents, market: Market) -> list[Markup]:
     return [
         *blocks,
         table(
-            groups[["By", "Group", *ERRORS, *RATIOS]].drop(columns="male").rename(columns=ERRORS | RATIOS),
+            groups[["By", "Group", *ERRORS, *RATIOS]]
+            .drop(columns="mean_abs_log_error")
+            .rename(columns=ERRORS | RATIOS),
             f"Unseen {market.entities}, in groups of {MIN_GROUP_ROWS} or more. COD is the spread of "
             "predicted over observed prices, in percent. A PRD above 1, or a PRB below 0, means that "
             "dearer ones are priced too low. Price bands go by the observed price, which makes any model "
@@ -145,7 +153,7 @@ def _accuracy(contents: Contents, market: Market) -> list[Markup]:
 
 
 def _income(contents: Contents, market: Market) -> list[Markup]:
-    fifths = contents.by_income.rename(columns={"observations": "rows", "mean_abs_log_error": "male"})
+    fifths = contents.by_income.rename(columns={"observations": "rows"})
     if fifths.empty:
         return []
     fifths.loc[fifths["small_sample"], list(ERRORS)[1:]] = np.nan
@@ -226,7 +234,7 @@ def _limits(contents: Contents) -> list[Markup]:
         bullets(
             [
                 *contents.subject.limits,
-                "These errors are of one period. The view analytics.live_errors has those since publication.",
+                "These errors are of one hold-out. The view analytics.live_errors has later ones.",
                 f"Seed {record['seed']}; training data digest {record['data_sha256'][:12]}.",
                 f"Built with {libraries}.",
             ]

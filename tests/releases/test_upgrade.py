@@ -59,13 +59,14 @@ class Opened:
         assert result.exit_code == 0, result.output
         return result.stdout
 
-    def assert_prices(self, market, recorded, *options):
+    def assert_prices(self, market, recorded, *options, leaving_out=()):
         found = pd.read_csv(io.StringIO(self("predict", market, self.folder / f"{market}.csv", *options)))
         released = pd.read_csv(self.folder / f"{market}-{recorded}.csv")
         assert set(released) <= set(found)
         priced = released[f"predicted_{'rent' if market == 'rent' else 'price'}"].notna()
         assert priced.sum() >= 10
         numbers = [name for name in released if name.startswith("predicted")] + ["model_id"]
+        numbers = [name for name in numbers if name not in leaving_out]
         pd.testing.assert_frame_equal(found.loc[priced, numbers], released.loc[priced, numbers], rtol=1e-6)
 
 
@@ -214,7 +215,9 @@ def test_rollback_targets_give_the_released_prices(open_workspace):
     for market in MARKETS:
         for rollbacks in (1, 2):  # to OLS, then to the baseline
             workspace("rollback", market)
-            workspace.assert_prices(market, f"{rollbacks}-rollbacks")
+            # Publishing fits the intervals to the model's latest errors.
+            intervals = ("predicted_low", "predicted_high")
+            workspace.assert_prices(market, f"{rollbacks}-rollbacks", leaving_out=intervals)
 
 
 def test_the_first_refresh_holds_the_weekly_rents_and_takes_back_listings_with_no_area(open_workspace):

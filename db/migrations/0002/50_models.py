@@ -53,7 +53,11 @@ SCHEMA = """
     -- A few rows with their evidence and features, by which a loaded model checks the feature code.
     alter table core.models add feature_check_sha256 text references core.payloads on delete set null;
     -- Rows that became known on this day or later were not trained on. Null where no such rule applied.
-    alter table core.models add known_before date;"""
+    alter table core.models add known_before date;
+    -- Rows of whole locations, held out where there was no later period.
+    alter table core.models add held_out_ids bigint[] not null default '{}';
+    -- The interval widths of the day. Null means those that the model was trained with.
+    alter table core.snapshot_markets add widths jsonb;"""
 
 
 def upgrade(connection: Connection) -> None:
@@ -81,6 +85,8 @@ def upgrade(connection: Connection) -> None:
     frozen = "select distinct evidence_sha256 from core.snapshot_markets where market = 'rent'"
     for sha256 in execute(connection, frozen).scalars().all():
         rewrite("snapshot_markets", "evidence_sha256", "market = 'rent'", sha256, _rent_evidence)
+    # A choice of estimator was made on the old features, so the next contest makes it afresh.
+    run_script(connection, "update core.market_state set state = state #- '{contest,choice}'")
     execute(connection, "delete from core.payloads where sha256 = any(:old)", old=list(replaced))
 
 
@@ -88,6 +94,8 @@ def _metadata(market: str, settings: dict[str, Any], data: bytes) -> bytes:
     old = np.load(io.BytesIO(data), allow_pickle=False)
     arrays = {name.replace("basis/", "parameters/", 1): old[name] for name in old}
     metadata = json.loads(arrays.pop("outline").tobytes()) | {"feature_version": 1}
+    for holder in (metadata, metadata["choice"]):
+        holder["widths"] = holder["widths"] and _widths(**holder["widths"])
     if market == "rent":
         specification = RENT_SPECIFICATION | {"indicator_region": settings["indicator_region"]}
         arrays["parameters/opening_ids"] = np.empty(0, np.int64)
@@ -102,6 +110,11 @@ def _metadata(market: str, settings: dict[str, Any], data: bytes) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
+
+
+def _widths(unseen: list[float], seen: list[float]) -> dict[str, Any]:
+    factors = {"seen in training": [seen[0] / unseen[0], seen[1] / unseen[1]]}
+    return {"below": unseen[0], "above": unseen[1], "factors": factors}
 
 
 def _moved_log_linear(data: bytes) -> bytes:

@@ -16,10 +16,19 @@ from features.nearby import NearbyPrices
 from features.rolling import RollingMedian
 from features.sites import UNKNOWN, unit_keys
 from features.timeline import day_numbers, latest_day_before
-from modeling.learning.market import INDICATORS, NO_ENTITY, Evidence, FeatureParameters, FeatureSet
+from modeling.learning.market import (
+    INDICATORS,
+    NO_ENTITY,
+    THIN_EVIDENCE,
+    THIN_SUPPORT,
+    Evidence,
+    FeatureParameters,
+    FeatureSet,
+)
 from modeling.markets.dwellings.specification import specification_of
 
 ACCESS_PREFIX = "access:"
+NO_AREA, COARSE_PLACE = "no floor area", "coarse place"
 DISTRICT_DEGREES = 0.1
 DAY = pd.Timedelta(days=1)
 # A count within a radius is also given as a share of another within the same radius.
@@ -100,6 +109,11 @@ class DwellingFeatures:
             support=nearby["district"]["dwellings"],
             support_age_days=nearby["district"]["age_days"],
             stale_days=cutoffs - latest_day_before(self._days, cutoffs),
+            kinds={
+                NO_AREA: rows["sqft"].isna().to_numpy(),
+                COARSE_PLACE: rows["is_coarse"].to_numpy(),
+                THIN_EVIDENCE: nearby["district"]["dwellings"] < THIN_SUPPORT,
+            },
             distance_km=self._distance_km(rows, widest["dwellings"] == 0),
             stated_sqft=rows["sqft"].to_numpy(),
             priced_sqft=self._spec.priced_sqft,
@@ -143,9 +157,12 @@ class DwellingFeatures:
 
 def _with_opening_rows_known_early(history: pd.DataFrame, opening_ids: np.ndarray) -> pd.DataFrame:
     """Training rows of the first day inform that day's other rows. `dated` stays each row's own date."""
-    early = history["observation_id"].isin(opening_ids).astype(int) * DAY
-    dates = history["observed_on"]
-    return history.assign(dated=dates, observed_on=dates - early, known_on=history["known_on"] - early)
+    is_opening, dates = history["observation_id"].isin(opening_ids), history["observed_on"]
+    return history.assign(
+        dated=dates,
+        observed_on=dates.mask(is_opening, dates - DAY),
+        known_on=history["known_on"].mask(is_opening, dates - DAY),
+    )
 
 
 def _segments(rows: pd.DataFrame, units: Units) -> list[np.ndarray]:

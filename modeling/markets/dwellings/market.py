@@ -31,7 +31,13 @@ from modeling.learning.market import (
 from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.dwellings import specification
 from modeling.markets.dwellings.card import card_subject
-from modeling.markets.dwellings.features import ACCESS_PREFIX, DwellingFeatures, DwellingFeatureSet
+from modeling.markets.dwellings.features import (
+    ACCESS_PREFIX,
+    COARSE_PLACE,
+    NO_AREA,
+    DwellingFeatures,
+    DwellingFeatureSet,
+)
 from modeling.markets.dwellings.quarters import DwellingQuarters
 from modeling.markets.dwellings.screening import screen_terms
 from modeling.markets.market import Market
@@ -45,6 +51,7 @@ MIN_COVERED_SHARE = 0.01
 # By bedrooms: the floor area that zones are priced for, where no such listing is recent.
 STANDARD_SQFT = {0: 500.0, 1: 700.0, 2: 1000.0, 3: 1400.0}
 RECENT_DAYS = 90
+NEIGHBOURHOOD_DEGREES = 0.02
 
 COLUMNS = f"""listing_id as observation_id, batch_id, source, dwelling_id as entity_id,
               posted_on as observed_on, known_on, revision, price, {", ".join(NUMBERS + LABELS)},
@@ -143,6 +150,10 @@ class DwellingMarket(Market):
         sizes = {name: rows[name].clip(upper=MAX_ROOMS).round().map(labels) for name in ("bedrooms", "rooms")}
         area = rows["sqft"].isna().map({True: "unstated", False: "stated"})
         return pd.DataFrame({"county": rows["county"], "city": rows["city"], **sizes, "floor_area": area})
+
+    def vaguer(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        centres = (rows[["lat", "lon"]] // NEIGHBOURHOOD_DEGREES + 0.5) * NEIGHBOURHOOD_DEGREES
+        return {NO_AREA: rows.assign(sqft=np.nan), COARSE_PLACE: rows.assign(**centres, is_coarse=True)}
 
     def objections(self, feature_set: FeatureSet) -> pd.Series:
         assert isinstance(feature_set, DwellingFeatureSet)

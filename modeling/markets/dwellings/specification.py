@@ -17,6 +17,7 @@ from features.level import LevelSpec, fit_level
 from features.nearby import NO_LIMIT, Among, Likeness, Scale
 from features.rolling import Window
 from modeling.learning.market import FeatureParameters
+from modeling.learning.splits import export_day
 
 MAX_HEDONIC_ROWS = 300_000
 LEVEL_ROWS = 400
@@ -26,6 +27,7 @@ MIN_WINDOW_DAYS = 90
 MAX_WINDOW_ROWS = 250_000
 LOOKBACK_ROWS = 2 * MAX_WINDOW_ROWS
 SITE_ROWS = 5
+STRAY_SHARE = 0.1  # of a single export, whose rows may bear dates before its own
 # Sizes are priced from this share of the smallest in training to this multiple of the largest.
 SMALLEST, LARGEST = 0.6, 2.0
 MIN_SQFT, MAX_SQFT = 70.0, 50_000.0
@@ -59,7 +61,8 @@ def fit_parameters(training: pd.DataFrame, settings: DwellingSettings) -> Featur
     hedonic = fit_hedonic(training.iloc[:: -(-len(training) // MAX_HEDONIC_ROWS)])
     spec = _specify(training, hedonic, settings)
     # The first day has nothing before it, and may be all that there is. Its rows inform each other.
-    opening = training.loc[training["known_on"] <= training["observed_on"].min(), "observation_id"]
+    opening_day = training["known_on"].quantile(STRAY_SHARE if export_day(training) else 0, "lower")
+    opening = training.loc[training["known_on"] <= opening_day, "observation_id"]
     return {
         **hedonic.fit,
         "specification": np.frombuffer(_JSON.dump_json(spec), np.uint8),

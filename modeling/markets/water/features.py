@@ -8,7 +8,14 @@ from common.errors import PricegroveError
 from features.indicators import indicator_features, price_level
 from features.rolling import Recent, RollingMedian, Window
 from features.timeline import day_numbers, latest_day_before
-from modeling.learning.market import INDICATORS, Evidence, FeatureParameters, FeatureSet
+from modeling.learning.market import (
+    INDICATORS,
+    THIN_EVIDENCE,
+    THIN_SUPPORT,
+    Evidence,
+    FeatureParameters,
+    FeatureSet,
+)
 
 ATTRIBUTE_PREFIX = "attribute:"
 SALE = "sale"
@@ -136,6 +143,7 @@ class WaterFeatures:
             support=np.where(like.support >= min_support, like.support, region.support),
             support_age_days=np.where(like.support >= min_support, like.age_days, region.age_days),
             stale_days=cutoffs - latest_day_before(self._days, cutoffs),
+            kinds={THIN_EVIDENCE: like.support < THIN_SUPPORT},
         )
 
     def _groups(self, rows: pd.DataFrame, grouping: str) -> np.ndarray:

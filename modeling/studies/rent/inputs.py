@@ -27,8 +27,13 @@ class Inputs:
 def study_inputs(
     engine: Engine, history: pd.DataFrame, version: int | None, mapper: Mapper, seed: int
 ) -> Inputs:
-    # The paper's sample and target: listings that state their floor area and their spot, per square foot.
-    history = history[history["sqft"].notna() & ~history["is_coarse"]]
+    # The paper's sample and target: listings with floor area and coordinates of their own, per square foot.
+    in_sample = history["sqft"].notna() & ~history["is_coarse"]
+    if len(history) and not in_sample.any():
+        raise PricegroveError(
+            "the rent study needs listings with floor area and coordinates, and none has both"
+        )
+    history = history[in_sample]
     history = history.assign(scale=history["sqft"], target=np.log(history["price"] / history["sqft"]))
     if history.empty:
         raise PricegroveError("there are no listings to study; load some with `pricegrove import listings`")
@@ -40,6 +45,10 @@ def study_inputs(
     with engine.connect() as connection:
         defined, credited = variables(connection, version, study=True), credits(connection, version)
     caveats = []
+    if others := (~in_sample).sum():
+        caveats.append(
+            f"{others:,} listings with no floor area or no coordinates are left out, as in the paper."
+        )
     listings = history.assign(first_posted_on=history.groupby("entity_id")["observed_on"].transform("min"))
     if len(listings) > MAX_LISTINGS:
         listings = listings.sample(MAX_LISTINGS, random_state=seed).sort_index()

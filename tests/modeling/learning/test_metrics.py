@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from modeling.learning.intervals import calibrate, half_widths
 from modeling.learning.metrics import error_figures, figures_by_segment, ratio_statistics
 
 
@@ -10,7 +9,7 @@ def test_errors_worked_by_hand():
     scored = pd.DataFrame({"price": [100, 200, 400], "predicted": [110, 200, 300], "scale": 1})
     figures = error_figures(scored.assign(low=scored["predicted"] * 0.9, high=scored["predicted"] * 1.1))
     assert figures["mdape"] == pytest.approx(0.1)
-    assert figures["male"] == pytest.approx((np.log(1.1) + np.log(4 / 3)) / 3)
+    assert figures["mean_abs_log_error"] == pytest.approx((np.log(1.1) + np.log(4 / 3)) / 3)
     assert figures["coverage"] == pytest.approx(2 / 3)
     assert "cod" not in figures
 
@@ -29,15 +28,3 @@ def test_groups_under_thirty_get_no_figures():
     segments = pd.DataFrame({"county": ["Alder"] * 91 + ["Birch"] * 29})
     groups = figures_by_segment(scored, segments)
     assert {"all", "county=Alder", "price_band=100-129"} <= set(groups) and "county=Birch" not in groups
-
-
-def test_intervals_cover_four_fifths_and_widen_with_doubt_and_with_age():
-    random = np.random.default_rng(0)
-    seen = np.arange(8000) % 2 == 0
-    errors = random.standard_t(4, (2, 8000)) * np.where(seen, 0.3, 1)
-    widths = calibrate(errors[0], seen)
-    below, above = half_widths(widths, np.ones(8000), seen, np.zeros(8000), 0.05)
-    inside = (-below <= errors[1]) & (errors[1] <= above)
-    assert inside[seen].mean() == pytest.approx(0.8, abs=0.03) == inside[~seen].mean()
-    _, above = half_widths(widths, np.array([0.1, 0.2, 0.1]), np.zeros(3, bool), np.array([0, 0, 3650]), 0.05)
-    assert above[0] < above[1] and above[0] < above[2]

@@ -59,12 +59,16 @@ def test_study_rent_has_the_six_figures_and_the_papers_race_counts(run_flows, re
     from flows.studies import study_rent
 
     rents.load_geography()
-    rents.load(posted(first="2021-06-01"))
+    june = posted(first="2021-06-01")
+    rents.load(june.assign(sqft=june["sqft"].mask(june["id"].isin(june["id"][::20]))))
     with run_flows():
         finding, html = study_rent(holdout_from=date(2021, 6, 20))
     page = parse(html)
     assert [caption.text[:8] for caption in page("figcaption")] == [f"Figure {n}" for n in range(1, 7)]
     assert "OpenStreetMap" in page.footer.text
+    assert "listings with no floor area or no coordinates are left out" in page.main.text
+    with_area = "select count(*) from analytics.listings where standing = 'accepted' and sqft is not null"
+    assert rents.column("select distinct count from analytics.rent_study_profile") == rents.column(with_area)
     assert "pop_hisp_10000" in rents.column("select variable from analytics.rent_study_coefficients")
     errors = rents.column("select mdape from analytics.rent_study_scores where split = 'later_unseen'")
     assert [f"{error:.1%}" in finding for error in errors] == [True, True]
@@ -75,6 +79,7 @@ def test_study_rent_has_the_six_figures_and_the_papers_race_counts(run_flows, re
 def test_the_card_shows_the_rows_that_decided_and_never_changes(cli, engine, rents, monkeypatch):
     with pytest.raises(PricegroveError, match="no champion yet"):
         champion_card(engine, rents.market)
+    rents.load_geography()
     rents.load(LISTINGS)
     rents.refresh()
     model_id = rents.champion().model_id
@@ -93,6 +98,13 @@ def test_the_card_shows_the_rows_that_decided_and_never_changes(cli, engine, ren
     assert f"{decided.mdape:.1%}" in page.dl.text
     assert len(page("img")) == 4
     assert "Moran's I" in page.main.text
+    fifths = rents.frame("select * from analytics.errors_by_income order by income_fifth")
+    assert fifths["income_fifth"].tolist() == [1, 2, 3, 4, 5] and "Poorest fifth" in page.main.text
+    overall = (fifths["mean_abs_log_error"] * fifths["observations"]).sum() / decided.rows
+    assert (fifths["observations"].sum(), overall) == (
+        decided.rows,
+        pytest.approx(decided.mean_abs_log_error),
+    )
     cli("model-card", "rent")
     assert (cli.home / "model-card-rent.html").read_text(encoding="utf-8") == card
 

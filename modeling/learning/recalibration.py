@@ -1,0 +1,63 @@
+"""A champion's intervals, fitted anew to its latest errors on rows that it was not trained on."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from modeling.learning.dataset import Dataset
+from modeling.learning.ensemble import NO_FOLD
+from modeling.learning.intervals import calibrate
+from modeling.learning.market import Featurizer
+from modeling.learning.model import Model
+
+# The window is whole days, newest first, until it has both. 1,500 rows settle coverage to about a point.
+WINDOW_DAYS = 28
+WINDOW_ROWS = 1500
+MAX_ROWS = 5000
+MIN_ROWS = 100
+VAGUER_COPIES = 300
+
+
+def recalibrated(dataset: Dataset, model: Model, featurize: Featurizer) -> Model:
+    """With too few such rows, the model keeps the widths that it has."""
+    rows = _latest_unseen(dataset, model)
+    if len(rows) < MIN_ROWS:
+        return model
+    since = rows["observed_on"].min().date()
+    rows = dataset.locator(rows.iloc[:: -(-len(rows) // MAX_ROWS)], model.metadata.geography_version, True)
+    rows = rows[rows["set_aside"].isna()]
+    if len(rows) < MIN_ROWS:
+        return model
+    errors = _scaled_errors(model, featurize, rows)
+    # A market may be asked to price a kind of row that it seldom has, such as one with no floor area.
+    copies = dataset.market.vaguer(rows.iloc[:: -(-len(rows) // VAGUER_COPIES)])
+    rare = [copy for kind, copy in copies.items() if errors[kind].sum() < MIN_ROWS]
+    errors = pd.concat([errors, *(_scaled_errors(model, featurize, copy) for copy in rare)])
+    scaled, stale_days = errors.pop("error").to_numpy(), errors.pop("stale_days")
+    widths = calibrate(scaled, {str(kind): flags.to_numpy() for kind, flags in errors.items()})
+    if widths is None:
+        return model
+    return replace(model, latest_widths=replace(widths, stale_days=float(stale_days.median()), since=since))
+
+
+def _latest_unseen(dataset: Dataset, model: Model) -> pd.DataFrame:
+    """Each entity once. Rows that the screen holds singly count, or the intervals would be too narrow."""
+    first = pd.Timestamp(model.errors_since)
+    parts = [dataset.evidence.history, *([] if dataset.wild is None else [dataset.wild])]
+    rows = pd.concat([part[part["observed_on"] >= first] for part in parts if len(part)], ignore_index=True)
+    rows = rows.assign(fold=NO_FOLD, seen=model.has_seen(rows))[model.was_not_trained_on(rows)]
+    rows = rows.sort_values("observed_on", kind="stable").drop_duplicates("entity_id")
+    if len(rows) <= WINDOW_ROWS:
+        return rows
+    dates = rows["observed_on"]
+    return rows[dates >= min(dates.iloc[-WINDOW_ROWS], dates.iloc[-1] - pd.Timedelta(days=WINDOW_DAYS - 1))]
+
+
+def _scaled_errors(model: Model, featurize: Featurizer, rows: pd.DataFrame) -> pd.DataFrame:
+    feature_set = featurize(rows)
+    centre, spread = model.estimate(feature_set, rows["fold"].to_numpy())
+    errors = pd.DataFrame(model.kinds(rows, feature_set)).assign(
+        error=(rows["target"].to_numpy() - centre) / spread, stale_days=feature_set.stale_days
+    )
+    return errors[np.isfinite(errors["error"])]

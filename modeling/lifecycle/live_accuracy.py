@@ -1,0 +1,66 @@
+"""An incident for when a champion's prices, as first published, stop agreeing with what then came in."""
+
+from dataclasses import dataclass
+from datetime import date
+from math import sqrt
+
+from sqlalchemy import Connection
+
+from common.markets.policy import MarketSettings
+from db.engine import execute
+from db.events import close_incident, open_incident
+from modeling.learning.intervals import TAIL
+from modeling.markets.market import Market
+
+MIN_ROWS = 100
+STANDARD_ERRORS = 3
+# Reposts and neighbours err together, so this many rows say as much as one independent row.
+DESIGN_EFFECT = 2
+# Of normal errors: the median's standard error times the root of their number, over the median absolute one.
+MEDIAN_STANDARD_ERROR = 1.86
+
+
+@dataclass(frozen=True)
+class LiveFigures:
+    rows: int
+    coverage: float | None
+    median_bias: float
+    mdape: float
+
+
+def live_faults(figures: LiveFigures, settings: MarketSettings) -> list[str]:
+    """A figure is at fault if it is outside its band, and further from its aim than chance would put it."""
+    if figures.rows < MIN_ROWS:
+        return []
+    chance, aim, faults = STANDARD_ERRORS * sqrt(DESIGN_EFFECT / figures.rows), 1 - 2 * TAIL, []
+    (least, most), coverage, bias = settings.coverage_band, figures.coverage, figures.median_bias
+    if (
+        coverage is not None
+        and not least <= coverage <= most
+        and abs(coverage - aim) > chance * sqrt(aim * (1 - aim))
+    ):
+        faults.append(f"80% intervals held {coverage:.0%} of prices, outside {least:.0%} to {most:.0%}")
+    if abs(bias) > max(settings.max_bias, chance * MEDIAN_STANDARD_ERROR * figures.mdape):
+        side = "high" if bias > 0 else "low"
+        faults.append(f"predictions were {abs(bias):.1%} too {side}, beyond {settings.max_bias:.0%}")
+    return faults
+
+
+def review_live_accuracy(connection: Connection, market: Market, model_id: int | None, since: date) -> None:
+    found = execute(
+        connection,
+        """select count(*), avg((actual between predicted_low and predicted_high)::integer)::double precision,
+                  percentile_cont(0.5) within group (order by predicted / actual - 1),
+                  percentile_cont(0.5) within group (order by abs(predicted / actual - 1))
+           from analytics.first_predictions
+           where market = :market and model_id = :model_id and split = 'new' and observed_on >= :since""",
+        market=market.name,
+        model_id=model_id,
+        since=since,
+    )
+    figures, key = LiveFigures(*found.one()), f"{market.name} live accuracy"
+    if faults := live_faults(figures, market.settings):
+        subject = f"on the {figures.rows:,} {market.observations} from {since}, priced by model {model_id}"
+        open_incident(connection, key, f"{subject}, {' and '.join(faults)}")
+    else:
+        close_incident(connection, key)
