@@ -33,7 +33,7 @@ def feature_drift(model: Model, matrix: pd.DataFrame) -> pd.DataFrame:
         below, up_to = (
             (np.searchsorted(np.sort(values), deciles, side) / len(values)) for side in ("left", "right")
         )
-        # With ties, a decile is in place as long as its share falls within the tied run.
+        # Tied values span a range of shares. A decile has moved only if its share lies outside that range.
         gap = np.maximum(below - shares, shares - up_to).max().clip(min=0)
         rows.append((name, deciles[4], float(np.median(values)), float(gap)))
     drift = pd.DataFrame(rows, columns=["feature", "training_median", "new_median", "shift"])

@@ -79,6 +79,6 @@ def fit_ensemble(
 
 
 def run_fits(jobs: list[FitJob], mapper: Mapper) -> list[Any]:
-    # A cluster's worker gives each job one core. Here, cores beyond one a job go to the forests' trees.
+    # On a cluster each job gets one core. Locally, spare cores are shared among the jobs to grow trees.
     threads = max(1, cores() // max(len(jobs), 1)) if mapper is map_in_threads else 1
     return mapper(fit_part, [replace(job, threads=threads) for job in jobs])

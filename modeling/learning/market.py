@@ -39,7 +39,7 @@ class FeatureSet:
 
     matrix: pd.DataFrame
     linear_columns: list[str]
-    # Groups of columns that can let trees memorise a period. Each is used only if it earns its place.
+    # Groups of columns that can let trees memorise a period. Each is used only if it lowers the error.
     optional_columns: dict[str, list[str]]
     # "baseline", "index" and any other level that the market offers. NaN where it cannot price the row.
     anchors: dict[str, np.ndarray]
@@ -82,7 +82,7 @@ class Learnable(Protocol):
 
 
 def in_canonical_order(history: pd.DataFrame, terms: list[str]) -> pd.DataFrame:
-    """By date, then scattered by content, so that neither load order nor place decides what comes first."""
+    """By date, then by a hash of the terms, so that the order in which rows were loaded changes no model."""
     scatter = pd.util.hash_pandas_object(history[terms], index=False)
     order = np.lexsort((history["observation_id"], history["price"], scatter, history["observed_on"]))
     return history.iloc[order].reset_index(drop=True)

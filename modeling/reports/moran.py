@@ -25,7 +25,7 @@ class Moran:
 
 
 def place_means(points: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
-    """One value a place, lest the listings of one building count as each other's neighbours."""
+    """The mean at each place, so that one building's listings do not count as each other's neighbours."""
     return points[["lat", "lon"]].assign(value=values).groupby(["lat", "lon"], as_index=False).mean()
 
 

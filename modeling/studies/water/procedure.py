@@ -129,7 +129,7 @@ class CrossValidation:
 
     def forests(self, stage: str, variable_sets: list[Variables]) -> dict[Variables, Validated]:
         distinct = list(dict.fromkeys(variable_sets))
-        # Round by round, so that large and small sets alternate and the time left can be judged.
+        # Round by round, so that large and small sets alternate and the time left can be estimated.
         jobs = {
             json.dumps(["forest", number, variables]): partial(self._tuned, self.frame[list(variables)], part)
             for number, part in enumerate(self.rounds)
