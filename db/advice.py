@@ -8,6 +8,10 @@ ADVICE = {
         "Compare the examples with their source. If the prices are true, run `release hold` with hold {N}. "
         "If not, run `retract` with hold {N}, or import a corrected file. Other rows are published meanwhile."
     ),
+    "MARKET live accuracy": (
+        "Intervals recalibrate by themselves. If a bias lasts, look for a changed source in "
+        "analytics.batches, then run `pricegrove refresh MARKET --retrain`."
+    ),
     "MARKET champion loses to baseline": (
         "Run `resume` if promotion is suspended, `retract` any bad batch, then run `{MARKET} refresh` with "
         "retrain. If it still loses, run it with replace_champion."
