@@ -9,10 +9,11 @@ from common.errors import PricegroveError
 from common.read_options import DEFAULT_SOURCE, ReadOptions
 from db.engine import execute
 from ingest.batches.batch import Batch, Delivery, admit_file, run_batch
-from ingest.batches.loading import screen
+from ingest.batches.loading import validate_rows
 from ingest.batches.replacement import find_sheet, replace_sheet
 from ingest.batches.reports import BatchReport
 from ingest.batches.rows import ObservationTable
+from ingest.batches.sightings import store_rows
 from ingest.files.table import naming
 from ingest.listings.load import Listings, load_listings
 from ingest.scrape.saved import is_saved_page, read_saved_page
@@ -38,11 +39,13 @@ def import_file(
 
         def load(batch: Batch) -> None:
             table = observations.open(path, options, batch.connection)
-            rows, _ = screen(batch, observations, table.chunks(), table.layout, vouched=sheet is not None)
+            rows, _ = validate_rows(
+                batch, observations, table.chunks(), table.layout, vouched=sheet is not None
+            )
             if sheet:
                 replace_sheet(batch, observations, sheet, rows)
             else:
-                observations.store(batch, rows)
+                store_rows(batch, observations, rows)
             if rows.empty:
                 batch.status = "failed"
             else:
@@ -100,15 +103,9 @@ def is_delivered(path: Path) -> bool:
 def _imported_before(connection: Connection, delivery: Delivery, sha256: str) -> int | None:
     earlier = execute(
         connection,
-        """select batch_id, status, options, origin from core.batches b
+        """select batch_id, status, options, origin from core.batches
            where (market, source, payload_sha256) = (:market, :source, :sha256) and rows_read > 0
              and options -> 'sheet' is not distinct from cast(:options as jsonb) -> 'sheet'
-             -- Rows that passed as duplicates of a batch since retracted deserve another look.
-             and not (status = 'loaded' and rows_duplicate > 0 and exists (
-                 select from core.batches r
-                 where (r.market, r.source) = (b.market, b.source) and r.batch_id < b.batch_id
-                   and r.retracted_at > b.created_at
-             ))
            order by batch_id desc""",
         **vars(delivery),
         sha256=sha256,

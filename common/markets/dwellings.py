@@ -17,6 +17,8 @@ class DwellingSettings(MarketSettings):
     area_unit: Literal["sqft", "m2"] | None = None
     limits: dict[str, Range] = Field(default_factory=dict)  # by field, in place of its declared limits
     identity_lapse_days: int = Field(180, ge=1)
+    id_reuse_days: int = Field(180, ge=0)  # an id dated this much later than at first is another post or sale
+    signed_contracts: bool | None = None  # each row is a dwelling of its own; None leaves it to each file
     evidence_days: int = Field(730, ge=30)
     quote_max_distance_km: float = Field(25, gt=0)
     indicator_region: str = "US"
@@ -66,6 +68,7 @@ class HomeSales(Dwellings):
 
     kind: Literal["home-sales"] = "home-sales"
     identity_lapse_days: int = Field(36_500, ge=1)
+    id_reuse_days: int = Field(0, ge=0)
     evidence_days: int = Field(3650, ge=30)
     half_life_days: int = Field(1095, ge=1)
     holdout_days: int = Field(90, ge=1)

@@ -45,6 +45,8 @@ class MarketSettings(TrainingSettings):
         "area_unit",
         "limits",
         "identity_lapse_days",
+        "id_reuse_days",
+        "signed_contracts",
         "max_move",
         "max_move_per_year",
         "max_group_move",

@@ -7,12 +7,13 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
-from db.engine import lock
+from db.engine import execute, lock
 from db.frames import read_frame
 from ingest.batches.batch import Batch
-from ingest.batches.loading import screen
+from ingest.batches.loading import validate_rows
 from ingest.batches.replacement import successor
 from ingest.batches.rows import ObservationTable
+from ingest.batches.sightings import store_rows
 from ingest.files.layout import Layout
 
 
@@ -63,14 +64,37 @@ def review_quarantine(
     loaded, duplicate = batch.loaded, batch.duplicate
     batch.take_from_quarantine(raw.index)
     batch.read -= len(raw)
-    valid, reasons = screen(batch, observations, [raw], layout, waive)
-    observations.store(batch, valid)
+    valid, reasons = validate_rows(batch, observations, [raw], layout, waive)
+    store_rows(batch, observations, valid)
     if len(valid):
         batch.status = "loaded"
     batch.save()
     return Review(
         batch_id, batch.loaded - loaded, batch.duplicate - duplicate, reasons.value_counts().to_dict()
     )
+
+
+def replay_due(connection: Connection, observations: ObservationTable) -> list[Review]:
+    """Look again at rows quarantined under a rule that an upgrade has dropped. They load as pending."""
+    lock(connection, observations.kind)
+    due = execute(
+        connection,
+        """with due as (
+               select batch_id, replay_reason from core.batches b
+               where market = :market and replay_reason is not null and status <> 'retracted'
+                 and not exists (
+                     select from core.batches c where c.status = 'loaded' and b.batch_id = any (c.replaces)
+                 )
+           ), done as (
+               update core.batches set replay_reason = null where batch_id in (select batch_id from due)
+           )
+           select * from due
+           where (batch_id, replay_reason) in (select batch_id, reason from core.quarantine) order by 1""",
+        market=observations.market,
+    ).all()
+    return [
+        review_quarantine(connection, observations, batch_id, False, (), reason) for batch_id, reason in due
+    ]
 
 
 def _resume(connection: Connection, batch_id: int) -> Batch:

@@ -10,9 +10,11 @@ from sqlalchemy import Connection
 from common.errors import PricegroveError
 from common.read_options import DEFAULT_SOURCE
 from db.engine import execute
-from db.frames import read_frame
 from ingest.batches.batch import Batch, Delivery
-from ingest.batches.rows import ObservationTable, ids_count_rows, pair, revise
+from ingest.batches.matching import ids_count_rows, pair
+from ingest.batches.recall import recall_duplicates
+from ingest.batches.rows import ObservationTable
+from ingest.batches.sightings import Sightings
 
 CHANGES_SHOWN = 10
 
@@ -84,41 +86,45 @@ def successor(connection: Connection, batch_id: int) -> int | None:
 
 
 def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, rows: pd.DataFrame) -> None:
-    """Correct and withdraw stored rows until they agree with `rows`, then store what is new."""
+    """End the sheet's sightings and record `rows` in their place. A corrected row keeps its key."""
     if rows.empty:
         raise PricegroveError("no row of the corrected sheet is usable, so nothing was replaced")
-    replaced = sheet.batch_ids(batch.connection, observations.market)
-    replaced = [batch_id for batch_id in replaced if batch_id != batch.batch_id]
-    stored = read_frame(
-        batch.connection,
-        f"""select {observations.key}, {observations.select_list} from core.{observations.kind}
-            where batch_id = any (:batches) and not retracted order by 1""",
-        batches=replaced,
-    ).set_index(observations.key)
-    incoming = observations.distinct(rows)
-    partners = _partners(observations, incoming, stored, ids_count_rows(rows["source_id"]))
-
-    after, before = incoming.loc[partners.index], stored.loc[partners.to_numpy()].set_axis(partners.index)
-    corrected = after.assign(**{observations.key: partners}, batch_id=batch.batch_id)[
-        observations.differ(after, before)
+    connection = batch.connection
+    replaced = [
+        other for other in sheet.batch_ids(connection, observations.market) if other != batch.batch_id
     ]
-    revise(batch, observations, corrected.reset_index(names="source_row"), "corrected")
-    gone = stored.index.difference(partners.to_numpy()).to_frame(index=False, name=observations.key)
-    revise(batch, observations, gone.assign(retracted=True, retraction="replaced"), "withdrawn")
-    observations.store(batch, rows)
-
-    execute(
-        batch.connection,
-        "update core.batches set corrects = coalesce(:name, origin), replaces = :old where batch_id = :new",
+    caveats = recall_duplicates(connection, observations, batch.source, replaced)
+    # With those that they replaced in turn, which must not return if one between is retracted.
+    replaced = execute(
+        connection,
+        """update core.batches set corrects = coalesce(:name, origin), replaces = array(
+               select distinct unnest(replaces || batch_id) from core.batches
+               where batch_id = any (:old) order by 1
+           )
+           where batch_id = :new returning replaces""",
         name=sheet.name,
         old=replaced,
         new=batch.batch_id,
-    )
+    ).scalar_one()
+
+    def succession(unmatched: pd.DataFrame, vacant: pd.DataFrame) -> pd.Series:
+        numbered = ids_count_rows(rows["source_id"])
+        return _partners(observations, unmatched, vacant[~vacant["retracted"]], numbered)
+
+    sightings = Sightings(connection, observations, batch.source)
+    had = sightings.replace_batches(replaced, by=batch.batch_id)
+    has = sightings.add(batch, rows, succession)
+    sightings.match_again(sightings.changing().difference(has))
+    settled = sightings.settle(batch, "corrected")
+
     batch.notes.append(
-        f"replaces {sheet.name or sheet.source}: {len(corrected):,} corrected, {len(gone):,} withdrawn, "
-        f"{batch.loaded:,} added, {len(partners) - len(corrected):,} unchanged"
+        f"replaces {sheet.name or sheet.source}: {len(settled.revised):,} corrected, "
+        f"{len(settled.withdrawn):,} withdrawn, {batch.loaded:,} added, "
+        f"{len(had.intersection(has).difference(settled.revised)):,} unchanged"
     )
-    batch.notes += _describe_changes(batch, observations)
+    if kept := len(had.difference(has).difference(settled.withdrawn)):
+        batch.notes.append(f"rows that it no longer has, but that stay because other files do: {kept:,}")
+    batch.notes += _describe_changes(batch, observations) + caveats
 
 
 def _partners(
@@ -132,8 +138,9 @@ def _partners(
     all_but_one = [list(keys) for keys in combinations(others, len(others) - 1)]
     weak_ids = numbered or new["source_id"].isna().all()
     passes = [
+        list(observations.columns),
         ["source_id", *content],
-        *([content] if weak_ids else []),
+        *([[name for name in observations.columns if name != "source_id"], content] if weak_ids else []),
         *(["source_id", *keys] for keys in all_but_one),
     ]
     found = []

@@ -6,8 +6,9 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from db.engine import execute, lock
-from ingest.batches.replacement import successor
+from ingest.batches.recall import recall_duplicates
 from ingest.batches.rows import NEW_REVISION, ObservationTable
+from ingest.batches.sightings import Sightings
 
 
 def retract_rows(connection: Connection, observations: ObservationTable, keys: Sequence[int]) -> str:
@@ -33,67 +34,33 @@ def retract_batch(
 ) -> str:
     """Data other than listings and trades needs no more: it is read only from batches that are loaded."""
     lock(connection, kind)
-    marked = execute(
-        connection,
-        """update core.batches set status = 'retracted', retracted_at = now()
-           where batch_id = :batch_id and status <> 'retracted'""",
-        batch_id=batch_id,
-    )
-    if not marked.rowcount:
+    sql = "select source from core.batches where batch_id = :id and status <> 'retracted'"
+    source = execute(connection, sql, id=batch_id).scalar()
+    if source is None:
         raise PricegroveError(f"batch {batch_id} is already retracted")
+    caveats = recall_duplicates(connection, observations, source, [batch_id]) if observations else []
+    sql = "update core.batches set status = 'retracted', retracted_at = now() where batch_id = :id"
+    execute(connection, sql, id=batch_id)
     if observations is None:
         return f"Retracted batch {batch_id} of {kind}."
-    observations.forget(connection, batch_id)
-    if later := successor(connection, batch_id):
-        kept = execute(
-            connection,
-            f"""update core.{kind} set batch_id = :later, source_row = null
-                where batch_id = :batch_id and not retracted""",
-            later=later,
-            batch_id=batch_id,
-        ).rowcount
-        return (
-            f"Retracted batch {batch_id}. Its correction, batch {later}, confirms {kept:,} rows, which stay."
-        )
 
-    restored = _undo_changes(connection, observations, batch_id)
-    withdrawn = execute(
+    sightings = Sightings(connection, observations, source)
+    sightings.follow_retraction(batch_id)
+    settled = sightings.settle()
+    restored = len(settled.revised) + len(settled.returned)
+    lines = [
+        f"Retracted batch {batch_id}: {len(settled.withdrawn):,} {kind} withdrawn, {restored:,} restored."
+    ]
+    if kept := _rows_kept(connection, observations, batch_id):
+        lines.append(f"Rows that stay, because other batches have them too: {kept:,}.")
+    return "\n".join(lines + caveats)
+
+
+def _rows_kept(connection: Connection, observations: ObservationTable, batch_id: int) -> int:
+    return execute(
         connection,
-        f"""update core.{kind} set retracted = true, retraction = 'batch', {NEW_REVISION}
-            where not retracted and batch_id in (
-                select batch_id from core.batches where status = 'retracted' and market = :market
-            )
-            returning {observations.key}""",
-        market=observations.market,
-    )
-    keys = list(withdrawn.scalars())
-    observations.after_change(connection, sorted({*keys, *restored}))
-    returned = len(set(restored) - set(keys))
-    return f"Retracted batch {batch_id}: {len(keys):,} {kind} withdrawn, {returned:,} restored."
-
-
-def _undo_changes(connection: Connection, observations: ObservationTable, batch_id: int) -> list[int]:
-    """Return rows that the batch changed to their last version from a batch that stands."""
-    table = f"core.{observations.kind}"
-    columns = ("batch_id", "source_row", "retracted", "retraction", *observations.columns)
-    restored = execute(
-        connection,
-        f"""with undone as (
-                select distinct on (row_id) row_id, before from core.row_versions v
-                where kind = :kind
-                  and row_id in (select row_id from core.row_versions where batch_id = :batch_id)
-                  and not exists (
-                      select from core.row_versions since join core.batches b using (batch_id)
-                      where (since.kind, since.row_id) = (v.kind, v.row_id)
-                        and since.version_id >= v.version_id and b.status <> 'retracted'
-                  )
-                order by row_id, version_id
-            )
-            update {table} t set {", ".join(f"{name} = was.{name}" for name in columns)}, {NEW_REVISION}
-            from undone, jsonb_populate_record(null::{table}, before) was
-            where t.{observations.key} = row_id and t.retraction is distinct from 'row'
-            returning row_id""",
-        kind=observations.kind,
-        batch_id=batch_id,
-    )
-    return list(restored.scalars())
+        f"""select count(distinct {observations.key})
+            from {observations.sightings} s join core.{observations.kind} t using ({observations.key})
+            where s.batch_id = :id and not t.retracted""",
+        id=batch_id,
+    ).scalar_one()

@@ -1,8 +1,10 @@
-"""What listings and trades have in common: how their rows are described, compared and revised."""
+"""What listings and trades have in common: how their rows are read, compared and stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from sqlalchemy import Connection
 from common.markets.declaration import Declaration
 from common.read_options import ReadOptions
 from db.engine import execute
-from db.frames import copy_frame
+from db.frames import copy_frame, read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.validation import Rule
 from ingest.files.dates import today
@@ -22,11 +24,21 @@ from ingest.settings import FileLimits
 NEW_REVISION = "revision = nextval('core.revisions')"
 
 
+@dataclass(frozen=True)
+class Origin:
+    """What matching needs to know of the batch that rows come from."""
+
+    source: str
+    ids_count_rows: bool
+    notes: list[str]  # for the operator; matching adds to them
+
+
 class ObservationTable(ABC):
     """A table of observations. Rows on their way in are frames indexed by their row number in the file."""
 
     kind: str  # also the name of the table and of its lock
     key: str
+    date_column: str
     declaration: Declaration
     limits: FileLimits
     content: tuple[str, ...]  # what a row says, its id aside
@@ -35,6 +47,14 @@ class ObservationTable(ABC):
     @property
     def market(self) -> str:
         return self.declaration.name
+
+    @property
+    def sightings(self) -> str:
+        return f"core.{self.key.removesuffix('_id')}_sightings"
+
+    @property
+    def current_sightings(self) -> str:
+        return self.sightings.replace("core.", "core.current_")
 
     @property
     def select_list(self) -> str:
@@ -52,10 +72,6 @@ class ObservationTable(ABC):
     def rules(self, layout: Layout) -> list[Rule]: ...
 
     @abstractmethod
-    def store(self, batch: Batch, rows: pd.DataFrame) -> None:
-        """Count each valid row as loaded or duplicate, and write it."""
-
-    @abstractmethod
     def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
         """What the operator should know about how a file was read."""
 
@@ -63,17 +79,43 @@ class ObservationTable(ABC):
         """Keep what these valid rows settle for the market's later files."""
         return None
 
+    def interpret(self, batch: Batch, rows: pd.DataFrame) -> pd.DataFrame:
+        """The valid rows, with any column that only all of them together can tell."""
+        return rows
+
+    @abstractmethod
+    def candidates(self, connection: Connection, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+        """The source's stored rows that `rows` may repeat, with those that were retracted one by one."""
+
+    @abstractmethod
+    def match(self, rows: pd.DataFrame, stored: pd.DataFrame, origin: Origin) -> pd.Series:
+        """For each row the key of the one that it repeats, or else a negative number for what is new."""
+
+    @abstractmethod
+    def merge(self, versions: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
+        """One row for each key, from versions that have `batch_id` and `is_correction`."""
+
+    @abstractmethod
+    def insert(self, connection: Connection, rows: pd.DataFrame) -> None: ...
+
+    def read(self, connection: Connection, condition: str, **parameters: Any) -> pd.DataFrame:
+        """The market's stored rows that meet the condition, by key."""
+        return read_frame(
+            connection,
+            f"""select {self.key}, batch_id, source_row, retracted, {self.select_list} from core.{self.kind}
+                where market = :market and {condition} order by 1""",
+            market=self.market,
+            **parameters,
+        ).set_index(self.key)
+
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The columns in a form in which stored and incoming rows can be tested for equality."""
         return rows[list(self.columns)]
 
     def differ(self, these: pd.DataFrame, those: pd.DataFrame) -> pd.Series:
-        these, those = self.comparable(these), self.comparable(those)
+        """Whether they say different things. An id says nothing."""
+        these, those = (self.comparable(side).drop(columns="source_id") for side in (these, those))
         return ((these != those) & (these.notna() | those.notna())).any(axis=1)
-
-    def distinct(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """One row for each observation."""
-        return rows
 
     def superseded(self, refused: pd.DataFrame, rows: pd.DataFrame) -> pd.Index:
         """Refused rows that are only incomplete copies of valid ones."""
@@ -81,10 +123,6 @@ class ObservationTable(ABC):
 
     def after_change(self, connection: Connection, keys: Sequence[int]) -> None:
         """Bring up to date whatever is derived from these stored rows."""
-        return None
-
-    def forget(self, connection: Connection, batch_id: int) -> None:
-        """Remove what a retracted batch left outside its own table."""
         return None
 
 
@@ -104,35 +142,6 @@ def known_on(own: pd.DataFrame, stated: pd.DataFrame) -> dict[str, pd.Series]:
     }
 
 
-def ids_count_rows(ids: pd.Series) -> bool:
-    """Whether the ids do no more than number the file's rows, and so mean nothing in another file."""
-    if len(ids) < 2 or not ids.str.fullmatch("[0-9]{1,9}").all():
-        return False
-    numbers = ids.astype("int64[pyarrow]").astype("int64")
-    return bool(numbers.is_monotonic_increasing and numbers.is_unique and (numbers <= ids.index).all())
-
-
-def pair(left: pd.DataFrame, right: pd.DataFrame, keys: Sequence[str]) -> pd.Series:
-    """Labels of `right` under those of `left`. Among equal rows, the nth goes with the nth."""
-
-    def ranked(rows: pd.DataFrame) -> pd.DataFrame:
-        rank = rows.groupby(list(keys), dropna=False, sort=False).cumcount()
-        return rows[list(keys)].assign(rank=rank, label=rows.index)
-
-    if left.empty or right.empty:
-        return pd.Series([], left.index[:0], "int64")
-    both = ranked(left).merge(ranked(right), on=[*keys, "rank"])
-    return pd.Series(both["label_y"].to_numpy(), both["label_x"].to_numpy())
-
-
-def renumbered(new: pd.DataFrame, stored: pd.DataFrame, content: Sequence[str], numbered: bool) -> pd.Index:
-    """New rows that equal a stored one in all but an id that is absent or means nothing."""
-    twins = pair(new if numbered else new[new["source_id"].isna()], stored, content)
-    stored = stored.drop(index=twins.to_numpy())
-    others = pair(new.drop(index=twins.index), stored[stored["source_id"].isna()], content)
-    return twins.index.append(others.index)
-
-
 def stage(connection: Connection, name: str, like: str, frame: pd.DataFrame) -> None:
     """Put the frame in a temporary table whose columns have the types of the table `like`."""
     execute(connection, f"drop table if exists pg_temp.{name}")
@@ -142,27 +151,6 @@ def stage(connection: Connection, name: str, like: str, frame: pd.DataFrame) -> 
     execute(connection, f"analyze {name}")
 
 
-def revise(batch: Batch, observations: ObservationTable, rows: pd.DataFrame, change: str) -> None:
-    """Give stored rows the frame's values, and keep what they were. The frame has the table's key."""
-    if rows.empty:
-        return
-    table, key = f"core.{observations.kind}", observations.key
-    stage(batch.connection, "revised", table, rows)
-    assignments = ", ".join(f"{name} = r.{name}" for name in rows.columns if name != key)
-    execute(
-        batch.connection,
-        f"""with updated as (
-                update {table} t set {assignments}, {NEW_REVISION}
-                from revised r join {table} was using ({key}) where t.{key} = r.{key}
-                returning t.{key}, to_jsonb(was) as before, to_jsonb(t) as after
-            )
-            insert into core.row_versions (kind, row_id, batch_id, change, before, after)
-            select :kind, {key}, :batch_id, :change, before - :derived, after - :derived
-            from updated order by 2""",
-        kind=observations.kind,
-        batch_id=batch.batch_id,
-        change=change,
-        derived=["revision", "dwelling_id", "market"],
-    )
-    batch.changed += len(rows)
-    observations.after_change(batch.connection, rows[key].tolist())
+def array_literal(keys: Iterable[int]) -> str:
+    """For `cast(:keys as bigint[])`, which PostgreSQL reads far faster than a long list of numbers."""
+    return "{" + ",".join(map(str, keys)) + "}"

@@ -1,7 +1,12 @@
-"""Which listings are one dwelling: by repost links, or by place, area and bedrooms, and never by rent.
+"""Which listings are one dwelling. Price plays no part.
 
-The identity lapses after 180 days unlisted. It is kept up to date from the neighbours of the rows that
-change, so the work does not grow with the history.
+A file's own unit id decides, and never lapses. Listings without one are linked by reposts, by a long id, or
+by having the same building (its id, or else the same 10 m), area and bedrooms; where area is unstated,
+bathrooms stand in for it. Those links lapse after a time unlisted. A signed contract, or a row placed only
+by its neighbourhood, says too little for the last kind.
+
+Dwellings are kept up to date from the neighbours of the rows that change, so the work does not grow with
+the history.
 """
 
 from collections.abc import Sequence
@@ -12,83 +17,45 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sqlalchemy import Connection
 
+from common.markets.dwellings import Dwellings
 from db.engine import execute
 from db.frames import read_frame
-from ingest.batches.rows import stage
-
-LAPSE = pd.Timedelta(days=180)
-NEARBY_DEGREES = 0.05
-COLUMNS = (
-    "listing_id, dwelling_id, batch_id, source_row, source, source_id, repost_of, posted_on, known_on, "
-    "lat, lon, price, sqft, bedrooms, bathrooms, place_key, retracted, rooms, unit_id, building_id, place, "
-    "is_coarse, city, attributes::text"
+from ingest.batches.rows import array_literal, stage
+from ingest.listings.identity import (
+    group_numbers,
+    is_address,
+    is_counter,
+    is_door_label,
+    sites,
+    split_by_place,
 )
 
-
-def place_keys(rows: pd.DataFrame) -> pd.Series:
-    """Coordinates to about 10 m and area to the square foot, packed in 63 bits."""
-    north, east, area = (
-        values.fillna(0).round().clip(0, 2**bits - 1).astype("int64")
-        for values, bits in (
-            ((rows["lat"] + 90) * 1e4, 21),
-            ((rows["lon"] + 180) * 1e4, 22),
-            (rows["sqft"], 20),
-        )
-    )
-    return north * 2**42 + east * 2**20 + area
+NEARBY_DEGREES = 0.05
+SAME_BUILDING_DEGREES = 0.0003
+LONGEST_ON_OFFER = pd.Timedelta(days=365)  # how far back to look for a post that was still seen lately
+COLUMNS = [
+    *("listing_id", "source", "source_id", "repost_of", "unit_id", "building_id", "posted_on", "known_on"),
+    *("lat", "lon", "is_coarse", "is_contract", "place_key", "sqft", "bedrooms", "bathrooms", "rooms"),
+]
+STORED = f"""
+    select dwelling_id, {", ".join(COLUMNS)} from core.listings where market = :market and not retracted"""
 
 
-def is_counter(ids: pd.Series) -> pd.Series:
-    """Ids such as 17 or unit-017, which unrelated files are likely to share."""
-    return ids.str.fullmatch(r"\D*\d{1,7}")
-
-
-def neighbours(connection: Connection, market: str, rows: pd.DataFrame) -> pd.DataFrame:
-    """Stored listings, singly retracted ones too, that may share a post or a dwelling with `rows`."""
-    candidates = f"""select {COLUMNS} from core.listings
-                     where market = :market and posted_on between :first and :last
-                       and (not retracted or retraction = 'row')"""
-    window = {
-        "market": market,
-        "first": (rows["posted_on"].min() - LAPSE).date(),
-        "last": (rows["posted_on"].max() + LAPSE).date(),
-    }
-    if not execute(connection, f"select exists ({candidates})", **window).scalar():
-        return read_frame(connection, candidates, **window)
-    ids, parents = rows["source_id"].dropna(), rows["repost_of"].dropna()
-    probes = {
-        "place_key": rows["place_key"],
-        "source_id": pd.concat([ids[~is_counter(ids)], parents]),
-        "repost_of": pd.concat([ids, parents]),
-    }
-    for column, values in probes.items():
-        stage(connection, f"near_{column}", "core.listings", values.drop_duplicates().to_frame(column))
-    searches = (f"{candidates} and {column} in (select {column} from near_{column})" for column in probes)
-    found = read_frame(connection, " union all ".join(searches), **window)
-    return found.drop_duplicates("listing_id").sort_values("listing_id", ignore_index=True)
-
-
-def link(connection: Connection, rows: pd.DataFrame, near: pd.DataFrame) -> np.ndarray:
-    """The dwelling of each of `rows`. Stored dwellings that they bridge are merged."""
-    near = near[~near["retracted"].astype(bool)]
-    needed = [
-        "dwelling_id",
-        "source",
-        "source_id",
-        "repost_of",
-        "posted_on",
-        "lat",
-        "lon",
-        "bedrooms",
-        "place_key",
-    ]
-    both = pd.concat([rows.assign(dwelling_id=rows["listing_id"])[needed], near[needed]], ignore_index=True)
+def find_dwellings(connection: Connection, declaration: Dwellings, rows: pd.DataFrame) -> np.ndarray:
+    """The dwelling of each of `rows`, whatever is stored of them. Stored dwellings that they bridge merge."""
+    lapse = pd.Timedelta(days=declaration.identity_lapse_days)
+    rows = rows[COLUMNS].assign(dwelling_id=rows["listing_id"])
+    near = _neighbours(connection, declaration.name, rows, lapse)
+    both = pd.concat([rows, near[~near["listing_id"].isin(rows["listing_id"])]], ignore_index=True)
+    both["seen_until"] = _seen_until(connection, both)
     stored = both.iloc[len(rows) :]
     edges = np.concatenate(
         [
-            _unlapsed(both, _successive(both, ["place_key", "bedrooms"])),
-            _unlapsed(both, _reposts(both)),
-            _successive(stored, ["dwelling_id"]),
+            _same_unit(both),
+            _same_description(both, lapse),
+            _same_long_id(both, lapse),
+            _reposts(both, lapse),
+            _successive(stored, stored["dwelling_id"]),
         ]
     )
     graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), (len(both), len(both)))
@@ -101,57 +68,147 @@ def link(connection: Connection, rows: pd.DataFrame, near: pd.DataFrame) -> np.n
         execute(
             connection,
             """update core.listings l set dwelling_id = m.listing_id
-                from merges m where l.dwelling_id = m.dwelling_id""",
+               from merges m where l.dwelling_id = m.dwelling_id""",
         )
     return dwellings.to_numpy()[: len(rows)]
 
 
-def relink(connection: Connection, market: str, listing_ids: Sequence[int]) -> None:
+def relink(connection: Connection, declaration: Dwellings, listing_ids: Sequence[int]) -> None:
     """Work out afresh the dwellings of listings that changed or left, since those may split or join."""
     stage(connection, "touched", "core.listings", pd.DataFrame({"listing_id": listing_ids}, dtype="int64"))
     members = read_frame(
         connection,
-        f"""select {COLUMNS} from core.listings
-            where not retracted and dwelling_id in (
+        f"""{STORED} and dwelling_id in (
                 select dwelling_id from core.listings join touched using (listing_id)
             )""",
+        market=declaration.name,
     )
     if members.empty:
         return
-    near = neighbours(connection, market, members)
-    dwellings = link(connection, members, near[~near["listing_id"].isin(members["listing_id"])])
+    dwellings = find_dwellings(connection, declaration, members)
     moved = members[["listing_id"]].assign(dwelling_id=dwellings)[dwellings != members["dwelling_id"]]
     stage(connection, "moved", "core.listings", moved)
     execute(
         connection,
         """update core.listings l set dwelling_id = m.dwelling_id
-            from moved m where l.listing_id = m.listing_id""",
+           from moved m where l.listing_id = m.listing_id""",
     )
 
 
-def _successive(rows: pd.DataFrame, keys: list[str]) -> np.ndarray:
-    """Pairs of labels: each row with the next in time that has the same keys."""
-    groups = rows.groupby(keys, dropna=False, sort=False).ngroup().to_numpy()
-    order = np.lexsort((rows["posted_on"].to_numpy(), groups))
-    labels = rows.index.to_numpy()[order]
-    return np.column_stack([labels[:-1], labels[1:]])[np.diff(groups[order]) == 0]
+def _neighbours(connection: Connection, market: str, rows: pd.DataFrame, lapse: pd.Timedelta) -> pd.DataFrame:
+    """Stored listings that may share a dwelling with `rows`."""
+    if not execute(connection, f"select exists ({STORED})", market=market).scalar():
+        return read_frame(connection, STORED, market=market)
+    described = rows[_is_described(rows)]
+    ids, parents = rows["source_id"].dropna(), rows["repost_of"].dropna()
+    probes = {
+        "unit_id": rows["unit_id"],
+        "building_id": described["building_id"],
+        "place_key": described.loc[described["building_id"].isna(), "place_key"],
+        "source_id": pd.concat([ids[~is_counter(ids)], parents]),
+        "repost_of": pd.concat([ids, parents]),
+    }
+    searches = [f"{STORED} and false"]
+    for column, values in probes.items():
+        if values.notna().any():
+            stage(
+                connection,
+                f"near_{column}",
+                "core.listings",
+                values.dropna().drop_duplicates().to_frame(column),
+            )
+            recent = "" if column == "unit_id" else "and posted_on between :first and :last"
+            searches.append(f"{STORED} {recent} and {column} in (select {column} from near_{column})")
+    found = read_frame(
+        connection,
+        " union all ".join(searches),
+        market=market,
+        first=(rows["posted_on"].min() - lapse - LONGEST_ON_OFFER).date(),
+        last=(rows["known_on"].max() + lapse + LONGEST_ON_OFFER).date(),
+    )
+    return found.drop_duplicates("listing_id").sort_values("listing_id", ignore_index=True)
 
 
-def _reposts(rows: pd.DataFrame) -> np.ndarray:
+def _seen_until(connection: Connection, rows: pd.DataFrame) -> pd.Series:
+    """The last day on which each listing is known to have been on offer."""
+    last_seen = read_frame(
+        connection,
+        """select listing_id, max(known_on) as day from core.current_listing_sightings
+           where listing_id = any (cast(:ids as bigint[])) group by 1""",
+        ids=array_literal(rows["listing_id"]),
+    ).set_index("listing_id")["day"]
+    days = last_seen.reindex(rows["listing_id"]).set_axis(rows.index)
+    return days.where(days > rows["known_on"], rows["known_on"])
+
+
+def _same_unit(rows: pd.DataFrame) -> np.ndarray:
+    units = rows[rows["unit_id"].notna()]
+    needs_building = is_door_label(units["unit_id"]) & units["building_id"].isna()
+    # A neighbourhood has many a 2B. A plain number may be the file's own serial, and is taken at its word.
+    units = units[~(needs_building & units["is_coarse"] & ~units["unit_id"].str.isdigit())]
+    reach = needs_building[units.index].map({True: SAME_BUILDING_DEGREES, False: NEARBY_DEGREES})
+    return _successive(
+        units, split_by_place(group_numbers(units["unit_id"], units["building_id"]), units, reach)
+    )
+
+
+def _is_described(rows: pd.DataFrame) -> pd.Series:
+    """Whether place and size may stand for the dwelling."""
+    has_building = ~rows["is_coarse"] | rows["building_id"].notna()
+    has_size = rows[["sqft", "bedrooms", "rooms"]].notna().any(axis=1)
+    return has_building & has_size & rows["unit_id"].isna() & ~rows["is_contract"]
+
+
+def _same_description(rows: pd.DataFrame, lapse: pd.Timedelta) -> np.ndarray:
+    rows = rows[_is_described(rows)]
+    groups = group_numbers(
+        rows["building_id"],
+        sites(rows).where(rows["building_id"].isna(), 0),
+        rows["sqft"].round(),
+        rows["bedrooms"],
+        rows["rooms"].where(rows["bedrooms"].isna()),
+        rows["bathrooms"].where(rows["sqft"].isna()),
+    )
+    if rows["building_id"].notna().any():
+        groups = split_by_place(groups, rows, NEARBY_DEGREES)
+    return _successive(rows, groups, lapse)
+
+
+def _same_long_id(rows: pd.DataFrame, lapse: pd.Timedelta) -> np.ndarray:
+    """Such as a parcel that is sold again, or an advert that outlasts its first post."""
+    rows = rows[rows["source_id"].notna() & rows["unit_id"].isna()]
+    rows = rows[rows["source_id"].duplicated(keep=False)]
+    rows = rows[~is_counter(rows["source_id"]) & ~is_address(rows["source_id"])]
+    groups = split_by_place(group_numbers(rows["source"], rows["source_id"]), rows, NEARBY_DEGREES)
+    return _successive(rows, groups, lapse)
+
+
+def _reposts(rows: pd.DataFrame, lapse: pd.Timedelta) -> np.ndarray:
     """Reposts with their parent, and with each other, since the parent is often not in the data."""
     labelled = rows[["source", "source_id", "repost_of"]].assign(label=rows.index)
     reposts = rows[rows["repost_of"].notna()]
     families = labelled.loc[reposts.index].merge(
         labelled, left_on=["source", "repost_of"], right_on=["source", "source_id"]
     )
-    pairs = np.concatenate(
-        [families[["label_x", "label_y"]].to_numpy(), _successive(reposts, ["source", "repost_of"])]
-    )
-    place = rows[["lat", "lon"]].to_numpy()
-    nearby = np.abs(place[pairs[:, 0]] - place[pairs[:, 1]]).max(axis=1) <= NEARBY_DEGREES
-    return pairs[nearby | ~is_counter(rows["repost_of"]).to_numpy()[pairs[:, 0]]]
+    siblings = _successive(reposts, group_numbers(reposts["source"], reposts["repost_of"]))
+    pairs = np.concatenate([families[["label_x", "label_y"]].to_numpy(), siblings])
+
+    def ends(column: str) -> np.ndarray:
+        return rows[column].to_numpy()[pairs]
+
+    nearby = np.maximum(np.ptp(ends("lat"), axis=1), np.ptp(ends("lon"), axis=1)) <= NEARBY_DEGREES
+    is_sure = nearby | ~is_counter(rows["repost_of"]).to_numpy()[pairs[:, 0]]
+    unlisted = ends("posted_on").max(axis=1) - ends("seen_until").min(axis=1)
+    have_unit_ids = rows["unit_id"].notna().to_numpy()[pairs].all(axis=1)
+    return pairs[is_sure & (unlisted <= lapse.to_timedelta64()) & ~have_unit_ids]
 
 
-def _unlapsed(rows: pd.DataFrame, pairs: np.ndarray) -> np.ndarray:
-    days = rows["posted_on"].to_numpy()
-    return pairs[np.abs(days[pairs[:, 0]] - days[pairs[:, 1]]) <= LAPSE.to_timedelta64()]
+def _successive(rows: pd.DataFrame, groups: pd.Series, lapse: pd.Timedelta | None = None) -> np.ndarray:
+    """Pairs of labels: each row with the next in time of its group, unless all were unlisted for too long."""
+    order = np.lexsort((rows["posted_on"].to_numpy(), groups.to_numpy()))
+    labels, numbers = rows.index.to_numpy()[order], groups.to_numpy()[order]
+    is_linked = np.diff(numbers) == 0
+    if lapse is not None:
+        seen_until = rows["seen_until"].iloc[order].groupby(numbers).cummax().to_numpy()
+        is_linked &= rows["posted_on"].to_numpy()[order][1:] - seen_until[:-1] <= lapse.to_timedelta64()
+    return np.column_stack([labels[:-1], labels[1:]])[is_linked]

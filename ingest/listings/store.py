@@ -1,71 +1,137 @@
-"""Writing valid listings: new posts are added, and known ones completed or given a later rent."""
+"""Stored listings: one row for each post, as it was first seen."""
+
+import json
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import Connection
 
+from common.listing_fields import STORED_FIELDS
+from common.markets.dwellings import Dwellings
 from db.engine import execute
 from db.frames import copy_frame
 from ingest.batches.batch import Batch
-from ingest.batches.rows import ObservationTable, ids_count_rows, renumbered, revise, stage
-from ingest.listings.dwellings import link, neighbours
-from ingest.listings.posts import first_versions, number_posts
+from ingest.batches.matching import Likeness, pair_alike, pair_repeats, renumbered, without_ids
+from ingest.batches.rows import ObservationTable, Origin, stage
+from ingest.listings.contracts import mark_contracts
+from ingest.listings.dwellings import find_dwellings, relink
+from ingest.listings.identity import AREA_BITS, is_counter, sites
+from ingest.listings.posts import first_versions, number_copies, number_posts
+
+FIELD_COLUMNS = tuple(field.column for field in STORED_FIELDS)
+ALWAYS_STATED = ("posted_on", "known_on", "lat", "lon", "price")
+DETAILS = tuple(name for name in FIELD_COLUMNS if name not in ALWAYS_STATED)
+LIKENESS = Likeness(essentials=("posted_on", "lat", "lon", "price"), details=DETAILS, dates=("posted_on",))
 
 
-def store_listings(batch: Batch, observations: ObservationTable, rows: pd.DataFrame) -> None:
-    if rows.empty:
-        return
-    near = neighbours(batch.connection, observations.market, rows)
-    stored = near[near["source"] == batch.source]
-    incoming = rows.assign(batch_id=batch.batch_id, source_row=rows.index, listing_id=np.nan)
-    versions = pd.concat([stored[incoming.columns], incoming], ignore_index=True)
-    posts = number_posts(versions)
-    best = first_versions(versions, posts).set_index("post")
-    stored = stored.set_axis(posts[: len(stored)])
+class StoredListings(ObservationTable):
+    kind, key, date_column = "listings", "listing_id", "posted_on"
+    content = ("posted_on", "lat", "lon", "price", "sqft", "bedrooms", "bathrooms", "unit_id")
+    columns = (*FIELD_COLUMNS, "date_precision", "is_coarse", "is_contract", "attributes", "place_key")
 
-    new = best.drop(index=stored.index)
-    unclaimed = stored[~stored.index.isin(posts[len(stored) :])]
-    new = new.drop(index=renumbered(new, unclaimed, observations.content, ids_count_rows(rows["source_id"])))
-    new = _insert(batch, new.assign(market=observations.market), near)
-    batch.loaded += len(new)
-    batch.duplicate += len(rows) - len(new)
+    declaration: Dwellings
 
-    live = stored[~stored["retracted"].astype(bool)]
-    known = best.loc[live.index].assign(listing_id=live["listing_id"])
-    revise(batch, observations, known[observations.differ(known, live)], "completed")
-    _record_sightings(batch, versions.set_axis(posts), pd.concat([new, known]))
+    @property
+    def select_list(self) -> str:
+        return super().select_list.replace("attributes", "attributes::text")
+
+    def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Equal attributes get one spelling, since PostgreSQL reorders their keys and respaces them."""
+        codes, distinct = pd.factorize(rows["attributes"].fillna("{}"))
+        spelt = [json.dumps(json.loads(text, parse_int=float), sort_keys=True) for text in distinct]
+        return super().comparable(rows).assign(attributes=pd.array(spelt, "str").take(codes))
+
+    def interpret(self, batch: Batch, rows: pd.DataFrame) -> pd.DataFrame:
+        def month_before() -> pd.DataFrame:
+            condition = "source = :source and not retracted and posted_on between :day - 31 and :day - 1"
+            return self.read(
+                batch.connection, condition, source=batch.source, day=rows["posted_on"].min().date()
+            )
+
+        return rows.assign(is_contract=mark_contracts(rows, self.declaration, month_before, batch.notes))
+
+    def candidates(self, connection: Connection, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+        reuse = pd.Timedelta(days=self.declaration.id_reuse_days)
+        first, last = rows["posted_on"].min(), rows["posted_on"].max()
+        window = {"source": origin.source, "first": (first - reuse).date(), "last": (last + reuse).date()}
+        usable = """source = :source and posted_on between :first and :last
+                    and (not retracted or retraction = 'row')"""
+        sql = f"select exists (select from core.listings where market = :market and {usable})"
+        if not execute(connection, sql, market=self.market, **window).scalar():
+            return self.read(connection, "false")
+        probes = rows[["source_id", "posted_on"]].assign(place_key=sites(rows)).drop_duplicates()
+        long_ids = probes.loc[~is_counter(probes["source_id"]), ["source_id"]].dropna()
+        stage(connection, "probes", "core.listings", probes)
+        stage(connection, "long_ids", "core.listings", long_ids)
+        site = f"place_key >> {AREA_BITS}"
+        searches = [
+            "source_id in (select source_id from long_ids)",
+            f"(source_id, {site}) in (select source_id, place_key from probes)",
+            f"(posted_on, {site}) in (select posted_on, place_key from probes)",
+        ]
+        days = rows.loc[_is_anonymous(rows, origin), "posted_on"]
+        if len(days):
+            searches.append("posted_on between :first_anonymous and :last_anonymous")
+            window |= {"first_anonymous": days.min().date(), "last_anonymous": days.max().date()}
+        found = " union ".join(
+            f"select listing_id from core.listings where {usable} and {s}" for s in searches
+        )
+        return self.read(connection, f"listing_id in ({found})", **window)
+
+    def match(self, rows: pd.DataFrame, stored: pd.DataFrame, origin: Origin) -> pd.Series:
+        is_anonymous = _is_anonymous(rows, origin)
+        keys = self._match_posts(rows[~is_anonymous], stored, origin)
+        stored = stored[~stored["in_batch"] & ~stored.index.isin(keys)]
+        if len(stored) and (keys < 0).any():  # a post may have had no id in the other file, or a row number
+            new = self.merge(rows.loc[keys.index[keys < 0]], keys[keys < 0])
+            repeats = pair_alike(self._likened(new, origin), self._likened(stored), LIKENESS)
+            keys, stored = renumbered(keys, repeats), stored.drop(index=repeats)
+        if is_anonymous.any():
+            copies = self._match_copies(rows[is_anonymous], stored, origin)
+            keys = pd.concat([keys, copies.mask(copies < 0, copies + np.min(keys.to_numpy(), initial=0))])
+        return keys.reindex(rows.index)
+
+    def merge(self, versions: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
+        return first_versions(versions, keys, list(DETAILS))
+
+    def insert(self, connection: Connection, rows: pd.DataFrame) -> None:
+        dwellings = find_dwellings(connection, self.declaration, rows)
+        copy_frame(connection, "core.listings", rows.assign(dwelling_id=dwellings))
+
+    def after_change(self, connection: Connection, keys: Sequence[int]) -> None:
+        relink(connection, self.declaration, keys)
+
+    def _match_posts(self, rows: pd.DataFrame, stored: pd.DataFrame, origin: Origin) -> pd.Series:
+        if rows.empty:
+            return pd.Series([], rows.index, "int64")
+        columns = [*FIELD_COLUMNS, "is_coarse", "place_key"]
+        versions = pd.concat([stored[columns], rows[columns]], ignore_index=True)
+        is_stored = pd.Series(np.arange(len(versions)) < len(stored))
+        posts = number_posts(versions, is_stored, self.declaration.id_reuse_days)
+        prices = versions["price"].groupby(posts)
+        if repriced := (prices.min() != prices.max()).sum():
+            origin.notes.append(
+                f"posts seen at another {self.declaration.price_name}: {repriced:,}; "
+                f"see analytics.{self.market}_changes"
+            )
+        key_of_post = pd.Series(stored.index, -1 - posts[is_stored].to_numpy())
+        return renumbered(-1 - posts[~is_stored].set_axis(rows.index), key_of_post)
+
+    def _match_copies(self, rows: pd.DataFrame, stored: pd.DataFrame, origin: Origin) -> pd.Series:
+        described = [name for name in (*LIKENESS.essentials, *DETAILS, "attributes") if name != "source_id"]
+        keys = -1 - number_copies(rows, described)
+        if stored.empty:
+            return keys
+        posts = self._likened(self.merge(rows, keys), origin)
+        return renumbered(keys, pair_repeats(posts, self._likened(stored), LIKENESS, origin.notes))
+
+    def _likened(self, rows: pd.DataFrame, origin: Origin | None = None) -> pd.DataFrame:
+        compared = self.comparable(rows).assign(batch_id=rows["batch_id"])
+        return without_ids(compared) if origin and origin.ids_count_rows else compared
 
 
-def _insert(batch: Batch, new: pd.DataFrame, near: pd.DataFrame) -> pd.DataFrame:
-    if new.empty:
-        return new.astype({"listing_id": "int64"})
-    # The table's lock is held, so the whole range is this batch's.
-    last = execute(
-        batch.connection,
-        "select setval(s, nextval(s) + :more) from pg_get_serial_sequence('core.listings', 'listing_id') s",
-        more=len(new) - 1,
-    ).scalar_one()
-    new = new.assign(listing_id=np.arange(last - len(new), last) + 1, source=batch.source)
-    copy_frame(batch.connection, "core.listings", new.assign(dwelling_id=link(batch.connection, new, near)))
-    return new
-
-
-def _record_sightings(batch: Batch, versions: pd.DataFrame, listings: pd.DataFrame) -> None:
-    """Both frames are indexed by post."""
-    seen = versions.loc[versions.index.duplicated(keep=False), ["known_on", "price", "batch_id"]]
-    seen = seen.join(listings[["listing_id", "known_on", "price"]].add_prefix("first_"), how="inner")
-    seen = seen[(seen["known_on"] != seen["first_known_on"]) | (seen["price"] != seen["first_price"])]
-    if seen.empty:
-        return
-    sightings = seen.rename(columns={"first_listing_id": "listing_id", "known_on": "seen_on"})
-    columns = ["listing_id", "seen_on", "price", "batch_id"]
-    stage(batch.connection, "seen", "core.listing_sightings", sightings[columns])
-    repriced = execute(
-        batch.connection,
-        """with added as (
-               insert into core.listing_sightings select * from seen on conflict do nothing returning *
-           )
-           select count(distinct listing_id) from added join core.listings l using (listing_id)
-           where added.price <> l.price""",
-    ).scalar_one()
-    if repriced:
-        batch.notes.append(f"posts seen at another rent: {repriced:,}; see analytics.rent_changes")
+def _is_anonymous(rows: pd.DataFrame, origin: Origin) -> pd.Series:
+    """Rows so vague, and with no id, that different dwellings may give equal ones."""
+    is_vague = rows["is_coarse"] | rows["is_contract"] | (rows["date_precision"] != "day")
+    return is_vague & rows["unit_id"].isna() & (rows["source_id"].isna() | origin.ids_count_rows)

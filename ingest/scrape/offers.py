@@ -59,12 +59,6 @@ def observe(connection: Connection, source: str, offers: Offers) -> int:
                 from {SEEN} join core.offers o using (source_id)
                 where source = :source and (is_removed or o.rent <> s.rent)
                 returning *
-            ), sightings as (
-                insert into core.listing_sightings
-                select listing_id, changed_on, new_rent, batch_id
-                from changes join core.listings using (source, source_id)
-                where market = 'rent' and old_rent <> new_rent
-                on conflict do nothing
             ), offers as (
                 insert into core.offers as o (source, source_id, posting, rent, digest)
                 select :source, s.* from {SEEN}

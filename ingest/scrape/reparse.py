@@ -10,8 +10,8 @@ import pandas as pd
 from sqlalchemy import Connection, RowMapping
 
 from db.engine import execute, lock
-from ingest.batches.loading import screen
-from ingest.batches.rows import revise
+from ingest.batches.loading import validate_rows
+from ingest.batches.sightings import Sightings
 from ingest.scrape.errors import LayoutError
 from ingest.scrape.pages import kept_page
 from ingest.scrape.reading import Page
@@ -99,17 +99,16 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
             corrections.append(row)
     if corrections or withdrawn:
         with store.new_batch(connection) as batch:
+            keys, valid = withdrawn, pd.DataFrame()
             if corrections:
                 raw = as_table(corrections).set_axis(range(1, len(corrections) + 1))
                 ids = raw["id"].map(lambda source_id: listings[source_id]["listing_id"])
-                valid, refused = screen(
-                    batch, observations, [raw], observations.layout_of(raw, batch.connection)
-                )
+                valid, _ = validate_rows(batch, observations, [raw], observations.layout_of(raw, connection))
+                keys, valid = [*withdrawn, *ids], valid.assign(listing_id=ids[valid.index])
                 batch.duplicate += len(valid)
-                revise(batch, observations, valid.assign(listing_id=ids[valid.index]), "corrected")
-                withdrawn += ids[refused.index].tolist()
-            gone = pd.DataFrame({"listing_id": withdrawn}).assign(retracted=True, retraction="replaced")
-            revise(batch, observations, gone, "withdrawn")
+            sightings = Sightings(connection, observations, source)
+            sightings.correct_rows(keys, valid, by=batch.batch_id)
+            sightings.settle(batch, "corrected")
         store.run.counts.update(corrected=batch.changed, quarantined=batch.quarantined)
         execute(
             connection,

@@ -1,7 +1,6 @@
-"""Water trades: what makes one valid, and telling a repeated export from trades that only look alike."""
+"""Water trades: reading them, and what makes one valid."""
 
 import calendar
-import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +12,7 @@ from common.markets.declaration import Declaration
 from common.markets.water import Water
 from common.read_options import ReadOptions
 from common.trade_fields import DIRECTION_FLAGS
-from db.frames import copy_frame, read_frame
-from ingest.batches.batch import Batch
-from ingest.batches.rows import ObservationTable, ids_count_rows, known_on, pair, read_ids, renumbered
+from ingest.batches.rows import known_on, read_ids
 from ingest.batches.validation import Rule, above, absent, present, within
 from ingest.files.cells import keyword, map_distinct
 from ingest.files.layout import Layout, faults
@@ -25,6 +22,7 @@ from ingest.trades.contracts import parse_contracts
 from ingest.trades.fields import attribute_names, trade_fields, trade_profiles
 from ingest.trades.inflation import nominal_factors
 from ingest.trades.prices import check_yearly_prices, parse_quotes, per_annual_unit
+from ingest.trades.store import StoredTrades
 from ingest.trades.terms import (
     Vocabulary,
     check_all_sales,
@@ -43,20 +41,7 @@ ISSUE_MONTHS = {name[:3].lower(): month for month, name in enumerate(calendar.mo
 }
 
 
-class Trades(ObservationTable):
-    kind, key = "trades", "trade_id"
-    content = (
-        "traded_on",
-        "known_on",
-        "region",
-        "direction",
-        "duration_years",
-        "quantity",
-        "price",
-        "attributes",
-    )
-    columns = ("source_id", "date_precision", "committed_quantity", "unit", "currency", *content)
-
+class Trades(StoredTrades):
     def __init__(self, declaration: Declaration, limits: FileLimits) -> None:
         assert isinstance(declaration, Water)
         self.declaration, self.settings, self.limits = declaration, declaration.trades, limits
@@ -141,53 +126,6 @@ class Trades(ObservationTable):
             remarks.append("no column for duration_years, so every trade is a sale")
         return remarks
 
-    def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
-        attributes = [json.dumps(values, sort_keys=True) for values in rows["attributes"]]
-        return (
-            super()
-            .comparable(rows)
-            .round({"quantity": 4, "committed_quantity": 4, "price": 4})
-            .assign(attributes=attributes)
-        )
-
-    def store(self, batch: Batch, rows: pd.DataFrame) -> None:
-        """Equal rows are counted, not merged: a file adds only as many as it has more than the database."""
-        if rows.empty:
-            return
-        stored = read_frame(
-            batch.connection,
-            f"""select {", ".join(self.columns)} from core.trades
-                where (market, source) = (:market, :source) and traded_on between :first and :last
-                  and (not retracted or retraction = 'row')
-                  -- A row released from quarantine is no repeat of its twin in the same file.
-                  and (batch_id <> :batch_id or source_row = any (:source_rows))
-                order by trade_id""",
-            batch_id=batch.batch_id,
-            source_rows=rows.index.tolist(),
-            market=self.market,
-            source=batch.source,
-            first=rows["traded_on"].min().date(),
-            last=rows["traded_on"].max().date(),
-        )
-        # One export may have been imported with an attribute that the other lacks.
-        shared = set().union(*rows["attributes"]) & set().union(*stored["attributes"])
-        new, old = (self.comparable(_with_attributes(side, shared)) for side in (rows, stored))
-        same = pair(new, old, ["source_id", *self.content])
-        new, old = new.drop(index=same.index), old.drop(index=same.to_numpy())
-        new = new.drop(index=renumbered(new, old, self.content, ids_count_rows(rows["source_id"])))
-
-        added = rows.loc[new.index].assign(batch_id=batch.batch_id, source=batch.source, source_row=new.index)
-        copy_frame(batch.connection, "core.trades", added.assign(market=self.market))
-        batch.loaded += len(added)
-        batch.duplicate += len(rows) - len(added)
-        if rows["source_id"].is_unique and (
-            alike := len(pair(new, old, ["source_id", "traded_on", "region"]))
-        ):
-            batch.notes.append(
-                f"new trades with the id, date and region of a stored one: {alike:,}; "
-                "if this is a corrected sheet, retract the batch and import it with --replace"
-            )
-
     def _vocabulary(self, connection: Connection) -> Vocabulary:
         self.vocabulary = self.vocabulary or stored_vocabulary(connection, self.market)
         return self.vocabulary
@@ -196,12 +134,6 @@ class Trades(ObservationTable):
         profile = trade_profiles(self.settings).get(layout.profile or "")
         statuses = self.settings.completed_statuses or (profile and profile.completed_statuses)
         return list(map(keyword, statuses or USUAL_COMPLETED_STATUSES))
-
-
-def _with_attributes(rows: pd.DataFrame, names: set[str]) -> pd.DataFrame:
-    return rows.assign(
-        attributes=[{name: values.get(name) for name in names} for values in rows["attributes"]]
-    )
 
 
 def _month_of_issue(issue: str) -> str | None:

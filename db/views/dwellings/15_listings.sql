@@ -12,9 +12,9 @@ create or replace view analytics.{{ name }}_changes as
 select listing_id, seen_on, previous_price as previous_{{ price }}, price as {{ price }}, batch_id
 from (
     select listing_id, s.seen_on, s.price, s.batch_id,
-           lag(s.price, 1, l.price) over (partition by listing_id order by s.seen_on, s.batch_id, s.price)
+           lag(s.price, 1, l.price) over (partition by listing_id order by s.seen_on, s.batch_id, s.position)
            as previous_price
-    from core.listing_sightings s
+    from core.later_prices s
     join core.current_listings l using (listing_id)
     where l.market = '{{ name }}'
 ) seen

@@ -100,7 +100,7 @@ def test_a_retracted_batch_stays_out_but_its_correction_gets_in(listings):
     rows = [listing(1, rent=9000), listing(2, rent=9000), listing(3)]
     bad = listings("bad.csv", rows)
     [newest] = listings.column("select max(revision) from core.listings")
-    assert retract(listings, bad).endswith("2 listings withdrawn, 1 restored.")
+    assert "2 listings withdrawn, 1 restored." in retract(listings, bad)
     assert listings.rows("select rent, bedrooms from analytics.listings") == [(2001, None)]
     assert listings.column("select min(revision) from core.listings")[0] > newest
 

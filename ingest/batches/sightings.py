@@ -1,0 +1,316 @@
+"""A row remembers every batch that had it, and stands while any of them stands.
+
+What one batch said of one row is a sighting. It is current until its batch is retracted or a correction
+replaces it. A stored row is the merge of its current sightings, and is withdrawn when it has none. Import,
+replacement and retraction only change sightings, and `Sightings.settle` then brings the rows into line.
+
+Most rows are seen once, so a row with no sighting on record is its own, and a large load writes one table.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.engine import execute
+from db.frames import copy_frame, read_frame
+from ingest.batches.batch import Batch
+from ingest.batches.matching import ids_count_rows, renumbered
+from ingest.batches.rows import NEW_REVISION, ObservationTable, Origin, array_literal, stage
+
+KEYS = "any (cast(:keys as bigint[]))"
+# From rows that match none, and stored rows that have lost every sighting, to the key that each inherits.
+Succession = Callable[[pd.DataFrame, pd.DataFrame], pd.Series]
+
+
+@dataclass(frozen=True)
+class Settled:
+    """Keys of the stored rows that changed."""
+
+    revised: pd.Index
+    withdrawn: pd.Index
+    returned: pd.Index
+
+
+def store_rows(batch: Batch, observations: ObservationTable, rows: pd.DataFrame) -> None:
+    """Count each valid row as loaded or duplicate, and write it."""
+    if rows.empty:
+        return
+    sightings = Sightings(batch.connection, observations, batch.source)
+    sightings.add(batch, rows)
+    sightings.settle(batch, "completed")
+
+
+class Sightings:
+    """One change to a source's sightings. The caller holds the table's lock, and ends with `settle`."""
+
+    def __init__(self, connection: Connection, observations: ObservationTable, source: str) -> None:
+        self._connection, self._observations, self._source = connection, observations, source
+        self._key, self._table = observations.key, f"core.{observations.kind}"
+        self._all, self._current = observations.sightings, observations.current_sightings
+        self._unsettled = pd.Index([], "int64")  # rows that may no longer agree with their sightings
+        self._corrections = self._batches("replaces is not null")
+
+    def add(self, batch: Batch, rows: pd.DataFrame, succession: Succession | None = None) -> pd.Index:
+        """Record and count the batch's rows, which are indexed by row number. Returns their keys."""
+        if ids_count_rows(rows["source_id"]):
+            sql = "update core.batches set ids_count_rows = true where batch_id = :id"
+            execute(self._connection, sql, id=batch.batch_id)
+        rows = rows.assign(source_row=rows.index)
+        keys, added = self._attach(batch.batch_id, rows, succession, batch.notes)
+        batch.loaded += added
+        batch.duplicate += len(rows) - added
+        return keys
+
+    def add_repeats(self, batch_id: int, rows: pd.DataFrame) -> None:
+        """Record only those of the rows that repeat a stored one."""
+        self._attach(batch_id, rows.assign(source_row=rows.index), None, [], with_new=False)
+
+    def replace_batches(self, batch_ids: Sequence[int], by: int) -> pd.Index:
+        """End these batches' sightings for as long as batch `by` stands. Returns the rows that they had."""
+        self._unsettle(self._rows_of(batch_ids))
+        sql = f"""select distinct {self._key} from {self._current} s join {self._table} t using ({self._key})
+                  where s.batch_id = any (:batches) and not t.retracted"""
+        had = self._keys(sql, batches=list(batch_ids))
+        self._replace("batch_id", batch_ids, by)
+        return had
+
+    def correct_rows(self, keys: Sequence[int], rows: pd.DataFrame, by: int) -> None:
+        """Put `rows`, which have their keys, in place of all that was seen of the stored rows `keys`."""
+        self._unsettle(pd.Index(keys, "int64"))
+        self._replace(self._key, keys, by)
+        if len(rows):
+            self._record(rows.assign(batch_id=by, source_row=rows.index))
+
+    def follow_retraction(self, batch_id: int) -> None:
+        """The batch's sightings have ended, and those that it replaced are current again."""
+        sql = f"select distinct {self._key} from {self._current} where :batch_id = any (replaced_by)"
+        revived = self._keys(sql, batch_id=batch_id)
+        self._unsettle(self._rows_of([batch_id]).union(revived))
+        self.match_again(revived.union(self.changing()))
+
+    def changing(self) -> pd.Index:
+        """Rows that will stay, and say something else once they are settled."""
+        before, after = self._stored(self._unsettled), self._merged()
+        after = after[after.index.isin(before.index)]
+        return after.index[self._observations.differ(after, before.loc[after.index])]
+
+    def match_again(self, keys: pd.Index) -> None:
+        """These rows are no longer as later files found them, so they may now repeat one of those."""
+        keys = self._stored(keys).index
+        if keys.empty:
+            return
+        seen = self._read(keys)
+        execute(
+            self._connection,
+            f"""delete from {self._all} where {self._key} = {KEYS} and sighting_id in (
+                    select sighting_id from {self._current} where {self._key} = {KEYS}
+                )""",
+            keys=array_literal(keys),
+        )
+
+        def keep_key(unmatched: pd.DataFrame, vacant: pd.DataFrame) -> pd.Series:
+            former = unmatched["former_key"]
+            return former[former.isin(vacant.index)].drop_duplicates()
+
+        for batch_id, rows in seen.rename(columns={self._key: "former_key"}).groupby("batch_id"):
+            self._attach(int(batch_id), rows, keep_key, [])
+
+    def settle(self, batch: Batch | None = None, change: str = "corrected") -> Settled:
+        """Give each row its sightings' values. A `batch` that caused this is credited with the changes."""
+        if self._unsettled.empty:
+            return Settled(*[self._unsettled] * 3)
+        observations, before, after = self._observations, self._stored(self._unsettled), self._merged()
+        after = after.loc[after.index.isin(before.index), ["batch_id", "source_row", *observations.columns]]
+        withdrawn = before.index[~before["retracted"]].difference(after.index)
+        before = before.loc[after.index]
+        is_back = before["retracted"]
+        is_revised = observations.differ(after, before) & ~is_back
+        # Another row number or batch is no new content, and must not send a row through the screen again.
+        is_renamed = after["source_id"].fillna("") != before["source_id"].fillna("")
+        is_orphan = before["batch_id"].isin(self._batches("status = 'retracted'"))
+        relabelled = after[(is_renamed | is_orphan) & ~is_revised & ~is_back]
+
+        self._update(relabelled[["batch_id", "source_row", "source_id"]])
+        self._revise(after[is_revised | is_back].assign(retracted=False, retraction=None), batch, change)
+        why = {"retracted": True, "retraction": "replaced" if batch else "batch"}
+        self._revise(pd.DataFrame(why, withdrawn), batch, "withdrawn")
+        if len(moved := withdrawn.union(after.index[is_revised | is_back | is_renamed])):
+            observations.after_change(self._connection, moved.tolist())
+        self._unsettled = self._unsettled[:0]
+        return Settled(after.index[is_revised], withdrawn, after.index[is_back])
+
+    def _attach(
+        self,
+        batch_id: int,
+        rows: pd.DataFrame,
+        succession: Succession | None,
+        notes: list[str],
+        with_new: bool = True,
+    ) -> tuple[pd.Index, int]:
+        """Returns the keys that the rows were given, and how many of those are new."""
+        observations = self._observations
+        rows = self._marked(rows.assign(batch_id=batch_id).reset_index(drop=True))
+        origin = Origin(self._source, batch_id in self._batches("ids_count_rows"), notes)
+        stored = self._candidates(batch_id, rows, origin)
+        keys = observations.match(rows, stored, origin)
+        new = observations.merge(rows[keys < 0], keys[keys < 0])
+        self._note_repeats(rows[keys > 0], keys[keys > 0], stored)
+        if succession and len(new):
+            vacant = self._stored(self._unsettled.difference(self._merged().index))
+            inherited = succession(new, vacant)
+            keys, new = renumbered(keys, inherited), new.drop(index=inherited.index)
+        self._record(rows.assign(**{self._key: keys})[keys > 0])
+        if new.empty or not with_new:
+            return pd.Index(keys[keys > 0].unique()), 0
+
+        fresh = pd.Series(self._reserve_keys(len(new)), new.index)
+        is_one_of_several = (keys < 0) & keys.duplicated(keep=False)
+        keys = renumbered(keys, fresh)
+        several = rows[is_one_of_several].assign(**{self._key: keys})
+        several = several[~observations.comparable(several).assign(key=several[self._key]).duplicated()]
+        self._record(several[several[self._key].duplicated(keep=False)])
+        new = new[["batch_id", "source_row", *observations.columns]].assign(**{self._key: fresh})
+        observations.insert(self._connection, new.assign(market=observations.market, source=self._source))
+        return pd.Index(keys.unique()), len(new)
+
+    def _candidates(self, batch_id: int, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+        """Stored rows that `rows` may repeat, as they will be once settled. `in_batch` marks its own."""
+        stored = self._marked(self._observations.candidates(self._connection, rows, origin))
+        if len(self._unsettled):
+            stored = stored[stored["retracted"] | ~stored.index.isin(self._unsettled)]
+            merged = self._merged().assign(retracted=False)[stored.columns]
+            stored = pd.concat([stored, merged[~merged.index.isin(stored.index)]])
+        own = self._keys(f"select {self._key} from {self._current} where batch_id = :id", id=batch_id)
+        stored = stored.assign(in_batch=stored.index.isin(own) | (stored["batch_id"] == batch_id))
+        # Of equal rows, every file takes first the one that most files have. As many then stand as the
+        # fullest standing file has, whichever are retracted.
+        twins = stored.index[stored.duplicated([self._observations.date_column, "price"], keep=False)]
+        times_seen = read_frame(
+            self._connection,
+            f"select {self._key}, count(*) from {self._current} where {self._key} = {KEYS} group by 1",
+            keys=array_literal(twins),
+        ).set_index(self._key)["count"]
+        return stored.iloc[np.lexsort((stored.index, -times_seen.reindex(stored.index, fill_value=1)))]
+
+    def _note_repeats(self, rows: pd.DataFrame, keys: pd.Series, stored: pd.DataFrame) -> None:
+        """Prepare stored rows for these further sightings. Only those that they may alter need settling."""
+        if rows.empty:
+            return
+        observations = self._observations
+        self._record_first_sightings(pd.Index(keys.unique()))
+        theirs = stored.loc[keys].set_axis(rows.index)
+        gives_id = rows["source_id"].notna() & theirs["source_id"].isna()
+        differs = observations.differ(rows, theirs) | gives_id
+        is_rival = differs & (rows["known_on"] <= theirs["known_on"])
+        others = differs & ~is_rival
+        before = stored.loc[keys[others].unique()]
+        both = pd.concat([before, rows[others]], join="inner", ignore_index=True)
+        after = observations.merge(both, pd.Series([*before.index, *keys[others]], dtype="int64"))
+        completed = after.index[observations.differ(after, before.loc[after.index])]
+        self._unsettled = self._unsettled.union(completed).union(keys[is_rival | gives_id].unique())
+
+    def _unsettle(self, keys: pd.Index) -> None:
+        self._record_first_sightings(keys)
+        self._unsettled = self._unsettled.union(keys)
+
+    def _record_first_sightings(self, keys: pd.Index) -> None:
+        columns = ", ".join([self._key, "batch_id", "source_row", *self._observations.columns])
+        execute(
+            self._connection,
+            f"""insert into {self._all} ({columns})
+                select {columns} from {self._table} t
+                where {self._key} = {KEYS} and (not retracted or retraction = 'row')
+                  and not exists (select from {self._all} s where s.{self._key} = t.{self._key})""",
+            keys=array_literal(keys.difference(self._unsettled)),
+        )
+
+    def _record(self, rows: pd.DataFrame) -> None:
+        columns = [self._key, "batch_id", "source_row", *self._observations.columns]
+        copy_frame(self._connection, self._all, rows[columns])
+
+    def _replace(self, column: str, values: Collection[int], by: int) -> None:
+        sql = (
+            f"update {self._all} set replaced_by = replaced_by || cast(:by as bigint) where {column} = {KEYS}"
+        )
+        execute(self._connection, sql, by=by, keys=array_literal(values))
+
+    def _rows_of(self, batch_ids: Sequence[int]) -> pd.Index:
+        return self._keys(
+            f"""select {self._key} from {self._table} where batch_id = any (:batches)
+                union select {self._key} from {self._all} where batch_id = any (:batches)""",
+            batches=list(batch_ids),
+        )
+
+    def _read(self, keys: pd.Index) -> pd.DataFrame:
+        seen = read_frame(
+            self._connection,
+            f"""select {self._key}, batch_id, source_row, {self._observations.select_list}
+                from {self._current} where {self._key} = {KEYS} order by batch_id, source_row""",
+            keys=array_literal(keys),
+        )
+        return self._marked(seen)
+
+    def _merged(self) -> pd.DataFrame:
+        """What their sightings make of the unsettled rows, by key. A row that has none is absent."""
+        seen = self._read(self._unsettled)
+        return self._observations.merge(seen.drop(columns=self._key), seen[self._key])
+
+    def _stored(self, keys: pd.Index) -> pd.DataFrame:
+        """A row that was retracted by itself is left out: it stays as it is, whichever batches have it."""
+        condition = f"{self._key} = {KEYS} and retraction is distinct from 'row'"
+        return self._observations.read(self._connection, condition, keys=array_literal(keys))
+
+    def _marked(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(is_correction=rows["batch_id"].isin(self._corrections))
+
+    def _update(self, rows: pd.DataFrame) -> None:
+        if len(rows):
+            assignments = self._stage(rows)
+            sql = (
+                f"update {self._table} t set {assignments} from staged r where t.{self._key} = r.{self._key}"
+            )
+            execute(self._connection, sql)
+
+    def _revise(self, rows: pd.DataFrame, batch: Batch | None, change: str) -> None:
+        if rows.empty:
+            return
+        execute(
+            self._connection,
+            f"""with updated as (
+                    update {self._table} t set {self._stage(rows)}, {NEW_REVISION}
+                    from staged r join {self._table} was using ({self._key})
+                    where t.{self._key} = r.{self._key}
+                    returning t.{self._key}, was, t
+                )
+                insert into core.row_versions (kind, row_id, batch_id, change, before, after)
+                select :kind, {self._key}, :batch_id, :change,
+                       to_jsonb(was) - :derived, to_jsonb(t) - :derived
+                from updated where :batch_id is not null order by 2""",
+            kind=self._observations.kind,
+            batch_id=batch and batch.batch_id,
+            change=change,
+            derived=["revision", "dwelling_id", "market"],
+        )
+        if batch:
+            batch.changed += len(rows)
+
+    def _stage(self, rows: pd.DataFrame) -> str:
+        """Put rows, indexed by key, in the table `staged`. Returns the SQL that assigns their values."""
+        stage(self._connection, "staged", self._table, rows.reset_index(names=self._key))
+        return ", ".join(f"{name} = r.{name}" for name in rows.columns)
+
+    def _reserve_keys(self, count: int) -> np.ndarray:
+        """The table's lock is held, so the whole range is this batch's."""
+        sql = "select setval(s, nextval(s) + :more) from pg_get_serial_sequence(:table, :key) s"
+        last = execute(self._connection, sql, more=count - 1, table=self._table, key=self._key).scalar_one()
+        return np.arange(last - count, last) + 1
+
+    def _batches(self, condition: str) -> pd.Index:
+        return self._keys(f"select batch_id from core.batches where {condition}")
+
+    def _keys(self, sql: str, **parameters: Any) -> pd.Index:
+        return pd.Index(execute(self._connection, sql, **parameters).scalars().all(), "int64")
