@@ -79,13 +79,14 @@ def replay(
 
 def _retract(context: Context, connection: Connection, what: str, ids: list[int]) -> tuple[set[str], str]:
     """Returns the markets that it bears on, and what was done."""
-    from ingest.batches.retraction import retract_batch, retract_rows
+    from ingest.batches.retraction import retract_batch, retract_rows, retract_values
 
     markets, outcomes, declarations = set(), [], context.settings.declarations
     if what != "batch":
         for market, keys in _rows_by_market(context, connection, what, ids).items():
             markets.add(market)
-            outcomes.append(retract_rows(connection, context.observations(market), keys))
+            withdraw = retract_values if what == "hold" else retract_rows
+            outcomes.append(withdraw(connection, context.observations(market), keys))
         return markets, "\n".join(outcomes)
     for batch in [batch_report(connection, batch_id) for batch_id in sorted(ids, reverse=True)]:
         observations = context.observations(batch.market) if batch.market else None

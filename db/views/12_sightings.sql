@@ -1,12 +1,12 @@
--- Sightings whose batch stands, and that no standing correction has replaced.
+-- Sightings that were not retracted, alone or with their batch, and that no standing correction has replaced.
 create or replace view core.current_listing_sightings as
 select * from core.listing_sightings
-where batch_id not in (select batch_id from core.batches where status = 'retracted')
+where not retracted and batch_id not in (select batch_id from core.batches where status = 'retracted')
   and replaced_by <@ array(select batch_id from core.batches where status = 'retracted');
 
 create or replace view core.current_trade_sightings as
 select * from core.trade_sightings
-where batch_id not in (select batch_id from core.batches where status = 'retracted')
+where not retracted and batch_id not in (select batch_id from core.batches where status = 'retracted')
   and replaced_by <@ array(select batch_id from core.batches where status = 'retracted');
 
 -- Each price at which a post was seen after its first, in a file or by a crawl, once a day.

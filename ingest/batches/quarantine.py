@@ -76,6 +76,9 @@ def review_quarantine(
 
 def replay_due(connection: Connection, observations: ObservationTable) -> list[Review]:
     """Look again at rows quarantined under a rule that an upgrade has dropped. They load as pending."""
+    sql = "select from core.batches where market = :market and replay_reason is not null limit 1"
+    if not execute(connection, sql, market=observations.market).rowcount:
+        return []  # without waiting for an import's lock
     lock(connection, observations.kind)
     due = execute(
         connection,

@@ -29,6 +29,24 @@ def retract_rows(connection: Connection, observations: ObservationTable, keys: S
     return f"Retracted {len(set(keys)):,} of the {observations.kind}."
 
 
+def retract_values(connection: Connection, observations: ObservationTable, keys: Sequence[int]) -> str:
+    """Withdraw what these rows say. Unlike `retract_rows`, it lets mended versions of them in."""
+    lock(connection, observations.kind)
+    by_source = execute(
+        connection,
+        f"""select source, array_agg({observations.key}) from core.{observations.kind}
+            where {observations.key} = any (:keys) and market = :market and not retracted group by 1""",
+        market=observations.market,
+        keys=list(keys),
+    ).all()
+    for source, own in by_source:
+        sightings = Sightings(connection, observations, source)
+        sightings.retract_prices(own)
+        sightings.settle()
+    count = sum(len(own) for _, own in by_source)
+    return f"Retracted {count:,} of the {observations.kind}. Corrected ones can be imported."
+
+
 def retract_batch(
     connection: Connection, batch_id: int, kind: str, observations: ObservationTable | None
 ) -> str:

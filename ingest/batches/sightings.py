@@ -85,6 +85,17 @@ class Sightings:
         if len(rows):
             self._record(rows.assign(batch_id=by, source_row=rows.index))
 
+    def retract_prices(self, keys: Sequence[int]) -> None:
+        """End the sightings that gave these rows their price. Any at another price then stands."""
+        self._unsettle(pd.Index(keys, "int64"))
+        execute(
+            self._connection,
+            f"""update {self._all} s set retracted = true from {self._table} t
+                where t.{self._key} = {KEYS} and s.{self._key} = t.{self._key}
+                  and abs(s.price - t.price) < 1e-4""",
+            keys=array_literal(keys),
+        )
+
     def follow_retraction(self, batch_id: int) -> None:
         """The batch's sightings have ended, and those that it replaced are current again."""
         sql = f"select distinct {self._key} from {self._current} where :batch_id = any (replaced_by)"

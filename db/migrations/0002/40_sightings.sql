@@ -20,6 +20,7 @@ alter table core.listing_sightings
     add sighting_id bigint generated always as identity,
     add source_row integer,
     add replaced_by bigint[] not null default '{}', -- corrections, any of which ends it while it stands
+    add retracted boolean not null default false, -- apart from its batch, as one of a hold
     add source_id text collate "C",
     add repost_of text collate "C",
     add unit_id text collate "C",
@@ -45,6 +46,7 @@ create table core.trade_sightings (
     batch_id bigint not null,
     source_row integer,
     replaced_by bigint[] not null default '{}',
+    retracted boolean not null default false,
     source_id text,
     traded_on date not null,
     date_precision text not null,
@@ -163,6 +165,8 @@ where kind = 'trades';
 drop table seen_prices, changes, seen, dated_sightings;
 create index on core.listing_sightings (listing_id);
 create index on core.listing_sightings (batch_id);
+create index on core.listing_sightings (known_on) where retracted;
+create index on core.trade_sightings (known_on) where retracted;
 create index on core.trade_sightings (trade_id);
 create index on core.trade_sightings (batch_id);
 

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from ingest.batches.quarantine import review_quarantine
-from ingest.batches.retraction import retract_batch
+from ingest.batches.retraction import retract_batch, retract_values
 from tests.support.imports import counts, listing, listing_importer, trade, trade_importer
 
 
@@ -43,6 +43,14 @@ def test_retracting_a_bad_file_leaves_what_a_later_good_one_had(listings):
         (2, 2002, good.batch_id),
     ]
     assert listings.rows("select from analytics.rent_changes") == []
+
+
+def test_retracted_values_stay_out_and_their_mended_rows_get_in(listings):
+    listings("weekly.csv", [listing(1, rent=460), listing(2, rent=470), listing(3)])
+    listings.run(retract_values, listings.observations(), [1, 2])
+    assert counts(listings("next.csv", [listing(1), listing(2, rent=470), listing(3)])) == (1, 1, 1)
+    assert listings.reasons() == ["same as a row retracted from batch 1"]
+    assert listings.column("select rent from analytics.listings order by 1") == [2001, 2003]
 
 
 def test_a_sheet_that_only_renumbers_its_rows_revises_none(listings):
