@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+PRESENT = "ExpectColumnValuesToNotBeNull"
 _one_at_a_time = threading.Lock()  # the library keeps its context in a global
 
 
@@ -25,7 +26,7 @@ class Rule:
 
 
 def present(column: str, reason: str) -> Rule:
-    return Rule("ExpectColumnValuesToNotBeNull", column, reason)
+    return Rule(PRESENT, column, reason)
 
 
 def absent(column: str, reason: str = "{}", waivable: bool = False) -> Rule:
@@ -48,6 +49,8 @@ def above(column: str, low: float, reason: str, waivable: bool = False) -> Rule:
 def validate(rows: pd.DataFrame, rules: Sequence[Rule]) -> pd.Series:
     """The reason of every failing row, under the row's index: that of the first rule that it fails."""
     reasons: dict[int, str] = {}
+    # An expectation costs 20 ms however few the rows, and only presence can fail on a column of nulls.
+    rules = [rule for rule in rules if rule.expectation == PRESENT or rows[rule.column].notna().any()]
     if len(rows) and rules:
         checked = rows[list({rule.column: None for rule in rules})].reset_index(drop=True)
         for rule, failing in zip(rules, _failing_rows(checked, rules), strict=True):

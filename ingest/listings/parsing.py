@@ -17,6 +17,7 @@ from ingest.listings.units import area_unit_in_header, period_in_header, read_cu
 Readings = list[tuple[str, pd.Series, pd.Series]]
 
 MAX_TEXT = 200
+EMPTY_TYPES = {"text": "str", "number": "float64", "date": "datetime64[us]"}
 COMPASS = {field.name: field.units for field in TERM_FIELDS if field.name in ("lat", "lon")}
 DEGREES = "[-+]?[0-9]+(?:[.,][0-9]+)?"
 COORDINATES = rf"""^[(\[{{]? *['"]?({DEGREES})['"]? *[,; ] *['"]?({DEGREES})['"]? *[)\]}}]?$"""
@@ -108,6 +109,8 @@ def _measured(
 
 def _plain(raw: pd.DataFrame, layout: Layout, field: Field, read: Readings) -> pd.Series:
     """A field that needs no code of its own."""
+    if not layout.has(field.name):
+        return pd.Series(None, raw.index, EMPTY_TYPES[field.kind])
     cells = layout.text(raw, field.name)
     if field.kind == "text":
         is_id = field.role == "source" or field.name.endswith("_id")
