@@ -24,7 +24,7 @@ READ = """
 import sys
 from pathlib import Path
 from common.errors import PricegroveError
-from ingest.files.headers import Field
+from common.fields import Field
 from ingest.files.table import open_table
 try:
     print("read", sum(map(len, open_table(Path(sys.argv[1]), [Field("rent")]).chunks())), "rows")

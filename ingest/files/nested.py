@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from common.fields import Field
 from common.read_options import ReadOptions
 from ingest.files.cells import keyword
-from ingest.files.headers import Field, field_keywords, header_keywords
+from ingest.files.headers import field_keywords, header_keywords
 from ingest.files.limits import MAX_NESTING, too_deep
 from ingest.files.profiles import open_fields
 

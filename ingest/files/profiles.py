@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any, TypeVar
 
+from common.fields import Field
 from common.file_profiles import FileProfile
 from common.read_options import ReadOptions
 from ingest.files.cells import keyword
-from ingest.files.headers import Field, header_keywords
+from ingest.files.headers import header_keywords
 from ingest.files.layout import Layout
 
 Profile = TypeVar("Profile", bound=FileProfile)

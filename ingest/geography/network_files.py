@@ -9,12 +9,12 @@ import pandas as pd
 from sqlalchemy import Engine
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.read_options import ReadOptions
 from db.layers import in_space
 from ingest.batches.batch import Batch
 from ingest.batches.reports import BatchReport
 from ingest.batches.validation import present, within
-from ingest.files.headers import Field
 from ingest.files.layout import Layout
 from ingest.files.table import open_table
 from ingest.geography.graph import Network, assemble

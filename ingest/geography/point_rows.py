@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from common.fields import Field
 from ingest.batches.batch import Batch
 from ingest.batches.rows import read_ids
 from ingest.batches.validation import Rule, absent, present, validate, within
-from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
 from ingest.geography.landing import refuse
 

@@ -10,6 +10,7 @@ import pandas as pd
 from sqlalchemy import Engine
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.listing_fields import AREA_UNITS
 from common.read_options import ReadOptions
 from db.layers import FRINGE, ZONE_FIELDS
@@ -17,7 +18,6 @@ from ingest.batches.batch import Batch
 from ingest.batches.reports import BatchReport
 from ingest.batches.validation import present, within
 from ingest.files.cells import clean
-from ingest.files.headers import Field
 from ingest.files.layout import with_faults
 from ingest.files.numbers import parse_numbers
 from ingest.files.profiles import shipped_profiles

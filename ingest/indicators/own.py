@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.file_profiles import FileProfile
 from common.us_states import CODE_OF_NAME
 from ingest.files.cells import clean, map_distinct
-from ingest.files.headers import Field
 from ingest.files.layout import Layout, faults
 from ingest.files.profiles import shipped_profiles
 from ingest.files.table import Table, open_table

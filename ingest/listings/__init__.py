@@ -1,1 +1,1 @@
-"""Rental listings."""
+"""Listings of rentals, and home sales."""

@@ -1,4 +1,4 @@
-"""Listings: what makes one valid, and loading them from any source."""
+"""Loading listings from any source: reading, validation and storing, joined."""
 
 from pathlib import Path
 

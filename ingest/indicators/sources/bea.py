@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.us_states import CODE_OF_FIPS
-from ingest.files.headers import Field
 from ingest.indicators.catalog import Indicator, year_starts
 from ingest.indicators.documents import glimpse, members, open_agency_table, read_values, value_columns
 from ingest.indicators.source import AgencyServer, Part, ReadContext, Source, observations

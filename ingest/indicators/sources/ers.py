@@ -8,11 +8,11 @@ import pandas as pd
 from bs4 import BeautifulSoup, Tag
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.us_states import CODE_OF_NAME
 from ingest.files.cells import Fractions, keyword, map_distinct
 from ingest.files.formats import grids
 from ingest.files.grid import Grid
-from ingest.files.headers import Field
 from ingest.files.numbers import parse_numbers
 from ingest.indicators.catalog import Indicator, year_starts
 from ingest.indicators.documents import is_workbook, members, open_agency_table, read_values

@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.us_states import STATES
-from ingest.files.headers import Field
 from ingest.http import HttpError, HttpTimeout
 from ingest.indicators.catalog import INDEX_UNIT, UNSTATED, Indicator
 from ingest.indicators.documents import (

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.us_states import STATES
-from ingest.files.headers import Field
 from ingest.files.table import naming
 from ingest.indicators.catalog import Indicator
 from ingest.indicators.documents import (

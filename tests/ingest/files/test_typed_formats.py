@@ -8,8 +8,8 @@ import pytest
 from pyarrow import parquet
 
 from common.errors import PricegroveError
+from common.fields import Field
 from common.read_options import ReadOptions
-from ingest.files.headers import Field
 from ingest.files.table import open_table
 from tests.support.samples import old_workbook, workbook
 
