@@ -27,14 +27,20 @@ from modeling.summaries.update import update_summaries
 
 BAY_FILES = sorted((RENT / "listings" / "bay_2019").glob("*.csv"))
 CITY, CAP = "San Francisco", 4000
-CAPPED_DAYS = {"friday": "2019-09-13", "sunday": "2019-09-15", "monday": "2019-09-16"}
+# By market: a day of posting, and the highest rent of its file.
+EXTRACTS = {
+    "friday": ("2019-09-13", np.inf),
+    "friday_capped": ("2019-09-13", CAP),
+    "monday": ("2019-09-16", np.inf),
+    "monday_capped": ("2019-09-16", CAP),
+}
 ACCIDENTS = ("none", "one_site", "one_source")
 LOOK_UPS = 50
 
 
 def main(names: list[str]) -> None:
     kinds = {name: series.kind for name, series in SERIES.items()} | dict.fromkeys(
-        [*CAPPED_DAYS, *ACCIDENTS], "rentals"
+        [*EXTRACTS, *ACCIDENTS], "rentals"
     )
     settings = Settings.model_validate(
         {"offline": True, "markets": {n: {"kind": k} for n, k in kinds.items()}}
@@ -81,19 +87,19 @@ def _one_bedroom_median(context: Context) -> None:
     in_city = (zones["county"].to_numpy()[zone] == CITY) & (metres < 10_000)
     posts = posts[in_city & (posts["Bedrooms"] == "1") & _rents(posts).between(150, 30_000)]
     original = posts["Repost of (Post ID)"].mask(lambda parent: parent == "None", posts["Post ID"])
-    print(
-        f"{CITY}, one bedroom: {ours.median_rent:,.0f} from {ours.dwellings:,} dwellings. "
-        f"From the files: {_rents(posts).median():,.0f} from {len(posts):,} posts, "
-        f"{_rents(posts[~original.duplicated()]).median():,.0f} from {original.nunique():,} without reposts."
-    )
+    originals = posts[~original.duplicated()]
+    distinct = originals.drop_duplicates(["Post has Geotag", "Area", "Price"])
+    print(f"{CITY}, one bedroom: {ours.median_rent:,.0f} from {ours.dwellings:,} dwellings")
+    for label, counted in {"posts": posts, "without reposts": originals, "without copies": distinct}.items():
+        print(f"  counted from the files, {label}: {_rents(counted).median():,.0f} from {len(counted):,}")
 
 
 def _capped_files(context: Context, folder: Path) -> None:
-    """One day's posts up to the cap, dated a quarter earlier. The true change is therefore none."""
+    """One day's posts, whole or up to the cap, dated a quarter earlier. No dwelling's rent has changed."""
     city_file = next(path for path in BAY_FILES if "sfc" in path.name)
     posts = _located_posts([city_file])
-    for market, day in CAPPED_DAYS.items():
-        capped = posts[(posts["Date Posted"] == day) & (_rents(posts) <= CAP)]
+    for market, (day, cap) in EXTRACTS.items():
+        capped = posts[(posts["Date Posted"] == day) & (_rents(posts) <= cap)]
         capped = capped.drop(columns=["Post ID", "Repost of (Post ID)"]).assign(
             **{"Date Posted": "2019-06-14"}
         )
@@ -102,7 +108,7 @@ def _capped_files(context: Context, folder: Path) -> None:
             import_file(context.engine, context.observations(market), path)
         later = _summarised(context, market, "index", f"area = '{CITY}'").iloc[-1]
         print(
-            f"Posts of {day} up to {CAP:,}: change {later['mix_adjusted_change']:+.1%} "
+            f"{market}: change {later['mix_adjusted_change']:+.1%} "
             f"({later['change_low']:+.1%} to {later['change_high']:+.1%}); {later['poorly_matched_because']}"
         )
 
