@@ -27,7 +27,7 @@ where not t.retracted;
 create or replace view core.accepted_listings as
 select l.market, l.listing_id, l.batch_id, l.source_row, l.source, l.source_id, l.dwelling_id, l.posted_on,
        l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.repost_of,
-       l.is_coarse, l.attributes, {{ added_fields }}
+       l.is_coarse, l.attributes, l.date_precision, {{ added_fields }}
 from core.listings l
 join core.screened s on s.market = l.market and l.revision <= s.revision and l.known_on <= s.known_through
 where not l.retracted and not exists (

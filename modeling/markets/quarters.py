@@ -65,10 +65,15 @@ class Quarters(ABC):
         """The family's own columns of core.quarter_cells, by series."""
 
     def read(self, columns: str, quarter: date) -> pd.DataFrame:
+        """The quarter's accepted rows, with these columns, `observed_on` and `observed_until`."""
         day = self.declaration.date_field
         return read_frame(
             self.connection,
-            f"""select {columns} from core.accepted_{self.declaration.observations}
+            f"""select {columns}, {day} as observed_on,
+                       case date_precision when 'day' then {day}
+                           else ({day} + cast('1 ' || date_precision as interval))::date - 1
+                       end as observed_until
+                from core.accepted_{self.declaration.observations}
                 where market = :market and {day} >= :quarter
                   and {day} < (cast(:quarter as date) + interval '3 months')::date""",
             market=self.declaration.name,

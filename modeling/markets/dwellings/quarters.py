@@ -14,7 +14,7 @@ from features.grid import cells
 from modeling.markets.dwellings.index_controls import index_controls
 from modeling.markets.quarters import Level, Quarters, is_matched
 
-COLUMNS = """dwelling_id, source, batch_id, posted_on as observed_on, lat, lon, price, sqft, bedrooms,
+COLUMNS = """dwelling_id, source, batch_id, lat, lon, price, sqft, bedrooms,
              bathrooms, rooms, building_id, place, is_coarse, city, attributes::text"""
 COUNTY, CITY, PLACE = Level("county", "(no county)"), Level("city", "(no city)"), Level("place", "(no place)")
 OUTSIDE = "(outside the areas)"
@@ -56,7 +56,6 @@ class DwellingQuarters(Quarters):
             kind=_kinds(rows),
             log_price=np.log(rows["price"]),
             log_size=np.log(rows["sqft"]),
-            observed_until=rows["observed_on"],
             day=rows["observed_on"].to_numpy("datetime64[D]").astype(float),
             weight=np.minimum(1, MAX_SITE_WEIGHT / np.bincount(site)[site]),
             in_region=self._in_region(rows),

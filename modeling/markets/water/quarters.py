@@ -10,8 +10,7 @@ from modeling.markets.quarters import Level, Quarters
 REGION = Level("region", "(no region)")
 COLUMNS = f"""trade_id, source, batch_id, region as "{REGION.column}",
               analytics.duration_class(duration_years) as kind, concat(direction, attributes) as terms,
-              traded_on as observed_on, price, quantity,
-              (traded_on + cast('1 ' || date_precision as interval))::date - 1 as observed_until,
+              price, quantity,
               ln(price * quantity / committed_quantity) as log_price, ln(quantity) as log_size"""
 
 

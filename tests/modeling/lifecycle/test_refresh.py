@@ -253,9 +253,12 @@ def test_a_champion_tainted_by_a_batch_is_replaced_and_barred_from_rollback(rent
 def test_the_champion_keeps_its_geography_and_prices_every_zone(rents):
     rents.configure(holdout_days=30, holdout_max_share=0.4)
     rents.load_geography()
-    rents.load(pd.concat([posted(last="2021-06-15"), LISTINGS.head(1).assign(id=0, lat=39.0)]))
+    rents.load(
+        pd.concat([posted(last="2021-06-15"), LISTINGS.head(1).assign(id=0, lat=39.0)]).assign(city="Elm")
+    )
     assert rents.refresh().set_aside == {"far from the street network": 1}
     zones = rents.frame("select * from analytics.rent_by_zone")
+    assert set(zones["city"].dropna()) == {"Elm"}
     assert len(zones) == 4 * (CITY.zones["units"] > 0).sum()
     assert zones.groupby("bedrooms")["predicted_rent"].median().is_monotonic_increasing
     price, champion = quote(rents), rents.champion().model_id

@@ -206,6 +206,12 @@ def test_a_quarter_of_a_few_days_is_not_fit_to_publish_and_the_index_steps_over_
     assert index["compared_with"].iloc[2].date() == Q1
 
 
+def test_rows_dated_by_month_finish_their_quarter(engine):
+    add_listings(engine, {"posted_on": ["2020-01-01", "2020-02-01", "2020-03-01"], "date_precision": "month"})
+    summarise(engine)
+    assert whole_index(engine)["unfinished"].tolist() == [False]
+
+
 def test_a_file_cut_off_at_a_price_is_compared_below_that_price(engine):
     rng = np.random.default_rng(0)
     flats = pd.DataFrame({"lat": 37.8 + np.arange(1500) % 300 * 0.003, "rent": rng.lognormal(8.2, 0.2, 1500)})
