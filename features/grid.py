@@ -5,6 +5,7 @@ import pandas as pd
 
 ROW_STRIDE = 1 << 24  # adding it moves one cell north; adding 1 moves one east
 EARTH_RADIUS_KM = 6371.0
+METRES_PER_DEGREE = 111_320.0
 
 
 def cells(points: pd.DataFrame, degrees: float) -> np.ndarray:

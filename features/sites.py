@@ -30,9 +30,9 @@ def site_keys(rows: pd.DataFrame) -> np.ndarray:
     return np.where(buildings != UNKNOWN, buildings, spots)
 
 
-def twin_keys(rows: pd.DataFrame) -> np.ndarray:
+def twin_keys(rows: pd.DataFrame, sites: np.ndarray) -> np.ndarray:
     """The unit or, with none named, all those of one site, floor area and number of rooms."""
-    units, sites = unit_keys(rows), site_keys(rows)
+    units = unit_keys(rows)
     twins = hashed(rows[["sqft", "bedrooms", "rooms"]].round().fillna(-1).assign(site=sites))
     return np.select([units != UNKNOWN, (sites != UNKNOWN) & rows["sqft"].notna()], [units, twins], UNKNOWN)
 

@@ -11,8 +11,9 @@ from features.grid import cells, centres_km
 from features.hedonic import MAX_ROOMS, Hedonic, Units
 from features.indicators import ECONOMIC_PREDICTORS, indicator_features
 from features.influence import counts_in_level, source_weights
+from features.kriging import Neighbourhoods
 from features.level import MIN_SUPPORT, MarketLevel
-from features.nearby import NearbyPrices
+from features.nearby import Nearby, NearbyPrices
 from features.rolling import RollingMedian
 from features.sites import UNKNOWN, unit_keys
 from features.timeline import day_numbers, latest_day_before
@@ -74,7 +75,10 @@ class DwellingFeatures:
     def __call__(self, rows: pd.DataFrame) -> DwellingFeatureSet:
         rows = self._with_known_units(rows)
         units = self._hedonic.units(rows, with_features=True)
-        nearby = self._nearby.at(rows, units)
+        nearby, neighbourhoods = self._nearby.at(rows, units)
+        premium, uncertainty = neighbourhoods.rough, np.ones(len(rows))
+        if self._spec.covariance is not None:
+            premium, uncertainty, _ = neighbourhoods.krige(self._spec.covariance)
         access = {
             c.removeprefix(ACCESS_PREFIX): rows[c].to_numpy() for c in rows if c.startswith(ACCESS_PREFIX)
         }
@@ -86,13 +90,13 @@ class DwellingFeatures:
             **self._unit_columns(rows, units),
             **access,
             **_shares(access),
-            **_nearby_columns(nearby, units),
+            **_nearby_columns(nearby, units, premium),
+            "nearby_uncertainty": uncertainty,
             **economy,
         }
         matrix = pd.DataFrame({name: np.asarray(v, np.float32) for name, v in columns.items()}, rows.index)
         cutoffs = day_numbers(rows["cutoff"])
         level = self._level.at(rows) + units.offset
-        widest, *_, closest = nearby.values()
         paper = [name for name in PAPER_VARIABLES if name in access]
         return DwellingFeatureSet(
             matrix,
@@ -103,21 +107,27 @@ class DwellingFeatures:
             optional_columns={INDICATORS: list(economy.dropna(axis=1, how="all"))},
             anchors={
                 "index": level,
-                "nearby": level + units.effect + closest["premium"],
+                "nearby": level + units.effect + premium,
                 "baseline": self._baseline(rows, units, level + units.effect),
             },
-            support=nearby["district"]["dwellings"],
-            support_age_days=nearby["district"]["age_days"],
+            support=nearby["district"].dwellings,
+            support_age_days=nearby["district"].age_days,
             stale_days=cutoffs - latest_day_before(self._days, cutoffs),
             kinds={
                 NO_AREA: rows["sqft"].isna().to_numpy(),
                 COARSE_PLACE: rows["is_coarse"].to_numpy(),
-                THIN_EVIDENCE: nearby["district"]["dwellings"] < THIN_SUPPORT,
+                THIN_EVIDENCE: nearby["district"].dwellings < THIN_SUPPORT,
             },
-            distance_km=self._distance_km(rows, widest["dwellings"] == 0),
+            distance_km=self._distance_km(rows, nearby["town"].dwellings == 0),
             stated_sqft=rows["sqft"].to_numpy(),
             priced_sqft=self._spec.priced_sqft,
         )
+
+    def premiums(self, listings: pd.DataFrame) -> tuple[Neighbourhoods, np.ndarray]:
+        """What kriging would be given for these rows of the history, and what it should find."""
+        units = self._hedonic.units(listings)
+        expected = self._level.at(listings) + units.offset + units.effect
+        return self._nearby.at(listings, units)[1], np.log(listings["price"].to_numpy()) - expected
 
     def _with_known_units(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A proposal that names a known unit is that dwelling, so that its own reposts do not price it."""
@@ -149,9 +159,8 @@ class DwellingFeatures:
 
     def _distance_km(self, rows: pd.DataFrame, isolated: np.ndarray) -> np.ndarray:
         distance, degrees = np.zeros(len(rows)), self._spec.cell_degrees[1]
-        distance[isolated] = self._trained_places.query(centres_km(cells(rows[isolated], degrees), degrees))[
-            0
-        ]
+        points = centres_km(cells(rows[isolated], degrees), degrees)
+        distance[isolated], _ = self._trained_places.query(points)
         return distance
 
 
@@ -171,18 +180,18 @@ def _segments(rows: pd.DataFrame, units: Units) -> list[np.ndarray]:
     return [cells(rows, degrees) * 8 + size for degrees in (DISTRICT_DEGREES, 10 * DISTRICT_DEGREES)]
 
 
-def _nearby_columns(nearby: dict[str, dict[str, np.ndarray]], units: Units) -> dict[str, np.ndarray]:
+def _nearby_columns(nearby: dict[str, Nearby], units: Units, premium: np.ndarray) -> dict[str, np.ndarray]:
     columns = {}
-    closest = list(nearby.values())[-1]["premium"]
     for scale, found in nearby.items():
         for name in ("premium", "weight", "spread", "dwellings", "unit_gap"):
-            columns[f"{scale}_{name}"] = found[name]
-        columns[f"{scale}_gap"] = found["premium"] - closest
+            columns[f"{scale}_{name}"] = getattr(found, name)
+        columns[f"{scale}_gap"] = found.premium - premium
     return columns | {
-        "best_match_premium": nearby["block"]["best_match"],
-        "best_match_gap": nearby["site"]["best_match"] - closest,
-        "site_age_days": nearby["site"]["age_days"],
-        **{f"{scale}_estimate": units.effect + nearby[scale]["premium"] for scale in ("district", "site")},
+        "nearby_premium": premium,
+        "best_match_premium": nearby["block"].best_match,
+        "best_match_gap": nearby["site"].best_match - premium,
+        "site_age_days": nearby["site"].age_days,
+        **{f"{scale}_estimate": units.effect + nearby[scale].premium for scale in ("district", "site")},
     }
 
 

@@ -29,7 +29,6 @@ from modeling.learning.market import (
     day_after_newest,
 )
 from modeling.markets.card import CardSubject, HoldoutSample
-from modeling.markets.dwellings import specification
 from modeling.markets.dwellings.card import card_subject
 from modeling.markets.dwellings.features import (
     ACCESS_PREFIX,
@@ -38,6 +37,7 @@ from modeling.markets.dwellings.features import (
     DwellingFeatures,
     DwellingFeatureSet,
 )
+from modeling.markets.dwellings import fitting
 from modeling.markets.dwellings.quarters import DwellingQuarters
 from modeling.markets.dwellings.screening import screen_terms
 from modeling.markets.market import Market
@@ -99,7 +99,7 @@ class DwellingMarket(Market):
         return as_history(read_frame(connection, sql, market=self.name, **parameters))
 
     def evidence(self, connection: Connection, as_of: date, since: date | None = None) -> Evidence:
-        shortest, longest = specification.lookback_days(self.settings.evidence_days)
+        shortest, longest = fitting.lookback_days(self.settings.evidence_days)
         history = self.read_rows(
             connection,
             "core.accepted_listings",
@@ -108,7 +108,7 @@ class DwellingMarket(Market):
             since=since,
             shortest=max(shortest, self.settings.holdout_share_of_days),
             longest=max(longest, self.settings.holdout_share_of_days),
-            rows=specification.LOOKBACK_ROWS,
+            rows=fitting.LOOKBACK_ROWS,
         )
         return self.evidence_of(connection, history, as_of)
 
@@ -137,7 +137,7 @@ class DwellingMarket(Market):
         return pd.concat([rows, found[predictors].add_prefix(ACCESS_PREFIX), place], axis=1)
 
     def fit_parameters(self, training: pd.DataFrame) -> FeatureParameters:
-        return specification.fit_parameters(training, self.settings)
+        return fitting.fit_parameters(training, self.settings)
 
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
         return DwellingFeatures(evidence, parameters)

@@ -1,0 +1,108 @@
+"""What a new model's features are to be, chosen from its training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from common.markets.dwellings import DwellingSettings
+from features.hedonic import Hedonic, fit_hedonic
+from features.influence import Influence
+from features.kriging import fit_covariance
+from features.level import fit_level
+from features.nearby import NO_LIMIT, Among, Likeness, Scale
+from features.rolling import Window
+from modeling.learning.market import Evidence, FeatureParameters
+from modeling.learning.splits import export_day
+from modeling.markets.dwellings.features import DwellingFeatures
+from modeling.markets.dwellings.specification import FeatureSpec, with_specification
+
+MAX_HEDONIC_ROWS = 300_000
+COVARIANCE_ROWS = 5000
+LEVEL_ROWS = 400
+MIN_LEVEL_DAYS, MAX_LEVEL_DAYS = 30, 180
+MIN_WINDOW_DAYS = 90
+# Windows reach over no more rows than this, so that a day's refresh of a huge market reads only recent ones.
+MAX_WINDOW_ROWS = 250_000
+LOOKBACK_ROWS = 2 * MAX_WINDOW_ROWS
+SITE_ROWS = 5
+STRAY_SHARE = 0.1  # of a single export, whose rows may bear dates before its own
+# Sizes are priced from this share of the smallest in training to this multiple of the largest.
+SMALLEST, LARGEST = 0.6, 2.0
+MIN_SQFT, MAX_SQFT = 70.0, 50_000.0
+
+LIKENESS = Likeness(area=15, rooms=2, quality=20, own_after_days=60)
+# name, among, cell in degrees, half weight in metres, dwellings a cell and a site, prior weight, reach, kriged
+SCALES: list[tuple[str, Among, float, float, int, int, float, float, int]] = [
+    ("town", "cells", 0.08, 3000, 24, 2, 0.08, NO_LIMIT, 0),
+    ("district", "cells", 0.025, 700, 32, 2, 0.3, 0.8, 6),
+    ("like", "like cells", 0.012, 500, 32, 3, 1, 0.6, 8),
+    ("block", "cells", 0.004, 120, 32, 5, 1, 0.5, 12),
+    ("site", "site", 0, 1000, 40, 40, 0.5, NO_LIMIT, 14),
+    ("twins", "twins", 0, 1000, 24, 24, 2, NO_LIMIT, 4),
+]
+
+
+def lookback_days(evidence_days: int) -> tuple[int, int]:
+    """How far back any specification reaches: in a market of over LOOKBACK_ROWS in that time, and in any."""
+    return MIN_WINDOW_DAYS + 2 * MIN_LEVEL_DAYS, max(evidence_days, 2 * MAX_LEVEL_DAYS) + 2 * MAX_LEVEL_DAYS
+
+
+def fit_parameters(training: pd.DataFrame, settings: DwellingSettings) -> FeatureParameters:
+    hedonic = fit_hedonic(training.iloc[:: -(-len(training) // MAX_HEDONIC_ROWS)])
+    spec = _specify(training, hedonic, settings)
+    # The first day has nothing before it, and may be all that there is. Its rows inform each other.
+    opening_day = training["known_on"].quantile(STRAY_SHARE if export_day(training) else 0, "lower")
+    opening = training.loc[training["known_on"] <= opening_day, "observation_id"]
+    parameters = with_specification({**hedonic.fit, "opening_ids": opening.to_numpy(np.int64)}, spec)
+    recent = training.tail(MAX_WINDOW_ROWS)
+    latest = recent.tail(max(len(recent) // 3, 1)).drop_duplicates("entity_id")
+    some = latest.iloc[:: -(-len(latest) // COVARIANCE_ROWS)]
+    features = DwellingFeatures(Evidence(recent, pd.DataFrame()), parameters)
+    return with_specification(parameters, replace(spec, covariance=fit_covariance(*features.premiums(some))))
+
+
+def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: DwellingSettings) -> FeatureSpec:
+    dates, sqft = training["observed_on"], training["sqft"].dropna()
+    pace_days = int(np.clip(_days_holding(dates, LEVEL_ROWS) or MAX_LEVEL_DAYS, 7, MAX_LEVEL_DAYS))
+    level = Window(LEVEL_ROWS, 7, int(np.clip(2 * pace_days, MIN_LEVEL_DAYS, MAX_LEVEL_DAYS)))
+    affordable_days = max(_days_holding(dates, MAX_WINDOW_ROWS) or settings.evidence_days, MIN_WINDOW_DAYS)
+    window_days = min(settings.evidence_days, affordable_days)
+    limits = (SMALLEST * sqft.min(), LARGEST * sqft.max()) if len(sqft) else (MIN_SQFT, MAX_SQFT)
+    shares = training["source"].tail(MAX_WINDOW_ROWS).value_counts(normalize=True).sort_index()
+    return FeatureSpec(
+        **vars(hedonic.spec),
+        priced_sqft=(max(limits[0], MIN_SQFT), limits[1]),
+        level=fit_level(training, hedonic, level),
+        baseline=Window(40, max_days=max(MIN_WINDOW_DAYS, level.max_days)),
+        premium_limit=2.0,
+        likeness=LIKENESS,
+        scales=_scales(window_days),
+        indicator_region=settings.indicator_region,
+        influence=Influence(pace_days, SITE_ROWS, shares.to_dict()),
+    )
+
+
+def _days_holding(dates: pd.Series, rows: int) -> int | None:
+    """The span of the newest `rows` of these sorted dates, if there are as many."""
+    return (dates.iloc[-1] - dates.iloc[-rows]).days + 1 if len(dates) >= rows else None
+
+
+def _scales(window_days: int) -> list[Scale]:
+    return [
+        Scale(
+            name=name,
+            among=among,
+            cell_degrees=degrees,
+            rings=1 if degrees else 0,
+            half_weight_m=metres,
+            window_days=window_days,
+            half_weight_days=window_days / 2,
+            dwellings_per_cell=per_cell,
+            dwellings_per_site=per_site,
+            prior_weight=prior_weight,
+            reach=reach,
+            kriged=kriged,
+        )
+        for name, among, degrees, metres, per_cell, per_site, prior_weight, reach, kriged in SCALES
+    ]
