@@ -58,6 +58,7 @@ class Learnable(Protocol):
     # Raised when a stored specification no longer yields the features that it did. Older models are refused.
     feature_version: ClassVar[int] = 1
     anchors: ClassVar[tuple[str, ...]]  # those that candidates may predict from, the most local first
+    variants: ClassVar[dict[str, list[dict[str, Any]]]] = {}  # by estimator, in place of those registered
     range_columns: ClassVar[tuple[str, ...]]  # features whose extremes in training bound what a model knows
 
     def caveats(self, evidence: Evidence, version: int | None) -> list[str]:

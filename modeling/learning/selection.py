@@ -105,9 +105,10 @@ def describe_choice(chosen: str, errors: dict[str, float]) -> str:
 
 
 def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list[Choice]:
+    offered = {kind: data.market.variants.get(kind, ESTIMATORS[kind].variants) for kind in kinds}
     probe_kind = "extra_trees" if "extra_trees" in kinds else kinds[0]  # the cheapest to fit
     probes = [
-        Choice(probe_kind, anchor, [EstimatorSpec(probe_kind, ESTIMATORS[probe_kind].variants[0])])
+        Choice(probe_kind, anchor, [EstimatorSpec(probe_kind, offered[probe_kind][0])])
         for anchor in data.market.anchors
     ]
     trials.run(probes)
@@ -119,7 +120,7 @@ def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list
     variants = [
         [
             replace(setup, estimator=kind, parts=[EstimatorSpec(kind, parameters)])
-            for parameters in ESTIMATORS[kind].variants
+            for parameters in offered[kind]
         ]
         for kind in kinds
     ]

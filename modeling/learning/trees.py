@@ -24,28 +24,28 @@ def _fit_forest(kind: type, job: FitJob) -> Any:
     parameters = dict(job.part.parameters)
     if len(job.rows) > MAX_ROWS_PER_TREE:
         parameters |= {"bootstrap": True, "max_samples": MAX_ROWS_PER_TREE}
-    # Leaves are means, which a few absurd prices would drag.
-    low, middle, high = np.quantile(job.target[job.rows], [0.1, 0.5, 0.9])
-    target = job.target[job.rows].clip(
-        middle - OUTLIER_REACH * (middle - low), middle + OUTLIER_REACH * (high - middle)
-    )
+    target = _without_outliers(job.target[job.rows], OUTLIER_REACH)
     forest = kind(job.trees, n_jobs=job.threads, random_state=job.seed, **parameters)
     forest.fit(job.features[job.rows], target, sample_weight=job.weight[job.rows])
     return forest.set_params(n_jobs=1)  # threads would add the trees up in no fixed order
 
 
 def fit_boosted_trees(job: FitJob) -> HistGradientBoostingRegressor:
+    """Also takes `outlier_reach`, and `whole_share`: the share of rows that is never thinned."""
+    parameters = {"loss": "absolute_error", "max_features": 0.3, "max_bins": 127} | job.part.parameters
+    reach, whole_share = parameters.pop("outlier_reach", None), parameters.pop("whole_share", 0)
     # Weights make scikit-learn's boosting several times slower, so rows are thinned in proportion instead.
     # An entity's rows lie together, and stepping through the running total draws it once.
-    weight = job.weight[job.rows] / job.weight[job.rows].max()
+    weight = (job.weight[job.rows] / np.quantile(job.weight[job.rows], 1 - whole_share)).clip(max=1)
     total = np.cumsum(weight) + np.random.default_rng(job.seed).random()
     rows = job.rows[np.floor(total) > np.floor(total - weight)]
-    booster = HistGradientBoostingRegressor(
-        "absolute_error",
-        max_features=0.3,
-        max_bins=127,
-        early_stopping=False,  # it would validate on a random split, which reposts flatter
-        random_state=job.seed,
-        **job.part.parameters,
-    )
-    return booster.fit(job.features[rows], job.target[rows])
+    target = job.target[rows] if reach is None else _without_outliers(job.target[rows], reach)
+    # Early stopping would validate on a random split, which reposts flatter.
+    booster = HistGradientBoostingRegressor(early_stopping=False, random_state=job.seed, **parameters)
+    return booster.fit(job.features[rows], target)
+
+
+def _without_outliers(target: np.ndarray, reach: float) -> np.ndarray:
+    """Leaves are means, which a few absurd prices would drag. `reach` is a multiple of the outer deciles."""
+    low, middle, high = np.quantile(target, [0.1, 0.5, 0.9])
+    return target.clip(middle - reach * (middle - low), middle + reach * (high - middle))

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from common.markets.dwellings import Rentals
+from common.parallel import map_in_threads
 from features.settings import AccessibilitySettings
-from modeling.learning.contest import hold_contest
 from modeling.learning.dataset import Dataset, price_proposals
 from modeling.learning.market import Evidence
+from modeling.learning.selection import choose
 from modeling.learning.splits import holdout_start
+from modeling.learning.training import train, training_set
 from modeling.markets.dwellings.market import DwellingMarket, as_history
 
 START = pd.Timestamp("2020-01-01")
@@ -63,8 +65,8 @@ def anywhere(rows, *_):
 def trained(history, **settings):
     flats = market(**settings)
     dataset = Dataset(flats, Evidence(history, NO_INDICATORS), anywhere, None)
-    start = holdout_start(history, flats.settings)
-    return hold_contest(dataset, None, start, None, lambda f, items: list(map(f, items))).models["challenger"]
+    data = training_set(dataset, holdout_start(history, flats.settings))
+    return train(data, choose(data, map_in_threads), map_in_threads)
 
 
 def features_of(parameters, history, terms):

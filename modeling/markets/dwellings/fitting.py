@@ -1,6 +1,7 @@
-"""What a new model's features are to be, chosen from its training rows."""
+"""What a new model of dwellings is to be: its features, chosen from its training rows, and its trees."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ SMALLEST, LARGEST = 0.6, 2.0
 MIN_SQFT, MAX_SQFT = 70.0, 50_000.0
 
 LIKENESS = Likeness(area=15, rooms=2, quality=20, own_after_days=60)
-# name, among, cell in degrees, half weight in metres, dwellings a cell and a site, prior weight, reach, kriged
+# Name, among, cell in degrees, half weight in m, dwellings a cell and a site, prior weight, reach, kriged.
 SCALES: list[tuple[str, Among, float, float, int, int, float, float, int]] = [
     ("town", "cells", 0.08, 3000, 24, 2, 0.08, NO_LIMIT, 0),
     ("district", "cells", 0.025, 700, 32, 2, 0.3, 0.8, 6),
@@ -41,6 +42,20 @@ SCALES: list[tuple[str, Among, float, float, int, int, float, float, int]] = [
     ("site", "site", 0, 1000, 40, 40, 0.5, NO_LIMIT, 14),
     ("twins", "twins", 0, 1000, 24, 24, 2, NO_LIMIT, 4),
 ]
+
+# Squared loss on a clipped target is as accurate as absolute loss here, and much quicker.
+_BOOSTING = {"loss": "squared_error", "outlier_reach": 1.1, "whole_share": 0.6, "max_bins": 63}
+VARIANTS: dict[str, list[dict[str, Any]]] = {
+    "random_forest": [{"max_features": 0.15, "min_samples_leaf": 5}],
+    "extra_trees": [
+        {"max_features": 0.4, "min_samples_leaf": 4},
+        {"max_features": 0.4, "min_samples_leaf": 25},
+    ],
+    "boosted_trees": [
+        _BOOSTING | {"max_iter": 200, "learning_rate": 0.06, "max_leaf_nodes": 24, "min_samples_leaf": 30},
+        _BOOSTING | {"max_iter": 100, "learning_rate": 0.05, "max_leaf_nodes": 8, "min_samples_leaf": 40},
+    ],
+}
 
 
 def lookback_days(evidence_days: int) -> tuple[int, int]:

@@ -29,6 +29,7 @@ from modeling.learning.market import (
     day_after_newest,
 )
 from modeling.markets.card import CardSubject, HoldoutSample
+from modeling.markets.dwellings import fitting
 from modeling.markets.dwellings.card import card_subject
 from modeling.markets.dwellings.features import (
     ACCESS_PREFIX,
@@ -37,7 +38,6 @@ from modeling.markets.dwellings.features import (
     DwellingFeatures,
     DwellingFeatureSet,
 )
-from modeling.markets.dwellings import fitting
 from modeling.markets.dwellings.quarters import DwellingQuarters
 from modeling.markets.dwellings.screening import screen_terms
 from modeling.markets.market import Market
@@ -75,6 +75,7 @@ class DwellingMarket(Market):
     settings: Dwellings
     accessibility: AccessibilitySettings
     anchors: ClassVar[tuple[str, ...]] = ("nearby", "index")
+    variants: ClassVar[dict[str, list[dict[str, Any]]]] = fitting.VARIANTS
     range_columns: ClassVar[tuple[str, ...]] = ("sqft", "bedrooms", "sqft_per_room", "lat", "lon")
     quotes_table: ClassVar[str] = "core.rent_quotes"
 
