@@ -91,52 +91,75 @@ def peer_features(series: Series, test: ForwardTest, rows: pd.DataFrame) -> pd.D
     return typed.astype(dict.fromkeys(labels, "category")).assign(day=days)
 
 
-def run(name: str, months: list[str]) -> pd.DataFrame:
-    """Each scored row's price and month, with every model's prediction."""
-    series, test = SERIES[name], TESTS[name]
-    rows = series.read()
-    month_of, prices = series.dates(rows).dt.to_period("M"), pd.to_numeric(rows[series.price_column])
-    features = peer_features(series, test, rows)
-    counts = prices.between(*test.plausible) & features.iloc[:, 0].notna()  # a price and a place
-    if test.repeated_id:
-        counts &= month_of == month_of.groupby(rows[test.repeated_id]).transform("min")
-    options = [f"--set={key}={value}" for key, value in series.options.constants.items()]
-    options += [f"--attribute={header}" for header in [*series.options.attributes, *test.attributes.split()]]
-    scored, loaded = [], pd.Series(False, rows.index)
-    with scratch_workspace(prefect=True) as (_, home):
-        pricegrove(home, "market", "add", name, "--kind", series.kind)
-        if series.places:
-            pricegrove(home, "import", "places", series.places)
-        for month in map(pd.Period, months):
-            earlier, wanted = month_of < month, counts & (month_of == month)
-            rows[earlier & ~loaded].to_csv(home / f"before-{month}.csv", index=False)
-            loaded = earlier
-            with measure(f"{name}: import and refresh before {month}", children_only=True):
-                print(
-                    pricegrove(home, "import", "listings", f"before-{month}.csv", "--market", name, *options)
-                )
-                print(pricegrove(home, "refresh", name))
-            rows[wanted].drop(columns=[series.price_column, *test.telling]).to_csv(
-                home / "ask.csv", index=False
+class Trial:
+    """One series, cut at each of some months."""
+
+    def __init__(self, name: str, months: list[str] | None = None) -> None:
+        self.name, self.series, self.test = name, SERIES[name], TESTS[name]
+        self.months = [pd.Period(month) for month in months or self.test.months.split()]
+        rows = self.rows = self.series.read()
+        self.month_of = self.series.dates(rows).dt.to_period("M")
+        self.prices = pd.to_numeric(rows[self.series.price_column])
+        self.features = peer_features(self.series, self.test, rows)
+        has_place = self.features.iloc[:, 0].notna()
+        self.counts = self.prices.between(*self.test.plausible) & has_place
+        if self.test.repeated_id:
+            self.counts &= self.month_of == self.month_of.groupby(rows[self.test.repeated_id]).transform(
+                "min"
             )
-            answer = pd.read_csv(io.StringIO(pricegrove(home, "predict", name, "ask.csv")))
-            answer = answer.set_axis(rows.index[wanted]).rename(columns={"predicted_rent": "predicted_price"})
-            known = prices[earlier & counts]
-            models = {
-                "pricegrove": answer["predicted_price"],
-                "peer": peer_predictions(features, known, wanted),
-            }
+
+    def by_pricegrove(self) -> pd.DataFrame:
+        """In one workspace, which carries its champion from month to month."""
+        name, series, answers = self.name, self.series, []
+        options = [f"--set={key}={value}" for key, value in series.options.constants.items()]
+        options += [f"--attribute={a}" for a in [*series.options.attributes, *self.test.attributes.split()]]
+        loaded = pd.Series(False, self.rows.index)
+        with scratch_workspace(prefect=True) as (_, home):
+            pricegrove(home, "market", "add", name, "--kind", series.kind)
+            if series.places:
+                pricegrove(home, "import", "places", series.places)
+            for month in self.months:
+                earlier, file = self.month_of < month, f"before-{month}.csv"
+                self.rows[earlier & ~loaded].to_csv(home / file, index=False)
+                loaded = earlier
+                with measure(f"{name}: import and refresh before {month}", children_only=True):
+                    print(pricegrove(home, "import", "listings", file, "--market", name, *options))
+                    print(pricegrove(home, "refresh", name))
+                answers.append(self._predict(home, month))
+        return pd.concat(answers)
+
+    def by_peers(self) -> pd.DataFrame:
+        """Refitted for each month."""
+        answers, test = [], self.test
+        for month in self.months:
+            known, wanted = self.prices[self.counts & (self.month_of < month)], self._scored_in(month)
+            answer = pd.DataFrame({"peer": peer_predictions(self.features, known, wanted)})
             if test.building:
-                aware = features.assign(building=building_residuals(features, known, rows[test.building]))
-                models["peer with buildings"] = peer_predictions(aware, known, wanted)
-            covered = prices[wanted].between(answer["predicted_low"], answer["predicted_high"])
-            scored.append(pd.DataFrame(models).assign(price=prices, month=str(month), covered=covered))
+                residuals = building_residuals(self.features, known, self.rows[test.building])
+                aware = self.features.assign(building=residuals)
+                answer["peer with buildings"] = peer_predictions(aware, known, wanted)
             if test.dwelling:
-                dwellings = rows.groupby(test.dwelling.split()).ngroup()
-                scored[-1]["repost"] = dwellings.isin(dwellings[earlier & (month_of >= month - 2)])
-            print(answer.loc[answer["predicted_price"].isna(), "prediction_note"].value_counts().to_string())
-            print(figures(scored[-1]).round(4).to_string(), flush=True)
-    return pd.concat(scored)
+                dwellings = self.rows.groupby(test.dwelling.split()).ngroup()
+                answer["repost"] = dwellings.isin(dwellings[self.month_of.between(month - 2, month - 1)])
+            answers.append(answer)
+        return pd.concat(answers)
+
+    def _scored_in(self, month: pd.Period) -> pd.Series:
+        return self.counts & (self.month_of == month)
+
+    def _predict(self, home: Path, month: pd.Period) -> pd.DataFrame:
+        asked = self.rows[self._scored_in(month)].drop(columns=[self.series.price_column, *self.test.telling])
+        asked.to_csv(home / "asked.csv", index=False)
+        answer = pd.read_csv(
+            io.StringIO(pricegrove(home, "predict", self.name, "asked.csv")), low_memory=False
+        )
+        answer = answer.set_axis(asked.index).rename(columns={"predicted_rent": "predicted_price"})
+        predicted, actual = answer["predicted_price"], self.prices[asked.index]
+        for note, count in answer.loc[predicted.isna(), "prediction_note"].value_counts().items():
+            print(f"{count} rows have no price: {note}")
+        print(f"{self.name} {month}: error {np.log(predicted / actual).abs().mean():.4f}", flush=True)
+        covered = actual.between(answer["predicted_low"], answer["predicted_high"])
+        return pd.DataFrame({"price": actual, "pricegrove": predicted, "covered": covered})
 
 
 def figures(scored: pd.DataFrame) -> pd.Series:
@@ -158,9 +181,8 @@ def main() -> None:
     parser.add_argument("series", nargs="*", default=list(TESTS))
     parser.add_argument("--months", nargs="+")
     arguments = parser.parse_args()
-    table = {
-        name: figures(run(name, arguments.months or TESTS[name].months.split())) for name in arguments.series
-    }
+    trials = (Trial(name, arguments.months) for name in arguments.series)
+    table = {trial.name: figures(trial.by_pricegrove().join(trial.by_peers())) for trial in trials}
     print(pd.DataFrame(table).T.round(4).to_string())
 
 
