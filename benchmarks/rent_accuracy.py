@@ -19,11 +19,10 @@ from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
 
 HOLDOUT_FROM = date(2019, 9, 15)
-OLDER_SETS = [RENT / "listings" / name for name in ("bay_2013.csv", "east_bay_2016.csv")]
 
 
-def published(context: Context, replace_champion: bool) -> pd.DataFrame:
-    options = Options(holdout_from=HOLDOUT_FROM, replace_champion=replace_champion)
+def published(context: Context) -> pd.DataFrame:
+    options = Options(holdout_from=HOLDOUT_FROM)
     print(refresh(context.engine, context.market("rent"), options).summary())
     with context.engine.connect() as connection:
         rows = read_frame(
@@ -40,13 +39,13 @@ def main() -> None:
     with scratch_workspace() as (context, _):
         load_bay_geography(context.engine)
         load_listings(context.engine, (RENT / "listings" / "bay_2019").glob("*.csv"))
-        rows = published(context, replace_champion=False)
-        load_listings(context.engine, OLDER_SETS)
-        with_older = published(context, replace_champion=True)
+        rows = published(context)
 
     training, holdout = rows[rows["split"] == "train"], rows[rows["split"] == "holdout"]
     unseen = holdout[~holdout["dwelling"].isin(training["dwelling"])].drop_duplicates("dwelling")
-    scores = {"pricegrove": unseen, "pricegrove, older sets too": with_older.loc[unseen.index]}
+    unsized, unseen = unseen[unseen["scale"].isna()], unseen.dropna(subset="scale")
+    training = training.dropna(subset="scale")  # the paper's models need a floor area
+    scores = {"pricegrove": unseen, "pricegrove, with no floor area": unsized.assign(scale=1)}
     paper = ["scale", *(name for name in PAPER_VARIABLES if name in rows and rows[name].notna().any())]
     without_race = [
         name for name in paper if name not in ("pop_black_10000", "pop_hisp_10000", "pop_asian_10000")

@@ -10,6 +10,8 @@ from scipy import sparse
 
 ATTRIBUTE_PREFIX = "attribute:"
 MIN_ROWS = 10  # for a level, or the lack of a value, to get an effect of its own
+# Zone prices and bare quotes state no attribute, so a few odd rows that lack one must not set its effect.
+MIN_UNSTATED_SHARE = 0.03
 MAX_LEVELS = 250
 MAX_KNOTS = 8
 LEVELS_AS_FEATURES = 6
@@ -70,7 +72,8 @@ def learn_term(name: str, values: pd.Series) -> Term | None:
     stated = values.dropna()
     if len(stated) < MIN_ROWS:
         return None
-    kind, often_unstated = _kind_of(stated.iloc[0]), len(values) - len(stated) >= MIN_ROWS
+    kind = _kind_of(stated.iloc[0])
+    often_unstated = len(values) - len(stated) >= max(MIN_ROWS, MIN_UNSTATED_SHARE * len(values))
     if kind == "number":
         numbers = _numbers(stated)
         shares = np.r_[0.002, np.arange(1, MAX_KNOTS - 1) / (MAX_KNOTS - 1), 0.998]

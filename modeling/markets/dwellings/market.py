@@ -76,7 +76,7 @@ class DwellingMarket(Market):
     accessibility: AccessibilitySettings
     anchors: ClassVar[tuple[str, ...]] = ("nearby", "index")
     variants: ClassVar[dict[str, list[dict[str, Any]]]] = fitting.VARIANTS
-    range_columns: ClassVar[tuple[str, ...]] = ("sqft", "bedrooms", "sqft_per_room", "lat", "lon")
+    range_columns: ClassVar[tuple[str, ...]] = ("sqft", "bedrooms", "rooms", "sqft_per_room", "lat", "lon")
     quotes_table: ClassVar[str] = "core.rent_quotes"
 
     def geography_version(self, connection: Connection) -> int | None:
