@@ -109,7 +109,12 @@ def _past_errors(
     sql = """select segment, json_object_agg(metric, value) from analytics.model_metrics
              where model_id = :id and split = 'holdout' group by segment"""
     figures: dict[str, dict[str, float]] = dict(execute(connection, sql, id=model_id).all())
-    errors += [{"group": name, **figures[segment]} for segment, name in groups.items() if segment in figures]
+    everything = figures.get("all")  # a group that holds all the rows would only repeat it
+    errors += [
+        {"group": name, **figures[segment]}
+        for segment, name in groups.items()
+        if segment in figures and (segment == "all" or figures[segment] != everything)
+    ]
     live = execute(
         connection,
         """select observations as rows, mdape, median_bias, coverage from analytics.live_errors

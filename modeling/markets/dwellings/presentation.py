@@ -103,7 +103,7 @@ class DwellingPresentation(Presentation):
                 f"so the {self._price} rests on similar places elsewhere."
             )
         if terms["sqft"] is None:
-            found.append("No floor area was given, so the price is that of dwellings that state none.")
+            found.append("No floor area was given, so the price is less certain.")
         if terms["is_coarse"]:
             found.append(f"It is placed only at the centre of {terms['place']}.")
         return found
