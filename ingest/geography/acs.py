@@ -85,7 +85,7 @@ def read_block_groups(
     }
     groups = pd.DataFrame(sums).reindex(placed)
     _refuse_gaps(groups, f"ACS {year}: ")
-    return groups, [account for _, account in parts]
+    return groups, [batch for _, batch in parts]
 
 
 def _uses_api(services: Services) -> bool:
@@ -97,7 +97,7 @@ def _from_files(
 ) -> Iterator[tuple[pd.DataFrame, Batch]]:
     for table in dict.fromkeys(table for table, _ in LINES):
         columns = [_column(*line) for line in LINES if line[0] == table]
-        with services.table("acs", _table_url(services, year, table)) as (path, account):
+        with services.table("acs", _table_url(services, year, table)) as (path, batch):
             types = dict.fromkeys(["GEO_ID", *columns], pa.string())
             whole = csv.read_csv(
                 path,
@@ -112,10 +112,10 @@ def _from_files(
             )
             raw = whole[wanted]
             lines = _checked(
-                account, raw, raw["GEO_ID"].str.removeprefix(BLOCK_GROUP_PREFIX), raw[columns], placed
+                batch, raw, raw["GEO_ID"].str.removeprefix(BLOCK_GROUP_PREFIX), raw[columns], placed
             )
             _refuse_gaps(lines.reindex(placed))
-        yield lines, account
+        yield lines, batch
 
 
 def _from_api(
@@ -140,27 +140,25 @@ def _from_api(
             raise PricegroveError(
                 f"the Census API refused the key; correct {CENSUS_KEY_VARIABLE} or unset it"
             )
-        account = receive(
-            services.engine, Delivery("zones", "acs", f"ACS {year}, county {county}"), reply.body
-        )
-        with reading(services.engine, account):
+        batch = receive(services.engine, Delivery("zones", "acs", f"ACS {year}, county {county}"), reply.body)
+        with reading(services.engine, batch):
             header, *rows = json.loads(reply.body)
             raw = pd.DataFrame(rows, range(2, len(rows) + 2), header, "str")
             codes = raw[API_PLACE[0]].str.cat(raw[API_PLACE[1:]])
-            lines = _checked(account, raw, codes, raw[list(names)].rename(columns=names), placed)
-        yield lines, account
+            lines = _checked(batch, raw, codes, raw[list(names)].rename(columns=names), placed)
+        yield lines, batch
 
 
 def _checked(
-    account: Batch, raw: pd.DataFrame, codes: pd.Series, cells: pd.DataFrame, placed: pd.Index
+    batch: Batch, raw: pd.DataFrame, codes: pd.Series, cells: pd.DataFrame, placed: pd.Index
 ) -> pd.DataFrame:
-    account.read = len(raw)
+    batch.read = len(raw)
     counts = pd.DataFrame({name: pd.to_numeric(column, errors="coerce") for name, column in cells.items()})
     counts = counts.where(counts > SENTINEL_CEILING).astype(float)
     keys = group_key(codes)
     # A Connecticut table has the whole state, since its counties cannot be told from the codes.
     elsewhere = ~keys.isin(placed) & codes.str.startswith(CONNECTICUT)
-    account.read -= int(elsewhere.sum())
+    batch.read -= int(elsewhere.sum())
     rows = counts.assign(
         code=codes, lowest=counts.min(axis=1), unplaced=codes.mask(keys.isin(placed)), _fault=None
     )
@@ -168,9 +166,9 @@ def _checked(
         within("lowest", 0, None, "negative count"),
         absent("unplaced", "the block group has no blocks in the crosswalk"),
     ]
-    kept = first_of_each_id(account, raw, valid_rows(account, raw, rows[~elsewhere], rules), "code")
+    kept = first_of_each_id(batch, raw, valid_rows(batch, raw, rows[~elsewhere], rules), "code")
     if withheld := int(kept[counts.columns].isna().any(axis=1).sum()):
-        account.notes.append(f"{withheld:,} block groups have a count withheld, which stays unknown")
+        batch.notes.append(f"{withheld:,} block groups have a count withheld, which stays unknown")
     return kept[counts.columns].groupby(keys).sum(skipna=False)
 
 

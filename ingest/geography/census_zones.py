@@ -43,31 +43,29 @@ def census_zones(services: Services, radius_m: float, last_recipe: dict[str, Any
         releases[state] = lodes.find_release(services, state)
         crosswalks[state] = lodes.read_blocks(services, releases[state])
 
-    accounts: list[Batch] = []
+    batches: list[Batch] = []
     states = []
-    for state, (blocks, account) in crosswalks.items():
-        accounts.append(account)
-        states.append(_with_workers(services, releases[state], blocks, accounts))
+    for state, (blocks, batch) in crosswalks.items():
+        batches.append(batch)
+        states.append(_with_workers(services, releases[state], blocks, batches))
     blocks = pd.concat(states).sort_index()
     blocks = blocks.assign(near=area.reaches(blocks, radius_m), group=acs.group_key(blocks.index.to_series()))
     # Whole counties are spread before any block is clipped, so that each block gets its true share.
     blocks = blocks[blocks["county_code"].isin(blocks.loc[blocks["near"], "county_code"].unique())]
     codes = {*blocks["county_code"].unique(), *blocks.index.str[:5].unique()}
     groups, tables = acs.read_block_groups(services, year, codes, pd.Index(blocks["group"].unique()))
-    accounts += tables
+    batches += tables
     if unknown := int(groups.isna().all(axis=1).sum()):
-        accounts[0].notes.append(
-            f"{unknown:,} block groups have no row in the ACS; their counts stay unknown"
-        )
+        batches[0].notes.append(f"{unknown:,} block groups have no row in the ACS; their counts stay unknown")
 
     counts = spread(groups, blocks["group"], blocks["resident_workers"]).assign(jobs=blocks["jobs"])
     inside = blocks.index.isin(_in_counties(blocks, counties).index)
     totals = ", ".join(f"{name} {total:,.0f}" for name, total in counts[inside].sum().items())
-    accounts[-1].notes.append(f"totals of the listed counties: {totals}")
+    batches[-1].notes.append(f"totals of the listed counties: {totals}")
     zones = blocks.assign(zone_id=blocks.index)[list(ZONE_FIELDS)].join(counts).assign(**{FRINGE: ~inside})
     zones = zones[blocks["near"] & (counts != 0).any(axis=1)].reset_index(drop=True)
     origin = f"ACS {year}; LODES " + ", ".join(f"{state} {r.year}" for state, r in sorted(releases.items()))
-    draft = zones_draft(zones, accounts, origin, {}, recipe=recipe | _vintages(year, releases), credit=CREDIT)
+    draft = zones_draft(zones, batches, origin, {}, recipe=recipe | _vintages(year, releases), credit=CREDIT)
     draft.summary["county_totals"] = counts[inside].sum().round(6).to_dict()
     return draft
 
@@ -81,17 +79,15 @@ def spread(groups: pd.DataFrame, group_of_block: pd.Series, weights: pd.Series) 
 
 
 def _with_workers(
-    services: Services, release: lodes.Release, blocks: pd.DataFrame, accounts: list[Batch]
+    services: Services, release: lodes.Release, blocks: pd.DataFrame, batches: list[Batch]
 ) -> pd.DataFrame:
-    jobs, account = lodes.read_jobs(services, release, blocks.index)
-    accounts.append(account)
+    jobs, batch = lodes.read_jobs(services, release, blocks.index)
+    batches.append(batch)
     residents = lodes.read_resident_workers(services, release, blocks.index)
     if residents is None:
-        account.notes.append(
-            "LODES has no file of workers' homes, so households are spread evenly over blocks"
-        )
+        batch.notes.append("LODES has no file of workers' homes, so households are spread evenly over blocks")
         return blocks.assign(jobs=jobs, resident_workers=0.0)
-    accounts.append(residents[1])
+    batches.append(residents[1])
     return blocks.assign(jobs=jobs, resident_workers=residents[0])
 
 

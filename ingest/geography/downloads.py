@@ -75,18 +75,18 @@ class Services:
     def table(self, source: str, url: str, vintage: str = "") -> Iterator[tuple[Path, Batch]]:
         """A file to read in the block, archived first. If it proves bad, the next pull fetches it again."""
         path, _ = self.download(url, vintage)
-        account = receive(self.engine, Delivery("zones", source, file_name(url)), path)
+        batch = receive(self.engine, Delivery("zones", source, file_name(url)), path)
         try:
-            with reading(self.engine, account):
-                yield path, account
+            with reading(self.engine, batch):
+                yield path, batch
         except PricegroveError:
             path.unlink()
             raise
 
 
 @contextmanager
-def reading(engine: Engine, account: Batch) -> Iterator[None]:
-    with answerable(engine, account):
+def reading(engine: Engine, batch: Batch) -> Iterator[None]:
+    with answerable(engine, batch):
         try:
             yield
         except DAMAGE as error:

@@ -44,7 +44,7 @@ class Draft:
     points: pd.DataFrame
     edges: pd.DataFrame | None
     summary: dict[str, Any]
-    accounts: list[Batch]
+    batches: list[Batch]
     origin: str
     recipe: dict[str, Any] | None = None
     credit: str | None = None
@@ -82,7 +82,7 @@ def _land(connection: Connection, draft: Draft) -> list[BatchReport]:
             sql = "update core.layers set recipe = :recipe where layer_id = :layer_id"
             execute(connection, sql, recipe=draft.recipe, layer_id=current.layer_id)
         return [batch_report(connection, batch_id, repeated=True) for batch_id in current.batch_ids]
-    reports = [_record(connection, account) for account in draft.accounts]
+    reports = [_record(connection, batch) for batch in draft.batches]
     batch_ids = [report.batch_id for report in reports]
     layer = Layer(
         draft.kind, points, edges, batch_ids, draft.origin, draft.recipe, draft.credit, draft.summary

@@ -44,9 +44,9 @@ def find_release(services: Services, state: str) -> Release:
 def read_blocks(services: Services, release: Release) -> tuple[pd.DataFrame, Batch]:
     """Every block of the state, indexed by its code: county_code, county, lat, lon."""
     url = f"{_folder(services, release.state)}/{release.state.lower()}_xwalk.csv.gz"
-    with services.table("lodes", url, release.vintage) as (path, account):
+    with services.table("lodes", url, release.vintage) as (path, batch):
         _verify(services, url, path)
-        raw = _read(path, account, [*CROSSWALK_COLUMNS, "ctyname"])
+        raw = _read(path, batch, [*CROSSWALK_COLUMNS, "ctyname"])
         blocks = raw[list(CROSSWALK_COLUMNS)].rename(columns=CROSSWALK_COLUMNS)
         blocks = blocks.assign(
             county=raw["ctyname"].fillna(raw["cty"]) if "ctyname" in raw else raw["cty"],
@@ -54,8 +54,8 @@ def read_blocks(services: Services, release: Release) -> tuple[pd.DataFrame, Bat
             lon=pd.to_numeric(blocks["lon"], errors="coerce"),
             _fault=_not_a_block(blocks["block"]),
         )
-        blocks = first_of_each_id(account, raw, valid_places(account, raw, blocks, []), "block")
-    return blocks.set_index("block"), account
+        blocks = first_of_each_id(batch, raw, valid_places(batch, raw, blocks, []), "block")
+    return blocks.set_index("block"), batch
 
 
 def read_jobs(services: Services, release: Release, blocks: pd.Index) -> tuple[pd.Series, Batch]:
@@ -76,9 +76,9 @@ def _read_counts(
     services: Services, release: Release, file_kind: str, key: str, blocks: pd.Index
 ) -> tuple[pd.Series, Batch]:
     url = _counts_url(services, release.state, file_kind, release.year)
-    with services.table("lodes", url, release.vintage) as (path, account):
+    with services.table("lodes", url, release.vintage) as (path, batch):
         _verify(services, url, path)
-        raw = _read(path, account, [key, "C000"])
+        raw = _read(path, batch, [key, "C000"])
         rows = pd.DataFrame({"block": raw[key], "total": pd.to_numeric(raw["C000"], errors="coerce")})
         rows = rows.assign(_fault=_not_a_block(raw[key]), unplaced=raw[key].mask(raw[key].isin(blocks)))
         rules = [
@@ -86,21 +86,19 @@ def _read_counts(
             within("total", 0, None, "negative count"),
             absent("unplaced", "the block is not in the crosswalk"),
         ]
-        kept = first_of_each_id(account, raw, valid_rows(account, raw, rows, rules), "block")
+        kept = first_of_each_id(batch, raw, valid_rows(batch, raw, rows, rules), "block")
         if len(unplaced := rows.dropna(subset="unplaced")):
             lost = unplaced["total"].sum()
-            account.notes.append(
-                f"{len(unplaced):,} blocks counting {lost:,.0f} failed to join the crosswalk"
-            )
+            batch.notes.append(f"{len(unplaced):,} blocks counting {lost:,.0f} failed to join the crosswalk")
         if not kept["total"].any():
             raise PricegroveError("every count is zero")
-    return kept.set_index("block")["total"].reindex(blocks, fill_value=0).astype(float), account
+    return kept.set_index("block")["total"].reindex(blocks, fill_value=0).astype(float), batch
 
 
-def _read(path: Path, account: Batch, columns: list[str]) -> pd.DataFrame:
+def _read(path: Path, batch: Batch, columns: list[str]) -> pd.DataFrame:
     # Only names can hold letters beyond ASCII, and a slip in one must not stop a state from loading.
     raw = pd.read_csv(path, usecols=lambda name: name in columns, dtype="str", encoding_errors="replace")
-    account.read = len(raw)
+    batch.read = len(raw)
     if raw.empty:
         raise PricegroveError("the file has no rows")
     return raw.set_axis(raw.index + 2)

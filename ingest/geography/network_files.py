@@ -65,27 +65,25 @@ def import_network(
     names = [field.name for field in (*NODE_FIELDS, *EDGE_FIELDS)]
     if unknown := [name for name in (*options.columns, *options.constants) if name not in names]:
         raise PricegroveError(f"there is no field {unknown[0]!r}; the fields are {', '.join(names)}")
-    node_account, edge_account = (
+    node_batch, edge_batch = (
         archived_file(engine, "network", f"{kind} network", path, options, limits)
         for path in (nodes_file, edges_file)
     )
-    with answerable(engine, node_account):
-        raw, layout = _read(node_account, nodes_file, NODE_FIELDS, options, limits)
+    with answerable(engine, node_batch):
+        raw, layout = _read(node_batch, nodes_file, NODE_FIELDS, options, limits)
         nodes = read_numbers(layout, raw, ["lat", "lon"]).assign(node_id=identifiers(layout, raw, "node_id"))
-        nodes = valid_places(node_account, raw, nodes, [present("node_id", "no node_id")])
-        nodes = first_of_each_id(node_account, raw, nodes, "node_id")
-    with answerable(engine, edge_account):
-        raw, layout = _read(edge_account, edges_file, EDGE_FIELDS, options, limits)
-        network = _connect(edge_account, raw, layout, nodes, walk=kind == "walk")
-    accounts = [node_account, edge_account]
+        nodes = valid_places(node_batch, raw, nodes, [present("node_id", "no node_id")])
+        nodes = first_of_each_id(node_batch, raw, nodes, "node_id")
+    with answerable(engine, edge_batch):
+        raw, layout = _read(edge_batch, edges_file, EDGE_FIELDS, options, limits)
+        network = _connect(edge_batch, raw, layout, nodes, walk=kind == "walk")
+    batches = [node_batch, edge_batch]
     origin = f"{nodes_file.name}, {edges_file.name}"
-    return land_layers(
-        engine, [Draft(kind, network.points, network.edges, network.summary, accounts, origin)]
-    )
+    return land_layers(engine, [Draft(kind, network.points, network.edges, network.summary, batches, origin)])
 
 
 def _read(
-    account: Batch, path: Path, fields: Sequence[Field], options: ReadOptions, limits: FileLimits | None
+    batch: Batch, path: Path, fields: Sequence[Field], options: ReadOptions, limits: FileLimits | None
 ) -> tuple[pd.DataFrame, Layout]:
     names = {field.name for field in fields}
     own = {
@@ -94,12 +92,12 @@ def _read(
     }
     table = open_table(path, fields, options.model_copy(update=own), limits)
     raw = table.read()
-    account.read = len(raw)
-    account.notes.append(table.layout.describe())
+    batch.read = len(raw)
+    batch.notes.append(table.layout.describe())
     return raw, table.layout
 
 
-def _connect(account: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
+def _connect(batch: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
     known = pd.Index(nodes["node_id"])
     travel = pd.Series(Travel.BOTH_WAYS, raw.index) if walk else read_travel(raw, layout)
     edges = read_numbers(layout, raw, ["length_m"], length_m=_length_units(layout)).assign(
@@ -114,8 +112,8 @@ def _connect(account: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFr
         within("length_m", 0, None, "negative length"),
         present("travel", "oneway is no known code"),
     ]
-    edges = valid_rows(account, raw, edges, rules)
-    account.duplicate = int(edges.duplicated(["tail", "head", "length_m", "travel"]).sum())
+    edges = valid_rows(batch, raw, edges, rules)
+    batch.duplicate = int(edges.duplicated(["tail", "head", "length_m", "travel"]).sum())
     is_reversed = edges["travel"] == Travel.BACKWARD
     tail, head = np.where(is_reversed, edges[["head", "tail"]].T, edges[["tail", "head"]].T)
     length_m = edges["length_m"].to_numpy()
@@ -130,7 +128,7 @@ def _connect(account: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFr
         nodes[["lat", "lon"]], tail, head, length_m, (edges["travel"] == Travel.BOTH_WAYS).to_numpy()
     )
     if not walk and _one_way_share(network) > 0.9:
-        account.notes.append(
+        batch.notes.append(
             "nearly every edge is one-way; if each row is a two-way street, give --set oneway=no"
         )
     return network

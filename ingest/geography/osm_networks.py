@@ -71,13 +71,13 @@ def osm_networks(
             _check_length(kind, network, current.get(kind), recipes[kind])
             islands = len(clipped.points) - len(network.points)
             notes = [f"{len(network.points):,} nodes, after dropping {islands:,} on islands", CREDIT]
-            account = Batch(
+            batch = Batch(
                 Delivery("network", f"{kind} network", origin), read=len(network.edges), notes=notes
             )
             points = network.points.assign(**{FRINGE: ~area.reaches(network.points, 0)})
             recipe = recipes[kind] | {"built_on": date.today().isoformat()}
             drafts.append(
-                Draft(kind, points, network.edges, network.summary, [account], origin, recipe, CREDIT)
+                Draft(kind, points, network.edges, network.summary, [batch], origin, recipe, CREDIT)
             )
     return drafts
 

@@ -35,27 +35,25 @@ def read_numbers(
     return numbers.assign(_fault=faults(raw, [(field, cells[field], numbers[field]) for field in fields]))
 
 
-def valid_rows(account: Batch, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
-    """The rows from `read_numbers` that pass the rules. The others go on the account."""
+def valid_rows(batch: Batch, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
+    """The rows from `read_numbers` that pass the rules. The others are quarantined."""
     reasons = validate(rows, [absent("_fault"), *rules])
-    refuse(account, raw, reasons)
+    refuse(batch, raw, reasons)
     return rows.drop(index=reasons.index, columns="_fault")
 
 
-def valid_places(account: Batch, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
+def valid_places(batch: Batch, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
     checked = rows.assign(_null_island=rows["lat"].where((rows["lat"] == 0) & (rows["lon"] == 0)))
-    return valid_rows(account, raw, checked, [*PLACE_RULES, *rules]).drop(columns="_null_island")
+    return valid_rows(batch, raw, checked, [*PLACE_RULES, *rules]).drop(columns="_null_island")
 
 
 def first_of_each_id(
-    account: Batch, raw: pd.DataFrame, rows: pd.DataFrame, key: str, earlier: pd.DataFrame | None = None
+    batch: Batch, raw: pd.DataFrame, rows: pd.DataFrame, key: str, earlier: pd.DataFrame | None = None
 ) -> pd.DataFrame:
     """A row that repeats another is a duplicate. One that gives a known id other values is refused."""
     both = pd.concat([earlier, rows])
     own = slice(len(both) - len(rows), None)
     repeated, known = both.duplicated().to_numpy()[own], both[key].duplicated().to_numpy()[own]
-    account.duplicate += int(repeated.sum())
-    refuse(
-        account, raw, pd.Series(f"an earlier row has the same {key}", rows.index[known & ~repeated], "str")
-    )
+    batch.duplicate += int(repeated.sum())
+    refuse(batch, raw, pd.Series(f"an earlier row has the same {key}", rows.index[known & ~repeated], "str"))
     return rows[~known]

@@ -73,18 +73,18 @@ def import_zones(
     """
     options = options or ReadOptions()
     delivered = [archived_file(engine, "zones", "zones", path, options, limits) for path in files]
-    accounts = {account.sha256: (account, path) for account, path in zip(delivered, files, strict=True)}
+    batches = {batch.sha256: (batch, path) for batch, path in zip(delivered, files, strict=True)}
     opened = []
-    for account, path in accounts.values():
-        with answerable(engine, account):
-            opened.append((account, _open(path, options, limits, may_lack_places=len(accounts) > 1)))
+    for batch, path in batches.values():
+        with answerable(engine, batch):
+            opened.append((batch, _open(path, options, limits, may_lack_places=len(batches) > 1)))
     all_have_places = all(_has_places(table) for _, table in opened)
     tables: dict[frozenset[str], pd.DataFrame] = {}
     headers: dict[str, str] = {}
-    for account, table in sorted(opened, key=lambda entry: not _has_places(entry[1])):
-        with answerable(engine, account):
+    for batch, table in sorted(opened, key=lambda entry: not _has_places(entry[1])):
+        with answerable(engine, batch):
             raw = table.read()
-            zones = _zones(account, raw, table, None if _has_places(table) else _places(tables.values()))
+            zones = _zones(batch, raw, table, None if _has_places(table) else _places(tables.values()))
             if set(zones.columns) <= set(ZONE_FIELDS) and (all_have_places or not _has_places(table)):
                 raise PricegroveError("no column holds numbers to add up, such as jobs or units")
             columns = frozenset(zones.columns) - set(ZONE_FIELDS)
@@ -94,18 +94,18 @@ def import_zones(
                     "files must have the same numeric columns, or none in common"
                 )
             if table.layout.has("zone_id"):
-                zones = first_of_each_id(account, raw, zones, "zone_id", tables.get(columns))
+                zones = first_of_each_id(batch, raw, zones, "zone_id", tables.get(columns))
             tables[columns] = pd.concat([tables.get(columns), zones])
             headers |= {name: header for name, header in table.layout.columns.items() if name in columns}
     points = _together(list(tables.values()))
-    origin = ", ".join(path.name for _, path in accounts.values())
+    origin = ", ".join(path.name for _, path in batches.values())
     return land_layers(
-        engine, [zones_draft(points, [account for account, _ in accounts.values()], origin, headers)]
+        engine, [zones_draft(points, [batch for batch, _ in batches.values()], origin, headers)]
     )
 
 
 def zones_draft(
-    zones: pd.DataFrame, accounts: list[Batch], origin: str, headers: dict[str, str], **further: Any
+    zones: pd.DataFrame, batches: list[Batch], origin: str, headers: dict[str, str], **further: Any
 ) -> Draft:
     counts = zones.drop(columns=[*ZONE_FIELDS, FRINGE], errors="ignore")
     summary = {
@@ -114,7 +114,7 @@ def zones_draft(
         "unknown": {name: int(count) for name, count in counts.isna().sum().items() if count},
         "headers": headers,
     }
-    return Draft("zones", zones, None, summary, accounts, origin, **further)
+    return Draft("zones", zones, None, summary, batches, origin, **further)
 
 
 def _open(path: Path, options: ReadOptions, limits: FileLimits | None, may_lack_places: bool) -> Table:
@@ -169,10 +169,10 @@ def _field_name(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.lower()).strip("_")
 
 
-def _zones(account: Batch, raw: pd.DataFrame, table: Table, places: pd.DataFrame | None) -> pd.DataFrame:
+def _zones(batch: Batch, raw: pd.DataFrame, table: Table, places: pd.DataFrame | None) -> pd.DataFrame:
     layout = table.layout
-    account.read = len(raw)
-    account.notes += layout.account_of(table.headers)
+    batch.read = len(raw)
+    batch.notes += layout.account_of(table.headers)
     counts = [field.name for field in COUNT_FIELDS if layout.has(field.name)]
     others = sorted({*layout.columns, *layout.constants} - {*ZONE_FIELDS, *counts})
     areas = {
@@ -193,17 +193,17 @@ def _zones(account: Batch, raw: pd.DataFrame, table: Table, places: pd.DataFrame
         found = places.reindex(_as_key(zones["zone_id"])).set_axis(zones.index)
         fault = with_faults(zones["_fault"], {"no other file has its zone_id": found["zone_id"].isna()})
         zones = zones.assign(**found, _fault=fault)
-    zones = valid_places(account, raw, zones, rules)
+    zones = valid_places(batch, raw, zones, rules)
 
     for name, unknown in zones[numeric].isna().sum().items():
         if unknown == len(zones):
             raise PricegroveError(f"the column {name} has no values; fill it or take it out")
         if unknown:
-            account.notes.append(f"{name} is unknown, not zero, in {unknown:,} rows")
+            batch.notes.append(f"{name} is unknown, not zero, in {unknown:,} rows")
     if "sqft_per_unit" in zones and "units" in zones and "residential_sqft" not in zones:
         zones["residential_sqft"] = zones["sqft_per_unit"] * zones["units"]
     if numeric:
-        account.notes.append(f"columns for variables: {', '.join(zones.columns.drop(list(ZONE_FIELDS)))}")
+        batch.notes.append(f"columns for variables: {', '.join(zones.columns.drop(list(ZONE_FIELDS)))}")
     return zones
 
 

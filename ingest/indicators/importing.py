@@ -2,17 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Engine
 
 from common.read_options import ReadOptions
-from ingest.batches.batch import Delivery, run_batch
+from ingest.batches.batch import Batch, Delivery, admit_file, attempt, run_batch
 from ingest.batches.reports import BatchReport
 from ingest.files.dates import today
 from ingest.files.failures import decoding
-from ingest.files.limits import check_content, check_file, open_bytes
+from ingest.files.limits import check_content, open_bytes
 from ingest.files.table import naming
 from ingest.indicators import store
 from ingest.indicators.catalog import OWN_SOURCE
@@ -47,15 +48,16 @@ def import_indicators(
             paths[0].name if source == "fred" else None
         )  # its name can be all that names the series
     load = Load(agency, settings, limits, options, today())
+    delivery = Delivery(store.KIND, source or OWN_SOURCE, origin, stated)
     for path in paths:
+        own = replace(delivery, origin=path.name)
         with naming(path.name):
-            check_file(path, limits)
+            admit_file(engine, own, path, limits)
             if agency and agency.pools_files:
-                with decoding():
+                with attempt(engine, Batch(own)), decoding():
                     check_content(path, limits, "max_in_memory_mb")
     with naming(origin):
         payload = _pooled(engine, agency.name, paths, limits) if agency and agency.pools_files else paths[0]
-        delivery = Delivery(store.KIND, source or OWN_SOURCE, origin, stated)
         return run_batch(engine, delivery, payload, partial(load_payload, load, "files.zip", payload))
 
 

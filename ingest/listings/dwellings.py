@@ -26,6 +26,7 @@ from ingest.listings.identity import (
     is_address,
     is_counter,
     is_door_label,
+    names_a_unit,
     sites,
     split_by_place,
 )
@@ -142,11 +143,9 @@ def _seen_until(connection: Connection, rows: pd.DataFrame) -> pd.Series:
 
 
 def _same_unit(rows: pd.DataFrame) -> np.ndarray:
-    units = rows[rows["unit_id"].notna()]
+    units = rows[names_a_unit(rows)]
     needs_building = is_door_label(units["unit_id"]) & units["building_id"].isna()
-    # A neighbourhood has many a 2B. A plain number may be the file's own serial, and is taken at its word.
-    units = units[~(needs_building & units["is_coarse"] & ~units["unit_id"].str.isdigit())]
-    reach = needs_building[units.index].map({True: SAME_BUILDING_DEGREES, False: NEARBY_DEGREES})
+    reach = needs_building.map({True: SAME_BUILDING_DEGREES, False: NEARBY_DEGREES})
     return _successive(
         units, split_by_place(group_numbers(units["unit_id"], units["building_id"]), units, reach)
     )

@@ -39,6 +39,13 @@ def is_door_label(unit_ids: pd.Series) -> pd.Series:
     return unit_ids.str.fullmatch(r"(?i)(apt|apartment|flat|suite|no)?\W*(\d{1,4}\W?[a-z]{0,2}|[a-z])")
 
 
+def names_a_unit(rows: pd.DataFrame) -> pd.Series:
+    """A neighbourhood has many a 2B. A plain number may be the file's own serial, and so it is trusted."""
+    ids = rows["unit_id"]
+    is_lost = rows["is_coarse"] & rows["building_id"].isna() & is_door_label(ids) & ~ids.str.isdigit()
+    return ids.notna() & ~is_lost
+
+
 def group_numbers(*keys: pd.Series) -> pd.Series:
     """A number for each combination of values; null is a value."""
     return keys[0].groupby(list(keys), dropna=False, sort=False).ngroup()

@@ -2,8 +2,8 @@
 
 All files share one source by default, so an id alone proves little. A long id must come with roughly
 the same place. A short one, which may be a row number, must come with the same place, area and bedrooms.
-With no id, date and price must agree as well. A web or street address may be a whole building's, so it must
-come with the same area and bedrooms. Rows with different unit ids are never one post.
+With no id the date must agree as well, and the price too unless a unit id does. A web or street address may
+be a whole building's, so it must come with the same area and bedrooms. Different units are never one post.
 """
 
 import numpy as np
@@ -13,6 +13,7 @@ from ingest.listings.identity import (
     group_numbers,
     is_address,
     is_counter,
+    names_a_unit,
     place_keys,
     sites,
     split_at_gaps,
@@ -30,7 +31,8 @@ def number_posts(versions: pd.DataFrame, is_stored: pd.Series, id_reuse_days: in
     posts = group_numbers(
         versions["source_id"],
         sites(versions).where(weak, 0),
-        *(versions[name].where(no_id) for name in ("posted_on", "price", "unit_id", "building_id")),
+        *(versions[name].where(no_id) for name in ("posted_on", "unit_id", "building_id")),
+        versions["price"].where(no_id & ~names_a_unit(versions)),
     )
     repeated = posts.duplicated(keep=False)
     if repeated.any():

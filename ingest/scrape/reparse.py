@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +18,6 @@ from ingest.scrape.reading import Page
 from ingest.scrape.saved import as_table
 from ingest.scrape.settings import Site
 from ingest.scrape.storing import POSTINGS_A_BATCH, Posting, Store
-from ingest.scrape.values import Row
 
 
 def reparse_kept_pages(site: Site, store: Store) -> None:
@@ -121,7 +120,7 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
     store.load_rows(connection, [(key, row) for key, row in offers if row["id"] not in listings])
 
 
-def _differs(row: Row, listing: RowMapping, fields: Sequence[str]) -> bool:
+def _differs(row: Mapping[str, object], listing: RowMapping, fields: Sequence[str]) -> bool:
     def same(new: object, old: object) -> bool:
         if isinstance(new, float) and isinstance(old, float):
             return math.isclose(new, old, rel_tol=1e-9)

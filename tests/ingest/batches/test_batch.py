@@ -50,6 +50,11 @@ def test_an_empty_file_leaves_one_failed_batch_and_a_mistyped_name_none(load):
     assert load.rows("select origin, status from analytics.batches") == [("empty.csv", "failed")]
 
 
+def test_only_a_row_beyond_a_limit_is_marked_implausible(load):
+    load("a.csv", [listing(1), listing(2, rent=45_000), listing(3, rent=""), listing(4)])
+    assert load.column("select implausible from core.quarantine order by source_row") == [True, False]
+
+
 def test_a_mostly_refused_file_says_so(load):
     summary = load("a.csv", [listing(1), listing(2, rent=""), listing(3, rent="")]).summary()
     assert "WARNING: most rows were refused, 2 of 3 (commonest reason: no rent)" in summary

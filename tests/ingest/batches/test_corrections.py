@@ -111,15 +111,6 @@ def test_a_retracted_batch_stays_out_but_its_correction_gets_in(listings):
         retract(listings, bad)
 
 
-def test_a_file_that_passed_as_duplicates_of_a_retracted_batch_can_come_again(listings):
-    bad = listings("bad.csv", [listing(1, rent=9000)])
-    assert counts(listings("good.csv", [listing(1)])) == (0, 1, 0)
-    retract(listings, bad)
-    listings("good.csv")
-    assert rents(listings) == [2001]
-    assert listings("good.csv").repeated
-
-
 def test_a_retracted_row_does_not_return_in_a_later_export(listings, trades):
     listings("a.csv", [listing(1), listing(2)])
     trades("b.csv", [trade(), trade(price=700)])

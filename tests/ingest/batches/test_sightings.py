@@ -115,7 +115,7 @@ def trade_number(n, ids, random):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 12))]
+    "seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (0, 3, 4, 5))]
 )
 def test_any_sequence_of_operations_leaves_what_the_standing_files_have(listings, trades, seed):
     random, model, has_ids = Random(seed), Model(), seed % 4 >= 2

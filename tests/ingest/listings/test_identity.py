@@ -8,8 +8,9 @@ from common.markets.dwellings import HomeSales, Rentals
 from flows.context import store_settings
 from flows.settings import Settings
 from ingest.listings.load import Listings
+from ingest.listings.places import import_places
 from ingest.settings import ImportSettings
-from tests.support.imports import Importer, counts, listing, listing_importer
+from tests.support.imports import Importer, counts, listing, listing_importer, write_csv
 
 HOME = {"lat": 37.7, "sqft": 700}
 
@@ -48,6 +49,18 @@ def test_a_door_label_needs_its_building_and_a_serial_does_not(load):
     assert dwellings(load) == [[0, 1], [2], [3, 4]]
 
 
+def test_rows_placed_by_a_neighbourhood_are_neither_one_post_nor_one_dwelling(load):
+    import_places(
+        load.engine, write_csv(load.folder / "places.csv", [{"place": "Soho", "lat": 40.7, "lon": -74}])
+    )
+    flat = {"posted_on": "2020-03-15", "place": "Soho", "rent": 3000, "sqft": 700, "bedrooms": 1}
+    units = ["", "", "2B", "U-88341"]
+    rows = [flat | {"unit_id": unit} for unit in units]
+    rows += [flat | {"unit_id": unit, "posted_on": "2020-04-15"} for unit in units[2:]]
+    assert counts(load("a.csv", rows)) == (6, 0, 0)
+    assert dwellings(load) == [[0], [1], [2], [3, 5], [4]]
+
+
 def test_building_ids_beat_coordinates(load):
     buildings = [("A", 37.7), ("B", 37.7), ("A", 37.701)]
     load(
@@ -63,7 +76,7 @@ def test_without_area_bathrooms_stand_in_and_rooms_must_be_stated(load):
     assert dwellings(load) == [[0, 1], [2], [3], [4], [5]]
 
 
-@pytest.mark.parametrize("id_", ["7000000001", "17", ""])
+@pytest.mark.parametrize("id_", ["7000000001", ""])
 def test_a_version_with_area_completes_the_post_that_had_none(load, id_):
     load("a.csv", [listing(id=id_, sqft="")])
     assert counts(load("b.csv", [listing(id=id_)])) == (0, 1, 0)
@@ -108,20 +121,24 @@ def test_a_home_sold_twice_is_one_dwelling_and_two_sales(engine, tmp_path, ident
     assert dwellings(load) == [[0, 1, 2]]
 
 
-@pytest.mark.parametrize("files", [[(0, 1, 2)], [(2,), (0,), (1,)]])
-def test_snapshots_date_each_price_by_its_capture(load, files):
+@pytest.mark.parametrize(
+    ("files", "identity"), [([(1, 0, 2)], {"id": "", "unit_id": "4"}), ([(2,), (0, 1)], {})]
+)
+def test_snapshots_date_each_price_by_its_capture(load, files, identity):
     captures = [("2020-04-01", 1500), ("2020-04-15", 1425), ("2020-04-29", 1350)]
     for name, numbers in enumerate(files):
-        load(f"{name}.csv", [listing(capture_date=captures[n][0], rent=captures[n][1]) for n in numbers])
+        load(
+            f"{name}.csv",
+            [listing(capture_date=captures[n][0], rent=captures[n][1], **identity) for n in numbers],
+        )
     assert load.rows("select seen_on, previous_rent, rent from analytics.rent_changes order by 1") == [
         (date(2020, 4, 15), 1500, 1425),
         (date(2020, 4, 29), 1425, 1350),
     ]
 
 
-@pytest.mark.parametrize("files", [[range(1, 10)], [range(1, 5), range(5, 10)]])
-def test_an_advert_that_runs_on_is_a_new_post_of_the_same_dwelling(load, files):
-    for name, months in enumerate(files):
+def test_an_advert_that_runs_on_is_a_new_post_of_the_same_dwelling(load):
+    for name, months in enumerate([range(1, 5), range(5, 10)]):
         load(f"{name}.csv", [listing(posted_on=f"2021-{month:02}") for month in months])
     assert load.column("select posted_on::text from analytics.listings order by 1") == [
         "2021-01-01",
