@@ -33,9 +33,8 @@ class ScreenTerms:
     groupings: list[Grouping]
     # Usual mistakes, each with what it would add to each row's log price.
     mistakes: dict[str, np.ndarray | float]
-    # Where rows have coordinates: cells of about 10 km and of about 400 m.
-    district: np.ndarray | None = None
-    block: np.ndarray | None = None
+    # Where rows have coordinates: their district (about 10 km), neighbourhood (2 km) and block (400 m).
+    cells: pd.DataFrame | None = None
 
 
 def codes_of(values: pd.Series | np.ndarray) -> np.ndarray:

@@ -10,13 +10,14 @@ from features.timeline import day_numbers
 from modeling.lifecycle.screen import wording
 from modeling.lifecycle.screen.case import WILD_ROWS, Case, Hold
 from modeling.lifecycle.screen.drift import MEDIAN_INEFFICIENCY, drift_of
-from modeling.lifecycle.screen.groups import Fault, Finding, Suspects, worst_group
+from modeling.lifecycle.screen.groups import Fault, Finding, worst_group
 from modeling.lifecycle.screen.yardstick import Yardstick
 from modeling.markets.screening import Grouping, ScreenTerms, by_value
 
 NOT_HELD = -1
 WILD_SIGMAS = 5.0
 MIN_JOINING_ROWS = 3
+MIN_HOLD_ROWS, MIN_HOLD_SHARE = 15, 0.01
 # For this long after a release, prices may also return to where they were before it.
 RETURN_DAYS = 30
 SOURCE_WIDE = ("file", "day")  # the next file or day has another label, and is told by its source
@@ -47,9 +48,11 @@ class Examination:
             *terms.groupings,
         ]
         self._limits = (np.log1p(settings.max_move), np.log1p(settings.max_group_move))
+        is_wild = rows["observation_id"].isin([] if case.wild is None else case.wild["observation_id"])
         self._yardstick = Yardstick(
-            rows, is_pending, terms, self._source.codes, case.sampled_one_in, settings
+            rows, is_pending, is_wild.to_numpy(), terms, self._source.codes, case.sampled_one_in, settings
         )
+        self._wild = Hold(WILD_ROWS, "single rows", "each is far from the price expected of it")
         self._released = [
             (release.hold, np.flatnonzero(rows["observation_id"].isin(release.observation_ids)))
             for release in case.releases
@@ -72,9 +75,8 @@ class Examination:
             yardstick.admit(self._standing(rows), self._is_wild(self._standing(rows)))
         if len(stretches) > 1:  # a fault too thinly spread to show in any one
             self._hold_groups(np.concatenate(stretches))
-        wild = Hold(WILD_ROWS, "single rows", "each is far from the price expected of it")
         for rows in map(self._standing, stretches):
-            self._add(wild, rows[self._is_wild(rows)])
+            self._add(self._wild, rows[self._is_wild(rows)])
 
     def _standing(self, rows: np.ndarray) -> np.ndarray:
         return rows[(self.hold[rows] == NOT_HELD) & np.isfinite(self._yardstick.residual[rows])]
@@ -128,16 +130,24 @@ class Examination:
     def _hold_groups(self, rows: np.ndarray) -> None:
         yardstick = self._yardstick
         while len(rows := self._standing(rows)):
-            suspects = Suspects(
-                rows,
-                *(values[rows] for values in (yardstick.residual, yardstick.sigma, yardstick.allowance)),
-                *(values[rows] for values in (yardstick.site, yardstick.correlation, self._batch)),
-                yardstick.is_uncharted[rows],
-            )
-            finding = worst_group(suspects, self._groupings, yardstick.usual, self._limits)
+            finding = worst_group(yardstick.suspects(rows), self._groupings, yardstick.norms, self._limits)
             if finding is None or not finding.faulty.any():
                 return
-            self._add(self._describe(finding, rows[finding.faulty]), rows[finding.faulty])
+            faulty = rows[finding.faulty]
+            hold = self._describe(finding, faulty)
+            self._add(
+                hold
+                if self._matters(hold, rows[finding.faulty & finding.members], len(rows))
+                else self._wild,
+                faulty,
+            )
+
+    def _matters(self, hold: Hold, rows: np.ndarray, examined: int) -> bool:
+        """A portfolio sold at one price, or a few subsidised flats, is held without troubling anyone."""
+        least = max(MIN_HOLD_ROWS, MIN_HOLD_SHARE * max(examined, self._yardstick.norms.rows_a_month))
+        is_whole_file = hold.grouping == "file" and len(rows) == (self._batch == self._batch[rows[0]]).sum()
+        is_open = any((other.grouping, other.label) == (hold.grouping, hold.label) for other in self.holds)
+        return is_whole_file or is_open or self._rows["entity_id"].iloc[rows].nunique() >= least
 
     def _describe(self, finding: Finding, rows: np.ndarray) -> Hold:
         grouping = finding.grouping
@@ -145,7 +155,7 @@ class Examination:
             grouping.name, grouping.label(finding.code), wording.reason_for(finding), self._sources(rows)
         )
         if finding.fault in (Fault.SCATTERED, Fault.UNCHARTED):
-            return replace(hold, likely_cause=wording.MISPLACED if self._terms.block is not None else None)
+            return replace(hold, likely_cause=wording.MISPLACED if self._terms.cells is not None else None)
         residual = self._yardstick.residual[rows]
         off = rows[residual / finding.shift > 0.5]
         mistakes = {
@@ -186,7 +196,8 @@ class Examination:
             # Part of the move is in the level already, and later residuals will not show that part.
             absorbed = drift.shift - np.median(yardstick.residual[own])
             threshold = drift.shift / 2 - absorbed + np.sign(drift.shift) * min(noise, abs(drift.shift) / 4)
-            reason = wording.reason_for_drift(drift)
+            submarket = self._terms.submarket
+            reason = wording.reason_for_drift(drift, submarket.label(submarket.codes[own[0]]))
             hold = Hold(
                 grouping.name, grouping.label(code), reason, self._sources(own), drift.shift, threshold
             )

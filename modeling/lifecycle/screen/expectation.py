@@ -73,7 +73,7 @@ def _backfit(
     residual = target[rows] - pd.Series(target[rows]).groupby(period).transform("median").to_numpy()
     slopes, effects = np.zeros(numbers.shape[1]), [np.zeros(codes.max() + 1) for codes in factors]
     for _ in range(SWEEPS):
-        weight = 1 / np.maximum(np.abs(residual) / (HUBER_SIGMAS * sigma_of(residual)), 1) ** 2
+        weight = 1 / np.maximum(np.abs(residual) / (HUBER_SIGMAS * sigma_of(residual)), 1)
         totals = np.maximum(np.bincount(period, weight), 1e-9)
         within = numbers - np.column_stack(
             [(np.bincount(period, weight * x) / totals)[period] for x in numbers.T]

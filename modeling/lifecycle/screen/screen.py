@@ -36,14 +36,22 @@ def screen(market: Market, case: Case) -> Findings:
         frames = {"accepted": accepted, "pending": pending, "wild": wild}
         rows = pd.concat(frames, names=["standing", None]).reset_index(level=0).reset_index(drop=True)
         rows["submarket"] = market.screen_terms(rows).submarket.codes
-        known = rows[rows["standing"] == "accepted"].groupby("submarket")["observed_on"].agg(["size", "max"])
-        size, latest = (rows["submarket"].map(known[column]) for column in known)
-        is_new = ~(size[rows["standing"] == "pending"] >= MIN_LEVEL_ROWS).to_numpy()
-        # A thin market's true jump arrives as one wild row after another, which must add up to a group.
-        unanswered = ((size >= MIN_LEVEL_ROWS) & (rows["observed_on"] > latest))[rows["standing"] == "wild"]
+        is_accepted, is_wild = rows["standing"] == "accepted", rows["standing"] == "wild"
+        is_known = is_accepted.groupby(rows["submarket"]).transform("sum") >= MIN_LEVEL_ROWS
+        is_new = ~is_known[rows["standing"] == "pending"].to_numpy()
+        # A thin market's jump, or a thin source's fault, arrives as one wild row after another. Those that
+        # no accepted row has followed are examined again, so that they add up to a group.
+        latest = (
+            rows["observed_on"]
+            .where(is_accepted)
+            .groupby([rows["submarket"], rows["source"]])
+            .transform("max")
+        )
+        unanswered = (is_known & ~(rows["observed_on"] <= latest))[is_wild]
         if not is_new.all():
             examined = pd.concat([wild[unanswered.to_numpy()], pending[~is_new]])
-            held.append(_examine(market, case, holds, accepted, examined))
+            reference = pd.concat([accepted, wild[~unanswered.to_numpy()].iloc[:: case.sampled_one_in]])
+            held.append(_examine(market, case, holds, reference, examined))
     if is_new.sum() >= MIN_REFERENCE_ROWS:
         held.append(_examine(market, replace(case, releases=[]), holds, accepted[:0], pending[is_new]))
     return Findings(holds, pd.concat(held) if held else _held(pending[:0], 0, np.nan))

@@ -27,10 +27,11 @@ def reason_for(finding: Finding) -> str:
     }[finding.fault]
 
 
-def reason_for_drift(drift: Drift) -> str:
+def reason_for_drift(drift: Drift, submarket: str) -> str:
     limit = np.expm1(np.copysign(drift.limit, drift.shift))
     since = np.datetime64(int(drift.since), "D")
-    return f"prices have moved {np.expm1(drift.shift):+.0%} since {since}, and the limit is {limit:+.0%}"
+    moved = f"have moved {np.expm1(drift.shift):+.0%} since {since}"
+    return f"prices ({submarket}) {moved}, and the limit is {limit:+.0%}"
 
 
 def reason_for_refusals(batch: pd.Series) -> str:

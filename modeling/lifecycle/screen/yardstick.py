@@ -7,16 +7,16 @@ from common.markets.policy import MarketSettings
 from features.timeline import day_numbers
 from modeling.lifecycle.screen import expectation
 from modeling.lifecycle.screen.drift import MEDIAN_INEFFICIENCY
-from modeling.lifecycle.screen.groups import CLIP_SIGMAS, Usual, is_far
+from modeling.lifecycle.screen.norms import Norms, Suspects
 from modeling.markets.screening import ScreenTerms
 
 MAX_STRETCHES = 200
 SITE_CORRELATION = 0.3
-MIN_FAR_SHARE = 0.02
-MIN_UNCHARTED_SHARE = 0.02
 # In a district with no history, all rows may be off together, by about this much.
-MIN_DISTRICT_ROWS = 5
+MIN_DISTRICT_SITES, MIN_KNOWN_SHARE = 5, 0.15
 NEW_DISTRICT_SIGMA = 0.2
+# How far the expected log price may be off in a place with no history. It fades as sites become known.
+NEW_DISTRICT_DOUBT, NEW_NEIGHBOURHOOD_DOUBT = 0.4, 0.25
 
 
 class Yardstick:
@@ -26,6 +26,7 @@ class Yardstick:
         self,
         rows: pd.DataFrame,
         is_pending: np.ndarray,
+        is_wild: np.ndarray,
         terms: ScreenTerms,
         sources: np.ndarray,
         sampled_one_in: int,
@@ -37,11 +38,12 @@ class Yardstick:
         by_day = np.argsort(days, kind="stable")
         self._pending = by_day[is_pending[by_day]]
         known = by_day if self.is_own_reference else by_day[~is_pending[by_day]]
-        fit = expectation.fit_deviations(terms, [sources], np.log(rows["price"].to_numpy()), days, known)
+        sound = known[~is_wild[known]]
+        fit = expectation.fit_deviations(terms, [sources], np.log(rows["price"].to_numpy()), days, sound)
         self.deviation = fit.fitted
         self._sound = {
-            code: known[positions]
-            for code, positions in pd.Series(known).groupby(self._submarket[known]).indices.items()
+            code: sound[positions]
+            for code, positions in pd.Series(sound).groupby(self._submarket[sound]).indices.items()
         }
 
         levels, ages = expectation.smooth_levels(
@@ -50,40 +52,56 @@ class Yardstick:
         errors = fit.cross_fitted[known] - levels
         self.sigma = expectation.sigmas_by_class(errors, terms.precision[known], terms.precision)
         self.residual, self.allowance = np.full((2, len(rows)), np.nan)
-        if self.is_own_reference:
-            self.residual[known], self.allowance[known] = errors, self._yearly_limit * ages / 365
         self.site, self.correlation = terms.site, np.full(len(rows), SITE_CORRELATION)
-        self.is_uncharted = np.zeros(len(rows), bool)
-        uncharted_share = self._chart(terms, known)
-
-        errors, sigma = errors[np.isfinite(errors)], self.sigma[known][np.isfinite(errors)]
-        limit = np.log1p(settings.max_group_move)
-        self.usual = Usual(
-            far_shares={
-                side: MIN_FAR_SHARE + min(is_far(errors, sigma, limit, side).sum() / max(len(errors), 1), 0.1)
-                for side in (-1, 1)
-            },
-            mean_sigmas=max(np.minimum(np.abs(errors) / sigma, CLIP_SIGMAS).sum() / max(len(errors), 1), 0.8),
-            uncharted_share=float(np.clip(uncharted_share, MIN_UNCHARTED_SHARE, 0.99)),
-            rows_a_month=float((days[known] > days[known[-1]] - 30).sum() * sampled_one_in),
+        self._entity, self._batch = rows["entity_id"].to_numpy(), rows["batch_id"].to_numpy()
+        self._is_uncharted, self._is_new_site = np.zeros((2, len(rows)), bool)
+        self._place_doubt = np.zeros(len(rows))
+        self._chart(terms, sound)
+        self.residual[known] = errors
+        self.allowance[known] = self._yearly_limit * ages / 365 + self._place_doubt[known]
+        self.norms = Norms(
+            self.suspects(known[np.isfinite(errors)]),
+            is_wild,
+            np.log1p(settings.max_group_move),
+            float((days[known] > days[known[-1]] - 30).sum() * sampled_one_in),
         )
+
+    def suspects(self, rows: np.ndarray) -> Suspects:
+        columns = (self.residual, self.sigma, self.allowance, self.site, self.correlation)
+        labels = (self._entity, self._batch, self._days, self._is_uncharted, self._is_new_site)
+        return Suspects(rows, *(values[rows] for values in (*columns, *labels)))
 
     @property
     def _yearly_limit(self) -> float:
         return np.log1p(self._settings.max_move_per_year)
 
-    def _chart(self, terms: ScreenTerms, known: np.ndarray) -> float:
-        """Allow for places with no history. Returns the share of accepted sites alone in their block."""
-        if terms.district is None or terms.block is None or self.is_own_reference:
-            return 1
-        sites = pd.DataFrame({"site": terms.site[known], "block": terms.block[known]}).drop_duplicates()
-        counts = pd.Series(terms.district[known]).value_counts()
-        is_new = ~np.isin(terms.district, counts.index[counts >= MIN_DISTRICT_ROWS])
+    def _chart(self, terms: ScreenTerms, known: np.ndarray) -> None:
+        """Allow for places with little history, and mark the rows with no known neighbour."""
+        if terms.cells is None:
+            return
+        places = terms.cells.assign(site=terms.site)
+        sites = places.iloc[known].drop_duplicates(["site", "block"])
+        in_district, in_neighbourhood = (
+            places[size].map(sites[size].value_counts()).fillna(0).to_numpy()
+            for size in ("district", "neighbourhood")
+        )
+        self._place_doubt = np.maximum(
+            NEW_DISTRICT_DOUBT / (1 + in_district) ** 0.7,
+            NEW_NEIGHBOURHOOD_DOUBT / (1 + in_neighbourhood) ** 0.7,
+        )
+        in_all = places["district"].map(places.drop_duplicates("site")["district"].value_counts()).to_numpy()
+        is_new = (in_district < MIN_DISTRICT_SITES) | (in_district < MIN_KNOWN_SHARE * in_all)
         self.sigma = np.where(is_new, np.hypot(self.sigma, NEW_DISTRICT_SIGMA), self.sigma)
-        self.site = np.where(is_new, -1 - terms.district, terms.site)
-        self.correlation[is_new] = 0.6
-        self.is_uncharted = ~is_new & ~np.isin(terms.block, sites["block"])
-        return float((~sites["block"].duplicated(keep=False)).mean())
+        self.site = np.where(is_new, -1 - places["district"].to_numpy(), terms.site)
+        self.correlation[is_new] = 2 * SITE_CORRELATION
+        if not self.is_own_reference:
+            others = places["block"].map(sites["block"].value_counts()).fillna(0).to_numpy(copy=True)
+            others[known] -= 1
+            self._is_uncharted = ~is_new & (others == 0)
+            dwellings = pd.Series(self._entity[known]).groupby(terms.site[known]).nunique()
+            others = places["site"].map(dwellings).fillna(0).to_numpy(copy=True)
+            others[known] -= 1
+            self._is_new_site = ~is_new & (others == 0)
 
     def stretches(self) -> list[np.ndarray]:
         """The pending rows, in order of date, in runs that are long enough to judge."""
@@ -98,7 +116,7 @@ class Yardstick:
         for code, positions in pd.Series(rows).groupby(self._submarket[rows]).indices.items():
             own = rows[positions]
             level = self._level(code, self._days[own[0]])
-            error = MEDIAN_INEFFICIENCY * self.sigma[own] / np.sqrt(level.rows)
+            error = MEDIAN_INEFFICIENCY * self.sigma[own] / np.sqrt(level.rows) + self._place_doubt[own]
             self.residual[own] = self.deviation[own] - level.value
             self.allowance[own] = error + self._yearly_limit * np.abs(self._days[own] - level.day) / 365
 

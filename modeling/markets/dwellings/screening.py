@@ -59,8 +59,7 @@ def screen_terms(rows: pd.DataFrame, price_mistakes: dict[str, float]) -> Screen
             *by_size(sqft, SIZE_CUTS_SQFT, "sq ft"),
         ],
         mistakes=mistakes,
-        district=district,
-        block=block,
+        cells=pd.DataFrame({"district": district, "neighbourhood": neighbourhood, "block": block}),
     )
 
 

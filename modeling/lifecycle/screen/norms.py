@@ -1,0 +1,103 @@
+"""What is normal for each group: some places, sizes and kinds are always harder to predict than others."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from modeling.markets.screening import Grouping, codes_of
+
+CLIP_SIGMAS = 4.0
+FAR_SIGMAS = 2.5
+MIN_SHARE = 0.02
+MIN_MEAN_SIGMAS = 0.8  # that of normal errors
+PRIOR_SITES = 10  # the weight of the whole market's norm in a group's own
+# The expected price of a group never seen before may be off by this many standard deviations.
+UNSEEN_GROUP_SIGMAS = 2.0
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Rows with their residuals. `rows` are positions in the groupings' codes, and the rest go with them."""
+
+    rows: np.ndarray
+    residual: np.ndarray
+    sigma: np.ndarray
+    allowance: np.ndarray  # for the expected price's own error, and the time since its level was taken
+    site: np.ndarray
+    correlation: np.ndarray  # between the errors of one site
+    entity: np.ndarray
+    batch: np.ndarray
+    day: np.ndarray
+    is_uncharted: np.ndarray  # no other known site shares its block
+    is_new_site: np.ndarray  # no other known dwelling shares its site
+
+    @cached_property
+    def weight(self) -> np.ndarray:
+        """The rows of one site count for less than as many independent ones (the design effect)."""
+        sites = codes_of(self.site)
+        return 1 / (1 + self.correlation * (np.bincount(sites)[sites] - 1))
+
+    @cached_property
+    def share_of_entity(self) -> np.ndarray:
+        entities = codes_of(self.entity)
+        return 1 / np.bincount(entities)[entities]
+
+    def keeping(self, wanted: np.ndarray) -> "Suspects":
+        return Suspects(*(getattr(self, column.name)[wanted] for column in fields(self)))
+
+
+class Usual(NamedTuple):
+    """For each suspect, the norms of its group. Dictionaries go by side: below (-1) and above (1)."""
+
+    leeway: dict[int, np.ndarray]  # how far the group may be off without anything having changed
+    far_share: dict[int, np.ndarray]
+    mean_sigmas: np.ndarray
+    uncharted_share: np.ndarray
+    new_site_share: np.ndarray
+
+
+def is_far(residual: np.ndarray, sigma: np.ndarray, limit: np.ndarray | float, side: int) -> np.ndarray:
+    return side * residual > np.maximum(FAR_SIGMAS * sigma, limit)
+
+
+class Norms:
+    """From the reference rows, each predicted from other sites. Suspects never set their own norm."""
+
+    def __init__(self, reference: Suspects, is_wild: np.ndarray, limit: float, rows_a_month: float) -> None:
+        self.rows_a_month = rows_a_month
+        z = np.clip(reference.residual / reference.sigma, -CLIP_SIGMAS, CLIP_SIGMAS)
+        far = [is_far(reference.residual, reference.sigma, limit, side) for side in (-1, 1)]
+        # Wild rows show how often a group has those, and must not make their prices seem normal.
+        z[is_wild[reference.rows]] = 0
+        measures = np.array(
+            [np.ones(len(z)), z, *far, np.abs(z), reference.is_uncharted, reference.is_new_site]
+        )
+        self._weighted = np.zeros((len(measures), len(is_wild)), np.float32)
+        self._weighted[:, reference.rows] = measures * reference.weight
+        self._totals: dict[int, np.ndarray] = {}
+        overall = self._weighted.sum(axis=1) / max(self._weighted[0].sum(), 1)
+        self._overall = np.array([1, 0, *np.minimum(overall[2:4], 0.1), *overall[4:]])
+        self.mean_sigmas = max(float(overall[4]), MIN_MEAN_SIGMAS)
+        self.uncharted_share = float(np.clip(overall[5], MIN_SHARE, 1 - MIN_SHARE))
+
+    def of(self, grouping: Grouping, suspects: Suspects) -> Usual:
+        if id(grouping) not in self._totals:
+            self._totals[id(grouping)] = np.array(
+                [np.bincount(grouping.codes + 1, x) for x in self._weighted]
+            )
+        groups, of_row = np.unique(grouping.codes[suspects.rows] + 1, return_inverse=True)
+        own = np.array([np.bincount(of_row, x) for x in self._weighted[:, suspects.rows]])
+        totals = np.maximum(self._totals[id(grouping)][:, groups] - own, [[0], [-np.inf], *[[0]] * 5])
+        sites = totals[0]
+        means = (totals + PRIOR_SITES * self._overall[:, None]) / (sites + PRIOR_SITES)
+        _, z, below, above, size, uncharted, new_sites = means[:, of_row]
+        doubt = 0 if grouping.is_wide else UNSEEN_GROUP_SIGMAS / np.sqrt(1 + sites[of_row])
+        return Usual(
+            {side: (np.maximum(side * z, 0) + doubt) * suspects.sigma for side in (-1, 1)},
+            {side: np.clip(share + MIN_SHARE, 0, 0.9) for side, share in ((-1, below), (1, above))},
+            np.maximum(size, self.mean_sigmas),
+            np.clip(uncharted, self.uncharted_share, 1 - MIN_SHARE),
+            new_sites,
+        )
