@@ -5,6 +5,7 @@
 A cycle is one day: a file lands in the inbox, is imported, and the market is refreshed. Every tenth adds
 water trades and housekeeping, and a few go through the deployments and the worker. The rest
 run the same flows in a process forked with its libraries loaded, which is what makes them quick.
+Every eighth also brings a file of wrong rents, which must be held and never reach an analyst.
 A killed cycle is not repeated: the next must make up for it unaided. Exits non-zero if a check fails.
 """
 
@@ -111,7 +112,7 @@ def soak(home: Path, cycles: int, kills: int, seed: int) -> dict[str, bool]:
             f"{killed.total()} of {kills} kills struck during a cycle": killed.total() == kills,
             f"{failed_unharmed} cycles failed without a kill": failed_unharmed == 0,
             **analyst.verdict(),
-            **final_checks(analyst.engine, days.expected_ids(), days.rows_delivered),
+            **final_checks(analyst.engine, days.expected_ids(), days.rows_delivered, days.accident_ids),
         }
     finally:
         with suppress(ProcessLookupError):

@@ -19,6 +19,9 @@ _IS_CONSISTENT = """
            union select 'water', model_id from analytics.water_predictions
            except select market, model_id from analytics.champions)
        and not exists (
+           select from analytics.listings l left join analytics.rent_predictions p using (listing_id)
+           where length(source_id) = 10 and (l.standing = 'accepted' or p.listing_id is not null))
+       and not exists (
            select from analytics.champions
            where not exists (select from core.predictions p where p.model_id = champions.model_id))
 """
@@ -30,7 +33,7 @@ _UNDER_WAY = """
 
 
 class Analyst:
-    """Queries the views all the while, looking for a half-loaded batch or a mix of models."""
+    """Queries the views all the while, for a half-loaded batch, a mix of models or an accident's rows."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -50,7 +53,9 @@ class Analyst:
         }
 
 
-def final_checks(engine: Engine, expected: tuple[set[str], int], rows_delivered: int) -> dict[str, bool]:
+def final_checks(
+    engine: Engine, expected: tuple[set[str], int], rows_delivered: int, accident_ids: set[str]
+) -> dict[str, bool]:
     def column(sql: str) -> list:
         with engine.connect() as connection:
             return list(execute(connection, sql).scalars())
@@ -63,6 +68,10 @@ def final_checks(engine: Engine, expected: tuple[set[str], int], rows_delivered:
     (found_trades,) = column("select count(*) from analytics.trades")
     (read,) = column("select sum(rows_read) from analytics.batches where status = 'loaded'")
     (priced,) = column("select count(*) from core.predictions")
+    held = set(column("select source_id from analytics.listings where standing = 'held'"))
+    (holds,) = column(
+        "select count(*) from core.incidents where closed_at is null and key like 'rent hold %'"
+    )
     champions = column("select market from analytics.champions order by 1")
     (under_way,) = column(_UNDER_WAY)
     outcomes = column("select count(*) || ' ' || lower(state_name) from prefect.flow_run group by state_name")
@@ -72,7 +81,11 @@ def final_checks(engine: Engine, expected: tuple[set[str], int], rows_delivered:
         f"{len(found):,} listings: {lost} lost, {doubled} doubled": lost == doubled == 0,
         f"{found_trades:,} trades of {trades:,} delivered": found_trades == trades,
         f"batches account for {read:,} of {rows_delivered:,} rows delivered": read == rows_delivered,
-        f"{priced:,} rows have a price": priced == len(found) + found_trades,
+        f"{priced:,} rows have a price": priced == len(found) - len(accident_ids) + found_trades,
+        f"{len(held & accident_ids):,} of {len(accident_ids):,} wrong rows are held, in {holds} incidents": (
+            accident_ids <= held and bool(holds) == bool(accident_ids)
+        ),
+        f"{len(held - accident_ids)} sound listings are held": len(held - accident_ids) <= len(found) / 200,
         f"one champion a market after {promotions} promotions": champions == ["rent", "water"],
         f"{under_way} runs or tasks left under way ({', '.join(outcomes)})": under_way == 0,
         f"{len(incidents)} jobs left failing": not incidents,

@@ -6,6 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name, walk_packages
 
 import numpy as np
+import pandas as pd
 
 import db
 import features
@@ -34,6 +35,7 @@ PRELOADED = [
         for module in walk_packages(package.__path__, f"{package.__name__}.")
     ),
 ]
+ACCIDENT_EVERY_DAYS, ACCIDENT_ROWS = 8, 60
 _QUICK = 'candidates = ["extra_trees"]\ntrees = 16\nselection_fits = 4'
 _NO_SCHEDULES = "\n".join(
     f'{key} = ""'
@@ -75,22 +77,38 @@ class Days:
         order = self._trades.truth["traded_on"].rank(method="first", ascending=False)
         self._trade_day = (cycles // 10 - (order - 1) // 30).clip(lower=0).to_numpy() * 10
         self.rows_delivered = 0
+        self.accident_ids: set[str] = set()
 
     def deliver(self, day: int) -> None:
         tables = {
             "listings": self._listings[self._day.between(max(day - 1, min(day, 1)), day)],
             "trades": self._trades.workbook[np.equal(self._trade_day, day)],
         }
+        if day % ACCIDENT_EVERY_DAYS == ACCIDENT_EVERY_DAYS // 2:
+            self._deliver("listings", f"day-{day:03}-accident", self._accident(day))
         for kind, table in tables.items():
             if len(table):
-                (self._inbox / kind).mkdir(parents=True, exist_ok=True)
-                table.to_csv(draft := self._inbox.with_name("arriving.csv"), index=False)
-                draft.rename(self._inbox / kind / f"day-{day:03}.csv")
-                self.rows_delivered += len(table)
+                self._deliver(kind, f"day-{day:03}", table)
+
+    def _deliver(self, kind: str, name: str, table: pd.DataFrame) -> None:
+        (self._inbox / kind).mkdir(parents=True, exist_ok=True)
+        table.to_csv(draft := self._inbox.with_name("arriving.csv"), index=False)
+        draft.rename(self._inbox / kind / f"{name}.csv")
+        self.rows_delivered += len(table)
+
+    def _accident(self, day: int) -> pd.DataFrame:
+        """More listings like the latest, at half or at twice their rent. Nobody ever settles the holds."""
+        rows = self._listings[self._day <= day].tail(ACCIDENT_ROWS)
+        ids = 9_000_000_000 + 1000 * day + np.arange(len(rows))
+        self.accident_ids |= set(map(str, ids))
+        factor = (0.45, 2.2)[day // ACCIDENT_EVERY_DAYS % 2]
+        return rows.assign(
+            id=ids, repost_of=None, rent=(rows["rent"] * factor).round(), sqft=rows["sqft"] + 1
+        )
 
     def expected_ids(self) -> tuple[set[str], int]:
         """The id of every listing delivered, and the number of trades."""
-        return set(self._listings["id"].astype(str)), len(self._trades.workbook)
+        return set(self._listings["id"].astype(str)) | self.accident_ids, len(self._trades.workbook)
 
 
 def run_day(home: Path, is_tenth: bool, by_worker: bool) -> None:

@@ -63,7 +63,7 @@ class MarketSettings(TrainingSettings):
     )
 
     max_move: float = Field(0.08, gt=0)
-    max_move_per_year: float = Field(0.30, ge=0)
+    max_move_per_year: float = Field(0.35, ge=0)
     max_group_move: float = Field(0.20, gt=0)
     wild_ratio: float = Field(1.5, gt=1)
     level_rows: int = Field(40, ge=5)

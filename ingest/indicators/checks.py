@@ -16,6 +16,7 @@ MAX_SHARE_FAR = 0.5
 # The CPI tripled from its 1967 base to that of 1982-84. A factor of ten is a change of unit.
 REBASING_FACTORS = (0.15, 6)
 MAX_STEP = 3
+MAX_DEFLATOR_STEP = 1.1  # it multiplies every water price, so it has far less room
 MAX_TIMES_PEAK = 5
 MIN_HISTORY_FOR_PEAK = 24
 MIN_COMPARED_OF_OWN = 3  # below this, a large change is someone correcting a typo
@@ -81,6 +82,7 @@ def reasons_to_hold(
                 s["compared"] >= (MIN_COMPARED_OF_OWN if is_own else 1)
             ),
             "step": s["step"],
+            "deflator_step": s["deflator_step"],
             "times_peak": (s["new_level"] / s["old_peak"]).where(
                 s["is_listed"].eq(False) & (s["stored"] >= MIN_HISTORY_FOR_PEAK) & (s["old_peak"] > 0)
             ),
@@ -97,6 +99,7 @@ def reasons_to_hold(
         within(
             "step", None, MAX_STEP, f"jumps by more than a factor of {MAX_STEP} from one period to the next"
         ),
+        within("deflator_step", None, MAX_DEFLATOR_STEP, "moves by over a tenth in a month or a quarter"),
         within("times_peak", None, MAX_TIMES_PEAK, "has new values far beyond any earlier one"),
         within("left_on_old_base", None, 0, "is rebased but does not cover all stored periods"),
     ]

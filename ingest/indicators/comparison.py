@@ -11,6 +11,7 @@ from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES, UNSTATED
 # Ordinary revisions move an index's whole history by less than this.
 REBASING = 0.005
 FAR = 0.25
+DEFLATOR = "cpi|deflator|price_index"
 MAX_SHARE_LOST_IN_REBASING = 0.1
 
 
@@ -72,6 +73,7 @@ class Comparison:
             newest_stored=p["period"].where(old.notna()),
             scale=p["scale"],
             step=steps.where(p["is_steady"].eq(True)),
+            deflator_step=steps.where(p["indicator"].str.contains(DEFLATOR) & (p["spacing_days"] < 100)),
             new_level=value.abs().where(old.isna()),
             old_peak=old.abs(),
             spacing_days=p["spacing_days"],
@@ -79,7 +81,16 @@ class Comparison:
             other_unit=p["unit"].where(is_other_unit),
         )
         totals = dict.fromkeys(["count", "stored", "compared", "far", "lost", "left_on_old_base"], "sum")
-        greatest = ["newest", "newest_stored", "scale", "step", "old_peak", "spacing_days", "is_listed"]
+        greatest = [
+            "newest",
+            "newest_stored",
+            "scale",
+            "step",
+            "deflator_step",
+            "old_peak",
+            "spacing_days",
+            "is_listed",
+        ]
         others = {"first": "min", "new_level": "median", "other_unit": "first"}
         return measures.groupby(SERIES).agg(totals | dict.fromkeys(greatest, "max") | others)
 

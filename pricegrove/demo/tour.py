@@ -8,6 +8,7 @@ import click
 import pandas as pd
 from flows.markets import MarketName
 
+from common.errors import PricegroveError
 from db.access import open_analyst_engine
 from db.analyst_query import run_as_analyst
 from flows.context import Context
@@ -21,6 +22,7 @@ from pricegrove.output import write_rows
 
 LISTINGS = 12_000
 TRADES = 2_000
+ACCIDENT_ROWS = 120
 INDICATOR_YEARS = 10
 DAYS_ON_THE_WEBSITE = 21
 SMALL_MODELS = "trees = 40\nselection_fits = 10\nselection_rows = 4000\n"
@@ -102,12 +104,30 @@ def run_tour(context: Context, world: World, site: ListingSite, folder: Path) ->
         _heading("Retrain on the same data: a challenger that is no better stays out")
         _refresh("rent", retrain=True)
 
+    _heading("An accident: an agent's file has weekly rents. They are held, and no price moves")
+    _accident(listings[is_recent], folder / "agent.csv")
+
     _heading("Refresh water prices")
     _refresh("water")
 
     for title, query in QUERIES.items():
         _heading(f"{title}, as an analyst")
         _query(context, query.strip())
+
+
+def _accident(recent: pd.DataFrame, path: Path) -> None:
+    from flows.corrections import retract
+    from flows.imports import import_files
+
+    weekly = recent.drop(columns=["id", "repost_of"]).tail(ACCIDENT_ROWS)
+    weekly.assign(rent=(weekly["rent"] * 12 / 52).round(), sqft=weekly["sqft"] + 1).to_csv(path, index=False)
+    [batch] = import_files("listings", [str(path)], source="agent")
+    click.echo(batch.summary())
+    try:
+        _refresh("rent")
+    except PricegroveError as held:
+        click.echo(str(held))
+    click.echo(retract("batch", [batch.batch_id], "demo", "the rents are weekly"))
 
 
 def _heading(title: str) -> None:

@@ -113,9 +113,12 @@ class _Search:
             is_off = mean(side * suspects.residual > limit + suspects.sigma / 2) > 0.5
             yield Fault.FLOOD, side, entities * np.maximum(side * mean_z, 0) ** 2 / 2 * (swamps & is_off)
         if grouping.is_place or grouping.name == "file":
-            is_spread, apart = sites >= MIN_SPREAD_SITES, np.abs(self.z - mean_z[codes])
-            scatter = mean(apart) / np.maximum(mean(usual.mean_sigmas), mean_of_rest(apart))
-            is_wider = mean(apart * suspects.sigma) > self.limits[0]
+            # Wild rows have tests of their own, and a few of them say nothing of the rest.
+            is_tame = np.abs(self.z) < CLIP_SIGMAS
+            tame = np.maximum(mean(is_tame), 1e-9)
+            apart = np.abs(self.z - (mean(self.z * is_tame) / tame)[codes]) * is_tame
+            scatter = mean(apart) / tame / np.maximum(mean(usual.mean_sigmas), mean_of_rest(apart))
+            is_spread, is_wider = sites >= MIN_SPREAD_SITES, mean(apart * suspects.sigma) > self.limits[0]
             evidence = sites * _scale_divergence(scatter)
             # Misplaced rows also land where no dwelling was before, so less scatter then gives them away.
             share, normal = mean(suspects.is_new_site), mean(usual.new_site_share)

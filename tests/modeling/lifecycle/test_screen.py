@@ -1,0 +1,207 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from common.markets.water import Water
+from modeling.lifecycle.screen.case import WILD_ROWS, Case, Release
+from modeling.lifecycle.screen.screen import screen
+from modeling.markets.water.market import WaterMarket
+from tests.support.dwellings import START, history_of, market, town
+
+PAST = town(2400, days=120)
+TODAY = START + pd.Timedelta(days=120)
+BATCH_COLUMNS = ["origin", "source", "rows_read", "rows_quarantined", "rows_implausible"]
+NO_BATCHES = pd.DataFrame(columns=[*BATCH_COLUMNS, "usual_implausible_share"], dtype=float)
+
+
+def arriving(count=300, days=7, seed=1, after=0, factor=1.0, **columns):
+    rows = town(count, days, seed).assign(**columns)
+    rows["observed_on"] += TODAY - START + pd.Timedelta(days=after)
+    return rows.assign(price=rows["price"] * factor)
+
+
+class Screened:
+    """A market that goes through one screening after another, each file being a batch."""
+
+    def __init__(self, past=PAST):
+        self.accepted, self.holds, self.releases = history_of(past), [], []
+        self.wild, self.last_id = self.accepted[:0], len(past)
+
+    def take(self, *files, batches=NO_BATCHES):
+        """Returns each row's standing: accepted, wild or held."""
+        parts = []
+        for rows in map(history_of, files):
+            ids = rows["observation_id"] + self.last_id
+            parts.append(rows.assign(observation_id=ids, entity_id=ids, batch_id=self.last_id))
+            self.last_id += len(rows)
+        self.pending = pending = pd.concat(parts).sort_values("observation_id", ignore_index=True)
+        findings = screen(
+            market(), Case(self.accepted, pending, batches, self.holds, self.releases, self.wild)
+        )
+        ids, self.holds = pending["observation_id"], findings.holds
+        standing = pd.Series(
+            np.select([findings.is_in_group(ids), findings.is_held(ids)], ["held", "wild"], "accepted")
+        )
+        self.accepted = pd.concat([self.accepted, pending[standing == "accepted"]])
+        self.wild = pd.concat([self.wild, pending[standing == "wild"]])
+        return standing
+
+    def release(self):
+        self.releases.append(Release(self.holds.pop(), self.pending["observation_id"].tolist()))
+        self.accepted = pd.concat([self.accepted, self.pending])
+
+    @property
+    def groups(self):
+        return [hold for hold in self.holds if hold.grouping != WILD_ROWS]
+
+
+@settings(max_examples=8, derandomize=True, deadline=None)
+@given(st.integers(1, 10_000), st.integers(1, 600), st.integers(1, 40))
+def test_sound_rows_are_accepted(seed, count, days):
+    assert (Screened().take(arriving(count, days, seed)) == "accepted").all()
+
+
+def test_a_single_wild_row_is_held_without_a_group():
+    rents, rows = Screened(), arriving()
+    rows.loc[17, "price"] *= 3
+    assert rents.take(rows).loc[lambda standing: standing != "accepted"].to_dict() == {17: "wild"}
+    assert rents.groups == []
+
+
+@pytest.mark.parametrize(("factor", "cause"), [(12 / 52, "weekly rents"), (12, "yearly rents"), (0.6, None)])
+def test_a_wrong_file_is_held_whole_with_its_likely_cause(factor, cause):
+    rents = Screened()
+    assert (rents.take(arriving(factor=factor)) == "held").all()
+    assert [(hold.grouping, hold.likely_cause) for hold in rents.groups] == [("file", cause)]
+
+
+def test_weekly_rents_among_monthly_ones_are_held_and_the_rest_accepted():
+    rents, rows = Screened(), arriving()
+    is_weekly = rows.index % 10 < 3
+    standing = rents.take(rows.assign(price=rows["price"] * np.where(is_weekly, 12 / 52, 1)))
+    assert standing.tolist() == np.where(is_weekly, "held", "accepted").tolist()
+    assert "4.3 times too low" in rents.groups[0].reason
+
+
+def test_rents_per_bedroom_are_named():
+    rents, rows = Screened(), arriving()
+    standing = rents.take(rows.assign(price=rows["price"] / rows["bedrooms"]))
+    assert (standing[rows["bedrooms"] > 1] == "held").all()
+    assert rents.groups[0].likely_cause == "prices per bedroom"
+
+
+def test_a_bad_source_does_not_hold_up_a_good_one():
+    standing = Screened().take(arriving(), arriving(900, seed=2, factor=0.6, source="other"))
+    assert standing.tolist() == ["accepted"] * 300 + ["held"] * 900
+
+
+def test_a_flood_of_cheap_listings_at_one_address_is_held():
+    rents = Screened()
+    standing = rents.take(pd.concat([arriving(), arriving(seed=2, factor=0.5, lat=50.01, lon=20.02)]))
+    assert standing.tolist() == ["accepted"] * 300 + ["held"] * 300
+    assert "address at 50.010, 20.020" in rents.groups[0].label
+
+
+def test_shifted_coordinates_are_held():
+    rents, rows = Screened(), arriving()
+    assert (rents.take(rows.assign(lat=rows["lat"] + 0.045)) == "held").all()
+    assert "coordinates" in rents.groups[0].likely_cause
+
+
+def test_a_new_city_at_other_prices_is_accepted():
+    elsewhere = town(400, days=7, seed=5, lat=53, price=500)
+    assert (Screened().take(elsewhere.assign(observed_on=TODAY)) == "accepted").all()
+
+
+def test_a_feed_that_inflates_daily_is_held_before_it_is_15_percent_up():
+    rents = Screened()
+    accepted = [
+        day for day in range(14) if (rents.take(arriving(25, 1, day, day, 1.015**day)) == "accepted").any()
+    ]
+    assert 3 <= max(accepted) < np.log(1.15) / np.log(1.015)
+
+
+def test_a_boom_of_a_third_a_year_passes():
+    rents = Screened()
+    for month in range(12):
+        assert (rents.take(arriving(400, 30, month, 30 * month, 1.025 ** (month + 1))) == "accepted").all()
+
+
+def test_a_feed_that_stays_wrong_stays_held_however_long():
+    rents = Screened()
+    for days in (0, 300, 900):
+        assert (rents.take(arriving(after=days, factor=1.25)) == "held").all()
+    assert len(rents.groups) == 1
+
+
+def test_a_feed_that_is_mended_is_accepted_while_its_hold_is_open():
+    rents = Screened()
+    rents.take(arriving(factor=12 / 52))
+    assert (rents.take(arriving(seed=2, after=7)) == "accepted").all()
+
+
+@pytest.mark.parametrize("count", [16, 300])
+def test_a_released_jump_is_not_held_again(count):
+    rents = Screened()
+    assert (rents.take(arriving(count, 1, factor=1.6)) == "held").all()
+    rents.release()
+    for day in range(1, 5):
+        assert (rents.take(arriving(25, 1, day, day, 1.6)) == "accepted").all()
+
+
+def test_wild_rows_that_trickle_in_add_up_to_a_hold():
+    rents = Screened()
+    for day in range(9):
+        standing = rents.take(arriving(1, 1, day, day, 3), arriving(1, 1, day + 20, day, 3))
+        assert "accepted" not in set(standing)
+    assert len(rents.groups) == 1
+
+
+def test_a_first_load_is_screened_against_itself():
+    rows = history_of(PAST)
+    is_weekly = rows["observed_on"] < START + pd.Timedelta(days=14)
+    rows["price"] *= np.where(is_weekly, 12 / 52, 1)
+    findings = screen(market(), Case(rows[:0], rows, NO_BATCHES))
+    assert findings.is_held(rows["observation_id"]).equals(is_weekly)
+
+
+def test_the_survivors_of_a_mostly_refused_file_are_held():
+    rents = Screened()
+    batch = pd.DataFrame([("metres.csv", "files", 353, 342, 342)], [len(PAST)], BATCH_COLUMNS)
+    assert (rents.take(arriving(11), batches=batch.assign(usual_implausible_share=np.nan)) == "held").all()
+    assert "342 of its 353 rows" in rents.groups[0].reason
+
+
+def test_a_thin_kind_of_trade_given_as_totals_is_held():
+    random, water = np.random.default_rng(0), WaterMarket(Water(name="water"))
+    is_new = np.arange(900) >= 700
+    is_thin = np.where(is_new, np.arange(900) % 9 == 0, np.arange(900) % 60 == 0)
+    quantity = random.lognormal(3.5, 0.6, 900)
+    terms = {
+        "region": np.where(is_thin, "NM", "CO"),
+        "quantity": quantity,
+        "committed_quantity": 20 * quantity,
+    }
+    days = START + pd.to_timedelta(np.arange(900), "D")
+    trades = water.proposals(pd.DataFrame(terms).assign(observed_on=days)).assign(
+        price=np.where(is_thin, 500, 4000)
+        * random.lognormal(0, 0.15, 900)
+        * np.where(is_thin & is_new, quantity, 1),
+        observation_id=np.arange(900),
+        entity_id=np.arange(900),
+        batch_id=is_new + 1,
+        source="files",
+    )
+    case = Case(trades[~is_new], trades[is_new], NO_BATCHES)
+    findings = screen(water, case)
+    assert findings.is_in_group(trades["observation_id"]).tolist() == (is_thin & is_new).tolist()
+    assert [hold.likely_cause for hold in findings.holds if hold.shift] == ["totals, read as prices a unit"]
+    assert (
+        screen(water, replace(case, pending=case.pending[::-1]))
+        .held.index.sort_values()
+        .equals(findings.held.index.sort_values())
+    )
