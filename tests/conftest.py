@@ -70,16 +70,23 @@ def administer(cluster):
 
 @pytest.fixture(scope="session")
 def new_database(cluster, administer):
-    """`with new_database() as engine`: a migrated database, for fixtures wider than one test."""
+    """`with new_database() as engine`: a migrated database, for fixtures wider than one test.
+
+    With `copy_of`, it starts as a copy of that engine's, which is far quicker than publishing again.
+    """
     administer("create database migrated")
     template = open_engine(cluster.url.set(database="migrated"))
     upgrade(template)
     template.dispose()
 
     @contextmanager
-    def create(migrated=True):
+    def create(migrated=True, copy_of=None):
         name = f"test_{secrets.token_hex(6)}"
-        administer(f"create database {name} template {'migrated' if migrated else 'template0'}")
+        original = "migrated" if migrated else "template0"
+        if copy_of is not None:
+            copy_of.dispose()
+            original = copy_of.url.database
+        administer(f"create database {name} template {original}")
         engine = open_engine(cluster.url.set(database=name))
         try:
             if migrated:

@@ -123,6 +123,13 @@ def test_a_state_that_noaa_does_not_cover_is_no_fault(pull_rain, rain):
     assert (report.status, report.rows_read) == ("loaded", 0)
 
 
+def test_a_price_index_that_leaps_by_a_fifth_is_held(pull, server, cpi):
+    pull("fred")
+    leap = with_month(cpi, "2026-06-01", round(1.2 * cpi["value"].iloc[-1], 1))
+    server.edit("CPIAUCNS", lambda _: fred_file(leap, "cpi", "CPIAUCNS"))
+    assert "over a tenth" in pull("fred", today=JULY).faults[0]
+
+
 def test_an_operator_releases_a_held_batch_once(pull, server, engine, cpi, values, query):
     pull("fred")
     server.edit("CPIAUCNS", lambda _: fred_file(with_month(cpi, "2026-06-01", 1500), "cpi", "CPIAUCNS"))

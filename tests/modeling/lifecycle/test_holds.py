@@ -24,13 +24,31 @@ def at(factor, rows=NEXT_DAYS):
     return rows.assign(rent=rows["rent"] * factor)
 
 
+def quick_rents(engine, folder):
+    rents = Rents(engine, folder)
+    rents.configure(candidates=("ols",))
+    return rents
+
+
+@pytest.fixture(scope="module")
+def original(new_database, tmp_path_factory):
+    with new_database() as engine:
+        rents = quick_rents(engine, tmp_path_factory.mktemp("holds"))
+        HISTORY.to_csv(rents.folder / "history.csv", index=False)
+        rents.importer("history.csv")
+        rents.refresh()
+        yield engine
+
+
+@pytest.fixture
+def engine(new_database, original):
+    with new_database(copy_of=original) as engine:
+        yield engine
+
+
 @pytest.fixture
 def rents(engine, tmp_path):
-    rents = Rents(engine, tmp_path)
-    rents.configure(candidates=("ols",))
-    rents.load(HISTORY)
-    rents.refresh()
-    return rents
+    return quick_rents(engine, tmp_path)
 
 
 def published(rents):

@@ -22,13 +22,26 @@ def rents(engine, tmp_path):
     return Rents(engine, tmp_path)
 
 
-@pytest.fixture
-def published(rents):
-    """A forest as champion, on the listings up to 15 June."""
+def with_long_holdout(engine, folder):
+    rents = Rents(engine, folder)
     rents.configure(holdout_days=30, holdout_max_share=0.4)
-    rents.load(posted(last="2021-06-15"))
-    assert rents.refresh().decision == "promoted"
     return rents
+
+
+@pytest.fixture(scope="module")
+def original(new_database, tmp_path_factory):
+    with new_database() as engine:
+        rents = with_long_holdout(engine, tmp_path_factory.mktemp("refresh"))
+        rents.load(posted(last="2021-06-15"))
+        assert rents.refresh().decision == "promoted"
+        yield engine
+
+
+@pytest.fixture
+def published(new_database, original, tmp_path):
+    """A forest as champion, on the listings up to 15 June."""
+    with new_database(copy_of=original) as engine:
+        yield with_long_holdout(engine, tmp_path)
 
 
 def open_incidents(rents):
