@@ -185,9 +185,9 @@ def _import(
     table = context.observations(market.name)
     try:
         if isinstance(table, Listings) and is_saved_page(path):
-            if replace or options != ReadOptions():
-                raise PricegroveError(f"{path.name}: a saved page takes no option but --source")
-            report = step(name, import_saved_page, engine, path, table, settings.scrape, source)
+            if replace:
+                raise PricegroveError(f"{path.name}: --replace takes a sheet, not a saved page")
+            report = step(name, import_saved_page, engine, path, table, settings.scrape, source, options)
         else:
             report = step(name, import_file, engine, table, path, options, source, replace)
         advice = "\n".join(map(imported.reword, (report.message or "").splitlines()))

@@ -64,15 +64,28 @@ def import_file(
 
 
 def import_saved_page(
-    engine: Engine, path: Path, listings: Listings, scrape: ScrapeSettings, source: str | None = None
+    engine: Engine,
+    path: Path,
+    listings: Listings,
+    scrape: ScrapeSettings,
+    source: str | None = None,
+    options: ReadOptions | None = None,
 ) -> BatchReport:
+    """`--set posted_on` dates the results of an old search page, whose own dates have no year."""
+    stated = (options or ReadOptions()).model_dump(exclude_defaults=True)
+    constants = stated.get("constants", {})
+    if stated.keys() - {"constants"} or constants.keys() - {"posted_on"}:
+        raise PricegroveError(f"{path.name}: a saved page takes no option but --source and --set posted_on")
+
     def load(batch: Batch) -> None:
         if path.stat().st_size > scrape.max_page_mb * 2**20:
             raise PricegroveError(f"the page is over {scrape.max_page_mb:g} MB; see scrape.max_page_mb")
-        load_listings(batch, read_saved_page(path.read_bytes(), "the page", scrape), listings)
+        load_listings(
+            batch, read_saved_page(path.read_bytes(), "the page", scrape).assign(**constants), listings
+        )
 
     source = source or DEFAULT_SOURCE
-    delivery = Delivery(listings.kind, source, path.name, payload_kind="page", market=listings.market)
+    delivery = Delivery(listings.kind, source, path.name, stated, payload_kind="page", market=listings.market)
     with naming(path.name):
         admit_file(engine, delivery, path, listings.limits)
         return run_batch(engine, delivery, path, load)

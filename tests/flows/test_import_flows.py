@@ -1,4 +1,5 @@
 import html
+import os
 
 import numpy as np
 import pytest
@@ -37,6 +38,7 @@ def test_the_command_loads_what_it_can_and_names_what_it_cannot(cli, load):
     assert "2 rows read: 1 loaded, 0 duplicate, 1 quarantined" in run.stdout
     assert run.stderr.splitlines()[-1].startswith("Error: b.csv: the date order is ambiguous")
     assert "Traceback" not in run.stderr
+    assert (run.stdout + run.stderr).count("date order is ambiguous") == 1
     assert load.rows("select unit, attributes from analytics.trades") == [("acre-foot", {"river": "Platte"})]
 
 
@@ -125,6 +127,20 @@ def test_refused_rows_are_listed_by_number(run_flows, load):
     with run_flows():
         import_files("listings", [str(write_csv(load.folder / "a.csv", rows))])
         assert "Rows: 3-5, 8\n" in own_artifacts()["import-listings"]
+
+
+def test_no_file_blocks_those_behind_it_in_the_inbox(run_flows, load):
+    folder = load.folder / "listings"
+    folder.mkdir()
+    (folder / "a.jsonl").write_text('{"rent": 1}\n{"rent": ' + "[" * 100_000)
+    (folder / os.fsdecode(b"b\xe4.csv")).write_text("%PDF-1.4")
+    write_csv(folder / "c.csv", [listing(1)])
+    with (
+        run_flows(Settings(offline=True, inbox=InboxSettings(folder=load.folder, settle_seconds=0))),
+        pytest.raises(PricegroveError, match=r"a\.jsonl: .*nested.*b%xe4\.csv: this is a PDF"),
+    ):
+        import_inbox()
+    assert [path.name for path in (folder / "done").iterdir()] == ["c.csv"]
 
 
 def test_corrections_are_recorded_and_a_retraction_replaces_a_tainted_champion(run_flows, load):

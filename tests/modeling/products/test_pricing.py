@@ -141,6 +141,14 @@ def test_predict_takes_its_own_output_and_fails_on_a_file_with_no_usable_row(con
     assert (result.exit_code, "no coordinates" in result.stderr) == (1, True)
 
 
+def test_predict_reads_standard_input_and_shows_what_a_lease_costs_each_year(context):
+    rows = "region,quantity,duration\nCA,100,\nCA,100,1\n"
+    result = CliRunner().invoke(pricegrove, ["predict", "water", "-", "--set", f"zone={HOSTILE}"], input=rows)
+    sale, lease = pd.read_csv(io.StringIO(result.stdout)).itertuples()
+    assert pd.isna(sale.predicted_yearly_price)
+    assert lease.predicted_yearly_price == lease.predicted_price == pytest.approx(100, rel=0.06)
+
+
 def test_predict_water_gives_the_price_three_ways_in_the_workspace_s_unit(context):
     rows = "CA,100,,af\nca,100,1,af\nCalifornia,123.348183754752,1,ML\nNV,100,,af\n"
     found = predict("water", f"region,quantity,duration,unit\n{rows}", "--set", f"zone={HOSTILE}")
