@@ -21,7 +21,10 @@ from pricegrove.commands.pull import print_outcome
 )
 @file_options
 def indicators(files: tuple[Path, ...], source: str | None, options: ReadOptions) -> None:
-    """Load your own series (region, indicator, period, value), or an agency's files."""
+    """Load your own series, or an agency's files.
+
+    Fields: region, indicator, and either period and value or a column for each period.
+    """
     from pricegrove.workspace import session
 
     with session(prefect=True, preload=["great_expectations"]):

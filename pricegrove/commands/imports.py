@@ -70,7 +70,7 @@ def listings(
     source: str | None,
     replace: str | None,
 ) -> None:
-    """Load listings or home sales from CSV, Excel, JSON Lines, Parquet or saved pages, or folders of them.
+    """Load listings or home sales from CSV, Excel, JSON, Parquet or saved pages, or folders of them.
 
     A row needs a price (rent), a date (posted_on), and lat and lon or a place. The import prints which column
     became which field or attribute, and which it did not use.
@@ -88,7 +88,7 @@ def listings(
 def trades(
     files: Sequence[Path], options: "ReadOptions", market: str | None, source: str | None, replace: str | None
 ) -> None:
-    """Load water trades from CSV, Excel, JSON Lines or Parquet.
+    """Load water trades from CSV, Excel, JSON or Parquet.
 
     Fields: traded_on, region, quantity, price, price_basis; optionally id, known_on, direction,
     duration_years, committed_quantity, status. Unit, currency and money come from the file, --set or the
