@@ -17,7 +17,7 @@ from ingest.files.cells import clean
 from ingest.files.failures import IS_UTF16, UTF16_MARKS
 from ingest.files.formats import OLD_WORKBOOK, SIGNATURE_BYTES, refuse_other_types
 from ingest.files.layout import MALFORMED, SURPLUS
-from ingest.files.limits import MEGABYTE, check_limit, decoded, open_bytes
+from ingest.files.limits import MEGABYTE, check_limit, decoded, open_bytes, too_deep
 from ingest.files.table import Table, open_table
 from ingest.indicators.source import ReadContext
 
@@ -103,8 +103,12 @@ def read_whole(path: Path, reading: ReadContext) -> bytes:
 def parse_json(data: bytes, shape: type, what: str) -> Any:
     try:
         document = json.loads(data)
-    except (ValueError, RecursionError):
-        document = None
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        is_json = data.lstrip().startswith((b"[", b"{"))
+        cause = f"it is damaged or cut short ({error})" if is_json else f"got {glimpse(data)}"
+        raise PricegroveError(f"expected {what} as JSON, but {cause}") from None
     if not isinstance(document, shape):
         raise PricegroveError(f"expected {what} as JSON, but got {glimpse(data)}")
     return document

@@ -89,7 +89,7 @@ def _values(raw: pd.DataFrame, layout: Layout, reading: ReadContext) -> pd.DataF
     rows = pd.DataFrame(
         {
             "indicator": map_distinct(text["indicator"], _name).astype("str"),
-            "region": text["region"].str.upper().replace(CODE_OF_NAME | {"UNITED STATES": "US", "USA": "US"}),
+            "region": map_distinct(text["region"], _region).astype("str"),
             "period": dates["first_day"],
             "precision": dates["precision"],
             "frequency": map_distinct(text["frequency"].where(dates["first_day"].notna()), read_frequency),
@@ -112,6 +112,12 @@ def _values(raw: pd.DataFrame, layout: Layout, reading: ReadContext) -> pd.DataF
 
 def _joined(names: pd.Series, suffixes: pd.Series) -> pd.Series:
     return clean(names.fillna("") + " " + suffixes.fillna("").astype("str"))
+
+
+def _region(cell: str) -> str:
+    """Spelt as in the trades."""
+    name = " ".join(cell.upper().split()).rstrip(".")
+    return "US" if name in ("UNITED STATES", "USA", "U.S", "U.S.A") else CODE_OF_NAME.get(name, name)
 
 
 def _name(cell: str) -> str:

@@ -108,8 +108,22 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
     return pd.concat(_read_file(member, reading) for member in members(path, reading))
 
 
+def _in_columns(line: str) -> str:
+    """As NOAA writes it. A spreadsheet saves a line with separators, and drops its leading zeros."""
+    separator = next((mark for mark in "\t;," if mark in line), None)
+    if separator is None:
+        return line
+    key, *cells = (
+        cell.strip(' "').replace(",", ".") for cell in line.rstrip(separator + " ").split(separator)
+    )
+    return key.zfill(KEY_WIDTH) + "".join(
+        (cell if "." in cell else f"{cell}.").rjust(FIELD_WIDTH) for cell in cells
+    )
+
+
 def _read_file(path: Path, reading: ReadContext) -> pd.DataFrame:
-    lines = pd.Series(read_whole(path, reading).decode().splitlines(), dtype="str").str.rstrip()
+    text = read_whole(path, reading).decode()
+    lines = pd.Series(map(_in_columns, text.splitlines()), dtype="str").str.strip()
     lines.index += 1
     lines = lines[lines.str.match(r"\d{3}0\d\d(1[89]|2\d)\d\d(\D|$)")]
     indicators = lines.str[4:6].map({code: name for name, (_, code, _) in ELEMENTS.items()})

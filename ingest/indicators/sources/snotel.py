@@ -1,6 +1,8 @@
 """USDA NRCS SNOTEL: snow at mountain stations, combined by state. A work of the US government."""
 
 import hashlib
+import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import date
 from functools import partial
@@ -12,6 +14,10 @@ import numpy as np
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.read_options import ReadOptions
+from ingest.files.cells import Fractions, cell_text, clean
+from ingest.files.dates import parse_dates
+from ingest.files.numbers import parse_numbers
 from ingest.http import TRANSIENT_STATUSES
 from ingest.indicators.catalog import Indicator
 from ingest.indicators.documents import bundle, members, parse_json, read_whole, unbundle
@@ -25,6 +31,7 @@ INDICATORS = {
 }
 INDICATOR_OF_ELEMENT = {"WTEQ": "swe", "SNWD": "snow_depth"}
 STATES_WITH_STATIONS = {"AK", "AZ", "CA", "CO", "ID", "MT", "NM", "NV", "OR", "SD", "UT", "WA", "WY"}
+SERVICE_DATE = re.compile(r"((?:19|20)\d\d)-(1[0-2]|0?[1-9])(?:-|$)")
 STATIONS_PER_REQUEST = 10
 FIRST_DAY = date(1960, 10, 1)
 # A pillow drifts a little below zero on bare ground, and one station can hold several times a state's mean.
@@ -95,8 +102,10 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
         stations = parse_json(read_whole(member, reading), list, "SNOTEL station data")
         try:
             for key, entries in _series(stations, reading.settings.states):
-                series.setdefault(key, {}).update(_by_month(entries, INDICATORS[key[0]].high))
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+                series.setdefault(key, {}).update(
+                    _by_month(entries, INDICATORS[key[0]].high, reading.options)
+                )
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise PricegroveError(f"this is not a reply of the service's /data method ({error!r})") from None
     if not any(series.values()):
         raise PricegroveError("no snow water equivalent or snow depth was found for the configured states")
@@ -111,29 +120,55 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
 
 def _series(stations: list[Any], states: tuple[str, ...]) -> Iterator[tuple[tuple[str, str, str], list[Any]]]:
     for station in stations:
-        triplet = station["stationTriplet"]
+        triplet = _code(station["stationTriplet"])
         _, state, network = triplet.split(":")
         if state not in states or network != "SNTL":
             continue
         for series in station.get("data") or ():
             element = series["stationElement"]
-            indicator = INDICATOR_OF_ELEMENT.get(element["elementCode"])
-            if indicator is None or element.get("ordinal", 1) != 1:
+            indicator = INDICATOR_OF_ELEMENT.get(_code(element["elementCode"]))
+            if indicator is None or int(element.get("ordinal", 1)) != 1:
                 continue
-            if element.get("storedUnitCode", "in") != "in":
+            if _code(element.get("storedUnitCode", "in")) != "IN":
                 raise PricegroveError(f"{triplet} reports in {element['storedUnitCode']}, not in inches")
             yield (indicator, state, triplet), series.get("values") or []
 
 
-def _by_month(entries: list[Any], state_limit: float) -> dict[int, float]:
+def _code(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip(" .").upper()
+
+
+def _by_month(entries: list[Any], state_limit: float, options: ReadOptions) -> dict[int, float]:
     """The mean of the plausible readings, by months since 1970."""
     found: dict[int, list[float]] = {}
-    for entry in entries:
-        value = entry.get("value")
-        if value is not None and LOWEST_READING <= value <= state_limit * HIGHEST_TIMES_STATE_LIMIT:
-            year, month = entry["date"].split("-")[:2] if "date" in entry else (entry["year"], entry["month"])
-            found.setdefault((int(year) - 1970) * 12 + int(month) - 1, []).append(max(value, 0))
+    for month, value in zip(_months(entries, options), _values(entries, options), strict=True):
+        if LOWEST_READING <= value <= state_limit * HIGHEST_TIMES_STATE_LIMIT:
+            found.setdefault(month, []).append(max(value, 0))
     return {month: sum(values) / len(values) for month, values in found.items()}
+
+
+def _months(entries: list[Any], options: ReadOptions) -> list[int]:
+    """Only dates that the service did not write take the slow way, since a pull has a million."""
+    cells = [
+        str(entry["date"]) if "date" in entry else f"{entry['year']}-{entry['month']}" for entry in entries
+    ]
+    if all(matches := list(map(SERVICE_DATE.match, cells))):
+        return [(int(match[1]) - 1970) * 12 + int(match[2]) - 1 for match in matches if match]
+    days = parse_dates(clean(pd.Series(cells, range(1, len(cells) + 1))), options.date_order)["first_day"]
+    if days.isna().any():
+        raise PricegroveError(f"unreadable date {cells[days.isna().argmax()][:40]!r}")
+    return days.to_numpy("datetime64[M]").astype(np.int64).tolist()
+
+
+def _values(entries: list[Any], options: ReadOptions) -> list[float]:
+    values = [entry.get("value") for entry in entries]
+    if any(isinstance(value, str) for value in values):
+        cells = clean(pd.Series([cell_text(value, Fractions.PADDED) for value in values]))
+        numbers = parse_numbers(cells, options.decimal or ".")
+        if len(unreadable := cells[numbers.isna()].dropna()):
+            raise PricegroveError(f"unreadable value {unreadable.iloc[0][:40]!r}")
+        return numbers.tolist()
+    return [np.nan if value is None else value for value in values]
 
 
 SOURCE = Source(

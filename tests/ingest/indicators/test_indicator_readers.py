@@ -37,6 +37,12 @@ def test_only_an_elements_own_sentinel_is_missing(indicator, cells):
     assert set(rows["region"]) <= {"CA"}
 
 
+@pytest.mark.parametrize(("separator", "half"), [(",", "2.5"), ("\t", "2.5"), (";", "2,5")])
+def test_noaa_as_a_spreadsheet_saves_it(separator, half):
+    rows = read("noaa", separator.join(["40011950", half, "3", *["-9.99"] * 10, ""]))
+    assert pairs(rows) == {"1950-01-01": 2.5, "1950-02-01": 3}
+
+
 def test_noaa_area_codes_are_not_fips_codes():
     codes = [noaa.STATE_OF_AREA[area] for area in ("002", "004", "026", "029", "041", "048", "049", "050")]
     assert codes == ["AZ", "CA", "NV", "NM", "TX", "WY", "HI", "AK"]
@@ -146,6 +152,11 @@ def test_snotel_skips_entries_without_a_plausible_value_and_refuses_other_units(
     }
     with pytest.raises(PricegroveError, match="reports in mm"):
         read("snotel", snow_reply("1:CA:SNTL", days, "mm"))
+
+
+def test_snotel_with_numbers_as_text_and_other_dates():
+    days = [{"date": "04/15/2020", "value": "10.5"}, {"date": "04/16/2020", "value": "n/a"}]
+    assert pairs(read("snotel", snow_reply(" 1:ca:sntl", days, "IN"))) == {"2020-04-01": 10.5}
 
 
 def test_snotel_files_imported_one_by_one_are_pooled(load, values):
