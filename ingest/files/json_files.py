@@ -1,6 +1,7 @@
 """JSON Lines, and the arrays of records in a JSON document, read as a stream."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -18,19 +19,26 @@ from ingest.files.nested import flatten
 from ingest.settings import FileLimits
 
 MAX_ARRAYS = 20
+NOT_A_NUMBER = re.compile(r"(?:NaN|Infinity)(?=\s*[,}\]])")
+LONGEST_WORD = 200  # with the indentation of the next line
 LINE_CHARACTERS = 1_000_000
 
 Record = dict[str, Any] | str  # its cells by column, or its text where it is no object
 
 
 class _Utf8:
-    """The parser takes bytes, and only in UTF-8."""
+    """The parser takes only UTF-8, and not the NaN that Python writes for a missing number."""
 
     def __init__(self, text: TextIO) -> None:
         self._text = text
 
     def read(self, size: int) -> bytes:
-        return self._text.read(size).encode()
+        block = self._text.read(size)
+        for _ in range(LONGEST_WORD if block else 0):  # so that no block ends within one
+            if block.endswith((",", "}", "]")):
+                break
+            block += self._text.read(1)
+        return NOT_A_NUMBER.sub(lambda word: "null" if word[0] == "NaN" else "1e999", block).encode()
 
 
 def json_grids(path: Path, options: ReadOptions, limits: FileLimits) -> list[Grid]:

@@ -17,7 +17,7 @@ from db.layers import FRINGE, ZONE_FIELDS
 from ingest.batches.batch import Batch
 from ingest.batches.reports import BatchReport
 from ingest.batches.validation import present, within
-from ingest.files.cells import clean
+from ingest.files.cells import clean, keyword
 from ingest.files.layout import with_faults
 from ingest.files.numbers import parse_numbers
 from ingest.files.profiles import shipped_profiles
@@ -135,7 +135,8 @@ def _open(path: Path, options: ReadOptions, limits: FileLimits | None, may_lack_
         return open_table(path, fields, options, limits, PROFILES)
     columns = dict(table.layout.columns)
     sample = next(table.chunks())
-    for header in table.headers:
+    ignored = set(map(keyword, options.ignore))
+    for header in (header for header in table.headers if keyword(header) not in ignored):
         name, cells = _field_name(header), clean(sample[header]).dropna()
         unnamed = re.fullmatch(r"column_\d+|unnamed_\d+|", name)
         if header in columns.values() or unnamed or not parse_numbers(cells).notna().mean() > 0.5:

@@ -28,10 +28,18 @@ class SeriesProfile(FileProfile):
 
 
 PROFILES = shipped_profiles("ingest.indicators", SeriesProfile)
+PERIOD_CELL = r"\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"  # the year may be in another column
 FIELDS = [
     Field("region", "text", "state, area, zone, region name, country name, country", required=True),
     Field("indicator", "text", "series, variable, measure, indicator name, series name, name", required=True),
-    Field("period", "date", "date, observation_date, month, quarter, week", required=True, unless="year"),
+    Field(
+        "period",
+        "date",
+        "date, observation_date, month, quarter, week",
+        required=True,
+        unless="year",
+        pattern=PERIOD_CELL,
+    ),
     Field("year"),
     Field("value", "number", "amount, reading, index", required=True),
     Field("unit", "text", "units"),

@@ -7,7 +7,7 @@ from datetime import datetime
 import pandas as pd
 
 from common.errors import PricegroveError
-from ingest.files.cells import clean
+from ingest.files.cells import clean, keyword
 from ingest.files.layout import SURPLUS, Layout
 from ingest.files.table import Table
 from ingest.indicators.periods import read_periods
@@ -31,9 +31,8 @@ REMARK = r"\s*[(\[].*"
 def period_columns(table: Table, pattern: str | None) -> pd.DataFrame:
     """By header, the `period` of each column of values, and the `series` that it names, if any."""
     layout = table.layout
-    free = pd.Index(
-        [header for header in table.headers if header not in layout.columns.values()], dtype="str"
-    )
+    taken = set(map(keyword, (*layout.columns.values(), *layout.ignore)))
+    free = pd.Index([header for header in table.headers if keyword(header) not in taken], dtype="str")
     names = pd.Series(free, free).str.replace(REMARK, "", regex=True)
     if layout.has("year"):
         return pd.DataFrame({"period": names[names.str.lower().isin(PARTS_OF_YEAR)], "series": ""})

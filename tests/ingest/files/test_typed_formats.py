@@ -100,6 +100,11 @@ def test_records_are_found_however_they_are_wrapped(numbers, content):
     assert numbers(content) == EXPECTED
 
 
+def test_pythons_nan_is_missing_wherever_a_block_of_the_stream_ends(numbers):
+    found = numbers(json.dumps([{"price": 5, "id": float("nan")}] * 10_000))
+    assert found == {"price": [5] * 10_000}
+
+
 def test_a_single_line_is_a_record(numbers):
     assert numbers(json.dumps({"price": 5, "lat": 2, "history": [{"price": 1}]})) == {
         "price": [5],
