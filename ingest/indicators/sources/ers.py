@@ -127,7 +127,7 @@ def _read_table(path: Path, reading: ReadContext) -> pd.DataFrame:
     raw = pd.concat(chunk[_indicators(text(chunk, "label")).notna()] for chunk in table.chunks(CHUNK_ROWS))
     if raw.empty:
         raise PricegroveError(f"no row is labelled {' or '.join((FARM_LABELS | LAND_LABELS).values())}")
-    regions = text(raw, "place").str.upper().replace(CODE_OF_NAME)
+    regions = text(raw, "place").str.upper().str.rstrip(".").replace(CODE_OF_NAME)
     raw = raw[regions.isin(reading.settings.states)]
     return observations(
         read_values(table, raw, text(raw, "value"), missing=["N.A."]),

@@ -78,11 +78,11 @@ def _read_file(path: Path, reading: ReadContext) -> pd.DataFrame:
     layout, raw = table.layout, table.read()
     if layout.has("county"):
         raise PricegroveError("these are statistics by county; download those by state")
-    raw = raw[layout.text(raw, "region").str.upper().isin(reading.settings.states)]
+    raw = raw[layout.text(raw, "region").str.upper().str.rstrip(".").isin(reading.settings.states)]
     cells = {name: read_values(table, raw, layout.text(raw, name)) for name in CLASSES}
     shares, add_up = _cumulative(pd.DataFrame({name: cells[name]["value"] for name in CLASSES}))
     where = {
-        "region": layout.text(raw, "region").str.upper(),
+        "region": layout.text(raw, "region").str.upper().str.rstrip("."),
         "period": layout.dates(layout.text(raw, "period"))["first_day"],
     }
     for name, rows in cells.items():
