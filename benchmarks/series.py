@@ -1,6 +1,6 @@
 """The real series of rents and sales, each loaded as a user would load it.
 
-Run as a program, it prints what becomes of each file's rows.
+Run as a program, it prints what becomes of each file's rows, and of the Bay Area's posts.
 """
 
 import sys
@@ -104,13 +104,18 @@ def main(names: list[str]) -> None:
     settings = Settings.model_validate({"offline": True, "markets": markets})
     with scratch_workspace() as (context, _):
         store_settings(context.engine, settings)
+        bay = sorted((DATA / "rent/listings/bay_2019").glob("*.csv"))
+        posts = sum(
+            import_file(context.engine, context.observations("rent"), file).rows_loaded for file in bay
+        )
+        print(f"bay_2019: {posts:,} posts loaded", flush=True)
         for name in names:
             started = time.process_time()
             report = load_series(context.engine, settings.declaration(name), SERIES[name])
             share = 1 - report.rows_quarantined / report.rows_read
             print(report.summary())
             seconds = time.process_time() - started
-            print(f"  {share:.2%} loaded or duplicate, in {seconds:.1f} CPU seconds of Python")
+            print(f"  {share:.2%} loaded or duplicate, in {seconds:.1f} CPU seconds of Python", flush=True)
 
 
 if __name__ == "__main__":

@@ -79,10 +79,10 @@ def find_attributes(
     ]
     for given in (*options.attributes, *nested):
         header, wanted = _header_and_type(given, headers)
-        name = attribute_named(header, known)
-        if name is None and not usual:
+        name = attribute_named(header, known) or ""
+        if not name and not usual:
             continue
-        if name is None or (name in found and found[name].header != header and usual):
+        if not name or (name in found and found[name].header != header and usual):
             name = _name_of(header)
         found.setdefault(name, column(name, header, wanted=wanted))
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import pandas as pd
 
@@ -23,13 +23,17 @@ FLOOR = r"^(?:floor |level )?(-?\d+)(?:st|nd|rd|th)?(?: floor)?(?: ?(?:/|of|out 
 MOST_CELLS = 0.9
 
 
-def with_nested_columns(raw: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    """The cells, with a further column for each key of the field `attributes`."""
+def with_nested_columns(raw: pd.DataFrame, layout: Layout, name_of: Callable[[str], str]) -> pd.DataFrame:
+    """The cells, with a column for each attribute in the field `attributes`, however it is spelt."""
     if not layout.has("attributes"):
         return raw
     codes, texts = pd.factorize(layout.text(raw, "attributes").fillna("{}"))
-    objects = [{key: cell_text(value) for key, value in (json_object(text) or {}).items()} for text in texts]
+    objects = [
+        {name_of(key): cell_text(value) for key, value in (json_object(text) or {}).items()} for text in texts
+    ]
     nested = pd.DataFrame(objects, range(len(texts)), dtype="str").take(codes).set_axis(raw.index)
+    # A JSON file brings these columns already, under the keys as they were spelt.
+    raw = raw.drop(columns=[h for h in raw if h.startswith(NESTED) and h not in layout.columns.values()])
     return raw.assign(**{f"{NESTED}{key}": cells.fillna("") for key, cells in nested.items()})
 
 

@@ -14,7 +14,7 @@ from ingest.files.cells import clean, map_distinct
 from ingest.files.headers import no_such_term
 from ingest.files.layout import Layout, joined, with_faults
 from ingest.files.table import Table
-from ingest.listings.attribute_values import NESTED, attribute_cells, read_attributes, with_nested_columns
+from ingest.listings.attribute_values import NESTED, attribute_cells, read_attributes
 from ingest.listings.places import UNKNOWN_PLACE
 from ingest.listings.reading import ListingReader
 from ingest.listings.rules import limit_reasons, market_limits
@@ -37,7 +37,7 @@ class ProposedDwellings:
 
     def parse(self, raw: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
         rows = self._reader.parse(raw, layout)
-        raw = with_nested_columns(raw, layout)
+        raw = self._reader.with_nested(raw, layout)
         return rows[COLUMNS], self._problems(rows, raw, layout), self._remarks(rows, raw, layout)
 
     def _problems(self, rows: pd.DataFrame, raw: pd.DataFrame, layout: Layout) -> pd.Series:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -94,9 +94,13 @@ class ListingReader:
         broken = objects[objects.isin([text for text in objects.unique() if json_object(text) is None])]
         rows["fault"] = with_faults(rows["fault"], {"unreadable attributes": rows.index.isin(broken.index)})
         rows["city"] = respelt(rows["city"], self.known.cities)
-        attributes = read_attributes(with_nested_columns(raw, layout), layout, self.known.attributes)
+        attributes = read_attributes(self.with_nested(raw, layout), layout, self.known.attributes)
         rows["attributes"] = as_json(attributes, rows.index)
         return place_rows(self.connection, self.declaration.name, rows, raw, layout)
+
+    def with_nested(self, raw: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+        known = known_attributes(self.known.attributes, usual=self.priced)
+        return with_nested_columns(raw, layout, cache(lambda key: attribute_named(key, known) or key))
 
     def _guessable(self, options: ReadOptions) -> list[Field]:
         """A column `area` that is an attribute, such as a district, is not also taken for the floor area."""
@@ -158,8 +162,10 @@ class ListingReader:
         layout = layout.model_copy(update={"implied": implied})
         notes = [layout.describe(), *_contradictions(sample, layout, self.fields)]
 
-        sample = with_nested_columns(sample, layout)
+        sample = self.with_nested(sample, layout)
         found = find_attributes(sample, layout, of_attributes, self.known.attributes, usual=self.priced)
+        if strict and (absent := [name for name in self.known.attributes if name not in found]):
+            notes.append(f"no column for these attributes of the market: {', '.join(absent)}")
         if not self.priced:
             notes += [f"attributes: {describe_attributes(found)}"] if found else []
             return layout.model_copy(update={"attribute_columns": found, "notes": notes})

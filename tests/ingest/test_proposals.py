@@ -7,7 +7,7 @@ from common.markets.water import Water
 from common.read_options import ReadOptions
 from ingest.proposals import parse_proposals, read_proposals
 from ingest.settings import FileLimits
-from tests.support.imports import US_TERMS, listing_importer, trade, trade_importer
+from tests.support.imports import US_TERMS, listing, listing_importer, trade, trade_importer
 
 RENT, WATER = Rentals(name="rent"), Water(name="water", trades=US_TERMS)
 
@@ -100,6 +100,14 @@ def test_a_floor_area_that_no_listing_may_have_is_declined(propose):
 def test_attributes_are_read_as_the_import_read_them(propose):
     terms, *_ = propose(VIEW="Sea", attributes={"Property Type": "APT"})
     assert terms["attributes"] == '{"type": "apartment", "view": "sea"}'
+
+
+def test_rows_may_spell_one_attribute_in_different_ways(engine, tmp_path):
+    listing_importer(engine, tmp_path)("a.csv", [listing(lift="yes")])
+    frame = pd.DataFrame({"lat": 37.7, "lon": -122.4, "attributes": [{"Lift": True}, {"elevator": "no"}]})
+    asked = parse_proposals(engine, RENT, frame)
+    assert asked.terms["attributes"].tolist() == ['{"lift": true}', '{"lift": false}']
+    assert asked.problem.isna().all()
 
 
 def test_a_misspelt_attribute_is_refused(propose):
