@@ -17,8 +17,9 @@ from (
     from core.current_listing_sightings s
     join core.listings l using (listing_id)
     join core.batches first_batch on first_batch.batch_id = l.batch_id
-    -- Another price on the first day is a change, unless it is the one that a corrected sheet put right.
-    where s.known_on > l.known_on or (s.price <> l.price and first_batch.replaces is null)
+    -- Another price on the first day is a change, unless a corrected sheet has since put it right.
+    where s.known_on > l.known_on
+       or (s.price <> l.price and (first_batch.replaces is null or s.batch_id > l.batch_id))
     union all
     select listing_id, c.changed_on, c.new_rent, l.batch_id, c.change_id
     from core.offer_changes c

@@ -109,7 +109,7 @@ insert into seen
 select distinct on (s.kind, s.row_id, b.batch_id) s.kind, s.row_id, b.batch_id, content - 'source_row', s.version_id
 from seen s
 join core.batches b on s.batch_id = any (b.replaces) and b.status = 'loaded'
-where content ->> 'retraction' is distinct from 'batch' and not exists (
+where coalesce(content ->> 'retraction', 'row') = 'row' and not exists (
     select from changes c
     where (c.kind, c.row_id) = (s.kind, s.row_id) and c.version_id > s.version_id and c.batch_id <= b.batch_id
       and c.change <> 'completed'
