@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from common.errors import PricegroveError
 from ingest.files.grid import HEAD_ROWS, Grid, Row, in_pieces
@@ -47,7 +48,9 @@ def _grid(path: Path, encoding: str, lines: list[str], separator: str, limits: F
         line_count = separators = quotes = 0
         with open_text(path, encoding, newline=None) as text:
             while block := text.read(MEGABYTE):
-                check_limit(text.buffer.tell() / MEGABYTE, "MB unpacked", limits, "max_unpacked_mb")
+                check_limit(
+                    cast(BinaryIO, text.buffer).tell() / MEGABYTE, "MB unpacked", limits, "max_unpacked_mb"
+                )
                 line_count += block.count("\n")
                 separators += block.count(separator)
                 quotes += '"' in block

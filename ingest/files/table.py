@@ -146,7 +146,8 @@ def naming(origin: str) -> Iterator[None]:
 
 def _match_fields(table: Table, fields: Sequence[Field], profiles: Mapping[str, FileProfile]) -> Layout:
     """By the options, then by the profile of a known export, then by the usual headers."""
-    layout, headers, constants = table.layout, table.headers, {}
+    layout, headers = table.layout, table.headers
+    constants: dict[str, str] = {}
     if name := recognise(headers, profiles):
         layout, constants = with_profile(layout, name, profiles[name], headers, fields)
         ignored = set(map(keyword, profiles[name].ignored)) - set(map(keyword, layout.columns.values()))

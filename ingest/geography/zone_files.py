@@ -11,6 +11,7 @@ from sqlalchemy import Engine
 
 from common.errors import PricegroveError
 from common.fields import Field
+from common.file_profiles import FileProfile
 from common.listing_fields import AREA_UNITS
 from common.read_options import ReadOptions
 from db.layers import FRINGE, ZONE_FIELDS
@@ -54,7 +55,7 @@ FIELDS = (
     *PLACE_FIELDS,
     *COUNT_FIELDS,
 )
-PROFILES = shipped_profiles("ingest.geography")
+PROFILES = shipped_profiles("ingest.geography", FileProfile)
 # The Census Bureau writes -666666666 and the like for "not available".
 SENTINEL_CEILING = -100_000_000
 

@@ -1,6 +1,7 @@
 """Bureau of Economic Analysis: state income, population and real GDP. A work of the US government."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -70,6 +71,9 @@ def _tables(names: list[str]) -> list[str]:
 def _read_table(path: Path, reading: ReadContext) -> pd.DataFrame:
     table = open_agency_table(path, FIELDS, reading)
     years = value_columns(table, re.compile(r"\d{4}").fullmatch)
+    if table.grid.separator == ";" and not reading.options.decimal:  # as saved where 33.000 is thousands
+        decimal = table.decimal_mark({year: year for year in years})
+        table = replace(table, layout=table.layout.model_copy(update={"decimal": decimal}))
     raw = table.read()
     text = partial(table.layout.text, raw)
     indicators = (text("TableName").str.upper() + " " + text("LineCode").str.removesuffix(".0")).map(

@@ -49,7 +49,7 @@ def check(site: AgencyServer) -> str:
 
 def _ask(site: AgencyServer, state: str, first: date) -> bytes:
     query = {
-        "aoi": STATES[state].fips,
+        "aoi": str(STATES[state].fips),
         "startdate": f"{first.month}/{first.day}/{first.year}",
         "enddate": f"12/31/{site.today.year}",
         "statisticsType": "1",
