@@ -19,7 +19,10 @@ from flows.wording import terms_in
 SIMULATED_LABEL = "**Simulated data.** These figures say nothing of real-world accuracy.\n\n"
 # The UI links web and mail addresses even when they are written as entities, but not inside code.
 _ACTIVE = re.compile(
-    r"(?P<address>(?:https?://|www\.)[^\s`|\\<>()\[\]]*|@[\w.-]+)|[!-/:-@\[-`{-~]", re.IGNORECASE
+    r"""(?P<address>(?:https?://|www\.)[^\s`|\\<>()\[\]]*|@[\w.-]+)
+        | [\\`*\[\]<>&|~\#] | (?<![a-z0-9])_ | _(?![a-z0-9])  # markup anywhere
+        | ^[-+=](?![0-9])  # lists and rules""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -72,7 +75,8 @@ def latest_artifact(client: SyncPrefectClient, key: str, tag: str | None = None)
 
 
 def artifact_path(artifact_id: object) -> str:
-    return f"/artifacts/artifact/{artifact_id}"
+    """Without /v2 the address opens Prefect's former UI."""
+    return f"/v2/artifacts/artifact/{artifact_id}"
 
 
 def markdown_chart(png: bytes, description: str) -> str:

@@ -21,7 +21,7 @@ from db.engine import exclusive, execute
 from db.events import close_incident, open_incident
 from flows.batch_artifacts import loaded_rows, publish_batches
 from flows.context import Context, current
-from flows.runtime import conclude, operation, step
+from flows.runtime import conclude, operation, reworded, step
 from flows.wording import for_inbox
 from ingest.batches.reports import BatchReport, batch_report
 
@@ -189,7 +189,9 @@ def _import(
                 raise PricegroveError(f"{path.name}: --replace takes a sheet, not a saved page")
             report = step(name, import_saved_page, engine, path, table, settings.scrape, source, options)
         else:
-            report = step(name, import_file, engine, table, path, options, source, replace)
+            report = step(
+                name, reworded(imported.reword)(import_file), engine, table, path, options, source, replace
+            )
         advice = "\n".join(map(imported.reword, (report.message or "").splitlines()))
         imported.reports.append(changed(report, message=advice or None))
         if report.warning:
@@ -200,6 +202,6 @@ def _import(
                 cause = f"{path.name}: {why_unusable(connection, table, report)}"
                 imported.failures.append(imported.reword(cause))
     except PricegroveError as error:
-        imported.failures.append(imported.reword(str(error)))
+        imported.failures.append(str(error))
         return False
     return report.status != "failed"

@@ -1,6 +1,7 @@
 """What every flow shares: how it is declared, how its steps become tasks, and where work is mapped."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
@@ -94,14 +95,28 @@ def _run_once(context: Context, record: Run, parameters: dict[str, Any], work: C
 
 
 @contextmanager
-def _failure_told() -> Iterator[None]:
+def reworded(reword: Callable[[str], str]) -> Iterator[None]:
+    """Put a failure's advice in the terms of where it is read. As a decorator, before its task logs it."""
     try:
         yield
+    except PricegroveError as error:
+        error.args = (reword(str(error)),)
+        raise
+
+
+def _for_its_reader(message: str) -> str:
+    running = FlowRunContext.get()
+    return for_forms(message) if running and running.flow_run and running.flow_run.deployment_id else message
+
+
+@contextmanager
+def _failure_told() -> Iterator[None]:
+    try:
+        with reworded(_for_its_reader):
+            yield
     except Exception as error:
-        if isinstance(error, PricegroveError) and _running().deployment_id:
-            error.args = (for_forms(str(error)),)
         with suppress(httpx.HTTPError):  # the failure may be that Prefect is gone
-            _name_after(f"failed, {first_line(error)}")
+            _name_after(f"failed: {re.split(r'[;.] ', first_line(error))[0]}")
         raise
 
 
@@ -136,7 +151,8 @@ def step(name: str, function: Callable[..., R], *args: Any, **kwargs: Any) -> R:
     # Arguments and result travel in the closure, so that Prefect never walks or stores large frames.
     @task(name=name, task_run_name=name.replace("{", "{{").replace("}", "}}"), cache_policy=NO_CACHE)
     def run() -> None:
-        results.append(function(*args, **kwargs))
+        with reworded(_for_its_reader):
+            results.append(function(*args, **kwargs))
 
     run()
     return results.pop()

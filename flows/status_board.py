@@ -17,7 +17,7 @@ from flows.health import HealthItem, read_health
 from flows.operations_settings import DEFAULT_POOL
 from flows.recovery import find_runs, workspace_tag
 from flows.settings import Settings
-from flows.status_page import details_section, headline, problems_section
+from flows.status_page import details_section, headline, overview, problems_section
 
 STATUS_TAG = "status"
 RESTAMP_SECONDS = 60
@@ -73,7 +73,8 @@ class StatusBoard:
             "a minute old: reload it for the latest."
         )
         problems = problems_section(self._items, zone)
-        page = finished_page(f"# {text(title)}\n\n{stamp}\n\n{problems}\n\n{self._details}", settings)
+        parts = [f"## {text(title)}", stamp, overview(self._items, settings), problems, self._details]
+        page = finished_page("\n\n".join(parts), settings)
         key, description = status_key(settings), text(title)
         if (existing := latest_artifact(client, key)) is None:
             existing = client.create_artifact(
@@ -101,9 +102,7 @@ class StatusBoard:
             client.create_artifact(
                 ArtifactCreate(type="markdown", data=summary, description="Status", flow_run_id=run.id)
             )
-            logged = [(40, line) for line in lines] + [
-                (20, "The status page is under Artifacts, as `status`.")
-            ]
+            logged = [(40, line) for line in lines] + [(20, "The Artifacts tab links to the status page.")]
             client.create_logs(
                 LogCreate(name="status", level=level, message=line, timestamp=now, flow_run_id=run.id)
                 for level, line in logged

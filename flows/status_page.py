@@ -26,6 +26,34 @@ def headline(items: list[HealthItem]) -> str:
     return f"No open incident; {warnings} to note" if warnings else "All is well"
 
 
+def overview(items: list[HealthItem], settings: Settings) -> str:
+    """A line for each market that has data."""
+    columns = {
+        "champion": "model {:.0f}",
+        "live error": "{:.1%}",
+        "live coverage": "{:.0%}",
+        "data age": "{:,.0f} days",
+        "holds": "{:,.0f} rows",
+        "promotion": "",
+    }
+    found = {(item.market, item.item): item for item in items}
+
+    def cell(item: HealthItem | None) -> str:
+        if item is None:
+            return ""
+        sign = "⚠ " if item.state == "warning" else ""
+        if item.item == "promotion":
+            return sign + item.summary.split()[0]
+        return "" if item.value is None else sign + columns[item.item].format(item.value)
+
+    rows = [
+        [market, *(cell(found.get((market, name))) for name in columns)]
+        for market in settings.declarations
+        if cell(found.get((market, "data age")))
+    ]
+    return markdown_table(["Market", *map(str.capitalize, columns)], rows) if rows else ""
+
+
 def problems_section(items: list[HealthItem], zone: ZoneInfo) -> str:
     parts = []
     for item in (item for item in items if item.state == "problem"):
@@ -64,7 +92,7 @@ def details_section(connection: Connection, items: list[HealthItem], settings: S
 def _item_list(items: list[HealthItem]) -> str:
     return "\n".join(
         f"- **{item.item.capitalize()}:** {text(item.summary).rstrip('.')}"
-        + (f" ⚠ *{instruction(item.advice)}*" if item.advice else "")
+        + (f". ⚠ *{instruction(item.advice)}*" if item.advice else "")
         for item in items
     )
 

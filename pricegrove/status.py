@@ -1,6 +1,7 @@
 """Gather a workspace's health, as data for a monitor and as text for a person."""
 
 from datetime import datetime
+from textwrap import shorten
 from typing import Any
 
 from sqlalchemy import Connection
@@ -29,6 +30,7 @@ from pricegrove.workspace import Workspace
 Status = dict[str, Any]
 
 SCHEDULER_DOWN = "scheduler down"
+CELL_CHARACTERS = 90  # in a table; --json has the whole text
 _TABLES = {
     "champions": """
         select market, model_id, estimator, trained_through, promoted_at, published_at, promotion_suspended
@@ -103,7 +105,7 @@ def as_text(status: Status) -> str:
     ]
     parts.append("\n".join(["Problems", *problems]) if problems else "Problems: none")
     parts += _health_text(status.get("health", []))
-    for name in ("decisions", "data", "sources", "runs"):
+    for name in ("data", "sources", "runs"):
         if rows := status.get(name):
             columns = [column for column in rows[0] if any(row[column] is not None for row in rows)]
             cells = [[_cell(row[column]) for column in columns] for row in rows]
@@ -141,4 +143,4 @@ def _summary(workspace: Workspace, problems: dict[str, str], scheduling: bool) -
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone():%F %R}"
-    return "" if value is None else printable(str(value))
+    return "" if value is None else shorten(printable(str(value)), CELL_CHARACTERS, placeholder=" …")

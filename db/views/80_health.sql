@@ -105,7 +105,7 @@ with declared as (
     union all
     select 16, market, 'holds', case when groups > 0 then 'warning' else 'ok' end,
            coalesce(nullif(concat_ws('; ', to_char(in_groups, 'FM999,999,999') || ' rows wait in hold ' || ids,
-                                     to_char(single, 'FM999,999,999') || ' single wild rows are left out'), ''), 'none'),
+                                     'single wild rows left out: ' || to_char(single, 'FM999,999,999')), ''), 'none'),
            'Each hold has an incident, which says how to settle it.', coalesce(in_groups, 0) + coalesce(single, 0), since
     from declared, lateral (
         select count(*) filter (where is_group) as groups, sum(rows) filter (where is_group) as in_groups,

@@ -37,7 +37,9 @@ def test_refresh_and_rollback_leave_their_story_in_prefect(engine, tmp_path, run
     assert re.match(r"Model \d+ \(baseline, .* MdAPE [\d.]+% .* is the rent champion", rolled_back)
     assert re.fullmatch(rf"refresh rent: promoted model {forest}, MdAPE [\d.]+%", runs[0].name)
     assert runs[3].name == "refresh rent: nothing new, promotion suspended"
-    assert "until the deployment `resume` for rent" in latest and "[See that contest](/artifacts/" in latest
+    assert (
+        "until the deployment `resume` for rent" in latest and "[See that contest](/v2/artifacts/" in latest
+    )
 
 
 @pytest.mark.parametrize("action", [rollback_champion, pin_champion, resume_promotion])

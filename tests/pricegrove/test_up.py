@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import signal
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -20,7 +22,7 @@ from tests.support.browser import signed_in
 from tests.support.operations import NO_SCHEDULES, Up, Webhook, eventually, is_gone, rows, toml, value
 
 YEARLY = {"housekeeping": "0 0 29 2 *", "timezone": "America/Los_Angeles", "settle_seconds": 0}
-SETTINGS = toml(schedules=NO_SCHEDULES | YEARLY, inbox={"settle_seconds": 0})
+SETTINGS = "simulated = true\n" + toml(schedules=NO_SCHEDULES | YEARLY, inbox={"settle_seconds": 0})
 TAG, LINK = "<img src=x onerror=document.title=7>", "[a](http://127.0.0.1:9/) **b** x@y.test"
 
 
@@ -33,7 +35,7 @@ def receiver():
 def service(module_standalone, receiver):
     with serve(receiver) as address:
         cli = module_standalone(**{WEBHOOK_VARIABLE: address})
-        cli.configure("simulated = true\n" + SETTINGS)
+        cli.configure(SETTINGS)
         (cli.home / "flows.py").write_text("raise SystemExit('the wrong module')")
         service = Up(cli)
         yield service
@@ -46,10 +48,31 @@ def up(service):
 
 
 @pytest.fixture(scope="module")
+def browser_session(service):
+    with signed_in(service.start()) as ui:
+        yield ui
+
+
+@pytest.fixture
+def ui(up, browser_session):
+    yield browser_session
+    browser_session.page.goto("about:blank")  # or it goes on polling the server
+
+
+@contextmanager
+def edited_settings(up, old, new):
+    up.cli.configure(SETTINGS.replace(old, new))
+    try:
+        yield
+    finally:
+        up.cli.configure(SETTINGS)
+
+
+@pytest.fixture(scope="module")
 def story(service, weekly_files):
     """A file is dropped in the inbox. Returns the runs of the inbox and of the refresh that follows."""
     up = service.start()
-    (folder := up.cli.home / "inbox" / "listings").mkdir(parents=True)
+    (folder := up.cli.home / "inbox" / "listings").mkdir(parents=True, exist_ok=True)
     with open(shutil.copy(weekly_files[0], folder), "a") as file:
         file.write(f"{LINK},2020-01-01,38.0,-121.0,{TAG},700,1,1,\n")
     inbox = up.api.start("inbox")
@@ -83,51 +106,77 @@ def test_starting_twice_leaves_one_set_of_schedules(up):
 
 
 def test_new_data_leads_to_one_refresh_and_the_promotion_is_announced(up, story, receiver):
-    assert value(up.engine, "select estimator from analytics.champions") == "extra_trees"
     assert value(up.engine, "select count(*) from core.runs where flow = 'refresh'") == 1
-    assert set(receiver.kinds()) == {"promotion"}
+    eventually(lambda: receiver.kinds("the challenger is better") == ["promotion"])
     assert len({body["id"] for body in receiver.received}) == len(receiver.received)
 
 
-def test_the_ui_tells_the_story_and_scraped_text_stays_text(up, story):
+def test_the_ui_tells_the_story_and_scraped_text_stays_text(story, ui):
     inbox, refresh = story
-    with signed_in(up) as ui:
-        ui.open_artifact(inbox, "inbox")
-        ui.see(TAG)
-        ui.see(LINK)
-        assert ui.page.title() != "7"
-        assert ui.page.locator("img[src='x'], a[href*=':9/'], a[href^=mailto]").count() == 0
-        ui.screenshot("import")
-        ui.open(f"runs/flow-run/{refresh}")
-        ui.see("refresh rent")
-        ui.page.get_by_role("tab", name="Task Runs").click()
-        ui.see("train extra_trees")
-        ui.screenshot("run")
-        ui.open_artifact(refresh, "rent-refresh")
-        ui.see("Decision: promoted")
-        ui.see("Simulated data")
-        ui.page.wait_for_function("[...document.images].some(image => image.naturalWidth > 500)")
-        ui.screenshot("decision")
+    ui.open_artifact(inbox, "inbox")
+    ui.see(TAG)
+    ui.see(LINK)
+    assert ui.page.title() != "7"
+    assert ui.page.locator("img[src='x'], a[href*=':9/'], a[href^=mailto]").count() == 0
+    ui.screenshot("import")
+    ui.open(f"runs/flow-run/{refresh}")
+    ui.see("refresh rent: promoted model")
+    ui.page.get_by_role("tab", name="Task Runs").click()
+    ui.see("train extra_trees")
+    ui.screenshot("run")
+    ui.open_artifact(refresh, "rent-refresh")
+    ui.see("Decision: promoted")
+    ui.see("Simulated data")
+    ui.page.wait_for_function("[...document.images].some(image => image.naturalWidth > 500)")
+    ui.screenshot("decision")
 
 
-def test_an_operator_rolls_back_from_the_ui_and_it_is_recorded(up, story):
-    with signed_in(up) as ui:
-        ui.run_deployment("rollback", market="rent", who="Night shift", why="prices look high")
-    eventually(lambda: value(up.engine, "select estimator from analytics.champions") == "baseline")
+def test_a_rollback_submitted_twice_is_done_once_and_recorded(up, story, ui):
+    forest = value(up.engine, "select model_id from analytics.champions")
+    eventually(lambda: up.api.deployment("rollback")["parameters"] == {"leaving": forest})
+    ui.fill_form("rollback", market="rent", who="Night shift", why="prices look high")
+    ui.see(f"Champion of rent: model {forest} (extra_trees")
+    runs = [ui.submit(), ui.submit()]
+    assert [up.api.outcome(run) for run in runs] == ["COMPLETED"] * 2
     assert rows(up.engine, "select action, who, why from core.actions") == [
         ("rollback", "Night shift", "prices look high")
     ]
+    ui.open("runs")
+    ui.see("roll back rent: a repeat, nothing done")
+    ui.see(re.compile(r"roll back rent: Model \d+ \(baseline, .* MdAPE"))
 
 
-def test_an_edit_of_the_settings_is_followed_and_a_typo_is_an_incident(up, receiver):
-    up.cli.configure("simulated = true\n" + SETTINGS.replace("timezone", "timezon"))
-    eventually(lambda: receiver.kinds("settings invalid") == ["incident"])
-    up.cli.configure("simulated = true\n" + SETTINGS.replace("Los_Angeles", "Denver"))
+def test_the_status_and_the_dashboard_show_a_typo_in_the_settings_until_it_is_mended(up, story, ui, receiver):
+    def status_run():
+        found = up.api.post("/flow_runs/filter", flow_runs={"tags": {"all_": ["status"]}})
+        return [run["state_type"] for run in found]
+
+    with edited_settings(up, "timezone", "timezon"):
+        eventually(lambda: status_run() == ["FAILED"])
+        ui.open("dashboard")
+        ui.page.get_by_role("link", name="status", exact=True).wait_for()  # in the list of failed flows
+        ui.page.goto(up.printed["Status"])
+        ui.see("Needs attention: settings invalid")
+        ui.see("Correct that key in pricegrove.toml")
+        ui.screenshot("incident")
+    eventually(lambda: status_run() == ["COMPLETED"])
+    ui.page.reload()
+    ui.see(re.compile("All is well|No open incident"))
+    ui.see(f"model {value(up.engine, 'select model_id from analytics.champions')} (")
+    ui.screenshot("status")
     eventually(lambda: receiver.kinds("settings invalid") == ["incident", "recovery"])
-    (entry,) = up.api.deployment("housekeeping")["schedules"]
-    assert entry["schedule"]["timezone"] == "America/Denver"
 
 
+def test_an_edit_of_the_settings_is_followed(up):
+    def zone():
+        return up.api.deployment("housekeeping")["schedules"][0]["schedule"]["timezone"]
+
+    with edited_settings(up, "Los_Angeles", "Denver"):
+        eventually(lambda: zone() == "America/Denver")
+    eventually(lambda: zone() == "America/Los_Angeles")
+
+
+@pytest.mark.slow
 def test_children_that_die_are_started_again(up):
     servers = {name: up.pid(name) for name in ("postgres", "prefect", "worker")}
     for pid in servers.values():
@@ -137,6 +186,7 @@ def test_children_that_die_are_started_again(up):
     assert all(up.pid(name) != pid for name, pid in servers.items())
 
 
+@pytest.mark.slow
 def test_sigterm_stops_everything_and_runs_missed_meanwhile_become_one(up):
     everything = psutil.Process(up.process.pid).children(recursive=True)
     assert up.stop() == 0
@@ -158,6 +208,7 @@ def test_sigterm_stops_everything_and_runs_missed_meanwhile_become_one(up):
         )
         == 1
     )
+    eventually(lambda: not rows(up.engine, "select from analytics.health where state = 'problem'"))
 
 
 QUEUE_RUN = """

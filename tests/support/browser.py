@@ -27,16 +27,19 @@ class Ui:
         (artifact,) = (artifact for artifact in artifacts if key in artifact["key"])
         self.open(f"artifacts/artifact/{artifact['id']}")
 
-    def run_deployment(self, name, market, who, why):
-        self.open(f"deployments/deployment/{self.up.api.deployment(name)['id']}/run")
-        self.page.get_by_text("Select", exact=True).click()
+    def fill_form(self, deployment, market, **texts):
+        self.open(f"deployments/deployment/{self.up.api.deployment(deployment)['id']}/run")
+        self.page.get_by_role("button", name="Select market").click()
         self.page.get_by_role("option", name=market).click()
-        for position, text in enumerate((who, why)):
-            self.page.locator("textarea").nth(position).fill(text)
-        self.screenshot(name)
+        for name, text in texts.items():
+            self.page.get_by_role("textbox", name=name).fill(text)
+        self.screenshot(deployment)
+
+    def submit(self):
+        """Returns the id of the run that it made."""
         with self.page.expect_response(lambda reply: reply.url.endswith("/create_flow_run")) as created:
             self.page.get_by_role("button", name="Submit").click()
-        assert created.value.ok
+        return created.value.json()["id"]
 
     def screenshot(self, name):
         if folder := os.environ.get("SCREENSHOTS"):
