@@ -10,7 +10,7 @@ ADVICE = {
     ),
     "MARKET live accuracy": (
         "Intervals recalibrate by themselves. If a bias lasts, look for a changed source in "
-        "analytics.batches, then run `pricegrove refresh MARKET --retrain`."
+        "analytics.batches, run `resume` if promotion is suspended, then `{MARKET} refresh` with retrain."
     ),
     "MARKET champion loses to baseline": (
         "Run `resume` if promotion is suspended, `retract` any bad batch, then run `{MARKET} refresh` with "

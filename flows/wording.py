@@ -18,7 +18,8 @@ TERMS = {
     "holds": "rows whose prices were not as expected; they inform no price until released",
 }
 
-_PAIR = re.compile(r"--(map|set) (\w+)=([\w|-]+)")
+_PAIR = re.compile(r'--(map|set) (?:(\w+)=([\w|-]+)|"(\w+)=([^"]+)")')
+_LISTED = re.compile(r'--(attribute|ignore) (?:(HEADER)|"([^"]+)")')
 _VALUED = re.compile(r"--(date-order) (\w+-first)|--(decimal) ([.,])|--(encoding) ([\w-]*\w)")
 _BARE = re.compile(r"--(map|set|date-order|decimal|encoding|sheet|source|attribute|ignore)\b")
 _INBOX_KEYS = {"map": "columns", "set": "constants", "attribute": "attributes", "date-order": "date_order"}
@@ -35,20 +36,32 @@ def for_inbox(message: str, table: str) -> str:
 
     def valued(found: re.Match[str]) -> str:
         option, value = filter(None, found.groups())
-        return f"{_key(option)} = {json.dumps(value)}"
+        return f"{_key(option)} = {_quoted(value)}"
 
-    reworded = _PAIR.sub(lambda found: f'{_key(found[1])}.{found[2]} = "{found[3]}"', message)
+    def paired(found: re.Match[str]) -> str:
+        option, name, value = filter(None, found.groups())
+        return f"{_key(option)}.{name} = {_quoted(value)}"
+
+    def listed(found: re.Match[str]) -> str:
+        option, value = filter(None, found.groups())
+        return f"{_key(option)} = [{_quoted(value)}]"
+
+    reworded = _LISTED.sub(listed, _PAIR.sub(paired, message))
     reworded = _BARE.sub(lambda found: _key(found[1]), _VALUED.sub(valued, reworded))
     if reworded != message:
         reworded += f" (under [{table}] in pricegrove.toml)"
     if "--replace" in reworded:
         reworded += " (the inbox replaces nothing: that takes the command `pricegrove import`)"
-    return for_forms(reworded)
+    return for_forms(re.sub(r"(and give|with) --market", "by way of its inbox folder", reworded))
 
 
 def for_forms(message: str) -> str:
     """Commands become deployments, and their switches the fields of a form."""
     return _SWITCH.sub(lambda found: found[1].replace("-", "_"), _COMMAND.sub(_deployment, message))
+
+
+def _quoted(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _key(option: str) -> str:

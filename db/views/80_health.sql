@@ -74,21 +74,19 @@ with declared as (
         where p.market = declared.market and holdout_rows is not null order by promotion_id desc limit 1
     ) latest
     union all
-    select live.position, market, item, state, coalesce(summary, 'not known until the champion has priced new rows'),
-           advice, value, null
+    select live.position, market, item, 'ok', coalesce(summary, 'not known until the champion has priced new rows'),
+           null, value, null
     from declared
     join analytics.champions using (market)
     left join analytics.live_errors using (market, model_id),
     lateral (values
-        (13, 'live error', 'ok',
+        (13, 'live error',
          'MdAPE ' || core.percent(mdape)
              || format(' on %s rows, %s to %s', to_char(observations, 'FM999,999,999'), first_on, last_on),
-         null, mdape),
-        -- The allowance is ten points, and two standard errors.
-        (14, 'live coverage', case when coverage < 0.7 - 0.8 / sqrt(observations) then 'warning' else 'ok' end,
-         core.percent(coverage) || ' of those prices lay within their 80% interval',
-         format('Intervals have been too narrow. Run `%s refresh` with retrain.', market), coverage)
-    ) live (position, item, state, summary, advice, value)
+         mdape),
+        (14, 'live coverage',
+         core.percent(coverage) || ' of those prices lay within their 80% interval', coverage)
+    ) live (position, item, summary, value)
     union all
     select 15, market, 'data age', case when current_date - newest > stale_days then 'warning' else 'ok' end,
            coalesce('the newest row is dated ' || newest || case current_date - newest

@@ -11,6 +11,7 @@ from pricegrove.workspace import Workspace
 from tests.support.operations import PREDICTIONS, load, refresh_rent, rows, toml, value
 
 
+@pytest.mark.slow
 def test_a_restored_workspace_has_the_same_predictions_settings_and_logins(
     standalone, weekly_files, tmp_path
 ):

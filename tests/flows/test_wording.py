@@ -9,7 +9,16 @@ from flows.wording import for_forms, for_inbox
 
 @pytest.mark.parametrize(
     "options",
-    ["--map rent=HEADER", "--set money=YEAR", "--date-order day-first", "--decimal ,", "--encoding utf-16"],
+    [
+        "--map rent=HEADER",
+        '--map "rent=Czynsz (zł)"',
+        "--attribute HEADER",
+        '--ignore "old price"',
+        "--set money=YEAR",
+        "--date-order day-first",
+        "--decimal ,",
+        "--encoding utf-16",
+    ],
 )
 def test_an_option_of_import_becomes_a_setting_that_the_inbox_takes(options):
     advice = for_inbox(f"in doubt; give {options}", "inbox.listings")

@@ -136,7 +136,7 @@ def test_a_rollback_submitted_twice_is_done_once_and_recorded(up, story, ui):
     eventually(lambda: up.api.deployment("rollback")["parameters"] == {"leaving": forest})
     ui.fill_form("rollback", market="rent", who="Night shift", why="prices look high")
     ui.see(f"Champion of rent: model {forest} (extra_trees")
-    runs = [ui.submit(), ui.submit()]
+    runs = ui.double_click_submit()
     assert [up.api.outcome(run) for run in runs] == ["COMPLETED"] * 2
     assert rows(up.engine, "select action, who, why from core.actions") == [
         ("rollback", "Night shift", "prices look high")
@@ -154,7 +154,7 @@ def test_the_status_and_the_dashboard_show_a_typo_in_the_settings_until_it_is_me
     with edited_settings(up, "timezone", "timezon"):
         eventually(lambda: status_run() == ["FAILED"])
         ui.open("dashboard")
-        ui.page.get_by_role("link", name="status", exact=True).wait_for()  # in the list of failed flows
+        ui.see(re.compile("^status$"))  # in the list of failed flows
         ui.page.goto(up.printed["Status"])
         ui.see("Needs attention: settings invalid")
         ui.see("Correct that key in pricegrove.toml")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.operations import eventually
+
 # Chromium looks up its maker's hosts at every start unless no name but loopback's resolves.
 OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
 
@@ -35,11 +37,21 @@ class Ui:
             self.page.get_by_role("textbox", name=name).fill(text)
         self.screenshot(deployment)
 
-    def submit(self):
-        """Returns the id of the run that it made."""
-        with self.page.expect_response(lambda reply: reply.url.endswith("/create_flow_run")) as created:
-            self.page.get_by_role("button", name="Submit").click()
-        return created.value.json()["id"]
+    def double_click_submit(self):
+        """Returns the ids of the two runs that it makes."""
+        replies, held = [], []
+        self.page.on(
+            "response", lambda reply: reply.url.endswith("/create_flow_run") and replies.append(reply)
+        )
+        # The form stays open until the server has answered, so the answer waits for the second click.
+        self.page.route("**/create_flow_run", lambda request: held.append(request))
+        self.page.get_by_role("button", name="Submit").dblclick()
+        eventually(lambda: self.page.wait_for_timeout(50) or len(held) == 2, 60)
+        for request in held:
+            request.continue_()
+        eventually(lambda: self.page.wait_for_timeout(50) or len(replies) == 2, 60)
+        self.page.unroute("**/create_flow_run")
+        return [reply.json()["id"] for reply in replies]
 
     def screenshot(self, name):
         if folder := os.environ.get("SCREENSHOTS"):
