@@ -109,7 +109,7 @@ def test_an_inbox_run_lists_what_it_leaves_and_says_when_that_is_over(run_flows,
         import_inbox()
     write_csv(folder / "arriving.csv", [listing(1)])
     write_csv(load.folder / "stray.csv", [listing(2)])
-    with run_flows(Settings(offline=True, inbox=InboxSettings(folder=load.folder))):
+    with run_flows(Settings(offline=True, inbox=InboxSettings(folder=load.folder, settle_seconds=3600))):
         import_inbox()
         listed = html.unescape(own_artifacts()["inbox"])
         for name in ("listings/failed/odd.csv", "stray.csv", "listings/arriving.csv"):
