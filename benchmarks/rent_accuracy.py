@@ -40,6 +40,11 @@ def main() -> None:
         load_bay_geography(context.engine)
         load_listings(context.engine, (RENT / "listings" / "bay_2019").glob("*.csv"))
         rows = published(context)
+        with context.engine.connect() as connection:
+            by_income = read_frame(
+                connection, "select * from analytics.errors_by_income order by income_fifth"
+            )
+        print(by_income.round(4).to_string(index=False))
 
     training, holdout = rows[rows["split"] == "train"], rows[rows["split"] == "holdout"]
     unseen = holdout[~holdout["dwelling"].isin(training["dwelling"])].drop_duplicates("dwelling")
