@@ -95,7 +95,8 @@ def _summary(contents: Contents, market: Market) -> list[Markup]:
         paragraph(
             f"This model predicts the {contents.subject.price_words}, with an interval meant to hold four "
             f"prices in five. It was tested on {market.observations} {held_out}, which "
-            "took no part in training or choosing it, and was published exactly as tested."
+            "took no part in training or choosing it, and was published exactly as tested. Only its "
+            "intervals change, to follow its latest errors."
         ),
         paragraph(f"The recorded reason for publishing it: “{contents.reason}”."),
     ]
