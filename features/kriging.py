@@ -5,12 +5,14 @@ quirks, and how much a building, a street or a likeness says is fitted for each 
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from scipy.optimize import least_squares
 
+from features.compiling import compiled
 from features.grid import METRES_PER_DEGREE
 
 # Columns of `traits` and `keys`.
@@ -99,7 +101,7 @@ def fit_covariance(neighbourhoods: Neighbourhoods, actual: np.ndarray) -> Covari
     return fitted._replace(reach=min(fitted.reach, MAX_REACH))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@partial(compiled, fastmath=True, error_model="numpy")
 def _krige(
     p: Covariance,
     history: Listings,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
+from features.compiling import compiled
 from features.grid import METRES_PER_DEGREE, ROW_STRIDE, cells
 from features.hedonic import MAX_ROOMS, Units
 from features.kriging import DAY, LAT, LOG_AREA, LON, QUALITY, ROOMS, WEIGHT, Listings, Neighbourhoods
@@ -157,7 +158,7 @@ def _listings(
     return Listings(np.stack(traits, 1, dtype=np.float32), np.stack(keys, 1, dtype=np.int64))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _scan(
     grid: tuple,
     history: tuple,
