@@ -13,6 +13,7 @@ from modeling.learning.dataset import Dataset, Locator
 from modeling.learning.market import Evidence, Learnable
 from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.quarters import Quarters
+from modeling.markets.reference import Pricing, Reference
 from modeling.markets.screening import ScreenTerms
 
 
@@ -72,6 +73,10 @@ class Market(Learnable, ABC):
 
     @abstractmethod
     def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms: ...
+
+    @abstractmethod
+    def reference(self, pricing: Pricing) -> Reference:
+        """The typical row, from whose price the others are explained."""
 
     def evidence_of(self, connection: Connection, history: pd.DataFrame, as_of: date) -> Evidence:
         """Rows from `read_rows`, with the indicators as they were known on that day."""

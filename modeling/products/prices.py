@@ -11,10 +11,12 @@ from common.markets.declaration import Declaration
 from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
 from modeling.markets.presentation import Presentation
+from modeling.products.explanations import BASE_PRICE, EFFECT_PREFIX
 from modeling.products.serving import Pricer, champion_pricer
 from modeling.products.snapshots import Frozen, open_snapshot
 
 DECLINED = "declined: "
+FACTOR_DECIMALS = 10  # so that the factors as written multiply to the price of a house within a cent
 PRICE_TYPES = {
     "predicted": float,
     "low": float,
@@ -46,6 +48,7 @@ def price_file(
     market: Market,
     read: Callable[[Declaration], Iterable[Proposals]],
     snapshot: str | None = None,
+    explain: bool = False,
 ) -> Iterator[tuple[Proposals, pd.DataFrame]]:
     """Each chunk that `read` gives, with its prices. No date means today, or the snapshot's day."""
     if snapshot is None:
@@ -56,27 +59,37 @@ def price_file(
         presentation = presentation_of(connection, market)
         areas_of = presentation.area_columns(connection)
         for chunk in read(source.declaration):
-            prices = price_terms(source.pricer, presentation, chunk, source.day)
+            prices = price_terms(source.pricer, presentation, chunk, source.day, explain)
             own = pd.DataFrame(presentation.prediction_columns(prices, chunk.terms)).round(4)
             common = prices[["out_of_range", "priced_on", "model_id"]].assign(prediction_note=prices["note"])
-            yield chunk, own.join(common).join(areas_of(chunk.terms[chunk.problem.isna()]))
+            areas = areas_of(chunk.terms[chunk.problem.isna()])
+            yield chunk, own.join([common, areas, explanation_of(prices).round(FACTOR_DECIMALS)])
 
 
 def price_terms(
-    pricer: Pricer, presentation: Presentation, asked: Proposals, undated_on: date
+    pricer: Pricer, presentation: Presentation, asked: Proposals, undated_on: date, explain: bool = False
 ) -> pd.DataFrame:
-    """A row for every row asked. One with a problem has no price, and the problem as its note."""
+    """A row for every row asked. One with a problem has no price, and the problem as its note.
+
+    `explain` adds `base_price` and the market's `effect_*`, whose product is `predicted`.
+    """
     terms, problem, date_field = asked.terms, asked.problem, presentation.market.date_field
     days = pd.to_datetime(terms[date_field]).fillna(pd.Timestamp(undated_on))
     usable = terms.assign(**{date_field: days})[problem.isna()]
-    prices = pricer.price(usable) if len(usable) else pd.DataFrame()
-    prices = prices.reindex(index=terms.index, columns=list(PRICE_TYPES)).round({"support_age_days": 0})
-    prices = prices.astype(PRICE_TYPES).assign(model_id=pricer.model_id, priced_on=days[usable.index].dt.date)
+    prices = pricer.price(usable, explain) if len(usable) else pd.DataFrame()
+    types = PRICE_TYPES | dict.fromkeys(pricer.explanation_columns if explain else [], float)
+    prices = prices.reindex(index=terms.index, columns=list(types)).round({"support_age_days": 0})
+    prices = prices.astype(types).assign(model_id=pricer.model_id, priced_on=days[usable.index].dt.date)
     return prices.assign(
         note=joined_notes(prices["note"], asked.remark).mask(problem.notna(), problem),
         out_of_range=prices["out_of_range"].where(prices["predicted"].notna()),
         total=presentation.total(prices["predicted"], terms),
     )
+
+
+def explanation_of(prices: pd.DataFrame) -> pd.DataFrame:
+    """Those of the columns of `price_terms` that `explain` added."""
+    return prices.filter(regex=f"^({BASE_PRICE}$|{EFFECT_PREFIX})")
 
 
 def joined_notes(first: pd.Series, second: pd.Series) -> pd.Series:

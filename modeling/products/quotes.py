@@ -15,7 +15,7 @@ from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
 from modeling.markets.presentation import Conditions, Presentation, Row, Table
 from modeling.products.prices import DECLINED, Proposals, price_terms
-from modeling.products.serving import champion_pricer
+from modeling.products.serving import Pricer, champion_pricer
 
 ERROR_METRICS = ["rows", "mdape", "median_bias", "coverage"]
 
@@ -33,9 +33,9 @@ class Quote:
     credits: list[str] | None  # None if the model uses no geography
 
 
-def make_quote(engine: Engine, market: Market, asked: Proposals) -> Quote:
+def make_quote(engine: Engine, market: Market, asked: Proposals, pricer: Pricer | None = None) -> Quote:
     """For the one row that is asked. Raises, with the reason, if it gets no price."""
-    pricer = champion_pricer(engine, market)
+    pricer = pricer or champion_pricer(engine, market)
     with engine.connect() as connection:
         presentation = presentation_of(connection, market)
     price = _first_row(price_terms(pricer, presentation, asked, date.today()))

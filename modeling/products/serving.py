@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 from sqlalchemy import Engine
@@ -12,6 +14,7 @@ from common.parallel import map_in_threads
 from db.archive import load_bytes, store_bytes
 from db.frames import pack_frames, unpack_frames
 from modeling.learning.dataset import price_proposals
+from modeling.learning.ensemble import NO_FOLD
 from modeling.learning.intervals import Widths
 from modeling.learning.market import Evidence, Featurizer
 from modeling.learning.model import Model
@@ -19,6 +22,8 @@ from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.registry import UnloadableModel, load_model, load_or_rebuild
 from modeling.lifecycle.state import load_state, published_evidence
 from modeling.markets.market import Market
+from modeling.markets.reference import Pricing, Reference
+from modeling.products.explanations import BASE_PRICE, EFFECT_PREFIX, explained
 
 _WIDTHS: TypeAdapter[Widths | None] = TypeAdapter(Widths | None)
 
@@ -32,23 +37,57 @@ class Pricer:
         self.model_id = model.model_id
         self._engine, self._market, self._model, self._evidence = engine, market, model, evidence
         self._since = date.max
-        self._featurize: Featurizer | None = None
+        self._loaded: tuple[Evidence, Featurizer] | None = None
 
-    def price(self, proposals: pd.DataFrame) -> pd.DataFrame:
-        """predicted, low, high, out_of_range, support, support_age_days and note. A missing date is today."""
-        market, terms = self._market, proposals.reset_index(drop=True)
-        dates = pd.to_datetime(terms.get(market.date_field, pd.Series(pd.NaT, terms.index))).dt.as_unit("us")
-        rows = market.proposals(terms.assign(observed_on=dates.fillna(pd.Timestamp(date.today()))))
-        since = rows["observed_on"].min().date() if len(rows) else date.today()
-        if self._featurize is None or since < self._since:
-            self._since, self._featurize = (
-                since,
-                market.featurizer(self._evidence(since), self._model.parameters),
+    def price(self, proposals: pd.DataFrame, explain: bool = False) -> pd.DataFrame:
+        """predicted, low, high, out_of_range, support, support_age_days and note. A missing date is today.
+
+        With `explain`, the `explanation_columns` too.
+        """
+        rows = self._located(proposals)
+        _, featurize = self._load(rows["observed_on"].min().date() if len(rows) else date.today())
+        prices = price_proposals(self._market, self._model, featurize, rows)
+        if explain:
+            prices = prices.join(
+                explained(self.reference, self._log_prices, rows[prices["predicted"].notna()])
             )
-        rows = market.locate(
-            self._engine, rows, self._model.metadata.geography_version, map_in_threads, False
+        return prices.set_axis(proposals.index)
+
+    @cached_property
+    def reference(self) -> Reference:
+        evidence, _ = self._load(date.today())
+        return self._market.reference(
+            Pricing(evidence, self._model.parameters, self._locate, self._log_prices)
         )
-        return price_proposals(market, self._model, self._featurize, rows).set_axis(proposals.index)
+
+    @property
+    def explanation_columns(self) -> list[str]:
+        return [BASE_PRICE, *(EFFECT_PREFIX + factor for factor in self.reference.factors)]
+
+    def _load(self, since: date) -> tuple[Evidence, Featurizer]:
+        if self._loaded is None or since < self._since:
+            evidence = self._evidence(since)
+            self._since, self._loaded = (
+                since,
+                (evidence, self._market.featurizer(evidence, self._model.parameters)),
+            )
+        return self._loaded
+
+    def _located(self, proposals: pd.DataFrame) -> pd.DataFrame:
+        terms = proposals.reset_index(drop=True)
+        dates = pd.to_datetime(terms.get(self._market.date_field, pd.Series(pd.NaT, terms.index)))
+        return self._locate(
+            terms.assign(observed_on=dates.dt.as_unit("us").fillna(pd.Timestamp(date.today())))
+        )
+
+    def _locate(self, terms: pd.DataFrame) -> pd.DataFrame:
+        rows, version = self._market.proposals(terms), self._model.metadata.geography_version
+        return self._market.locate(self._engine, rows, version, map_in_threads, False)
+
+    def _log_prices(self, rows: pd.DataFrame) -> np.ndarray:
+        assert self._loaded is not None
+        centre, _ = self._model.estimate(self._loaded[1](rows), np.full(len(rows), NO_FOLD))
+        return centre + np.log(rows["scale"].to_numpy(float))
 
 
 def champion_pricer(engine: Engine, market: Market) -> Pricer:

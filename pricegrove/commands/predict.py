@@ -27,8 +27,9 @@ ROWS_PER_WRITE = 10_000
 @click.argument("market", type=MARKET)
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
 @click.option("--snapshot", metavar="NAME", help="Use that snapshot's model and data, not today's.")
+@click.option("--explain", is_flag=True, help="Add base_price and the factors that multiply to each price.")
 @file_options
-def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions") -> None:
+def predict(market: str, file: Path, snapshot: str | None, explain: bool, options: "ReadOptions") -> None:
     """Write the rows of FILE in order as CSV, with the prediction columns added.
 
     Dwellings need lat and lon, or a place; trades need region and quantity. An undated row is priced for
@@ -47,7 +48,7 @@ def predict(market: str, file: Path, snapshot: str | None, options: "ReadOptions
             read_proposals, context.engine, path=path, options=options, limits=context.settings.imports
         )
         price_column = f"predicted_{context.settings.declaration(market).price_name}"
-        for chunk, prices in price_file(context.engine, context.market(market), read, snapshot):
+        for chunk, prices in price_file(context.engine, context.market(market), read, snapshot, explain):
             for note in chunk.notes:
                 log.info("%s", printable(note))
             rows.update(

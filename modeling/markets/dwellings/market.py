@@ -39,8 +39,10 @@ from modeling.markets.dwellings.features import (
     DwellingFeatureSet,
 )
 from modeling.markets.dwellings.quarters import DwellingQuarters
+from modeling.markets.dwellings.reference import TypicalDwelling
 from modeling.markets.dwellings.screening import screen_terms
 from modeling.markets.market import Market
+from modeling.markets.reference import Pricing
 from modeling.markets.screening import ScreenTerms
 
 NUMBERS = [field.column for field in TERM_FIELDS if field.kind == "number"]
@@ -145,6 +147,9 @@ class DwellingMarket(Market):
 
     def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms:
         return screen_terms(rows, self.settings.price_mistakes)
+
+    def reference(self, pricing: Pricing) -> TypicalDwelling:
+        return TypicalDwelling(pricing)
 
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
         labels = {size: str(size) for size in range(MAX_ROOMS)} | {MAX_ROOMS: f"{MAX_ROOMS}+"}

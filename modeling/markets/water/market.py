@@ -25,6 +25,7 @@ from modeling.learning.market import (
 )
 from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.market import Market
+from modeling.markets.reference import Pricing
 from modeling.markets.screening import ScreenTerms
 from modeling.markets.water.card import card_subject
 from modeling.markets.water.features import (
@@ -38,6 +39,7 @@ from modeling.markets.water.features import (
     money_level,
 )
 from modeling.markets.water.quarters import WaterQuarters
+from modeling.markets.water.reference import TypicalTrade
 from modeling.markets.water.screening import screen_terms
 
 TERMS = ["region", "direction", "duration_years", "quantity", "committed_quantity", "attributes"]
@@ -129,6 +131,9 @@ class WaterMarket(Market):
 
     def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms:
         return screen_terms(rows)
+
+    def reference(self, pricing: Pricing) -> TypicalTrade:
+        return TypicalTrade(pricing)
 
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[categories(rows)].rename(columns=lambda name: name.removeprefix(ATTRIBUTE_PREFIX))

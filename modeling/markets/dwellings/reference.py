@@ -1,0 +1,89 @@
+"""The typical dwelling: of middling size, in a place of middling price, with no attribute stated."""
+
+import json
+from functools import cache
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from common.attributes import attributes_text
+from common.errors import PricegroveError
+from features.terms import ATTRIBUTE_PREFIX, attribute_columns
+from modeling.learning.market import day_after_newest
+from modeling.markets.dwellings.specification import specification_of
+from modeling.markets.reference import Pricing, Reference
+
+SIZE, LOCATION, DATE = "size", "location", "date"
+SIZE_COLUMNS = ["sqft", "bedrooms", "bathrooms", "rooms"]
+DATE_COLUMNS = ["observed_on", "cutoff"]
+# Evidence always reaches this far back, whatever dates it was loaded for.
+RECENT_DAYS, RECENT_ROWS = 365, 5000
+PLACES_TRIED = 150
+SIZES_TRIED = (0.5, 0.15, 0.85)  # quantiles; the first is the reference's
+
+
+class TypicalDwelling(Reference):
+    def __init__(self, pricing: Pricing) -> None:
+        spec = specification_of(pricing.parameters)
+        self._terms = {factor_of(t.name): t for t in spec.terms if t.name.startswith(ATTRIBUTE_PREFIX)}
+        self.factors = [SIZE, *self._terms, LOCATION, DATE]
+        day, history = day_after_newest(pricing.evidence), pricing.evidence.history.tail(RECENT_ROWS)
+        recent = history[history["known_on"] >= day - pd.Timedelta(days=RECENT_DAYS)]
+        recent = recent.drop_duplicates("entity_id", keep="last")
+        some = recent.iloc[:: -(-len(recent) // PLACES_TRIED)]
+        places = pricing.locate(some[["lat", "lon", "is_coarse", "place", "city"]].assign(observed_on=day))
+        places = places[places["set_aside"].isna()]
+        if places.empty:
+            raise PricegroveError(
+                "no recent listing can be priced, so there is no base price to explain from"
+            )
+        trials = [places.assign(**_size_at(recent, spec.room_count, share)) for share in SIZES_TRIED]
+        prices = pricing.log_prices(pd.concat(trials, ignore_index=True)).reshape(len(trials), -1)
+        # Middling for small and large dwellings too, so that the quirks of one spot stay out of the factors.
+        oddness = np.abs(prices - np.median(prices, axis=1, keepdims=True)).sum(axis=0)
+        self.row = trials[0].iloc[[oddness.argmin()]]
+
+    def mixed(self, rows: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
+        both, positions = pd.concat([rows, self.row], ignore_index=True), np.arange(len(rows))
+        # The place brings the building, the unit's own past prices and all that the geography adds.
+        place_columns = list(both.columns.difference([*SIZE_COLUMNS, *DATE_COLUMNS, "attributes"]))
+        parts = [
+            both[columns].take(np.where(own[factor], positions, len(rows))).reset_index(drop=True)
+            for factor, columns in {SIZE: SIZE_COLUMNS, LOCATION: place_columns, DATE: DATE_COLUMNS}.items()
+        ]
+        names = [term.name.removeprefix(ATTRIBUTE_PREFIX) for term in self._terms.values()]
+
+        @cache
+        def keeping(attributes: str, wanted: bytes) -> str:
+            stated = json.loads(attributes)
+            return attributes_text({name: stated[name] for name in compress(names, wanted) if name in stated})
+
+        masks = (mask.tobytes() for mask in own[list(self._terms)].to_numpy(bool))
+        return pd.concat(parts, axis=1).assign(attributes=list(map(keeping, rows["attributes"], masks)))
+
+    def rough_effects(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Those of the additive model that underlies the features."""
+        stated = attribute_columns(rows["attributes"]).reindex(columns=[t.name for t in self._terms.values()])
+        effects = {}
+        for factor, term in self._terms.items():
+            values = pd.Series([*stated[term.name], None], dtype=object)
+            effect = term.basis(values) @ np.array(term.effects)
+            effects[factor] = np.where(stated[term.name].notna(), effect[:-1] - effect[-1], np.nan)
+        return pd.DataFrame(effects, rows.index)
+
+
+def factor_of(attribute: str) -> str:
+    name = attribute.removeprefix(ATTRIBUTE_PREFIX)
+    return f"attribute_{name}" if name in (SIZE, LOCATION, DATE) else name
+
+
+def _size_at(listings: pd.DataFrame, room_count: str, share: float) -> dict[str, float]:
+    """That quantile of rooms, with what is usual for so many. What most listings leave out is left out."""
+    is_counted = listings[room_count].notna()
+    if is_counted.mean() >= 0.5:
+        rooms = listings[room_count].quantile(share, "lower")
+        listings, share = listings[listings[room_count] == rooms], 0.5
+    sizes = listings[SIZE_COLUMNS].astype(float)
+    usual = sizes.apply(lambda values: values.quantile(share, "lower"))
+    return usual.where(sizes.notna().mean() >= 0.5).to_dict()

@@ -1,0 +1,38 @@
+"""The typical dwelling or trade from which a family explains its prices."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from modeling.learning.market import Evidence, FeatureParameters
+
+
+@dataclass(frozen=True)
+class Pricing:
+    """A model with its evidence, as a family needs them to choose a reference."""
+
+    evidence: Evidence
+    parameters: FeatureParameters
+    locate: Callable[[pd.DataFrame], pd.DataFrame]  # from terms with `observed_on` to located rows
+    log_prices: Callable[[pd.DataFrame], np.ndarray]  # of located rows; none is declined
+
+
+class Reference(ABC):
+    """Follows from the model and the newest evidence alone, never from the rows that are explained."""
+
+    row: pd.DataFrame  # its one located row
+    factors: list[str]  # each stands for some of a row's terms, and together they cover all
+
+    @abstractmethod
+    def mixed(self, rows: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
+        """The located rows with the reference's terms for each factor that is False in `own`."""
+
+    def rough_effects(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """For the factors that are too many to swap one by one: about what each adds to the log price.
+
+        NaN where a row's terms are those of the reference.
+        """
+        return rows[[]]
