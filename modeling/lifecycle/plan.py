@@ -38,6 +38,12 @@ class Situation:
         return self.sitting_id is not None and not (self.is_tainted or self.options.replace_champion)
 
     @property
+    def is_routine(self) -> bool:
+        """No row is new, and nobody has asked for more than the usual."""
+        is_usual = self.options == Options(self.options.as_of) and self.state.contest is not None
+        return is_usual and self.may_keep_champion and self.changes.rows == 0
+
+    @property
     def is_rebuilt(self) -> bool:
         return self.champion is not None and self.champion.model_id != self.sitting_id
 

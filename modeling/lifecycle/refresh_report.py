@@ -58,16 +58,17 @@ class RefreshReport:
             self.decision, self.sentence = "held", f"All {name} are held, so nothing is published."
         return self
 
-    def with_no_contest(self, situation: Situation, planned: Plan) -> Self:
-        assert situation.champion is not None
-        stays = f"Model {situation.champion.model_id} ({situation.champion.estimator}) stays champion"
+    def with_no_contest(
+        self, situation: Situation, model_id: int | None, estimator: str, reason: str = ""
+    ) -> Self:
+        stays = f"Model {model_id} ({estimator}) stays champion"
         if self.screening.in_groups and not self.screening.accepted:
             self.decision = "held"
             self.sentence = (
                 f"All new {self.market.observations} are held, and the last predictions stay. {stays}."
             )
         elif situation.changes.rows:
-            self.decision, self.sentence = "priced", f"{stays}; no contest is due: {planned.reason}."
+            self.decision, self.sentence = "priced", f"{stays}; no contest is due: {reason}."
         else:
             self.sentence = f"Nothing new, so nothing was trained. {stays}."
         return self

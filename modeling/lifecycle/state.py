@@ -18,6 +18,10 @@ from modeling.markets.market import Market
 SWEEPING_SHARE = 0.1
 
 
+class StalePublication(PricegroveError):
+    """No price can be given until a refresh has caught up with the data."""
+
+
 class LastContest(BaseModel):
     conditions: dict  # settings, geography and caveats
     holdout_from: date
@@ -115,7 +119,7 @@ def published_evidence(
         first=history["known_on"].min().date() if since and len(history) else date.min,
     ).scalar_one()
     if corrected >= SWEEPING_SHARE * (corrected + is_published.sum()):
-        raise PricegroveError(
+        raise StalePublication(
             f"the {market.name} data has changed since it was published; run `refresh {market.name}` first"
         )
     return evidence.keeping(is_published)

@@ -1,5 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import date, timedelta
 from threading import Barrier
 
 import numpy as np
@@ -210,6 +210,18 @@ def make_unloadable(rents):
     with rents.engine.begin() as connection:
         sha256 = store_bytes(connection, b"trees of another scikit-learn", "model")
         execute(connection, "update core.models set model_sha256 = :sha256", sha256=sha256)
+
+
+def test_with_nothing_new_only_the_day_s_first_refresh_loads_the_champion(published, monkeypatch):
+    monkeypatch.delattr(registry, "load_model")
+    assert "Nothing new" in published.refresh().sentence
+    with pytest.raises(NameError, match="load_model"):
+        published.refresh(as_of=date.today() + timedelta(days=1))
+
+
+def test_changed_settings_are_something_new(published):
+    published.configure(trees=8)
+    assert "the settings changed" in published.refresh().notes[0]
 
 
 def test_an_unloadable_champion_is_rebuilt_under_a_new_id(published):
