@@ -11,7 +11,7 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.parallel import Mapper, map_in_threads
 from db.layers import FRINGE, in_space
-from features.networks import NONE_NEAR, NearestPoint, variables_at_nodes, weigh_network
+from features.networks import NONE_NEAR, NearestPoint, WeightedNetwork, variables_at_nodes, weigh_network
 from features.settings import NETWORKS, Variable
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ class Geography:
     snap_m: dict[str, float]
     max_unknown_share: float
     _computed: dict[str, pd.DataFrame] = field(default_factory=dict, init=False, repr=False)
+    _weighted: dict[str, WeightedNetwork] = field(default_factory=dict, init=False, repr=False)
 
     def variables_at(self, points: pd.DataFrame, mapper: Mapper = map_in_threads) -> pd.DataFrame:
         """The variables at each `lat, lon`, with `county`, `zone_id` and `off_network`.
@@ -117,19 +118,23 @@ class Geography:
         return nodes
 
     def _compute(self, name: str, nodes: np.ndarray, mapper: Mapper) -> np.ndarray:
+        if name not in self._weighted:  # which takes far longer than a few nodes do
+            self._weighted[name] = self._weigh(name, len(nodes))
+        return variables_at_nodes(self._weighted[name], nodes, mapper)
+
+    def _weigh(self, name: str, wanted_nodes: int) -> WeightedNetwork:
         network, zones = self.networks[name], self.zones
         zone_nodes = network.nearest_node.within(in_space(zones["lat"], zones["lon"]), self.snap_m[name])
         if (zone_nodes == NONE_NEAR).all():
             raise PricegroveError(f"no zone lies near the {name} network; they must cover the same region")
         log.info(
             "Accessibility: computing %s %s nodes; %s of %s zones are too far from that network to count.",
-            f"{len(nodes):,}",
+            f"{wanted_nodes:,}",
             name,
             f"{(zone_nodes == NONE_NEAR).sum():,}",
             f"{len(zones):,}",
         )
         variables = list(self.variables_on(name).values())
-        weighted = weigh_network(
+        return weigh_network(
             len(network.nodes), network.edges, zones, zone_nodes, variables, self.max_unknown_share
         )
-        return variables_at_nodes(weighted, nodes, mapper)

@@ -29,10 +29,12 @@ def today() -> date:
 
 def parse_dates(cells: pd.Series, order: DateOrder | None = None) -> pd.DataFrame:
     """`first_day`, `last_day` and `precision` (day, month or year); null where missing or unreadable."""
-    days = _without_time(cells)
-    order = order or date_order(days)
-    if order is None and (doubt := first_ambiguous(days)):
-        raise ambiguous_dates(doubt)
+    days = cells
+    if cells.notna().any():  # the searches take milliseconds even through nothing
+        days = _without_time(cells)
+        order = order or date_order(days)
+        if order is None and (doubt := first_ambiguous(days)):
+            raise ambiguous_dates(doubt)
     codes, distinct = pd.factorize(days)
     if len(distinct) > 1 and all(map(_spans_two_years, distinct)):
         codes[:] = -1  # 2010-11 is then a financial or water year, not November

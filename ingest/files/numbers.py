@@ -33,6 +33,8 @@ def parse_numbers(
     `decimal` decides cells such as 1,234. `units` gives the factor of each unit that may follow a
     number, by its keyword; "" is the factor of a bare number.
     """
+    if cells.isna().all():
+        return pd.Series(np.nan, cells.index)
     factors = {"": 1.0, **(units or {})}
     text = cells.astype("str")
     plain = text.str.fullmatch(PLAIN if decimal == "." else "-?[0-9]{1,15}").to_numpy(bool)

@@ -200,8 +200,10 @@ def _date_order(table: Table, fields: list[str], usual: DateOrder | None) -> Dat
     def dates(chunk: pd.DataFrame) -> pd.Series:
         return pd.concat([table.layout.text(chunk, field) for field in fields]).drop_duplicates()
 
+    if not any(map(table.layout.has, fields)):
+        return usual
     sample = next(table.chunks(SAMPLE_ROWS))
-    if not fields or not (date_order(dates(sample)) or first_ambiguous(dates(sample))):
+    if not (date_order(dates(sample)) or first_ambiguous(dates(sample))):
         return usual
     cells = pd.concat(map(dates, table.chunks()))
     order = date_order(cells) or usual
