@@ -6,7 +6,7 @@ from common.markets.kinds import KINDS
 from db.engine import execute
 
 TERM_COLUMNS = {field.name: field for declared_as in KINDS.values() for field in declared_as.terms}
-ANALYSTS_COLUMNS = ("market", "reference", "priced_on", *TERM_COLUMNS, "attributes")
+ANALYSTS_COLUMNS = ("market", "reference", "priced_on", *TERM_COLUMNS, "attributes", "explain")
 
 
 def add_term_columns(connection: Connection) -> None:

@@ -69,7 +69,8 @@ services:
       postgres:
         condition: service_healthy
 
-  # Creates the work pool and the deployments, closes crashed runs, and raises incidents.
+  # Creates the work pool and the deployments, closes crashed runs, and raises incidents. It also supervises
+  # the process that answers analysts' requests, which takes memory for every champion.
   scheduler:
     <<: *client
     command: [pricegrove, up, --no-worker, --hide-passwords]

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from prefect import get_client
 
+from db.answering import expire_client_requests
 from db.backup import prune_backups
 from db.retention import expire_payloads, expire_run_records
 from flows.artifacts import markdown_table, publish_markdown
@@ -74,6 +75,7 @@ def _expire_history(context: Context) -> dict[str, str]:
     days = context.settings.retention.run_days
     with context.engine.begin() as connection:
         expire_run_records(connection, days)
+        expire_client_requests(connection)
         tag = workspace_tag(connection)
     with get_client(sync_client=True) as client:
         old = list(

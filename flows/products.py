@@ -3,6 +3,7 @@
 import logging
 
 from db.analytics import update_market_views
+from db.answering import is_answering
 from flows.context import current
 from flows.runtime import step
 from modeling.products.requests import answer_requests
@@ -11,10 +12,12 @@ log = logging.getLogger(__name__)
 
 
 def update_products(market_name: str) -> None:
-    """Keep the comments of the views true, and answer the market's waiting requests."""
+    """Keep the comments of the views true, and answer waiting requests unless a process is doing that."""
     context = current()
     with context.engine.begin() as connection:
         update_market_views(connection)  # the scraper may have settled the market's units
+        if is_answering(connection):  # a flood of requests must not hold up the refresh
+            return
     if answered := step(
         "answer analysts' requests",
         answer_requests,

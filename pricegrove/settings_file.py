@@ -1,6 +1,5 @@
 """The one place that reads and writes pricegrove.toml."""
 
-import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,10 @@ from pydantic import ValidationError
 from common.errors import PricegroveError
 from common.markets.kinds import KINDS
 from flows.settings import Settings
+from pricegrove.home import chosen_home
 
 FILE_NAME = "pricegrove.toml"
 TEMPLATE = Path(__file__).with_name("template")
-
-
-def chosen_home() -> Path:
-    return Path(os.environ.get("PRICEGROVE_HOME") or ".").expanduser().resolve()
 
 
 def find_home() -> Path:

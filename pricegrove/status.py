@@ -10,6 +10,7 @@ from tabulate import tabulate
 
 from common.errors import PricegroveError
 from db.advice import advice_for
+from db.answering import is_answering
 from db.engine import execute, open_engine
 from db.marks import read_mark
 from db.migrate import schema_state
@@ -82,6 +83,7 @@ def gather(workspace: Workspace, connection: Connection) -> Status:
     }
     return {
         **_summary(workspace, incidents | overdue(connection, settings), scheduling),
+        "answering": is_answering(connection),
         "health": [item._asdict() for item in health],
         "last_backup": backup and backup.value,
         **tables,
@@ -94,6 +96,7 @@ def as_text(status: Status) -> str:
         "Workspace": status["workspace"] + (" (simulated data)" if status["simulated"] else ""),
         "Database": status["database"],
         "Scheduler": status["scheduler"],
+        "Requests": "answered at once" if status["answering"] else "wait for the next refresh",
     }
     if "last_backup" in status:
         head["Last backup"] = status["last_backup"] or "none"
@@ -130,6 +133,7 @@ def _summary(workspace: Workspace, problems: dict[str, str], scheduling: bool) -
         problems = {SCHEDULER_DOWN: "`pricegrove up` is not running, or has no worker"} | problems
     return {
         "ok": not problems,
+        "answering": False,
         "problems": [
             {"problem": key, "cause": cause, "advice": advice_for(key)} for key, cause in problems.items()
         ],

@@ -45,6 +45,16 @@ with declared as (
         ) as is_alive
     ) pulse
     union all
+    select 1, null, 'requests', case when is_answering then 'ok' else 'warning' end,
+           case when is_answering then 'answered at once' else 'nothing is answering; they wait for the next refresh' end,
+           'Start `pricegrove up`. If it runs, read .pricegrove/answering.log.', null, null
+    from analytics.is_answering()
+    union all
+    select 17, market, 'requests', 'warning', 'they wait: ' || value,
+           'They are answered as soon as that is mended.', null, marked_at
+    from declared join core.marks on name = 'answering trouble in ' || market
+    where analytics.is_answering()
+    union all
     select 2, (select market from core.markets where starts_with(key, market || ' ')), key, 'problem',
            message, coalesce(advice, 'See the runbook.'), null, opened_at
     from core.incidents where closed_at is null
@@ -115,4 +125,4 @@ with declared as (
 )
 select market, item, state, summary, case when state <> 'ok' then advice end as advice, value, since
 from items
-order by state <> 'problem', market nulls first, position, since;
+order by state <> 'problem', market nulls first, position, since, item desc;

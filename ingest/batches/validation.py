@@ -62,7 +62,7 @@ def validate(rows: pd.DataFrame, rules: Sequence[Rule]) -> pd.Series:
 
 def _failing_rows(rows: pd.DataFrame, rules: Sequence[Rule]) -> list[list[int]]:
     with _one_at_a_time:
-        gx, batch_definition = _great_expectations()
+        gx, batch_definition = great_expectations()
         expectations = [
             getattr(gx.expectations, rule.expectation)(column=rule.column, meta={"rule": i}, **rule.arguments)
             for i, rule in enumerate(rules)
@@ -85,7 +85,7 @@ def _failing_rows(rows: pd.DataFrame, rules: Sequence[Rule]) -> list[list[int]]:
 
 
 @cache
-def _great_expectations() -> tuple[Any, Any]:
+def great_expectations() -> tuple[Any, Any]:
     """Imported late, as that takes seconds. The context is ephemeral, so nothing is written to disk."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations as gx

@@ -60,10 +60,20 @@ def price_file(
         areas_of = presentation.area_columns(connection)
         for chunk in read(source.declaration):
             prices = price_terms(source.pricer, presentation, chunk, source.day, explain)
-            own = pd.DataFrame(presentation.prediction_columns(prices, chunk.terms)).round(4)
-            common = prices[["out_of_range", "priced_on", "model_id"]].assign(prediction_note=prices["note"])
-            areas = areas_of(chunk.terms[chunk.problem.isna()])
-            yield chunk, own.join([common, areas, explanation_of(prices).round(FACTOR_DECIMALS)])
+            yield chunk, predict_columns(presentation, areas_of, chunk, prices)
+
+
+def predict_columns(
+    presentation: Presentation,
+    areas_of: Callable[[pd.DataFrame], pd.DataFrame],
+    asked: Proposals,
+    prices: pd.DataFrame,
+) -> pd.DataFrame:
+    """What `predict` adds to a file, from what `price_terms` gave."""
+    own = pd.DataFrame(presentation.prediction_columns(prices, asked.terms)).round(4)
+    common = prices[["out_of_range", "priced_on", "model_id"]].assign(prediction_note=prices["note"])
+    areas = areas_of(asked.terms[asked.problem.isna()])
+    return own.join([common, areas, explanation_of(prices).round(FACTOR_DECIMALS)])
 
 
 def price_terms(

@@ -35,7 +35,7 @@ class Pricer:
         """`evidence(since)` gives at least what prices from that date on need."""
         assert model.model_id is not None
         self.model_id = model.model_id
-        self._engine, self._market, self._model, self._evidence = engine, market, model, evidence
+        self._engine, self._market, self.model, self._evidence = engine, market, model, evidence
         self._since = date.max
         self._loaded: tuple[Evidence, Featurizer] | None = None
 
@@ -46,18 +46,22 @@ class Pricer:
         """
         rows = self._located(proposals)
         _, featurize = self._load(rows["observed_on"].min().date() if len(rows) else date.today())
-        prices = price_proposals(self._market, self._model, featurize, rows)
+        prices = price_proposals(self._market, self.model, featurize, rows)
         if explain:
             prices = prices.join(
                 explained(self.reference, self._log_prices, rows[prices["predicted"].notna()])
             )
         return prices.set_axis(proposals.index)
 
+    def prepare(self, since: date) -> None:
+        """Load now what prices from that date on need."""
+        self._load(since)
+
     @cached_property
     def reference(self) -> Reference:
         evidence, _ = self._load(date.today())
         return self._market.reference(
-            Pricing(evidence, self._model.parameters, self._locate, self._log_prices)
+            Pricing(evidence, self.model.parameters, self._locate, self._log_prices)
         )
 
     @property
@@ -69,7 +73,7 @@ class Pricer:
             evidence = self._evidence(since)
             self._since, self._loaded = (
                 since,
-                (evidence, self._market.featurizer(evidence, self._model.parameters)),
+                (evidence, self._market.featurizer(evidence, self.model.parameters)),
             )
         return self._loaded
 
@@ -81,20 +85,23 @@ class Pricer:
         )
 
     def _locate(self, terms: pd.DataFrame) -> pd.DataFrame:
-        rows, version = self._market.proposals(terms), self._model.metadata.geography_version
+        rows, version = self._market.proposals(terms), self.model.metadata.geography_version
         return self._market.locate(self._engine, rows, version, map_in_threads, False)
 
     def _log_prices(self, rows: pd.DataFrame) -> np.ndarray:
         assert self._loaded is not None
-        centre, _ = self._model.estimate(self._loaded[1](rows), np.full(len(rows), NO_FOLD))
+        centre, _ = self.model.estimate(self._loaded[1](rows), np.full(len(rows), NO_FOLD))
         return centre + np.log(rows["scale"].to_numpy(float))
 
 
-def champion_pricer(engine: Engine, market: Market) -> Pricer:
+def champion_pricer(engine: Engine, market: Market, model: Model | None = None) -> Pricer:
+    """A `model` that is in memory already is used if it is the champion."""
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         state = load_state(connection, market.name)
+        model_id = require_championship(connection, market.name).model_id
         try:
-            model = load_model(connection, market, require_championship(connection, market.name).model_id)
+            if model is None or model.model_id != model_id:
+                model = load_model(connection, market, model_id)
         except UnloadableModel as error:
             raise UnloadableModel(f"{error}; `pricegrove refresh {market.name}` rebuilds it") from error
 

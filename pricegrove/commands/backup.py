@@ -36,7 +36,8 @@ def restore(file: Path) -> None:
     from db.roles import as_script
     from flows.health import LAST_BACKUP, PULSE
     from flows.settings import Settings
-    from pricegrove.settings_file import FILE_NAME, chosen_home, load_settings
+    from pricegrove.home import chosen_home
+    from pricegrove.settings_file import FILE_NAME, load_settings
     from pricegrove.workspace import SETTINGS_FILE_MARK, Workspace
 
     if file.is_dir():

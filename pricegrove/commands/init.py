@@ -2,7 +2,8 @@
 
 import click
 
-from pricegrove.settings_file import chosen_home, write_settings
+from pricegrove.home import chosen_home
+from pricegrove.settings_file import write_settings
 
 
 @click.command()

@@ -11,7 +11,8 @@ from common.markets.declaration import BUILT_IN, Declaration
 def declared(name: str) -> Declaration:
     """The market as the workspace's settings declare it. It starts no server."""
     from flows.settings import Settings
-    from pricegrove.settings_file import FILE_NAME, chosen_home, find_home, load_settings
+    from pricegrove.home import chosen_home
+    from pricegrove.settings_file import FILE_NAME, find_home, load_settings
 
     if name.lower() in BUILT_IN and not (chosen_home() / FILE_NAME).is_file():
         return Settings().declaration(name)  # so that --help works outside a workspace

@@ -10,7 +10,8 @@ from common.markets.declaration import BUILT_IN, Declaration
 from pricegrove.commands.file_options import assignments
 from pricegrove.commands.options import DATE, declared
 from pricegrove.commands.pages import write_page
-from pricegrove.settings_file import FILE_NAME, chosen_home, load_settings
+from pricegrove.home import chosen_home
+from pricegrove.settings_file import FILE_NAME, load_settings
 
 
 class Markets(click.Group):
@@ -52,7 +53,7 @@ def _command(market: Declaration) -> click.Command:
                 terms[term] = value
             else:
                 raise click.UsageError(f"{term} is given twice")
-        _quote(market.name, terms | {market.date_field: day, "attributes": attributes}, save)
+        _quote(market.name, terms | {market.date_field: day and f"{day:%F}", "attributes": attributes}, save)
 
     for field in reversed(market.terms):
         flag = f"--{field.name.replace('_', '-')}"
@@ -61,16 +62,17 @@ def _command(market: Declaration) -> click.Command:
 
 
 def _quote(name: str, terms: dict[str, Any], save: Path | None) -> None:
-    import pandas as pd
-
-    from modeling.products.quote_page import quote_lines, quote_page
-    from modeling.products.quotes import make_quote
+    from pricegrove.answering.asking import ask
     from pricegrove.output import printable
     from pricegrove.workspace import session
 
     with session() as context:
-        made = make_quote(context.engine, context.market(name), context.parser(name)(pd.DataFrame([terms])))
-    simulated = context.settings.simulated
-    click.echo("\n".join(map(printable, quote_lines(made, simulated))))
+        if answer := ask(context.engine, "quote", name, {"terms": terms, "with_page": bool(save)}):
+            lines, page = answer.notes, answer.content.decode()
+        else:
+            from pricegrove.predictions import quote_texts
+
+            lines, page = quote_texts(context, name, terms, bool(save))
+    click.echo("\n".join(map(printable, lines)))
     if save:
-        write_page(quote_page(made, simulated), save)
+        write_page(page, save)

@@ -9,6 +9,8 @@ import logging
 import os
 import signal
 import subprocess
+import sys
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -54,6 +56,16 @@ def wait_until(condition: Callable[[], object], seconds: float) -> bool:
             return False
         time.sleep(0.03)
     return True
+
+
+def die_with_launcher() -> None:
+    """For a process whose standard input is a pipe from its launcher. Its children go with it."""
+
+    def watch() -> None:
+        os.read(sys.stdin.fileno(), 1)  # returns when the other end closes, however the launcher ended
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class Daemon(ABC):

@@ -3,6 +3,7 @@
 import fcntl
 import logging
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,10 +11,12 @@ from contextlib import ExitStack, contextmanager, suppress
 import click
 
 from common.errors import PricegroveError
+from db.answering import is_answering
 from db.runs import first_line
 from flows.context import Context
 from flows.webhook import post
 from pricegrove.services.addresses import describe_addresses
+from pricegrove.services.companions import answering_process, preloaded_process
 from pricegrove.services.daemon import Daemon, file_lock, wait_until
 from pricegrove.workspace import Workspace
 
@@ -22,6 +25,7 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 2
 # A server that is back sooner is in the log only; PostgreSQL's own crash recovery takes about this long.
 OUTAGE_SECONDS = 30
+ANSWERING_START_SECONDS = 30
 
 
 def supervise(
@@ -38,6 +42,7 @@ def supervise(
         _follow_access_settings(workspace)
         context = stack.enter_context(workspace.session(prefect=not db_only))
         servers: list[Daemon] = [workspace.cluster] if workspace.owns_database else []
+        answering = stack.enter_context(answering_process(workspace.state).while_supervised())
         chores = status_page = None
         if not db_only:
             from pricegrove.services.scheduler import Scheduler
@@ -45,10 +50,19 @@ def supervise(
             servers += [workspace.prefect_server()] if workspace.owns_prefect else []
             scheduler = stack.enter_context(Scheduler(workspace, context, worker))
             chores, status_page = scheduler.tick, scheduler.status.path
+        servers.append(answering)
+        if not db_only and context.settings.services.preload_commands and sys.platform == "linux":
+            servers.append(stack.enter_context(preloaded_process(workspace.state).while_supervised()))
         stack.callback(hold_signals)
+        wait_until(lambda: _is_answering(context) or not answering.is_running(), ANSWERING_START_SECONDS)
         click.echo(describe_addresses(workspace, context.engine, status_page, passwords))
         log.info("Running. Ctrl-C stops everything.")
         _keep_running(context, servers, chores)
+
+
+def _is_answering(context: Context) -> bool:
+    with context.engine.connect() as connection:
+        return is_answering(connection)
 
 
 def _keep_running(context: Context, servers: list[Daemon], chores: Callable[[], None] | None) -> None:

@@ -4,12 +4,11 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
 
 from flows.operations_settings import ServiceSettings
-from pricegrove.services.daemon import Daemon, wait_until
+from pricegrove.services.daemon import Daemon, die_with_launcher, wait_until
 from pricegrove.services.prefect_server import python_command
 from pricegrove.services.state import StateFolder
 
@@ -61,13 +60,8 @@ class Worker(Daemon):
         return False
 
 
-def _die_with_launcher() -> None:
-    os.read(sys.stdin.fileno(), 1)  # returns when the launcher's end of the pipe closes, however it ended
-    os.killpg(0, signal.SIGKILL)
-
-
 def main(pool: str, limit: str) -> None:
-    threading.Thread(target=_die_with_launcher, daemon=True).start()
+    die_with_launcher()
     import asyncio
 
     from prefect.workers.process import ProcessWorker

@@ -3,7 +3,10 @@ import re
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
+
+import pricegrove
 
 REMOTE = """
 offline = true
@@ -15,7 +18,7 @@ statement_timeout_seconds = 42
 
 
 @pytest.mark.skipif(not shutil.which("psql"), reason="psql is not installed")
-def test_an_analyst_follows_the_printed_instructions_with_psql(standalone):
+def test_an_analyst_follows_the_printed_instructions_with_psql_and_python(standalone, monkeypatch):
     cli = standalone()
     cli.configure(REMOTE)
     address, password, certificate = re.findall(r"\S+$", cli("login", "add", "Ana").stdout, re.MULTILINE)
@@ -40,6 +43,13 @@ def test_an_analyst_follows_the_printed_instructions_with_psql(standalone):
             assert "pg_hba.conf" in psql("select 1", address.replace("verify-full", "disable"))
             assert "pg_hba.conf" in psql("select 1", address.replace("/pricegrove?", "/prefect?"))
             assert cli("sql", "select requested_by from requests").stdout == "requested_by\npricegrove_ana\n"
+
+            monkeypatch.chdir(cli.home)
+            monkeypatch.setenv("PGPASSWORD", password)
+            with pricegrove.connect(address) as client:
+                assert client.sql("select ssl from pg_stat_ssl where pid = pg_backend_pid()")["ssl"].item()
+                with pytest.raises(pricegrove.ClientError, match="water has no champion yet"):
+                    client.predict("water", pd.DataFrame({"region": ["CA"], "quantity": 5}))
 
             cli("login", "revoke", "ana")
             assert "FATAL" in psql("select 1")

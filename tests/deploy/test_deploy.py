@@ -123,6 +123,7 @@ def test_the_compose_services_work_together_as_plain_processes(
             lambda: rows(engine, "select from core.runs where job = 'rent refresh' and outcome = 'completed'")
         )
         assert rows(engine, "select estimator from analytics.champions") == [("extra_trees",)]
+        assert rows(engine, "select analytics.is_answering()") == [(True,)]
         assert len(api.post(f"/work_pools/{DEFAULT_POOL}/workers/filter")) == 2
         assert launch("scheduler", services["scheduler"]["healthcheck"]["test"][1:]).wait() == 0
         assert (

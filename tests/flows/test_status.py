@@ -10,6 +10,7 @@ from prefect import get_client
 
 from db.access import open_analyst_engine
 from db.advice import ADVICE
+from db.answering import listen
 from db.events import announce, close_incident, open_incident
 from db.marks import set_mark
 from db.runs import Run, recorded, repeated_run
@@ -70,6 +71,8 @@ def test_health_has_the_champion_s_live_accuracy_and_the_age_of_its_data(publish
 
 def test_the_page_keeps_its_address_and_its_run_is_failed_while_an_incident_is_open(run_flows, engine):
     beat(engine)
+    with engine.begin() as connection:
+        listen(connection)  # its session stays in the pool, and so passes for the answering process
     with run_flows(with_own_pool(engine)) as context, get_client(sync_client=True) as client:
 
         def shown(change=None, *arguments):

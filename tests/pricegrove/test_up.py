@@ -14,6 +14,7 @@ import psutil
 import psycopg2
 import pytest
 
+import pricegrove
 from flows.jobs import all_jobs
 from flows.settings import Settings
 from flows.webhook import WEBHOOK_VARIABLE
@@ -109,6 +110,31 @@ def test_new_data_leads_to_one_refresh_and_the_promotion_is_announced(up, story,
     assert value(up.engine, "select count(*) from core.runs where flow = 'refresh'") == 1
     eventually(lambda: receiver.kinds("the challenger is better") == ["promotion"])
     assert len({body["id"] for body in receiver.received}) == len(receiver.received)
+
+
+def test_the_printed_address_gets_prices_also_after_the_answering_process_was_killed(up, story):
+    with pricegrove.connect(up.printed["Analysts"]) as client:
+        homes = client.sql(
+            "select lat, lon, sqft, bedrooms from listings where standing = 'accepted' limit 3"
+        )
+        os.kill(killed := up.pid("answering"), signal.SIGKILL)
+        eventually(lambda: "answering process has died" in up.output.read_text())
+        eventually(lambda: client.sql("select is_answering()").iloc[0, 0])
+        assert client.predict("rent", homes)["predicted_rent"].notna().all()
+    assert up.pid("answering") != killed
+
+
+def test_an_import_is_run_by_the_preloaded_process_as_the_command_would_run_it(up):
+    eventually((up.workspace.state.path / "preloaded.socket").exists)
+    (up.cli.home / "own.csv").write_text("lat,lon\n38,-121\n")
+    with up.cli.start("import", "listings", "own.csv") as command:
+        assert eventually(psutil.Process(up.pid("preloaded")).children, 20)
+        _, errors = command.communicate()
+    assert command.returncode == 1 and "own.csv: no column for" in errors
+    run = str(value(up.engine, "select flow_run_id from core.runs where flow = 'import'"))
+    assert up.api.outcome(run) == "FAILED"
+    logs = up.api.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}})
+    assert "Reading own.csv" in [line["message"] for line in logs]
 
 
 def test_the_ui_tells_the_story_and_scraped_text_stays_text(story, ui):

@@ -1,0 +1,1 @@
+"""The process that keeps each champion loaded, and answers requests as they arrive."""

@@ -1,0 +1,5 @@
+"""`python -m pricegrove.answering`, as `up` runs it."""
+
+from pricegrove.answering.process import main
+
+main()

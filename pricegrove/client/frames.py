@@ -1,0 +1,66 @@
+"""Data frames to the JSON that a request carries, and query results to data frames."""
+
+import json
+import math
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pricegrove.client.errors import ClientError
+from pricegrove.client.exchange import MAX_BYTES, MAX_ROWS
+
+# By PostgreSQL's number for the type: smallint, integer, bigint, real, double, numeric, boolean.
+DTYPES = {21: "Int64", 23: "Int64", 20: "Int64", 700: float, 701: float, 1700: float, 16: "boolean"}
+DATE_TYPES = {1082: False, 1114: False, 1184: True}  # whether it has a time zone
+
+
+def in_parts(frame: pd.DataFrame) -> Iterator[tuple[int, bytes]]:
+    """The rows as arrays of JSON objects, each small enough for one request, with their number."""
+    headers = list(map(str, frame.columns))
+    if frame.empty or len(set(headers)) < len(headers):
+        raise ClientError("the frame is empty" if frame.empty else "two columns of the frame have one name")
+    for start in range(0, len(frame), MAX_ROWS):
+        rows = frame.iloc[start : start + MAX_ROWS].astype(object).itertuples(index=False, name=None)
+        yield from _halved([json.dumps(dict(zip(headers, map(_plain, row), strict=True))) for row in rows])
+
+
+def _halved(records: list[str]) -> Iterator[tuple[int, bytes]]:
+    content = f"[{','.join(records)}]".encode()
+    if len(content) <= MAX_BYTES or len(records) == 1:
+        yield len(records), content
+    else:
+        yield from _halved(records[: len(records) // 2])
+        yield from _halved(records[len(records) // 2 :])
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic) and not isinstance(value, np.datetime64):
+        value = value.item()
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, dict):
+        return {str(key): _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return list(map(_plain, value))
+    if value is pd.NA or value is pd.NaT:
+        return None
+    return f"{value:%Y-%m-%d}" if isinstance(value, date) else str(value)
+
+
+def query_frame(cursor: Any) -> pd.DataFrame:
+    """Numbers, dates and flags get pandas' own types, whether or not they have nulls."""
+    if cursor.description is None:
+        return pd.DataFrame()
+    frame = pd.DataFrame(cursor.fetchall(), columns=range(len(cursor.description)), dtype=object)
+    for number, column in enumerate(cursor.description):
+        if column.type_code in DATE_TYPES:
+            frame[number] = pd.to_datetime(frame[number], utc=DATE_TYPES[column.type_code])
+        elif column.type_code in DTYPES:
+            frame[number] = frame[number].astype(DTYPES[column.type_code])
+    return frame.infer_objects().set_axis([column.name for column in cursor.description], axis="columns")

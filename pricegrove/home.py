@@ -1,0 +1,10 @@
+"""Where the workspace is."""
+
+import os
+from pathlib import Path
+
+STATE_FOLDER = ".pricegrove"
+
+
+def chosen_home() -> Path:
+    return Path(os.environ.get("PRICEGROVE_HOME") or ".").expanduser().resolve()
