@@ -1,6 +1,6 @@
 """How long prices and small jobs take while `up` runs, and what the answering process holds in memory.
 
-    python -m benchmarks.instant [--listings 363010] [--requests 100000] [--promotions 3]
+    python -m benchmarks.instant [--listings 363010] [--requests 100000] [--promotions 3] [--repeats 5]
 
 Simulated listings lie on the real Bay Area networks. Every price is for a new place, so no cache has it.
 """
@@ -37,9 +37,8 @@ refresh_on_new_data = false
     f'{job} = ""\n'
     for job in ("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "housekeeping")
 )
-SINGLE_PRICES = 200
-REPEATS = 5
-SETTLE_SECONDS = 15  # for the processes to load what has changed
+PRICES_A_REPEAT = 40
+SETTLE_SECONDS = 10  # for the processes to load what has changed
 FLOOD = """insert into requests (market, lat, lon, sqft, bedrooms)
            select 'rent', * from unnest(%s::float8[], %s::float8[], %s::float8[], %s::real[])"""
 
@@ -84,6 +83,8 @@ class Bench:
         try:
             while "Running." not in output.read_text():
                 assert process.poll() is None, output.read_text()
+                time.sleep(0.5)
+            while not (self.home / ".pricegrove" / "preloaded.socket").exists():
                 time.sleep(0.5)
             time.sleep(SETTLE_SECONDS)
             yield re.findall(r"Analysts:\s*(\S+)", output.read_text())[0]
@@ -141,7 +142,7 @@ def flood(bench: Bench, client: pricegrove.Client, other: pricegrove.Client, req
         report("  one price for another login meanwhile", times)
 
 
-def main(listings: int, requests: int, promotions: int) -> None:
+def main(listings: int, requests: int, promotions: int, repeats: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), listings)
         (bench.home / "pricegrove.toml").write_text(SETTINGS)
@@ -163,10 +164,10 @@ def main(listings: int, requests: int, promotions: int) -> None:
             pricegrove.connect(address) as client,
             pricegrove.connect(second.replace("@", f":{password}@", 1)) as other,
         ):
-            report("one price", single_prices(bench, client, SINGLE_PRICES))
-            report("one price, explained", single_prices(bench, client, 20, explain=True))
+            report("one price", single_prices(bench, client, PRICES_A_REPEAT * repeats))
+            report("one price, explained", single_prices(bench, client, 4 * repeats, explain=True))
             report("10,000 prices", [seconds(partial(client.predict, "rent", bench.homes(10_000)))])
-            commands(bench, "with `up`", REPEATS)
+            commands(bench, "with `up`", repeats)
             time.sleep(SETTLE_SECONDS)
             print(f"answering process at first: {bench.answering_mb()}")
             for _ in range(promotions):
@@ -184,4 +185,5 @@ if __name__ == "__main__":
     parser.add_argument("--listings", type=int, default=363_010)
     parser.add_argument("--requests", type=int, default=100_000)
     parser.add_argument("--promotions", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     main(**vars(parser.parse_args()))
