@@ -127,7 +127,7 @@ def commands(bench: Bench, where: str, repeats: int) -> None:
 def flood(bench: Bench, client: pricegrove.Client, other: pricegrove.Client, requests: int) -> None:
     """One login inserts them all at once, while another asks for one price after another."""
     started, times, drained = time.perf_counter(), [], threading.Event()
-    client.sql(FLOOD, [column.tolist() for _, column in bench.homes(requests).items()])
+    client.sql(FLOOD, [column for _, column in bench.homes(requests).items()])
 
     def watch() -> None:
         while len(client.sql("select 1 from requests where answered_at is null limit 1")):

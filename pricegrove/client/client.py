@@ -87,10 +87,10 @@ class Client:
 
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None) -> "pd.DataFrame":
         """The query's rows. `parameters` fill its `%s` or `%(name)s`. Each call is committed."""
-        from pricegrove.client.frames import query_frame
+        from pricegrove.client.frames import query_frame, query_parameters
 
         with self._session() as connection, connection.cursor() as cursor:
-            cursor.execute(query, parameters)
+            cursor.execute(query, query_parameters(parameters))
             return query_frame(cursor)
 
     def close(self) -> None:

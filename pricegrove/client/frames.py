@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -51,6 +51,21 @@ def _plain(value: Any) -> Any:
     if value is pd.NA or value is pd.NaT:
         return None
     return f"{value:%Y-%m-%d}" if isinstance(value, date) else str(value)
+
+
+def query_parameters(given: Any) -> Any:
+    """With Python's own values for those taken from a frame, which the driver does not know."""
+    if isinstance(given, Mapping):
+        return {name: query_parameters(value) for name, value in given.items()}
+    if isinstance(given, tuple):
+        return tuple(map(query_parameters, given))
+    if isinstance(given, list | np.ndarray | pd.Series | pd.Index):
+        return list(map(query_parameters, given))
+    if given is pd.NA or given is pd.NaT:
+        return None
+    if isinstance(given, np.datetime64):
+        return query_parameters(pd.Timestamp(given))
+    return given.item() if isinstance(given, np.generic) else given
 
 
 def query_frame(cursor: Any) -> pd.DataFrame:

@@ -173,7 +173,7 @@ def test_a_faulty_call_says_why_and_the_next_one_works(engine, client):
 
 def test_a_request_from_sql_is_answered_at_once_with_its_explanation(engine, client):
     with answering(engine):
-        ids = [client.sql(REQUEST, [explain]).iloc[0, 0].item() for explain in (True, False)]
+        ids = [client.sql(REQUEST, [explain]).iloc[0, 0] for explain in (True, False)]
         explained, plain = (client.sql("select * from answer(%s)", [id]).iloc[0] for id in ids)
     expected = predicted_alone(HOMES, "--explain").iloc[0]
     assert round(plain["predicted"], 4) == expected["predicted_rent"] and plain["effects"] is None
@@ -189,7 +189,7 @@ def test_it_is_said_plainly_when_nothing_is_answering(engine, client):
     with pytest.raises(pricegrove.NotAnswering, match="`pricegrove up` is not running"):
         client.predict("rent", HOMES)
     with pytest.raises(pricegrove.ClientError, match="waits for the next refresh"):
-        client.sql("select * from answer(%s)", [client.sql(REQUEST, [False]).iloc[0, 0].item()])
+        client.sql("select * from answer(%s)", [client.sql(REQUEST, [False]).iloc[0, 0]])
 
 
 def test_prices_follow_new_rows_settings_and_a_rollback(engine, client, tmp_path_factory):
