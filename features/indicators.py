@@ -56,6 +56,7 @@ INDICATOR_OF_PREDICTOR = ECONOMY | FARMS | WEATHER | LAND
 PAPER_PREDICTORS = list(INDICATOR_OF_PREDICTOR)
 ECONOMIC_PREDICTORS = list(ECONOMY)
 SEVERE_DROUGHT = "drought_d2"
+SNOW = ("swe", "snow_depth")
 # Stored for analysts, and covered for models by another series.
 NOT_FEATURES = [
     "population",
@@ -111,6 +112,18 @@ def indicator_features(
         if keep_empty or not np.isnan(values).all():
             columns[name] = values[pair_of_row]
     return pd.DataFrame(columns, index=rows.index)
+
+
+def indicator_level(indicators: pd.DataFrame, rows: pd.DataFrame, name: str, stale_too: bool) -> Floats:
+    """In the indicator's own unit: the mean of the last three months known, or for snow the year's peak."""
+    library, levels = _Library(indicators[indicators["indicator"] == name]), np.full(len(rows), np.nan)
+    cutoffs, recipe = day_numbers(rows["cutoff"]), _peak_of_year if name in SNOW else _season
+    for region, positions in rows.groupby(rows["region"].astype("str").str.upper()).indices.items():
+        if series := library.find(name, region):
+            days, release = series.releases(cutoffs[positions])
+            counts = series.is_fresh(series.newest(days)[release], cutoffs[positions]) | stale_too
+            levels[positions] = np.where(counts, recipe(series, days)[release], np.nan)
+    return levels
 
 
 def price_level(
@@ -216,6 +229,11 @@ def _previous_season(series: KnownSeries, days: Integers) -> Floats:
 
 def _past_year(series: KnownSeries, days: Integers) -> Floats:
     return series.mean(series.newest(days), series.year, days)
+
+
+def _peak_of_year(series: KnownSeries, days: Integers) -> Floats:
+    values = series.at(series.newest(days)[:, None] - np.arange(series.year), days[:, None])
+    return np.where(np.isfinite(_past_year(series, days)), np.fmax.reduce(values, axis=1), np.nan)
 
 
 def _yearly_ratio(series: KnownSeries, days: Integers) -> Floats:

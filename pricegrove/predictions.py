@@ -2,20 +2,29 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
 from itertools import chain
-from typing import Any
+from typing import Any, TypedDict
 
 import click
 import pandas as pd
 import pyarrow as pa
 
 from common.markets.declaration import Declaration
+from common.read_options import ReadOptions
 from flows.context import Context
-from modeling.products.prices import Proposals
-from modeling.products.serving import Pricer
+from ingest.proposals import parse_proposals
+from modeling.products.loaded import LoadedChampion, earliest_day
+from modeling.products.prices import Proposals, price_source
 from pricegrove.output import Batches, printable
 
 ROWS_PER_WRITE = 10_000
+
+
+class QuoteTexts(TypedDict):
+    lines: list[str]  # for the terminal
+    page: str
+    has_currency: bool
 
 
 def write_predictions(
@@ -26,6 +35,7 @@ def write_predictions(
 ) -> None:
     """Each row as it was typed, with its prices. Raises afterwards if none could be read."""
     rows: Counter[str] = Counter()
+    what_if_notes: Counter[str] = Counter()
 
     def frames() -> Iterator[pd.DataFrame]:
         for chunk, prices in priced:
@@ -36,6 +46,8 @@ def write_predictions(
                 unreadable=int(chunk.problem.count()),
                 priced=int(prices[f"predicted_{market.price_name}"].count()),
             )
+            if "what_if_note" in prices:
+                what_if_notes.update(prices["what_if_note"].dropna())
             if rows["read"] > len(prices):
                 say(f"{rows['read']:,} rows so far")
             yield chunk.cells.rename(columns={name: f"input_{name}" for name in prices}).join(prices)
@@ -44,26 +56,55 @@ def write_predictions(
     write(list(first.columns), chain.from_iterable(map(_as_text, chain([first], rest))))
     if rows["unreadable"] == rows["read"]:
         raise click.ClickException(f"no row can be priced; the first: {first['prediction_note'].iloc[0]}")
+    for note, count in what_if_notes.most_common():
+        say(f"What if, in {count:,} of the rows: {printable(note)}.")
     others = "" if rows["priced"] == rows["read"] else "; prediction_note says why not the others"
     say(f"Priced {rows['priced']:,} of {rows['read']:,} rows{others}.")
+
+
+def split_assumptions(
+    context: Context, market: str, options: ReadOptions
+) -> tuple[ReadOptions, dict[str, float]]:
+    """`--set` gives both columns of the file and conditions to suppose. The options keep only the first."""
+    constants, assumed = _split(context, market, options.constants)
+    return options.model_copy(update={"constants": constants}), assumed
 
 
 def quote_texts(
     context: Context,
     market: str,
     terms: dict[str, Any],
+    further: dict[str, str],
     with_page: bool,
-    pricer_for: Callable[[Proposals], Pricer] | None = None,
-) -> tuple[list[str], str]:
-    """The lines for the terminal, and the page if it is wanted."""
+    snapshot: str | None = None,
+    loaded: LoadedChampion | None = None,
+) -> QuoteTexts:
+    """`further` holds the attributes, and any conditions to suppose."""
     from modeling.products.quote_page import quote_lines, quote_page
     from modeling.products.quotes import make_quote
 
-    asked, simulated = context.parser(market)(pd.DataFrame([terms])), context.settings.simulated
-    made = make_quote(
-        context.engine, context.market(market), asked, pricer_for(asked) if pricer_for else None
+    engine, priced_market, today = context.engine, context.market(market), date.today()
+    attributes, assumed = _split(context, market, further)
+    row = pd.DataFrame([terms | {"attributes": attributes}])
+    if loaded:
+        asked = context.parser(market)(row)
+        pricer, day = loaded.pricer(earliest_day(priced_market, asked, today)), today
+    else:
+        pricer, day, declaration = price_source(engine, priced_market, snapshot)
+        asked = parse_proposals(engine, declaration, row)
+    made = make_quote(engine, priced_market, asked, pricer, day, assumed, snapshot)
+    simulated = context.settings.simulated
+    return QuoteTexts(
+        lines=quote_lines(made, simulated),
+        page=quote_page(made, simulated) if with_page else "",
+        has_currency=made.currency is not None,
     )
-    return quote_lines(made, simulated), quote_page(made, simulated) if with_page else ""
+
+
+def _split(context: Context, market: str, given: dict[str, str]) -> tuple[dict[str, str], dict[str, float]]:
+    with context.engine.connect() as connection:
+        assumed = context.market(market).assumed_conditions(connection, given)
+    return {name: value for name, value in given.items() if name not in assumed}, assumed
 
 
 def _as_text(frame: pd.DataFrame) -> Iterator[list[tuple[str | None, ...]]]:

@@ -1,12 +1,14 @@
 """What a family must say about its markets. Everything outside the families is written once, against this."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from datetime import date
 from typing import Any, ClassVar
 
 import pandas as pd
 from sqlalchemy import Connection, Engine
 
+from common.errors import PricegroveError
 from common.parallel import Mapper
 from features.indicators import load_indicators
 from modeling.learning.dataset import Dataset, Locator
@@ -14,6 +16,7 @@ from modeling.learning.market import Evidence, Learnable
 from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.quarters import Quarters
 from modeling.markets.reference import Pricing, Reference
+from modeling.markets.response import Response
 from modeling.markets.screening import ScreenTerms
 
 
@@ -77,6 +80,13 @@ class Market(Learnable, ABC):
     @abstractmethod
     def reference(self, pricing: Pricing) -> Reference:
         """The typical row, from whose price the others are explained."""
+
+    def assumed_conditions(self, connection: Connection, given: Mapping[str, str]) -> dict[str, float]:
+        """Of the values that a user set, those that suppose a condition and are no term of a row."""
+        return {}
+
+    def response(self, evidence: Evidence, assumed: Mapping[str, float]) -> Response:
+        raise PricegroveError(f"no conditions can be supposed in {self.name}")
 
     def evidence_of(self, connection: Connection, history: pd.DataFrame, as_of: date) -> Evidence:
         """Rows from `read_rows`, with the indicators as they were known on that day."""

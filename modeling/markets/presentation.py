@@ -7,13 +7,17 @@ from datetime import date
 from typing import Any
 
 import pandas as pd
+import shapely
 from sqlalchemy import Connection
 
 from db.markets import StoredMarket
+from features.accessibility import Geography
 from modeling.markets.market import Market
+from modeling.markets.words import rounded
 
 Row = dict[str, Any]  # None where a term is not stated
 
+RANGE = "Likely range (80%)"
 QUARTERS_SHOWN = 4
 # A quarter that is not over by the quote's date may hold later rows, so it is left out.
 LATEST_QUARTERS = f"and last_on <= :day order by quarter desc limit {QUARTERS_SHOWN}"
@@ -30,9 +34,17 @@ class Table:
 class Conditions:
     """The state of the market where a quote is."""
 
-    place: str
+    of: str  # the place, and the kind of trade
     quarters: Table  # rows of the market's index, with the family's own columns to show
-    indicators: list[str]
+    indicators: Table | None = None
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    within_reach: Table | None
+    point: tuple[float, float] | None  # lat and lon; None if too vague for a map
+    others: pd.DataFrame  # `label, lat, lon` of the comparables whose place is exact
+    streets: shapely.Geometry | None
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,12 @@ class Presentation(ABC):
     @property
     @abstractmethod
     def evidence_label(self) -> str:
-        """What a price's `support` counts."""
+        """What a price's `support` counts, in the singular."""
+
+    @property
+    @abstractmethod
+    def noun(self) -> str:
+        """What is priced, such as "home"."""
 
     @abstractmethod
     def total(self, predicted: pd.Series, terms: pd.DataFrame) -> pd.Series:
@@ -68,7 +85,26 @@ class Presentation(ABC):
 
     @abstractmethod
     def comparables(self, connection: Connection, terms: Row, day: date) -> Table:
-        """The rows have `source_file` and `source_row` too."""
+        """The rows have `rank`, the market's key, `price`, `source_file` and `source_row` too."""
+
+    @abstractmethod
+    def price_label(self, terms: Row) -> str:
+        """What the predicted figure is, such as "Monthly rent"."""
+
+    @abstractmethod
+    def base_words(self, reference: Row) -> str:
+        """What the base price is the price of."""
+
+    @abstractmethod
+    def factor_labels(self, terms: Row, day: date) -> dict[str, str]:
+        """By factor, what these terms say of it. One of which they say nothing may be left out."""
+
+    @abstractmethod
+    def feature_name(self, feature: str) -> str: ...
+
+    @abstractmethod
+    def group_words(self, term: str, level: str) -> tuple[str, str]:
+        """A column of `Market.segments` and one of its labels, in plain words."""
 
     @abstractmethod
     def conditions(self, connection: Connection, terms: Row, day: date) -> Conditions: ...
@@ -91,13 +127,22 @@ class Presentation(ABC):
     def advice_on_decline(self, connection: Connection) -> str | None:
         return None
 
+    def definitions(self, terms: Row) -> list[str]:
+        """Sentences on what the headline figures mean."""
+        return []
 
-def rounded(amount: float) -> str:
-    size = abs(amount)
-    return f"{amount:,.0f}" if size >= 100 else f"{amount:,.2f}" if size >= 1 else f"{amount:.3g}"
+    def surroundings(
+        self, geography: Geography | None, located: pd.Series, peers: pd.DataFrame, comparables: pd.DataFrame
+    ) -> Surroundings | None:
+        return None
 
+    def money(self, amount: float) -> str:
+        return " ".join(filter(None, [self.units.currency, rounded(amount)]))
 
-def price_range(price: Row, units: float = 1) -> str:
-    if price["low"] is None:
-        return "too few rows to give a range"
-    return " to ".join(rounded(units * price[end]) for end in ("low", "high"))
+    def with_currency(self, label: str) -> str:
+        return f"{label}, {self.units.currency}" if self.units.currency else label
+
+    def price_range(self, price: Row, units: float = 1) -> str:
+        if price["low"] is None:
+            return "too few prices to give a range"
+        return f"{self.money(units * price['low'])} to {rounded(units * price['high'])}"

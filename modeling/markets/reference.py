@@ -24,6 +24,7 @@ class Reference(ABC):
     """Follows from the model and the newest evidence alone, never from the rows that are explained."""
 
     row: pd.DataFrame  # its one located row
+    peers: pd.DataFrame  # located rows of the recent market, among which it is typical
     factors: list[str]  # each stands for some of a row's terms, and together they cover all
 
     @abstractmethod
@@ -36,3 +37,12 @@ class Reference(ABC):
         NaN where a row's terms are those of the reference.
         """
         return rows[[]]
+
+    def _swapped(self, rows: pd.DataFrame, own: pd.DataFrame, columns: dict[str, list[str]]) -> pd.DataFrame:
+        """Each factor's columns, from the row where `own` says so and otherwise from the reference."""
+        both, positions = pd.concat([rows, self.row], ignore_index=True), np.arange(len(rows))
+        parts = [
+            both[names].take(np.where(own[factor], positions, len(rows))).reset_index(drop=True)
+            for factor, names in columns.items()
+        ]
+        return pd.concat(parts, axis=1)

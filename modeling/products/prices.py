@@ -1,6 +1,6 @@
 """Prices of proposed dwellings and trades, in the columns that analysts get."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from typing import Protocol
 
@@ -11,9 +11,11 @@ from common.markets.declaration import Declaration
 from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
 from modeling.markets.presentation import Presentation
+from modeling.markets.response import Response
 from modeling.products.explanations import BASE_PRICE, EFFECT_PREFIX
 from modeling.products.serving import Pricer, champion_pricer
 from modeling.products.snapshots import Frozen, open_snapshot
+from modeling.products.what_if import WHAT_IF_TYPES
 
 DECLINED = "declined: "
 FACTOR_DECIMALS = 10  # so that the factors as written multiply to the price of a house within a cent
@@ -43,23 +45,29 @@ class Proposals(Protocol):
     def notes(self) -> list[str]: ...
 
 
+def price_source(engine: Engine, market: Market, snapshot: str | None) -> Frozen:
+    """The snapshot's model and day, or with none named the champion and today."""
+    if snapshot is None:
+        return Frozen(champion_pricer(engine, market), date.today(), market.settings)
+    return open_snapshot(engine, snapshot, market)
+
+
 def price_file(
     engine: Engine,
     market: Market,
     read: Callable[[Declaration], Iterable[Proposals]],
     snapshot: str | None = None,
     explain: bool = False,
+    assumed: Mapping[str, float] | None = None,
 ) -> Iterator[tuple[Proposals, pd.DataFrame]]:
     """Each chunk that `read` gives, with its prices. No date means today, or the snapshot's day."""
-    if snapshot is None:
-        source = Frozen(champion_pricer(engine, market), date.today(), market.settings)
-    else:
-        source = open_snapshot(engine, snapshot, market)
+    source = price_source(engine, market, snapshot)
+    response = source.pricer.response(assumed or {})
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         presentation = presentation_of(connection, market)
         areas_of = presentation.area_columns(connection)
         for chunk in read(source.declaration):
-            prices = price_terms(source.pricer, presentation, chunk, source.day, explain)
+            prices = price_terms(source.pricer, presentation, chunk, source.day, explain, response)
             yield chunk, predict_columns(presentation, areas_of, chunk, prices)
 
 
@@ -73,21 +81,29 @@ def predict_columns(
     own = pd.DataFrame(presentation.prediction_columns(prices, asked.terms)).round(4)
     common = prices[["out_of_range", "priced_on", "model_id"]].assign(prediction_note=prices["note"])
     areas = areas_of(asked.terms[asked.problem.isna()])
-    return own.join([common, areas, explanation_of(prices).round(FACTOR_DECIMALS)])
+    what_if = prices.filter(list(WHAT_IF_TYPES)).round(4)
+    return own.join([common, areas, what_if, explanation_of(prices).round(FACTOR_DECIMALS)])
 
 
 def price_terms(
-    pricer: Pricer, presentation: Presentation, asked: Proposals, undated_on: date, explain: bool = False
+    pricer: Pricer,
+    presentation: Presentation,
+    asked: Proposals,
+    undated_on: date,
+    explain: bool = False,
+    response: Response | None = None,
 ) -> pd.DataFrame:
     """A row for every row asked. One with a problem has no price, and the problem as its note.
 
     `explain` adds `base_price` and the market's `effect_*`, whose product is `predicted`.
+    A `response` adds the `what_if_*` columns.
     """
     terms, problem, date_field = asked.terms, asked.problem, presentation.market.date_field
     days = pd.to_datetime(terms[date_field]).fillna(pd.Timestamp(undated_on))
     usable = terms.assign(**{date_field: days})[problem.isna()]
-    prices = pricer.price(usable, explain) if len(usable) else pd.DataFrame()
+    prices = pricer.price(usable, explain, response) if len(usable) else pd.DataFrame()
     types = PRICE_TYPES | dict.fromkeys(pricer.explanation_columns if explain else [], float)
+    types |= WHAT_IF_TYPES if response else {}
     prices = prices.reindex(index=terms.index, columns=list(types)).round({"support_age_days": 0})
     prices = prices.astype(types).assign(model_id=pricer.model_id, priced_on=days[usable.index].dt.date)
     return prices.assign(

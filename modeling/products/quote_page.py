@@ -1,83 +1,213 @@
 """A quote as a few lines for the terminal, and as one printable page for a client."""
 
+from math import prod
+
+import numpy as np
 import pandas as pd
 from markupsafe import Markup
+from tabulate import tabulate
 
 from modeling.markets.presentation import Table
-from modeling.products.quotes import Quote
-from modeling.reports.page import cell, facts, geography_credits, heading, note, paragraph, render_page, table
+from modeling.markets.words import rounded
+from modeling.products.quotes import Factors, Quote
+from modeling.reports.page import (
+    bullets,
+    cell,
+    facts,
+    geography_credits,
+    heading,
+    note,
+    paragraph,
+    render_page,
+    table,
+)
 
-FLAGS = ("unfinished", "small_sample", "few_days", "poorly_matched", "awaiting_refresh")
+FLAGS = {
+    "unfinished": "quarter not complete",
+    "small_sample": "few prices",
+    "few_days": "only a few days covered",
+    "poorly_matched": "hard to compare",
+    "awaiting_refresh": "being updated",
+}
 ERROR_HEADERS = {
-    "group": "Group",
-    "rows": "Scored",
-    "mdape": "Median error",
-    "median_bias": "Median bias",
+    "group": "Tested on",
+    "rows": "Prices checked",
+    "mdape": "Typical error",
+    "median_bias": "Typical bias",
     "coverage": "Inside the range",
 }
-ERROR_FORMATS = {"rows": ",.0f", "mdape": ".1%", "median_bias": "+.1%", "coverage": ".1%"}
+ERROR_FORMATS = {"rows": ",.0f", "mdape": ".1%", "median_bias": "+.1%", "coverage": ".0%"}
+ERROR_CAPTION = (
+    "Against real prices that the model was not trained on. Half of its estimates missed by less than the "
+    "typical error. A bias above zero means that it tended to be high."
+)
+FACTOR_DECIMALS = range(3, 10)
 
 
 def quote_lines(quote: Quote, simulated: bool) -> list[str]:
     lines = ["Simulated data: this is no real price."] * simulated + [quote.subject]
     lines += [f"  {label}: {figure}" for label, figure in quote.headlines.items()]
-    lines += [*quote.caveats, quote.support]
-    rows, formats = _shown(_comparables(quote))
-    if len(rows):
-        texts = {name: [cell(value, spec) for value in rows[name]] for name, spec in formats.items()}
-        lines += ["", "Comparables:", *rows.assign(**texts).to_string(index=False, na_rep="").split("\n")]
+    lines += [*quote.caveats, *quote.definitions, quote.support]
+    if what_if := quote.what_if:
+        lines += ["", "What if:", *(f"  {assumption}" for assumption in what_if.assumptions)]
+        lines += [*_text_table(_side_by_side(quote)), *what_if.findings]
+    lines += ["", "Why this price:", _base_sentence(quote.factors), *_text_table(_steps(quote.factors))]
+    if len(quote.comparables.rows):
+        lines += ["", "Comparables:", *_text_table(_comparables(quote)), _adjusted_sentence(quote)]
+    if quote.surroundings and quote.surroundings.within_reach:
+        lines += ["", *_text_table(quote.surroundings.within_reach)]
     return lines
 
 
 def quote_page(quote: Quote, simulated: bool) -> str:
-    conditions, errors = quote.conditions, Table(quote.errors, ERROR_HEADERS, ERROR_FORMATS)
-    indicators = [f"Latest indicators: {'; '.join(conditions.indicators)}."] if conditions.indicators else []
+    conditions = quote.conditions
+    index = f"For {conditions.of}. The index compares like with like; its change is the market's move."
     blocks = [
         facts(quote.headlines),
         *map(note, quote.caveats),
-        paragraph(quote.support),
-        *_section("Comparables", _comparables(quote), "The most similar ones known before that date."),
-        *_section(
-            "Current conditions", _quarters(quote), f"{conditions.place}, with the index adjusted for mix."
+        paragraph(" ".join([*quote.definitions, quote.support])),
+        *_what_if(quote),
+        heading("Why this price"),
+        paragraph(_base_sentence(quote.factors)),
+        *_table(
+            _steps(quote.factors),
+            "Each factor compares with the base. Together they multiply to the estimate.",
         ),
-        *map(paragraph, indicators),
-        *_section("Past error", errors, "On prices that the model was not trained on."),
+        heading("Comparables"),
+        *(
+            _table(_comparables(quote), f"The most similar {quote.noun}s known before that date.")
+            or [paragraph("None on record.")]
+        ),
+        *([paragraph(_adjusted_sentence(quote))] if len(quote.comparables.rows) else []),
+        *_surroundings(quote),
+        *_section(
+            "The market",
+            *_table(_quarters(quote), index),
+            *_table(conditions.indicators, "Conditions in the region, as known on that date."),
+        ),
+        *_section(
+            "How accurate it has been",
+            *_table(Table(quote.errors, ERROR_HEADERS, ERROR_FORMATS), ERROR_CAPTION),
+        ),
     ]
     credits = [] if quote.credits is None else geography_credits(quote.credits)
     return render_page(quote.title, blocks, simulated=simulated, subtitle=quote.subject, credits=credits)
 
 
-def _section(title: str, content: Table, caption: str) -> list[Markup]:
+def _section(title: str, *blocks: Markup) -> list[Markup]:
+    return [heading(title), *blocks] if blocks else []
+
+
+def _table(content: Table | None, caption: str) -> list[Markup]:
+    if content is None or content.rows.empty:
+        return []
     rows, formats = _shown(content)
-    return [heading(title), table(rows, caption, formats) if len(rows) else paragraph("None on record.")]
+    return [table(rows, caption, formats)]
+
+
+def _text_table(content: Table) -> list[str]:
+    if content.rows.empty:
+        return []
+    rows, formats = _shown(content)
+    cells = [
+        [" ".join(cell(value, formats.get(name, "")).split()) for name, value in zip(rows, row, strict=True)]
+        for row in rows.itertuples(index=False)
+    ]
+    sides = ["right" if name in formats else "left" for name in rows]
+    text = tabulate(cells, list(rows), disable_numparse=True, colalign=sides)
+    return [f"  {line}" for line in text.split("\n")]
 
 
 def _shown(content: Table) -> tuple[pd.DataFrame, dict[str, str]]:
     """The columns that have a value, and their formats, both under their headers."""
-    rows = content.rows[list(content.headers)].dropna(axis="columns", how="all")
-    formats = {content.headers[name]: spec for name, spec in content.formats.items() if name in rows}
-    return rows.rename(columns=content.headers), formats
+    rows, headers = content.rows[list(content.headers)].dropna(axis="columns", how="all"), {}
+    for name in rows:
+        headers[name] = content.headers[name]
+        while list(headers.values()).count(headers[name]) > 1:  # an attribute may be named like a column
+            headers[name] += " "
+    formats = {headers[name]: spec for name, spec in content.formats.items() if name in rows}
+    return rows.rename(columns=headers), formats
+
+
+def _base_sentence(factors: Factors) -> str:
+    return f"The base price is the model's estimate for {factors.base_words}."
+
+
+def _steps(factors: Factors) -> Table:
+    """From the base to the price. Multiplying the figures as written gives the price as written."""
+    labels, effects = zip(*factors.effects, strict=True)
+    running = factors.base_price * np.cumprod([1, *effects])
+    money = ",.0f" if min(running) >= 100 else ",.2f" if min(running) >= 1 else ".3g"
+    written = np.array([float(format(amount, money).replace(",", "")) for amount in running])
+    for decimals in FACTOR_DECIMALS:
+        ratios = (written[1:] / written[:-1]).round(decimals)
+        if format(written[0] * prod(ratios), money) == format(written[-1], money):
+            break
+    rows = {
+        "step": ["Base price", *labels],
+        "effect": [np.nan, *(np.round(np.array(effects) - 1, 3) + 0)],
+        "factor": [np.nan, *ratios],
+        "price": written,
+    }
+    headers = {"step": "Step", "effect": "Effect", "factor": "Factor", "price": factors.price_label}
+    return Table(pd.DataFrame(rows), headers, {"effect": "+.1%", "factor": f".{decimals}f", "price": money})
 
 
 def _comparables(quote: Quote) -> Table:
     own = quote.comparables
-    headers = own.headers | {"source_file": "Source", "source_row": "Row"}
-    return Table(own.rows, headers, own.formats | {"source_row": ".0f"})
+    numbers = own.rows["source_row"].map(lambda row: f", row {row:.0f}", na_action="ignore")
+    rows = own.rows.assign(source=own.rows["source_file"].astype("str") + numbers.astype("str").fillna(""))
+    headers = {"rank": "No.", **own.headers, "adjusted": f"Adjusted to this {quote.noun}", "source": "Source"}
+    return Table(rows, headers, own.formats | {"rank": ".0f", "adjusted": own.formats["price"]})
+
+
+def _adjusted_sentence(quote: Quote) -> str:
+    adjusted = quote.comparables.rows["adjusted"].dropna()
+    middle = f" Their median is {rounded(adjusted.median())}." if len(adjusted) > 1 else ""
+    return (
+        f"Each adjusted price allows for what the model makes of the differences from this {quote.noun}, "
+        f"and for the market's move since.{middle}"
+    )
+
+
+def _surroundings(quote: Quote) -> list[Markup]:
+    from modeling.reports.maps import point_map  # loads Matplotlib, which the terminal's lines do not need
+
+    if (around := quote.surroundings) is None:
+        return []
+    blocks = []
+    if around.point:
+        caption = "North is up. The numbers are those of the comparables."
+        blocks.append(point_map(around.point, around.others, caption, streets=around.streets))
+    caption = "Counted along the streets, and compared with a sample of the market's recent homes."
+    return _section("Location", *blocks, *_table(around.within_reach, caption))
+
+
+def _what_if(quote: Quote) -> list[Markup]:
+    if (what_if := quote.what_if) is None:
+        return []
+    figures = _table(_side_by_side(quote), "The second range includes the uncertainty of the response.")
+    return _section("What if", bullets(what_if.assumptions), *figures, note(" ".join(what_if.findings)))
+
+
+def _side_by_side(quote: Quote) -> Table:
+    supposed = quote.what_if.headlines if quote.what_if else {}
+    headers = {"figure": "Figure", "real": "As things are", "supposed": "Under these conditions"}
+    rows = [(label, quote.headlines[label], figure) for label, figure in supposed.items()]
+    return Table(pd.DataFrame(rows, columns=list(headers)), headers, {})
 
 
 def _quarters(quote: Quote) -> Table:
     own = quote.conditions.quarters
+    since = own.rows["compared_with"].where(own.rows["mix_adjusted_change"].notna())
     rows = own.rows.assign(
-        quarter=own.rows["quarter"].dt.to_period("Q").astype(str),
-        since=own.rows["compared_with"]
-        .dt.to_period("Q")
-        .astype(str)
-        .where(own.rows["mix_adjusted_change"].notna()),
+        quarter=own.rows["quarter"].dt.to_period("Q").dt.strftime("Q%q %Y"),
+        since=since.dt.to_period("Q").dt.strftime("Q%q %Y"),
         note=[
-            ", ".join(flag.replace("_", " ") for flag in FLAGS if row[flag]) or None
+            ", ".join(words for flag, words in FLAGS.items() if row[flag]) or None
             for row in own.rows.to_dict("records")
         ],
     )
-    changes = {"index_value": "Index", "mix_adjusted_change": "Change", "since": "Since", "note": "Note"}
+    changes = {"index_value": "Index", "mix_adjusted_change": "Change", "since": "Since", "note": "Caution"}
     formats = own.formats | {"index_value": ".1f", "mix_adjusted_change": "+.1%"}
     return Table(rows, {"quarter": "Quarter"} | own.headers | changes, formats)

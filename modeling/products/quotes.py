@@ -1,5 +1,6 @@
-"""One price with its reasons: comparables, the state of the market, and the model's past error."""
+"""One price with its reasons: factors, comparables, the state of the market, and the model's past error."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -9,84 +10,185 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from db.engine import execute
-from features.geography import credits
+from features.geography import credits, load_geography, load_version
 from modeling.learning.metrics import MIN_GROUP_ROWS, error_figures
 from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
-from modeling.markets.presentation import Conditions, Presentation, Row, Table
+from modeling.markets.presentation import Conditions, Presentation, Row, Surroundings, Table
+from modeling.markets.response import Response
+from modeling.markets.words import capitalized, counted, day_words
+from modeling.products.explanations import BASE_PRICE, EFFECT_PREFIX
 from modeling.products.prices import DECLINED, Proposals, price_terms
 from modeling.products.serving import Pricer, champion_pricer
 
 ERROR_METRICS = ["rows", "mdape", "median_bias", "coverage"]
+RANGE_MEANS = (
+    "The range is set so that 8 in 10 real prices fall inside it, with 1 in 10 above and 1 in 10 below."
+)
+
+
+@dataclass(frozen=True)
+class Factors:
+    price_label: str
+    base_words: str
+    base_price: float
+    effects: list[tuple[str, float]]  # label and factor
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    assumptions: list[str]
+    headlines: dict[str, str]  # under the quote's own labels; empty if there is no estimate
+    findings: list[str]
 
 
 @dataclass(frozen=True)
 class Quote:
     title: str
     subject: str
+    noun: str
+    currency: str | None
     headlines: dict[str, str]
     caveats: list[str]
-    support: str  # a sentence on the model and the evidence behind the price
-    comparables: Table
+    definitions: list[str]
+    support: str  # sentences on the model and the evidence behind the price
+    factors: Factors
+    what_if: WhatIf | None
+    comparables: Table  # its rows have the `adjusted` price too
+    surroundings: Surroundings | None
     conditions: Conditions
     errors: pd.DataFrame  # `group` and ERROR_METRICS, the most specific first
     credits: list[str] | None  # None if the model uses no geography
 
 
-def make_quote(engine: Engine, market: Market, asked: Proposals, pricer: Pricer | None = None) -> Quote:
-    """For the one row that is asked. Raises, with the reason, if it gets no price."""
-    pricer = pricer or champion_pricer(engine, market)
-    with engine.connect() as connection:
+def make_quote(
+    engine: Engine,
+    market: Market,
+    asked: Proposals,
+    pricer: Pricer | None = None,
+    undated_on: date | None = None,
+    assumed: Mapping[str, float] | None = None,
+    snapshot: str | None = None,
+) -> Quote:
+    """For the one row that is asked. Raises, with the reason, if it gets no price.
+
+    `snapshot` names the one that the pricer comes from.
+    """
+    if problem := next(iter(asked.problem.dropna()), None):
+        raise PricegroveError(f"no quote: {problem}")
+    pricer, terms = pricer or champion_pricer(engine, market), _first_row(asked.terms)
+    day = pd.Timestamp(terms[market.date_field] or undated_on or date.today()).date()
+    proposal = asked.terms.assign(**{market.date_field: pd.Timestamp(day)})
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         presentation = presentation_of(connection, market)
-    price = _first_row(price_terms(pricer, presentation, asked, date.today()))
-    with engine.connect() as connection:
+        # These come first, as they reach furthest back: the pricer then loads its evidence once.
+        comparables = presentation.comparables(connection, terms, day)
+        comparables.rows["adjusted"] = _adjusted(connection, market, pricer, proposal, comparables.rows)
+        response = pricer.response(assumed or {})
+        price = _first_row(price_terms(pricer, presentation, asked, day, True, response))
         if price["predicted"] is None:
-            advice = (
-                presentation.advice_on_decline(connection) if price["note"].startswith(DECLINED) else None
-            )
+            is_declined = price["note"].startswith(DECLINED)
+            advice = presentation.advice_on_decline(connection) if is_declined else None
             reasons = filter(None, [price["note"].removeprefix(DECLINED), advice])
             raise PricegroveError(f"no quote: {'; '.join(reasons)}")
-        return _explain(connection, presentation, asked.terms, price)
-
-
-def _explain(connection: Connection, presentation: Presentation, terms: pd.DataFrame, price: Row) -> Quote:
-    stated, day = _first_row(terms), price["priced_on"]
-    sql = "select * from analytics.models where model_id = :id"
-    model = execute(connection, sql, id=price["model_id"]).one()
-    caveats = [f"{price['note'][0].upper()}{price['note'][1:]}."] if price["note"] else []
-    if price["out_of_range"]:
-        caveats.append("These terms lie outside what the model was trained on.")
-    return Quote(
-        presentation.title,
-        presentation.subject(stated),
-        presentation.headlines(stated, price),
-        caveats + presentation.caveats(stated, price),
-        _support(presentation.evidence_label, price, model),
-        presentation.comparables(connection, stated, day),
-        presentation.conditions(connection, stated, day),
-        _past_errors(connection, presentation, terms.assign(observed_on=pd.Timestamp(day)), model.model_id),
-        credits(connection, model.geography_version) if model.geography_version else None,
-    )
+        model = execute(
+            connection, "select * from analytics.models where model_id = :id", id=pricer.model_id
+        ).one()
+        version, located = model.geography_version, pricer.located(proposal)
+        geography = load_geography(connection, load_version(connection, version)) if version else None
+        return Quote(
+            presentation.title,
+            presentation.subject(terms),
+            presentation.noun,
+            presentation.units.currency,
+            presentation.headlines(terms, price),
+            _caveats(price, snapshot) + presentation.caveats(terms, price),
+            [RANGE_MEANS] * (price["low"] is not None) + presentation.definitions(terms),
+            _support(presentation, price, model),
+            _factors(presentation, _first_row(pricer.reference.row), terms, price),
+            response and _what_if(presentation, response, located, terms, price),
+            comparables,
+            presentation.surroundings(geography, located.iloc[0], pricer.reference.peers, comparables.rows),
+            presentation.conditions(connection, terms, day),
+            _past_errors(connection, presentation, proposal.assign(observed_on=pd.Timestamp(day)), model),
+            credits(connection, version) if version else None,
+        )
 
 
 def _first_row(frame: pd.DataFrame) -> Row:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")[0]
 
 
-def _support(label: str, price: Row, model: Any) -> str:
+def _adjusted(
+    connection: Connection, market: Market, pricer: Pricer, proposal: pd.DataFrame, comparables: pd.DataFrame
+) -> pd.Series:
+    if comparables.empty:
+        return comparables["price"]
+    ids, key = comparables[market.settings.key], market.settings.key
+    view = f"core.current_{market.observations}"
+    rows = market.read_rows(connection, view, f"{key} = any(:ids)", ids=ids.tolist())
+    return ids.map(pd.Series(pricer.adjusted_prices(proposal, rows), rows["observation_id"]))
+
+
+def _caveats(price: Row, snapshot: str | None) -> list[str]:
+    caveats = [f"{capitalized(price['note'])}."] if price["note"] else []
+    if price["out_of_range"]:
+        caveats.append("These terms lie outside what the model was trained on.")
+    if snapshot:
+        caveats.append(
+            f"The price and its factors are those of snapshot {snapshot}. Comparables, the market's figures "
+            "and past errors are read from today's records."
+        )
+    return caveats
+
+
+def _support(presentation: Presentation, price: Row, model: Any) -> str:
     days = price["support_age_days"] if price["support"] else None
-    age = "" if days is None else f", at a median age of {days:,} day{'' if days == 1 else 's'}"
+    age = "" if days is None else f", typically {counted(days, 'day')} old"
     return (
-        f"Priced for {price['priced_on']} by model {model.model_id} ({model.estimator.replace('_', ' ')}, "
-        f"trained through {model.trained_through}). {label} behind it: {price['support']:,}{age}."
+        f"Priced for {day_words(price['priced_on'])} by model {model.model_id} "
+        f"({model.estimator.replace('_', ' ')}, trained on prices up to {day_words(model.trained_through)}). "
+        f"It draws on the prices of {counted(price['support'], presentation.evidence_label)}{age}."
     )
 
 
+def _factors(presentation: Presentation, reference: Row, terms: Row, price: Row) -> Factors:
+    labels = presentation.factor_labels(terms, price["priced_on"])
+    return Factors(
+        presentation.with_currency(presentation.price_label(terms)),
+        presentation.base_words(reference),
+        price[BASE_PRICE],
+        # An attribute that the model has not learnt has no factor.
+        [(label, price.get(EFFECT_PREFIX + factor, 1.0)) for factor, label in labels.items()],
+    )
+
+
+def _what_if(
+    presentation: Presentation, response: Response, located: pd.DataFrame, terms: Row, price: Row
+) -> WhatIf:
+    findings = [f"{capitalized(price['what_if_note'])}."] if price["what_if_note"] else []
+    if price["what_if_price"] is None:
+        return WhatIf(response.assumptions(located), {}, findings)
+    change, low, high = (price[f"what_if_change{end}"] for end in ("", "_low", "_high"))
+    size = f"The price changes by {change:+.1%}. " if change else ""
+    findings.append(
+        f"{size}With 95% confidence the change lies between {low:+.1%} and {high:+.1%}, judging by "
+        f"{response.basis(located)}. That is how prices went with such conditions, and no proof of cause."
+    )
+    supposed = {
+        "predicted": price["what_if_price"],
+        "low": price["what_if_low"],
+        "high": price["what_if_high"],
+        "total": price["total"] and price["total"] * (1 + change),
+    }
+    return WhatIf(response.assumptions(located), presentation.headlines(terms, price | supposed), findings)
+
+
 def _past_errors(
-    connection: Connection, presentation: Presentation, terms: pd.DataFrame, model_id: int
+    connection: Connection, presentation: Presentation, terms: pd.DataFrame, model: Any
 ) -> pd.DataFrame:
     """On the hold-out, for this kind of row and overall; and on what arrived after the model."""
-    market = presentation.market
+    market, model_id = presentation.market, model.model_id
     errors, groups = [], {}
     alike = presentation.scored_alike(connection, _first_row(terms), model_id)
     if len(alike) >= MIN_GROUP_ROWS:  # its own kind says more than each of its terms alone
@@ -94,18 +196,12 @@ def _past_errors(
     else:
         labels = presentation.error_groups(connection, market.proposals(terms)).dropna()
         groups = {
-            f"{name}={label}": f"{name.replace('_', ' ').capitalize()}: {label}"
+            f"{name}={label}": ": ".join(presentation.group_words(name, label))
             for name, label in labels.items()
         }
-    holdout = execute(
-        connection, "select holdout_kind from analytics.models where model_id = :id", id=model_id
-    )
-    where = (
-        ", at whole locations of one export and not in a later period"
-        if holdout.scalar() == "locations"
-        else ""
-    )
-    groups["all"] = f"All held-out {market.entities}{where}"
+    is_one_export = model.holdout_kind == "locations"
+    where = ", at other locations of the same date" if is_one_export else ""
+    groups["all"] = f"All {presentation.noun}s kept back to test it{where}"
     sql = """select segment, json_object_agg(metric, value) from analytics.model_metrics
              where model_id = :id and split = 'holdout' group by segment"""
     figures: dict[str, dict[str, float]] = dict(execute(connection, sql, id=model_id).all())
@@ -123,5 +219,8 @@ def _past_errors(
         id=model_id,
         least=MIN_GROUP_ROWS,
     )
-    errors += [{"group": "All that arrived since", **since} for since in live.mappings()]
+    errors += [
+        {"group": f"All {presentation.noun}s that came after the model was made", **since}
+        for since in live.mappings()
+    ]
     return pd.DataFrame(errors).reindex(columns=["group", *ERROR_METRICS])

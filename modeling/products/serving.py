@@ -1,6 +1,6 @@
 """Prices for proposed dwellings and trades, from the champion or from a frozen model and its evidence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -23,7 +23,9 @@ from modeling.lifecycle.registry import UnloadableModel, load_model, load_or_reb
 from modeling.lifecycle.state import load_state, published_evidence
 from modeling.markets.market import Market
 from modeling.markets.reference import Pricing, Reference
+from modeling.markets.response import Response
 from modeling.products.explanations import BASE_PRICE, EFFECT_PREFIX, explained
+from modeling.products.what_if import what_if_prices
 
 _WIDTHS: TypeAdapter[Widths | None] = TypeAdapter(Widths | None)
 
@@ -39,23 +41,48 @@ class Pricer:
         self._since = date.max
         self._loaded: tuple[Evidence, Featurizer] | None = None
 
-    def price(self, proposals: pd.DataFrame, explain: bool = False) -> pd.DataFrame:
+    def price(
+        self, proposals: pd.DataFrame, explain: bool = False, response: Response | None = None
+    ) -> pd.DataFrame:
         """predicted, low, high, out_of_range, support, support_age_days and note. A missing date is today.
 
-        With `explain`, the `explanation_columns` too.
+        With `explain`, the `explanation_columns` too, and with a `response` the prices under its conditions.
         """
-        rows = self._located(proposals)
+        rows = self.located(proposals)
         _, featurize = self._load(rows["observed_on"].min().date() if len(rows) else date.today())
         prices = price_proposals(self._market, self.model, featurize, rows)
         if explain:
             prices = prices.join(
                 explained(self.reference, self._log_prices, rows[prices["predicted"].notna()])
             )
+        if response:
+            priced = prices["predicted"].notna()
+            prices = prices.join(what_if_prices(prices[priced], response.at(rows[priced])))
         return prices.set_axis(proposals.index)
 
     def prepare(self, since: date) -> None:
         """Load now what prices from that date on need."""
         self._load(since)
+
+    def response(self, assumed: Mapping[str, float]) -> Response | None:
+        """None if nothing is assumed."""
+        return self._market.response(self._load(date.today())[0], assumed) if assumed else None
+
+    def adjusted_prices(self, proposal: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+        """What each of `others`, rows of the history, would have fetched on the one proposal's terms.
+
+        Both are priced on the proposal's date and as the same entity, so from the same evidence: like terms
+        need no adjustment. The time in between counts by the level of the market alone.
+        """
+        entities, subject = others["entity_id"].to_numpy(), self.located(proposal)
+        day = subject["observed_on"].iloc[0]
+        _, featurize = self._load(min(others["observed_on"].min(), day).date())
+        then = self._locate(others).assign(entity_id=entities)
+        now = then.assign(observed_on=day, cutoff=day)
+        subjects = subject.take([0] * len(others)).reset_index(drop=True).assign(entity_id=entities)
+        terms = self._log_prices(subjects) - self._log_prices(now)
+        time = featurize(now).anchors["index"] - featurize(then).anchors["index"]
+        return others["price"].where(then["set_aside"].isna()).to_numpy() * np.exp(terms + time)
 
     @cached_property
     def reference(self) -> Reference:
@@ -68,6 +95,14 @@ class Pricer:
     def explanation_columns(self) -> list[str]:
         return [BASE_PRICE, *(EFFECT_PREFIX + factor for factor in self.reference.factors)]
 
+    def located(self, proposals: pd.DataFrame) -> pd.DataFrame:
+        """As the model takes them, with what its geography says of each."""
+        terms = proposals.reset_index(drop=True)
+        dates = pd.to_datetime(terms.get(self._market.date_field, pd.Series(pd.NaT, terms.index)))
+        return self._locate(
+            terms.assign(observed_on=dates.dt.as_unit("us").fillna(pd.Timestamp(date.today())))
+        )
+
     def _load(self, since: date) -> tuple[Evidence, Featurizer]:
         if self._loaded is None or since < self._since:
             evidence = self._evidence(since)
@@ -76,13 +111,6 @@ class Pricer:
                 (evidence, self._market.featurizer(evidence, self.model.parameters)),
             )
         return self._loaded
-
-    def _located(self, proposals: pd.DataFrame) -> pd.DataFrame:
-        terms = proposals.reset_index(drop=True)
-        dates = pd.to_datetime(terms.get(self._market.date_field, pd.Series(pd.NaT, terms.index)))
-        return self._locate(
-            terms.assign(observed_on=dates.dt.as_unit("us").fillna(pd.Timestamp(date.today())))
-        )
 
     def _locate(self, terms: pd.DataFrame) -> pd.DataFrame:
         rows, version = self._market.proposals(terms), self.model.metadata.geography_version

@@ -1,5 +1,6 @@
 """What a model card says, as read from the database."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from db.frames import read_frame
 from features.geography import credits
 from modeling.lifecycle.scorebook import STORED_NAMES
 from modeling.markets.card import CardSubject, HoldoutSample
+from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
 from modeling.reports.page import geography_credits
 
@@ -23,7 +25,8 @@ class Contents:
     model: Any  # its row of analytics.models
     reason: str  # why it became champion
     figures: pd.DataFrame  # a column for each metric, by model_id, estimator, split and segment
-    importance: pd.Series
+    importance: pd.Series  # by the plain name of each feature
+    group_words: Callable[[str, str], tuple[str, str]]
     by_income: pd.DataFrame
     subject: CardSubject
     credits: list[str]
@@ -60,12 +63,13 @@ def card_contents(connection: Connection, market: Market, model_id: int) -> Cont
         market=model.market,
         id=model_id,
     )
-    version = model.geography_version
+    version, presentation = model.geography_version, presentation_of(connection, market)
     return Contents(
         model,
         reason or "it is the first incumbent, which a challenger has to beat",
         metrics.pivot(index=keys, columns="metric", values="value").reset_index(),
-        importance.set_index("feature")["importance"],
+        importance.set_index("feature")["importance"].rename(presentation.feature_name),
+        presentation.group_words,
         by_income,
         market.card_subject(
             connection, HoldoutSample(model_id, model.holdout_from, ROWS_SCANNED, ROWS_PLOTTED)

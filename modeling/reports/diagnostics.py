@@ -40,7 +40,7 @@ def scatter(axes: Axes, x: pd.Series | np.ndarray, y: pd.Series | np.ndarray, co
 
 def importance_bars(axes: Axes, importance: pd.Series, label: str, colour: str = PALETTE[0]) -> None:
     ranked = importance.sort_values()
-    axes.barh(range(len(ranked)), ranked, color=colour, tick_label=[shortened(n, 36) for n in ranked.index])
+    axes.barh(range(len(ranked)), ranked, color=colour, tick_label=[shortened(n, 60) for n in ranked.index])
     axes.set(xlabel=label, ylim=(-0.7, len(ranked) - 0.3))
     axes.xaxis.set_major_locator(MaxNLocator(6))
     axes.grid(axis="y", visible=False)

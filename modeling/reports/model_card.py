@@ -133,9 +133,10 @@ def _accuracy(contents: Contents, market: Market) -> list[Markup]:
     if groups.empty:
         return blocks
     parts = groups["segment"].str.partition("=")
-    groups = groups.assign(By=parts[0].str.replace("_", " "), Group=parts[2])
+    named = list(map(contents.group_words, parts[0], parts[2]))
+    groups = groups.assign(By=[by for by, _ in named], Group=[group for _, group in named])
     # Within a band of observed prices, a trend of the ratio with price is an artefact of the banding.
-    groups.loc[groups["By"] == "price band", ["prd", "prb"]] = np.nan
+    groups.loc[groups["By"] == "Price band", ["prd", "prb"]] = np.nan
     leading_number = pd.to_numeric(parts[2].str.extract(r"^(\d+)")[0])
     groups = groups.assign(order=leading_number).sort_values(["By", "order", "Group"])
     return [

@@ -23,7 +23,7 @@ from modeling.products.requests import EXPLANATION_COST
 from pricegrove.client import NotAnswering
 from pricegrove.client.exchange import MAX_ROWS, Answer
 from pricegrove.output import write_csv
-from pricegrove.predictions import quote_texts, write_predictions
+from pricegrove.predictions import quote_texts, split_assumptions, write_predictions
 
 # Far below a file's, so that nothing that is sent can take the process's memory or keep it for long.
 LIMITS = {
@@ -56,13 +56,8 @@ def work_on(request: ClientRequest, context: Context, champion: LoadedChampion, 
         return (
             yield from _predict(FileArguments(**arguments), request.content, context, champion, rows_a_turn)
         )
-    lines, page = quote_texts(
-        context,
-        champion.market.name,
-        **arguments,
-        pricer_for=lambda asked: champion.pricer(earliest_day(champion.market, asked, date.today())),
-    )
-    return Answer(page.encode(), lines)
+    texts = quote_texts(context, champion.market.name, **arguments, loaded=champion)
+    return Answer(json.dumps(texts).encode(), [])
 
 
 def _price_frame(
@@ -75,8 +70,7 @@ def _price_frame(
         raise PricegroveError(f"{'.'.join(map(str, problem['loc'][-1:]))}: {problem['msg']}") from None
     if not request.content.startswith(b'[{"'):  # analysts get no reader but that of JSON
         raise PricegroveError("the frame is not an array of JSON objects")
-    asked = _read(arguments, request.content, context, champion)
-    prices = yield from _price(asked, champion, arguments.explain, rows_a_turn)
+    asked, prices = yield from _price(arguments, request.content, context, champion, rows_a_turn)
     prices = prices.reindex(range(1, arguments.rows + 1))  # the reader leaves blank rows out
     prices.loc[~prices.index.isin(asked.terms.index), "prediction_note"] = "the row is empty"
     types = {"priced_on": "datetime64[us]", "model_id": "Int64"}
@@ -88,39 +82,43 @@ def _predict(
 ) -> Work:
     text, notes = io.StringIO(), list[str]()
     try:
-        asked = _read(arguments, content, context, champion)
-        prices = yield from _price(asked, champion, arguments.explain, rows_a_turn)
-        write_predictions(champion.market.settings, [(asked, prices)], partial(write_csv, text), notes.append)
+        priced = yield from _price(arguments, content, context, champion, rows_a_turn)
+        write_predictions(champion.market.settings, [priced], partial(write_csv, text), notes.append)
     except (PricegroveError, ClickException) as error:
         # The limits here may be the only cause. If not, the command meets it too, and says more.
         raise NotAnswering(str(error)) from None
     return Answer(text.getvalue().encode(), notes)
 
 
-def _read(arguments: FileArguments, content: bytes, context: Context, champion: LoadedChampion) -> Proposals:
+def _read(
+    name: str, options: ReadOptions, content: bytes, context: Context, champion: LoadedChampion
+) -> Proposals:
     """By the reader of `predict`, and whole, so that units and date order hold for all rows."""
     own = context.settings.imports
     limits = own.model_copy(update={key: min(most, getattr(own, key)) for key, most in LIMITS.items()})
     with TemporaryDirectory() as folder:
-        path = Path(folder, Path(arguments.name).name)
+        path = Path(folder, Path(name).name)
         path.write_bytes(content)
         chunks = list(
-            read_proposals(context.engine, champion.market.settings, path, arguments.options, limits)
+            read_proposals(context.engine, champion.market.settings, path, options, limits)
         )
     cells, terms, problem, remark = (pd.concat(parts) for parts in list(zip(*chunks, strict=True))[:4])
     return Proposals(cells, terms, problem, remark, chunks[0].notes)
 
 
 def _price(
-    asked: Proposals, champion: LoadedChampion, explain: bool, rows_a_turn: int
-) -> Generator[None, None, pd.DataFrame]:
+    arguments: FileArguments, content: bytes, context: Context, champion: LoadedChampion, rows_a_turn: int
+) -> Generator[None, None, tuple[Proposals, pd.DataFrame]]:
     """All by one champion, even if another takes over meanwhile."""
+    options, assumed = split_assumptions(context, champion.market.name, arguments.options)
+    asked, explain = _read(arguments.name, options, content, context, champion), arguments.explain
     today, size = date.today(), max(1, rows_a_turn // EXPLANATION_COST) if explain else rows_a_turn
     pricer, parts = champion.pricer(earliest_day(champion.market, asked, today)), []
+    response = pricer.response(assumed)
     for start in range(0, len(asked.terms), size):
         if start:
             yield
         cells, terms, problem, remark = (part.iloc[start : start + size] for part in asked[:4])
         some = Proposals(cells, terms, problem, remark, [])
-        parts.append(price_terms(pricer, champion.presentation, some, today, explain))
-    return predict_columns(champion.presentation, champion.areas_of, asked, pd.concat(parts))
+        parts.append(price_terms(pricer, champion.presentation, some, today, explain, response))
+    return asked, predict_columns(champion.presentation, champion.areas_of, asked, pd.concat(parts))

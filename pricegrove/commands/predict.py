@@ -29,7 +29,8 @@ def predict(market: str, file: Path, snapshot: str | None, explain: bool, option
     """Write the rows of FILE in order as CSV, with the prediction columns added.
 
     Dwellings need lat and lon, or a place; trades need region and quantity. An undated row is priced for
-    today. FILE may be - for standard input.
+    today. FILE may be - for standard input. For water, --set of an indicator, such as pdsi=-4, adds the
+    prices under that condition.
     """
     from pricegrove.answering.asking import ask
     from pricegrove.workspace import session
@@ -54,10 +55,11 @@ def _predict_here(
     from ingest.proposals import read_proposals
     from modeling.products.prices import price_file
     from pricegrove.output import print_csv
-    from pricegrove.predictions import write_predictions
+    from pricegrove.predictions import split_assumptions, write_predictions
 
     limits = context.settings.imports
+    options, assumed = split_assumptions(context, market, options)
     with as_regular_file(file, limits) as path:
         read = partial(read_proposals, context.engine, path=path, options=options, limits=limits)
-        priced = price_file(context.engine, context.market(market), read, snapshot, explain)
+        priced = price_file(context.engine, context.market(market), read, snapshot, explain, assumed)
         write_predictions(context.settings.declaration(market), priced, print_csv, partial(log.info, "%s"))

@@ -1,5 +1,7 @@
 """`pricegrove quote`, with a subcommand for each market whose options are its family's terms."""
 
+import json
+import logging
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,8 @@ from pricegrove.commands.options import DATE, declared
 from pricegrove.commands.pages import write_page
 from pricegrove.home import chosen_home
 from pricegrove.settings_file import FILE_NAME, load_settings
+
+log = logging.getLogger(__name__)
 
 
 class Markets(click.Group):
@@ -35,16 +39,20 @@ def _command(market: Declaration) -> click.Command:
         multiple=True,
         metavar="NAME=VALUE",
         callback=assignments,
-        help="An attribute, such as year_built=1960 or reliability=High.",
+        help="An attribute, such as year_built=1960 or reliability=High. For water also an indicator, "
+        "such as pdsi=-4, to see the price under that condition too.",
     )
     @click.option("--date", "day", type=DATE, help="The date to price for, if not today.")
+    @click.option("--snapshot", metavar="NAME", help="Use that snapshot's model and data, not today's.")
     @click.option(
         "--save",
         type=click.Path(dir_okay=False, path_type=Path),
         metavar="FILE.html",
         help="Save a printable page.",
     )
-    def run(further: dict[str, str], day: datetime | None, save: Path | None, **terms: Any) -> None:
+    def run(
+        further: dict[str, str], day: datetime | None, snapshot: str | None, save: Path | None, **terms: Any
+    ) -> None:
         attributes = {}
         for name, value in further.items():
             if (term := name.lower().replace("-", "_")) not in terms:
@@ -53,7 +61,8 @@ def _command(market: Declaration) -> click.Command:
                 terms[term] = value
             else:
                 raise click.UsageError(f"{term} is given twice")
-        _quote(market.name, terms | {market.date_field: day and f"{day:%F}", "attributes": attributes}, save)
+        dated = terms | {market.date_field: day and f"{day:%F}"}
+        _quote(market.name, {"terms": dated, "further": attributes, "with_page": bool(save)}, snapshot, save)
 
     for field in reversed(market.terms):
         flag = f"--{field.name.replace('_', '-')}"
@@ -61,18 +70,23 @@ def _command(market: Declaration) -> click.Command:
     return click.command(market.name, help=f"Quote a {market.price_words}.")(run)
 
 
-def _quote(name: str, terms: dict[str, Any], save: Path | None) -> None:
+def _quote(name: str, arguments: dict[str, Any], snapshot: str | None, save: Path | None) -> None:
     from pricegrove.answering.asking import ask
     from pricegrove.output import printable
     from pricegrove.workspace import session
 
     with session() as context:
-        if answer := ask(context.engine, "quote", name, {"terms": terms, "with_page": bool(save)}):
-            lines, page = answer.notes, answer.content.decode()
+        if snapshot is None and (answer := ask(context.engine, "quote", name, arguments)):
+            texts = json.loads(answer.content)
         else:
             from pricegrove.predictions import quote_texts
 
-            lines, page = quote_texts(context, name, terms, bool(save))
-    click.echo("\n".join(map(printable, lines)))
+            texts = quote_texts(context, name, **arguments, snapshot=snapshot)
+    click.echo("\n".join(map(printable, texts["lines"])))
+    if not texts["has_currency"]:
+        section = name if name in BUILT_IN else f"markets.{name}"
+        log.warning(
+            "No file named the currency. To show it, set `currency` under [%s] in %s.", section, FILE_NAME
+        )
     if save:
-        write_page(page, save)
+        write_page(texts["page"], save)

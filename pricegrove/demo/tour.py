@@ -65,6 +65,7 @@ currency = "USD"
 money = "nominal"
 
 [rent]
+currency = "USD"
 {SMALL_MODELS}
 [water]
 {SMALL_MODELS}"""

@@ -10,17 +10,22 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db.frames import read_frame
+from features.accessibility import Geography
 from features.areas import AreaFinder
+from modeling.markets.dwellings import words
 from modeling.markets.dwellings.quarters import main_area
+from modeling.markets.dwellings.reference import DATE, LOCATION, SIZE, factor_of
+from modeling.markets.dwellings.surroundings import streets_around, within_reach
 from modeling.markets.presentation import (
     LATEST_QUARTERS,
+    RANGE,
     Conditions,
     Presentation,
     Row,
+    Surroundings,
     Table,
-    price_range,
-    rounded,
 )
+from modeling.markets.words import capitalized, dates_as_known, day_words, plain
 
 ATTRIBUTES_COMPARED = 3
 WORDS_OF_KIND = {
@@ -31,6 +36,7 @@ WORDS_OF_KIND = {
         "date": "Posted",
         "observation": "listing",
         "counted": "dwellings",
+        "count": "Homes listed",
     },
     "home-sales": {
         "title": "Estimate of a sale price",
@@ -39,12 +45,14 @@ WORDS_OF_KIND = {
         "date": "Sold",
         "observation": "sale",
         "counted": "sales",
+        "count": "Sales",
     },
 }
 
 
 class DwellingPresentation(Presentation):
-    evidence_label = "Dwellings nearby"
+    evidence_label = "nearby home"
+    noun = "home"
 
     @property
     def title(self) -> str:
@@ -69,31 +77,50 @@ class DwellingPresentation(Presentation):
         return columns | {"support_age_days": prices["support_age_days"]}
 
     def subject(self, terms: Row) -> str:
-        area = self._floor_area(terms)
-        size = (
-            [f"{area:,.{0 if area >= 200 else 1}f}".removesuffix(".0") + f" {self.units.area_label}"]
-            if area
-            else []
-        )
-        counts = {"bedrooms": "bed", "bathrooms": "bath", "rooms": "rooms"}
-        size += [f"{terms[name]:g} {word}" for name, word in counts.items() if terms[name] is not None]
         point = "" if terms["is_coarse"] else f" at {terms['lat']:.5f}, {terms['lon']:.5f}"
         place = ", ".join(filter(None, [terms["place"], terms["city"]]))
         ids = [f"{name} {terms[f'{name}_id']}" for name in ("building", "unit") if terms[f"{name}_id"]]
         further = ids + [
-            f"{name.replace('_', ' ')}: {_in_words(value)}" for name, value in _attributes(terms).items()
+            f"{name.replace('_', ' ')}: {words.value_words(value)}"
+            for name, value in _attributes(terms).items()
         ]
         where = point + (f" in {place}" if place else "")
-        return "; ".join([(", ".join(size) or "A dwelling") + where, *further])
+        return "; ".join([capitalized(self._size(terms) or "a home") + where, *further])
+
+    def price_label(self, terms: Row) -> str:
+        return self._words["price"]
 
     def headlines(self, terms: Row, price: Row) -> dict[str, str]:
-        figures = {
-            self._with_currency(self._words["price"]): rounded(price["predicted"]),
-            "80% range": price_range(price),
-        }
+        figures = {self.price_label(terms): self.money(price["predicted"]), RANGE: self.price_range(price)}
         if area := self._floor_area(terms):
-            figures[self._with_currency(f"Per {self.units.area_label}")] = rounded(price["predicted"] / area)
+            figures[f"Per {self.units.area_label}"] = self.money(price["predicted"] / area)
         return figures
+
+    def definitions(self, terms: Row) -> list[str]:
+        unnamed = f"Amounts are in the currency of the {self._words['observation']}s, which do not name it."
+        return [] if self.units.currency else [unnamed]
+
+    def base_words(self, reference: Row) -> str:
+        size = f" ({size})" if (size := self._size(reference)) else ""
+        return f"a typical home{size} in a place of middling price, on {day_words(reference['observed_on'])}"
+
+    def factor_labels(self, terms: Row, day: date) -> dict[str, str]:
+        attributes = {
+            factor_of(name): f"{plain(name)}: {words.value_words(value)}"
+            for name, value in _attributes(terms).items()
+        }
+        return {
+            SIZE: f"Size: {self._size(terms) or 'not stated'}",
+            **attributes,
+            LOCATION: "Location" + (", and this home's own past prices" if terms["unit_id"] else ""),
+            DATE: f"Date: {day_words(day)}",
+        }
+
+    def feature_name(self, feature: str) -> str:
+        return words.feature_name(feature)
+
+    def group_words(self, term: str, level: str) -> tuple[str, str]:
+        return words.group_words(term, level)
 
     def caveats(self, terms: Row, price: Row) -> list[str]:
         found = []
@@ -109,42 +136,57 @@ class DwellingPresentation(Presentation):
         return found
 
     def comparables(self, connection: Connection, terms: Row, day: date) -> Table:
-        sql = f"""select * from analytics.{self.market.name}_comparables_at(
+        sql = f"""select c.*, l.date_precision from analytics.{self.market.name}_comparables_at(
                       :lat, :lon, :sqft, :bedrooms, :day, of_rooms => :rooms, of_attributes => :attributes,
-                      of_building => :building_id, at_coarse => :is_coarse)"""
+                      of_building => :building_id, at_coarse => :is_coarse) c
+                  join core.listings l using (listing_id) order by rank"""
         rows = read_frame(connection, sql, **terms, day=day)
+        rows["price"] = rows[self._price]
+        rows["date"] = dates_as_known(rows["posted_on"], rows["date_precision"])
+        rows["bedrooms"] = rows["bedrooms"].map(lambda n: f"{n:g}" if n else "Studio", na_action="ignore")
         headers = {
-            "posted_on": self._words["date"],
-            self._price: self._with_currency(self._price.capitalize()),
+            "date": self._words["date"],
             "floor_area": f"Area, {self.units.area_label}",
             "bedrooms": "Bedrooms",
             "rooms": "Rooms",
-            "place": "Place",
-            "distance_km": "Km away",
         }
         # The attributes that were asked for show how alike the comparables are.
         for name in list(_attributes(terms))[:ATTRIBUTES_COMPARED]:
-            column, label = f"attribute {name}", name.replace("_", " ").capitalize()
-            rows[column] = [_in_words(own[name]) if name in own else None for own in rows["attributes"]]
-            headers[column] = label
-        formats = {
-            self._price: ",.0f",
-            "floor_area": ",.0f",
-            "bedrooms": "g",
-            "rooms": "g",
-            "distance_km": ",.2f",
+            column = f"attribute {name}"
+            rows[column] = [
+                words.value_words(own[name]) if name in own else None for own in rows["attributes"]
+            ]
+            headers[column] = plain(name)
+        headers |= {
+            "place": "Place",
+            "distance_km": "Km away",
+            "price": self.with_currency(self._price.capitalize()),
         }
-        return Table(rows, headers, formats)
+        return Table(
+            rows, headers, {"price": ",.0f", "floor_area": ",.0f", "rooms": "g", "distance_km": ",.2f"}
+        )
+
+    def surroundings(
+        self, geography: Geography | None, located: pd.Series, peers: pd.DataFrame, comparables: pd.DataFrame
+    ) -> Surroundings:
+        reach = geography and within_reach(geography, located, peers)
+        exact = comparables[~comparables["is_coarse"].astype(bool)]
+        others = exact[["lat", "lon"]].assign(label=exact["rank"].astype(str))
+        if located["is_coarse"] or (others.empty and geography is None):
+            return Surroundings(reach, None, others, None)
+        point = (located["lat"], located["lon"])
+        points = pd.DataFrame([point, *others[["lat", "lon"]].to_numpy()], columns=["lat", "lon"])
+        return Surroundings(reach, point, others, geography and streets_around(geography, points))
 
     def conditions(self, connection: Connection, terms: Row, day: date) -> Conditions:
         area = main_area(connection, self.market.settings, pd.DataFrame([terms]))
         sql = f"select * from analytics.{self.market.name}_index where area = :area {LATEST_QUARTERS}"
         quarters = read_frame(connection, sql, area=area, day=day)
         if quarters.empty or area.startswith("("):  # such as "(no county)"
-            area, quarters = "The whole market", read_frame(connection, sql, area="(all)", day=day)
+            area, quarters = "the whole market", read_frame(connection, sql, area="(all)", day=day)
         counted, median = self._words["counted"], f"median_{self._price}"
-        headers = {counted: counted.capitalize(), median: self._with_currency(f"Median {self._price}")}
-        return Conditions(area, Table(quarters, headers, {median: ",.0f"}), indicators=[])
+        headers = {counted: self._words["count"], median: self.with_currency(f"Median {self._price}")}
+        return Conditions(area, Table(quarters, headers, {median: ",.0f"}))
 
     def area_columns(self, connection: Connection) -> Callable[[pd.DataFrame], pd.DataFrame]:
         finder = AreaFinder(connection)
@@ -165,15 +207,14 @@ class DwellingPresentation(Presentation):
     def _floor_area(self, terms: Row) -> float | None:
         return terms["sqft"] and terms["sqft"] / self.units.sqft_per_area_unit
 
-    def _with_currency(self, label: str) -> str:
-        return f"{label}, {self.units.currency}" if self.units.currency else label
+    def _size(self, terms: Row) -> str:
+        parts = words.rooms_words(terms)
+        if area := self._floor_area(terms):
+            parts.append(
+                f"{area:,.{0 if area >= 200 else 1}f}".removesuffix(".0") + f" {self.units.area_label}"
+            )
+        return ", ".join(parts)
 
 
 def _attributes(terms: Row) -> dict[str, Any]:
     return json.loads(terms["attributes"])
-
-
-def _in_words(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return ", ".join(value) if isinstance(value, list) else str(value)

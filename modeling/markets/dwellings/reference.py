@@ -33,7 +33,7 @@ class TypicalDwelling(Reference):
         recent = recent.drop_duplicates("entity_id", keep="last")
         some = recent.iloc[:: -(-len(recent) // PLACES_TRIED)]
         places = pricing.locate(some[["lat", "lon", "is_coarse", "place", "city"]].assign(observed_on=day))
-        places = places[places["set_aside"].isna()]
+        places = self.peers = places[places["set_aside"].isna()]
         if places.empty:
             raise PricegroveError(
                 "no recent listing can be priced, so there is no base price to explain from"
@@ -45,13 +45,9 @@ class TypicalDwelling(Reference):
         self.row = trials[0].iloc[[oddness.argmin()]]
 
     def mixed(self, rows: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
-        both, positions = pd.concat([rows, self.row], ignore_index=True), np.arange(len(rows))
         # The place brings the building, the unit's own past prices and all that the geography adds.
-        place_columns = list(both.columns.difference([*SIZE_COLUMNS, *DATE_COLUMNS, "attributes"]))
-        parts = [
-            both[columns].take(np.where(own[factor], positions, len(rows))).reset_index(drop=True)
-            for factor, columns in {SIZE: SIZE_COLUMNS, LOCATION: place_columns, DATE: DATE_COLUMNS}.items()
-        ]
+        place_columns = list(rows.columns.difference([*SIZE_COLUMNS, *DATE_COLUMNS, "attributes"]))
+        swapped = self._swapped(rows, own, {SIZE: SIZE_COLUMNS, LOCATION: place_columns, DATE: DATE_COLUMNS})
         names = [term.name.removeprefix(ATTRIBUTE_PREFIX) for term in self._terms.values()]
 
         @cache
@@ -60,7 +56,7 @@ class TypicalDwelling(Reference):
             return attributes_text({name: stated[name] for name in compress(names, wanted) if name in stated})
 
         masks = (mask.tobytes() for mask in own[list(self._terms)].to_numpy(bool))
-        return pd.concat(parts, axis=1).assign(attributes=list(map(keeping, rows["attributes"], masks)))
+        return swapped.assign(attributes=list(map(keeping, rows["attributes"], masks)))
 
     def rough_effects(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Those of the additive model that underlies the features."""

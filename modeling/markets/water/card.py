@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from db.frames import read_frame
 from db.markets import stored_market
 from modeling.markets.card import CardSubject, HoldoutSample
+from modeling.markets.water.words import feature_name
 
 SAMPLE = """
     select price as observed, predicted, quantity, duration_years, duration_years is null as sale,
@@ -23,11 +24,15 @@ SAMPLE = """
 def card_subject(connection: Connection, market: str, sample: HoldoutSample) -> CardSubject:
     units = stored_market(connection, market)
     rows = read_frame(connection, SAMPLE, market=market, **asdict(sample))
-    terms = rows[["quantity", "duration_years", "sale"]]
+    names = {
+        "quantity": f"volume in {units.volume_unit}",
+        "duration_years": "years of the lease",
+        "sale": "a sale",
+    }
+    terms = rows[list(names)].rename(columns=names)
     if len(rows):
-        terms = terms.join(
-            pd.get_dummies(pd.DataFrame(rows["labels"].tolist(), dtype="str"), prefix_sep=" is ")
-        )
+        kinds = pd.get_dummies(pd.DataFrame(rows["labels"].tolist(), dtype="str"), prefix_sep="=")
+        terms = terms.join(kinds.rename(columns=feature_name))
     return CardSubject(
         f"price in {units.currency} per annual {units.volume_unit}",
         ["It knows only recorded trades, and nothing of a right that they do not state."],

@@ -1,6 +1,7 @@
 """The water market: log price per committed unit of sales and leases."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, ClassVar
@@ -40,6 +41,7 @@ from modeling.markets.water.features import (
 )
 from modeling.markets.water.quarters import WaterQuarters
 from modeling.markets.water.reference import TypicalTrade
+from modeling.markets.water.response import IndicatorResponse, assumed_indicators
 from modeling.markets.water.screening import screen_terms
 
 TERMS = ["region", "direction", "duration_years", "quantity", "committed_quantity", "attributes"]
@@ -134,6 +136,12 @@ class WaterMarket(Market):
 
     def reference(self, pricing: Pricing) -> TypicalTrade:
         return TypicalTrade(pricing)
+
+    def assumed_conditions(self, connection: Connection, given: Mapping[str, str]) -> dict[str, float]:
+        return assumed_indicators(connection, self.name, given) if given else {}
+
+    def response(self, evidence: Evidence, assumed: Mapping[str, float]) -> IndicatorResponse:
+        return IndicatorResponse(evidence, assumed)
 
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[categories(rows)].rename(columns=lambda name: name.removeprefix(ATTRIBUTE_PREFIX))

@@ -1,6 +1,5 @@
 """The typical trade: the commonest recent kind and term, at its middling volume."""
 
-import numpy as np
 import pandas as pd
 
 from modeling.learning.market import day_after_newest
@@ -21,17 +20,12 @@ RECENT_TRADES = 1000
 class TypicalTrade(Reference):
     def __init__(self, pricing: Pricing) -> None:
         self._locate, self.factors = pricing.locate, list(COLUMNS)
-        recent = pricing.evidence.history.tail(RECENT_TRADES)
+        recent = self.peers = pricing.evidence.history.tail(RECENT_TRADES)
         kinds = recent.groupby([*categories(recent), "duration_years"], dropna=False).ngroup()
         commonest = recent[kinds == kinds.mode().iloc[0]].sort_values("quantity", kind="stable")
         middling = commonest.iloc[[len(commonest) // 2]]
         self.row = pricing.locate(middling.assign(observed_on=day_after_newest(pricing.evidence)))
 
     def mixed(self, rows: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
-        both, positions = pd.concat([rows, self.row], ignore_index=True), np.arange(len(rows))
-        parts = [
-            both[columns].take(np.where(own[factor], positions, len(rows))).reset_index(drop=True)
-            for factor, columns in COLUMNS.items()
-        ]
-        terms = pd.concat(parts, axis=1)
+        terms = self._swapped(rows, own, COLUMNS)
         return self._locate(terms.assign(committed_quantity=terms["quantity"] * terms["scale"]))

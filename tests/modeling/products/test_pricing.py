@@ -175,28 +175,31 @@ def test_a_rent_quote_has_the_price_of_predict_and_its_reasons(context):
         assert f"model {price.model_id} " in shown
         assert shown.count("listings.csv") == 5
         assert "simulated" in shown.lower()
-    _, conditions, errors = pd.read_html(io.StringIO(str(page)))
+    _, _, reach, conditions, errors = pd.read_html(io.StringIO(str(page)))
     assert len(conditions) == 4
+    assert (
+        reach.set_index("Within reach").at["Jobs within 1.5 km on foot", "Here"] > reach["Market median"][0]
+    )
     overall = ask(
         context.engine,
         """select value from analytics.model_metrics
            where (model_id, split, segment, metric) = (:id, 'holdout', 'all', 'mdape')""",
         id=int(price.model_id),
     )
-    assert errors["Median error"].iloc[-1] == f"{overall.iloc[0, 0]:.1%}"
+    assert errors["Typical error"].iloc[-1] == f"{overall.iloc[0, 0]:.1%}"
 
 
 def test_a_water_quote_shows_outside_text_as_text_or_declines(context):
     lease = ["quote", "water", "--quantity", "100", "--duration-years", "5", "--set", f"zone={HOSTILE}"]
-    assert "5-year lease of 100 acre-foot a year in CA" in run(
+    assert "5-year lease of 100 acre-feet a year in CA" in run(
         *lease, "--region", "ca", "--save", "lease.html"
     )
     page = BeautifulSoup(Path("lease.html").read_text("utf-8"), "lxml")
     assert HOSTILE in page.text
     assert page.find("b") is None
-    comparables, _, errors = pd.read_html(io.StringIO(str(page)))
+    _, comparables, _, errors = pd.read_html(io.StringIO(str(page)))
     assert comparables["Years"].tolist() == [5] * 5
-    assert errors["Group"].iloc[0] == "Trades of this kind"
+    assert errors["Tested on"].iloc[0] == "Trades of this kind"
 
     with pytest.raises(Exception, match=f"no quote: .* region: CA, zone: {HOSTILE}"):
         run(*lease, "--region", "NV")

@@ -1,0 +1,80 @@
+"""The response of simulated water prices, which follow the drought index and no other indicator."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from common.errors import PricegroveError
+from common.markets.water import Water
+from features.indicators import indicator_level
+from modeling.learning.market import Evidence
+from modeling.markets.water.features import money_level
+from modeling.markets.water.market import WaterMarket
+from modeling.products.what_if import NO_RESPONSE, what_if_prices
+from pricegrove.demo.indicators import simulate_indicators
+from pricegrove.demo.trades import BASE_YEAR, EFFECT_OF_PDSI, simulate_trades
+
+MARKET = WaterMarket(Water(name="water"))
+
+
+@pytest.fixture(scope="module")
+def evidence():
+    indicators = simulate_indicators(years=12, end=date(2010, 1, 15))
+    trades = simulate_trades(indicators, 1500).truth
+    rows = MARKET.proposals(trades.assign(observed_on=trades["traded_on"]))
+    history = rows.assign(
+        target=np.log(trades["price"] / rows["scale"]),
+        price_level=money_level(indicators, rows["cutoff"], "cpi", BASE_YEAR),
+    )
+    return Evidence(history, indicators)
+
+
+def last_trade(evidence, region="CA"):
+    return evidence.history[evidence.history["region"] == region].tail(1)
+
+
+def what_if(evidence, row, **assumed):
+    prices = pd.DataFrame({"predicted": 100.0, "low": 80.0, "high": 125.0}, row.index)
+    return what_if_prices(prices, MARKET.response(evidence, assumed).at(row)).iloc[0]
+
+
+def test_a_drought_raises_the_price_by_its_true_effect_and_widens_the_range(evidence):
+    row = last_trade(evidence)
+    [now] = indicator_level(evidence.indicators, row, "pdsi", False)
+    found, true_change = what_if(evidence, row, pdsi=now - 3), np.expm1(-3 * EFFECT_OF_PDSI)
+
+    assert found["what_if_price"] == pytest.approx(100 * (1 + true_change), rel=0.05)
+    assert 0 < found["what_if_change_low"] < true_change < found["what_if_change_high"]
+    assert found["what_if_high"] / found["what_if_low"] > 125 / 80
+
+
+def test_supposing_what_is_so_changes_nothing(evidence):
+    row = last_trade(evidence)
+    [now] = indicator_level(evidence.indicators, row, "pdsi", False)
+    found = what_if(evidence, row, pdsi=now)
+    assert found[["what_if_price", "what_if_low", "what_if_high"]].tolist() == pytest.approx([100, 80, 125])
+
+
+def test_an_indicator_that_moves_no_price_is_said_to_show_no_response(evidence):
+    found = what_if(evidence, last_trade(evidence), swe=12)
+    assert (found["what_if_price"], found["what_if_note"]) == (100, NO_RESPONSE)
+    assert found["what_if_change_low"] < 0 < found["what_if_change_high"]
+
+
+def test_a_region_without_the_indicator_gets_a_reason_and_no_price(evidence):
+    found = what_if(evidence, last_trade(evidence, "TX"), swe=12)
+    assert pd.isna(found["what_if_price"]) and "no record of swe" in found["what_if_note"]
+
+
+def test_a_few_years_of_trades_cannot_show_a_response(evidence):
+    found = what_if(
+        evidence.keeping(evidence.history["observed_on"] >= "2007"), last_trade(evidence), pdsi=-3
+    )
+    assert pd.isna(found["what_if_price"]) and "cannot show a response" in found["what_if_note"]
+
+
+def test_a_value_far_beyond_all_experience_is_refused(evidence):
+    with pytest.raises(PricegroveError, match="pdsi=-40 is too far"):
+        MARKET.response(evidence, {"pdsi": -40})

@@ -1,0 +1,233 @@
+"""Explanations, adjusted comparables and what-if prices, in two small markets whose true prices are known."""
+
+import io
+import re
+from datetime import date
+from math import prod
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from click.testing import CliRunner
+
+from common.errors import PricegroveError
+from common.read_options import ReadOptions
+from flows.context import DATABASE_URL_VARIABLE, Context, store_settings
+from ingest.imports import import_file
+from ingest.indicators.importing import import_indicators
+from modeling.lifecycle.plan import Options
+from modeling.lifecycle.refresh import refresh
+from modeling.markets.families import presentation_of
+from modeling.products.prices import explanation_of, price_source, price_terms
+from modeling.products.quote_page import quote_lines, quote_page
+from modeling.products.quotes import make_quote
+from modeling.products.snapshots import take_snapshot
+from pricegrove.cli import cli
+from pricegrove.settings_file import load_settings
+from tests.support.analysts import ask, summarise
+
+SETTINGS = """
+offline = true
+trades = { unit = "acre-foot", currency = "USD", money = "nominal", price_basis = "per_annual_unit" }
+rent = { candidates = ["extra_trees"], trees = 8, selection_fits = 4, currency = "EUR" }
+water = { candidates = ["extra_trees"], trees = 8, selection_fits = 4 }
+"""
+LIFT, EAST, PER_STORAGE = 0.2, 0.4, -0.01
+STUDIO = {"lat": 52.02, "lon": 21.04, "sqft": 400, "bedrooms": 0, "lift": "yes"}
+LEASE = {"region": "CA", "quantity": 100, "duration_years": 5, "direction": "ag_to_urban"}
+
+
+def true_rent(rows):
+    return (
+        50 * rows["sqft"] ** 0.5 * np.exp(LIFT * (rows["lift"] == "yes") + EAST * (rows["lon"] - 21) / 0.05)
+    )
+
+
+def listings(random, count=1200):
+    bedrooms = random.integers(0, 3, count)
+    rows = pd.DataFrame(
+        {
+            "posted_on": pd.Timestamp(date.today()) - pd.to_timedelta(random.integers(1, 100, count), "D"),
+            "lat": random.uniform(52, 52.04, count),
+            "lon": random.uniform(21, 21.05, count),
+            "sqft": (400 + 250 * bedrooms + random.uniform(-80, 80, count)).round(),
+            "bedrooms": bedrooms,
+            "lift": random.choice(["yes", "no"], count),
+        }
+    )
+    return rows.assign(rent=(true_rent(rows) * random.lognormal(0, 0.02, count)).round())
+
+
+def storage_and_trades(random, count=500):
+    """Storage is the same all year, and known from its first day. Trades are known by their year alone."""
+    years = np.arange(date.today().year - 9, date.today().year + 1)
+    levels = pd.Series([50, 70, 30, 60, 45, 75, 35, 55, 65, 50], years)
+    storage = pd.DataFrame({"region": "CA", "indicator": "storage", "period": years - 1, "value": levels})
+    rows = pd.DataFrame(LEASE | {"year": random.choice(years[:-1], count)})
+    rows["quantity"] = random.integers(50, 200, count)
+    rows["duration_years"] = random.choice([5, np.nan], count, p=[0.4, 0.6])
+    usual = rows["duration_years"].isna().map({True: 2000, False: 450})
+    noise = random.normal(0, 0.03, count)
+    rows["price"] = (usual * np.exp(PER_STORAGE * (rows["year"].map(levels) - 50) + noise)).round(2)
+    return storage.assign(unit="percent full", available_on=[f"{year - 1}-12-31" for year in years]), rows
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("quotes")
+
+
+@pytest.fixture(scope="module")
+def context(new_database, home):
+    (home / "pricegrove.toml").write_text(SETTINGS)
+    settings, random = load_settings(home), np.random.default_rng(0)
+    storage, trades = storage_and_trades(random)
+    for name, rows in {"rent": listings(random), "water": trades, "storage": storage}.items():
+        rows.to_csv(home / f"{name}.csv", index=False)
+    with new_database() as engine:
+        context = Context(engine, settings)
+        store_settings(engine, settings)
+        import_indicators(
+            engine, [home / "storage.csv"], None, settings.indicators, settings.imports, ReadOptions()
+        )
+        for market in ("rent", "water"):
+            import_file(engine, context.observations(market), home / f"{market}.csv")
+            refresh(engine, context.market(market), Options())
+            summarise(engine, market)
+        yield context
+
+
+def explain(context, name, rows, snapshot=None):
+    market = context.market(name)
+    with context.engine.connect() as connection:
+        presentation = presentation_of(connection, market)
+    source = price_source(context.engine, market, snapshot)
+    return price_terms(
+        source.pricer, presentation, context.parser(name)(pd.DataFrame(rows)), source.day, True
+    )
+
+
+def quote(context, name, terms, **options):
+    return make_quote(
+        context.engine, context.market(name), context.parser(name)(pd.DataFrame([terms])), **options
+    )
+
+
+@pytest.fixture(scope="module")
+def studio(context):
+    return quote(context, "rent", STUDIO)
+
+
+@pytest.fixture(scope="module")
+def lease(context):
+    return quote(context, "water", LEASE, assumed={"storage": 30})
+
+
+def test_each_factor_is_near_its_true_effect(context):
+    changes = [{}, {"lift": "no"}, {"lon": 21.01}, {"sqft": 900, "bedrooms": 2}]
+    factors = np.log(explanation_of(explain(context, "rent", [STUDIO | change for change in changes])))
+    gaps = (factors - factors.iloc[0]).iloc[1:][["effect_lift", "effect_location", "effect_size"]]
+    assert gaps.to_numpy() == pytest.approx(np.diag([-LIFT, -0.6 * EAST, np.log(1.5)]), abs=0.04)
+
+
+def test_an_attribute_that_is_not_stated_has_a_factor_of_one(context):
+    assert explain(context, "rent", [STUDIO, STUDIO | {"lift": None}])["effect_lift"].iloc[1] == 1
+
+
+def test_a_row_is_explained_the_same_alone_and_among_others(context):
+    early = STUDIO | {"sqft": 800, "lift": None, "posted_on": pd.Timestamp.today() - pd.Timedelta(days=60)}
+    alone, among = (explanation_of(explain(context, "rent", rows)) for rows in ([STUDIO], [early, STUDIO]))
+    assert among.iloc[1].to_dict() == pytest.approx(alone.iloc[0].to_dict(), rel=1e-12)
+
+
+@pytest.mark.parametrize("unpriced", [{"lat": None}, {"lat": 10}])
+def test_rows_without_a_price_have_the_same_columns_and_no_factors(context, unpriced):
+    factors = explanation_of(explain(context, "rent", [STUDIO | unpriced]))
+    assert list(factors) == ["base_price", "effect_size", "effect_lift", "effect_location", "effect_date"]
+    assert factors.isna().all(axis=None)
+
+
+def test_a_snapshot_explains_as_the_champion_did(context):
+    take_snapshot(context.engine, "then", [context.market("rent"), context.market("water")], "test")
+    for name, terms in (("rent", STUDIO), ("water", LEASE)):
+        pd.testing.assert_frame_equal(
+            explain(context, name, [terms], "then"), explain(context, name, [terms])
+        )
+
+
+def test_comparables_are_adjusted_to_the_subject(context):
+    large = STUDIO | {"sqft": 650}  # no studio is as large
+    rows, worth = quote(context, "rent", large).comparables.rows, true_rent(pd.DataFrame([large])).item()
+    assert rows["adjusted"].tolist() == pytest.approx([worth] * 5, rel=0.08)
+    assert (rows["adjusted"] / worth - 1).abs().mean() < (rows["price"] / worth - 1).abs().mean()
+
+
+@pytest.mark.parametrize("made", ["studio", "lease"])
+def test_the_factors_on_the_page_multiply_to_the_price_on_the_page(request, made):
+    page = BeautifulSoup(quote_page(request.getfixturevalue(made), False), "lxml")
+    steps = page.find("h2", string="Why this price").find_next("tbody")
+    base, *factors = ([cell.text.replace(",", "") for cell in row("td")] for row in steps("tr"))
+    product = float(base[3]) * prod(float(row[2]) for row in factors)
+    assert page.dd.text[4:] == f"{product:,.0f}"
+
+
+def test_a_rent_quote_is_in_a_client_s_words_and_has_a_map(studio):
+    page = BeautifulSoup(quote_page(studio, False), "lxml")
+    for shown in (page.main.text, "\n".join(quote_lines(studio, False))):
+        assert all(words in shown for words in ("EUR 1,", "Size: studio, 400 sq ft", "Lift: yes", "8 in 10"))
+    assert [marker.text for marker in page.svg("text", "marker")][1:] == list("12345")
+
+
+def test_a_water_quote_has_units_and_no_codes_or_invented_days(lease):
+    page = BeautifulSoup(quote_page(lease, False), "lxml")
+    assert not re.findall(r"\w+_\w+", page.main.text + "\n".join(quote_lines(lease, False)))
+    comparables = pd.read_html(io.StringIO(str(page)), match="Traded")[0]
+    assert comparables["Traded"].tolist() == [date.today().year - 1] * 5
+    assert "USD per acre-foot, whole lease" in comparables
+    assert "percent full" in page.main.text
+
+
+def test_a_quote_sets_the_supposed_price_beside_the_ordinary_one(context, lease):
+    assert lease.headlines == quote(context, "water", LEASE).headlines
+    ordinary, supposed = (
+        float(re.sub(r"\D", "", figures["Contract total"]))
+        for figures in (lease.headlines, lease.what_if.headlines)
+    )
+    assert supposed / ordinary == pytest.approx(np.exp(-20 * PER_STORAGE), rel=0.02)
+    assert "30 in place of 50" in lease.what_if.assumptions[0]
+
+
+@pytest.mark.parametrize(
+    ("given", "said"), [({"storage": "low"}, "takes a number"), ({"drought": "1"}, "are storage")]
+)
+def test_a_condition_that_cannot_be_supposed_is_refused(context, given, said):
+    with context.engine.connect() as connection, pytest.raises(PricegroveError, match=said):
+        context.market("water").assumed_conditions(connection, given)
+
+
+def test_predict_prints_factors_and_supposed_prices_and_publishes_nothing(context, home, monkeypatch):
+    monkeypatch.setenv("PRICEGROVE_HOME", str(home))
+    monkeypatch.setenv(DATABASE_URL_VARIABLE, context.engine.url.render_as_string(hide_password=False))
+    published = "select * from analytics.water_quotes, (select sum(value) from analytics.indicators) i order by 1, 2, 3"
+    before, rows = ask(context.engine, published), "quantity,duration_years\n100,5\n70,\n"
+    options = ["--explain", "--set=storage=30", "--set=region=CA", "--set=direction=ag_to_urban"]
+    printed = (
+        CliRunner().invoke(cli, ["predict", "water", "-", *options], rows, catch_exceptions=False).stdout
+    )
+    found = pd.read_csv(io.StringIO(printed))
+
+    assert explanation_of(found).prod(axis=1).tolist() == pytest.approx(found["predicted_price"], abs=1e-4)
+    assert found["effect_term"].iloc[0] == pytest.approx(450 / 2000, rel=0.1)
+    assert found["what_if_change"].tolist() == pytest.approx([np.expm1(-20 * PER_STORAGE)] * 2, abs=0.03)
+    pd.testing.assert_frame_equal(ask(context.engine, published), before)
+
+
+def test_every_feature_of_a_model_has_a_plain_name_of_its_own(context):
+    for name in ("rent", "water"):
+        sql = "select feature from analytics.variable_importance join analytics.models m using (model_id)"
+        features = ask(context.engine, f"select distinct * from ({sql} where m.market = :name) f", name=name)
+        with context.engine.connect() as connection:
+            names = features["feature"].map(presentation_of(connection, context.market(name)).feature_name)
+        assert len(names) > 5 and names.is_unique
+        assert not names.str.contains(r"_|\bgap\b|premium").any()
