@@ -85,7 +85,10 @@ class Presentation(ABC):
 
     @abstractmethod
     def comparables(self, connection: Connection, terms: Row, day: date) -> Table:
-        """The rows have `rank`, the market's key, `price`, `source_file` and `source_row` too."""
+        """The rows have `rank`, the market's key, `price`, `source_file` and `source_row` too.
+
+        A column named as a factor is, such as `effect_lift`, is shown if that factor is among the strongest.
+        """
 
     @abstractmethod
     def price_label(self, terms: Row) -> str:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from modeling.learning.market import Evidence, FeatureParameters
 
+BASE_PRICE, EFFECT_PREFIX = "base_price", "effect_"
+
 
 @dataclass(frozen=True)
 class Pricing:

@@ -55,6 +55,10 @@ def rounded(amount: float) -> str:
     return f"{amount:,.0f}" if size >= 100 else f"{amount:,.2f}" if size >= 1 else f"{amount:.3g}"
 
 
+def three_digits(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
 def counted(number: float, thing: str) -> str:
     return f"{number:,g} {thing}{'' if number == 1 else 's'}"
 

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from common.parallel import map_in_threads
-from modeling.markets.reference import Reference
+from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX, Reference
 
-BASE_PRICE, EFFECT_PREFIX = "base_price", "effect_"
 # Of a row's attributes, the strongest are swapped alone and the rest as one, in this many groups in all.
 ATTRIBUTE_GROUPS = 4
 PRICES_AT_ONCE = 16_000

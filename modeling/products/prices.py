@@ -11,8 +11,8 @@ from common.markets.declaration import Declaration
 from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
 from modeling.markets.presentation import Presentation
+from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX
 from modeling.markets.response import Response
-from modeling.products.explanations import BASE_PRICE, EFFECT_PREFIX
 from modeling.products.serving import Pricer, champion_pricer
 from modeling.products.snapshots import Frozen, open_snapshot
 from modeling.products.what_if import WHAT_IF_TYPES

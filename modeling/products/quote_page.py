@@ -1,7 +1,5 @@
 """A quote as a few lines for the terminal, and as one printable page for a client."""
 
-from math import prod
-
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
@@ -23,7 +21,7 @@ from modeling.reports.page import (
 )
 
 FLAGS = {
-    "unfinished": "quarter not complete",
+    "unfinished": "not complete",
     "small_sample": "few prices",
     "few_days": "only a few days covered",
     "poorly_matched": "hard to compare",
@@ -60,12 +58,14 @@ def quote_lines(quote: Quote, simulated: bool) -> list[str]:
 
 
 def quote_page(quote: Quote, simulated: bool) -> str:
-    conditions = quote.conditions
-    index = f"For {conditions.of}. The index compares like with like; its change is the market's move."
+    conditions, figures = quote.conditions, list(quote.headlines.items())
+    width = 2 if len(figures) == 4 else 3
+    index = f"For {conditions.of}. Index and change compare like with like, so the mix does not move them."
     blocks = [
-        facts(quote.headlines),
+        *(facts(dict(figures[start : start + width])) for start in range(0, len(figures), width)),
         *map(note, quote.caveats),
-        paragraph(" ".join([*quote.definitions, quote.support])),
+        paragraph(" ".join(quote.definitions)),
+        paragraph(quote.support),
         *_what_if(quote),
         heading("Why this price"),
         paragraph(_base_sentence(quote.factors)),
@@ -138,10 +138,11 @@ def _steps(factors: Factors) -> Table:
     labels, effects = zip(*factors.effects, strict=True)
     running = factors.base_price * np.cumprod([1, *effects])
     money = ",.0f" if min(running) >= 100 else ",.2f" if min(running) >= 1 else ".3g"
-    written = np.array([float(format(amount, money).replace(",", "")) for amount in running])
+    texts = [format(amount, money) for amount in running]
+    written = np.array([float(text.replace(",", "")) for text in texts])
     for decimals in FACTOR_DECIMALS:
         ratios = (written[1:] / written[:-1]).round(decimals)
-        if format(written[0] * prod(ratios), money) == format(written[-1], money):
+        if [format(step, money) for step in np.cumprod([written[0], *ratios])] == texts:
             break
     rows = {
         "step": ["Base price", *labels],
@@ -178,6 +179,7 @@ def _surroundings(quote: Quote) -> list[Markup]:
     blocks = []
     if around.point:
         caption = "North is up. The numbers are those of the comparables."
+        caption += " No street map covers this market." if around.streets is None else ""
         blocks.append(point_map(around.point, around.others, caption, streets=around.streets))
     caption = "Counted along the streets, and compared with a sample of the market's recent homes."
     return _section("Location", *blocks, *_table(around.within_reach, caption))
@@ -186,7 +188,9 @@ def _surroundings(quote: Quote) -> list[Markup]:
 def _what_if(quote: Quote) -> list[Markup]:
     if (what_if := quote.what_if) is None:
         return []
-    figures = _table(_side_by_side(quote), "The second range includes the uncertainty of the response.")
+    figures = _table(
+        _side_by_side(quote), "The ranges on the right include the doubt about how prices respond."
+    )
     return _section("What if", bullets(what_if.assumptions), *figures, note(" ".join(what_if.findings)))
 
 
@@ -199,10 +203,13 @@ def _side_by_side(quote: Quote) -> Table:
 
 def _quarters(quote: Quote) -> Table:
     own = quote.conditions.quarters
+    # Rows that are known only by their year are all filed under its first quarter.
+    by_year = quote.by_year and (own.rows["quarter"].dt.month == 1).all()
+    period, written = ("Year", "%Y") if by_year else ("Quarter", "Q%q %Y")
     since = own.rows["compared_with"].where(own.rows["mix_adjusted_change"].notna())
     rows = own.rows.assign(
-        quarter=own.rows["quarter"].dt.to_period("Q").dt.strftime("Q%q %Y"),
-        since=since.dt.to_period("Q").dt.strftime("Q%q %Y"),
+        quarter=own.rows["quarter"].dt.to_period("Q").dt.strftime(written),
+        since=since.dt.to_period("Q").dt.strftime(written),
         note=[
             ", ".join(words for flag, words in FLAGS.items() if row[flag]) or None
             for row in own.rows.to_dict("records")
@@ -210,4 +217,4 @@ def _quarters(quote: Quote) -> Table:
     )
     changes = {"index_value": "Index", "mix_adjusted_change": "Change", "since": "Since", "note": "Caution"}
     formats = own.formats | {"index_value": ".1f", "mix_adjusted_change": "+.1%"}
-    return Table(rows, {"quarter": "Quarter"} | own.headers | changes, formats)
+    return Table(rows, {"quarter": period} | own.headers | changes, formats)

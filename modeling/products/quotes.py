@@ -1,8 +1,9 @@
 """One price with its reasons: factors, comparables, the state of the market, and the model's past error."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from math import log
 from typing import Any
 
 import pandas as pd
@@ -15,12 +16,13 @@ from modeling.learning.metrics import MIN_GROUP_ROWS, error_figures
 from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
 from modeling.markets.presentation import Conditions, Presentation, Row, Surroundings, Table
+from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX
 from modeling.markets.response import Response
 from modeling.markets.words import capitalized, counted, day_words
-from modeling.products.explanations import BASE_PRICE, EFFECT_PREFIX
 from modeling.products.prices import DECLINED, Proposals, price_terms
 from modeling.products.serving import Pricer, champion_pricer
 
+ATTRIBUTES_COMPARED = 3
 ERROR_METRICS = ["rows", "mdape", "median_bias", "coverage"]
 RANGE_MEANS = (
     "The range is set so that 8 in 10 real prices fall inside it, with 1 in 10 above and 1 in 10 below."
@@ -57,6 +59,7 @@ class Quote:
     comparables: Table  # its rows have the `adjusted` price too
     surroundings: Surroundings | None
     conditions: Conditions
+    by_year: bool  # the market's latest rows are known only by their year
     errors: pd.DataFrame  # `group` and ERROR_METRICS, the most specific first
     credits: list[str] | None  # None if the model uses no geography
 
@@ -96,6 +99,7 @@ def make_quote(
         ).one()
         version, located = model.geography_version, pricer.located(proposal)
         geography = load_geography(connection, load_version(connection, version)) if version else None
+        precision = _date_precision(connection, market, model.trained_through)
         return Quote(
             presentation.title,
             presentation.subject(terms),
@@ -104,12 +108,13 @@ def make_quote(
             presentation.headlines(terms, price),
             _caveats(price, snapshot) + presentation.caveats(terms, price),
             [RANGE_MEANS] * (price["low"] is not None) + presentation.definitions(terms),
-            _support(presentation, price, model),
+            _support(presentation, price, day_words(model.trained_through, precision)),
             _factors(presentation, _first_row(pricer.reference.row), terms, price),
             response and _what_if(presentation, response, located, terms, price),
-            comparables,
+            _with_strongest_attributes(comparables, price),
             presentation.surroundings(geography, located.iloc[0], pricer.reference.peers, comparables.rows),
             presentation.conditions(connection, terms, day),
+            precision == "year",
             _past_errors(connection, presentation, proposal.assign(observed_on=pd.Timestamp(day)), model),
             credits(connection, version) if version else None,
         )
@@ -130,6 +135,19 @@ def _adjusted(
     return ids.map(pd.Series(pricer.adjusted_prices(proposal, rows), rows["observation_id"]))
 
 
+def _with_strongest_attributes(comparables: Table, price: Row) -> Table:
+    attributes = [name for name in comparables.headers if name.startswith(EFFECT_PREFIX)]
+    weaker = sorted(attributes, key=lambda name: -abs(log(price.get(name, 1))))[ATTRIBUTES_COMPARED:]
+    return replace(comparables, headers={n: h for n, h in comparables.headers.items() if n not in weaker})
+
+
+def _date_precision(connection: Connection, market: Market, day: date) -> str:
+    """The finest among the market's rows of that date."""
+    sql = f"""select min(date_precision) from core.{market.observations}
+              where market = :market and {market.date_field} = :day and not retracted"""
+    return execute(connection, sql, market=market.name, day=day).scalar() or "day"
+
+
 def _caveats(price: Row, snapshot: str | None) -> list[str]:
     caveats = [f"{capitalized(price['note'])}."] if price["note"] else []
     if price["out_of_range"]:
@@ -142,12 +160,12 @@ def _caveats(price: Row, snapshot: str | None) -> list[str]:
     return caveats
 
 
-def _support(presentation: Presentation, price: Row, model: Any) -> str:
+def _support(presentation: Presentation, price: Row, trained_through: str) -> str:
     days = price["support_age_days"] if price["support"] else None
     age = "" if days is None else f", typically {counted(days, 'day')} old"
     return (
-        f"Priced for {day_words(price['priced_on'])} by model {model.model_id} "
-        f"({model.estimator.replace('_', ' ')}, trained on prices up to {day_words(model.trained_through)}). "
+        f"Priced for {day_words(price['priced_on'])} by model {price['model_id']} "
+        f"(trained on prices up to {trained_through}). "
         f"It draws on the prices of {counted(price['support'], presentation.evidence_label)}{age}."
     )
 
@@ -173,8 +191,10 @@ def _what_if(
     size = f"The price changes by {change:+.1%}. " if change else ""
     findings.append(
         f"{size}With 95% confidence the change lies between {low:+.1%} and {high:+.1%}, judging by "
-        f"{response.basis(located)}. That is how prices went with such conditions, and no proof of cause."
+        f"{response.basis(located)}."
     )
+    if change:
+        findings.append("That is how prices have gone with such conditions, and no proof of cause.")
     supposed = {
         "predicted": price["what_if_price"],
         "low": price["what_if_low"],

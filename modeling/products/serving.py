@@ -22,9 +22,9 @@ from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.registry import UnloadableModel, load_model, load_or_rebuild
 from modeling.lifecycle.state import load_state, published_evidence
 from modeling.markets.market import Market
-from modeling.markets.reference import Pricing, Reference
+from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX, Pricing, Reference
 from modeling.markets.response import Response
-from modeling.products.explanations import BASE_PRICE, EFFECT_PREFIX, explained
+from modeling.products.explanations import explained
 from modeling.products.what_if import what_if_prices
 
 _WIDTHS: TypeAdapter[Widths | None] = TypeAdapter(Widths | None)

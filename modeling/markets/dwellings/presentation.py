@@ -25,9 +25,9 @@ from modeling.markets.presentation import (
     Surroundings,
     Table,
 )
+from modeling.markets.reference import EFFECT_PREFIX
 from modeling.markets.words import capitalized, dates_as_known, day_words, plain
 
-ATTRIBUTES_COMPARED = 3
 WORDS_OF_KIND = {
     "rentals": {
         "title": "Estimate of asking rent",
@@ -97,12 +97,13 @@ class DwellingPresentation(Presentation):
         return figures
 
     def definitions(self, terms: Row) -> list[str]:
-        unnamed = f"Amounts are in the currency of the {self._words['observation']}s, which do not name it."
+        unnamed = f"Amounts are in the same currency as the {self._words['observation']}s."
         return [] if self.units.currency else [unnamed]
 
     def base_words(self, reference: Row) -> str:
-        size = f" ({size})" if (size := self._size(reference)) else ""
-        return f"a typical home{size} in a place of middling price, on {day_words(reference['observed_on'])}"
+        stated = f"{size}, nothing else stated" if (size := self._size(reference)) else "nothing stated"
+        day = day_words(reference["observed_on"])
+        return f"a typical home ({stated}) in a place of middling price, on {day}"
 
     def factor_labels(self, terms: Row, day: date) -> dict[str, str]:
         attributes = {
@@ -151,8 +152,8 @@ class DwellingPresentation(Presentation):
             "rooms": "Rooms",
         }
         # The attributes that were asked for show how alike the comparables are.
-        for name in list(_attributes(terms))[:ATTRIBUTES_COMPARED]:
-            column = f"attribute {name}"
+        for name in _attributes(terms):
+            column = EFFECT_PREFIX + factor_of(name)
             rows[column] = [
                 words.value_words(own[name]) if name in own else None for own in rows["attributes"]
             ]

@@ -10,7 +10,7 @@ from features.settings import DEFAULT_DEFINITIONS
 from modeling.markets.dwellings.features import ACCESS_PREFIX
 from modeling.markets.dwellings.words import count_words, reach_words
 from modeling.markets.presentation import Table
-from modeling.markets.words import capitalized
+from modeling.markets.words import capitalized, three_digits
 
 # Who the neighbours are is left off a client's page. The operator's own variables follow these.
 VARIABLES_SHOWN = ("jobs_1500_walk", "jobs_10000", "jobs_25000", "units_1500_walk")
@@ -33,12 +33,17 @@ def within_reach(geography: Geography, located: pd.Series, peers: pd.DataFrame) 
         rows.append(
             {
                 "what": capitalized(f"{what} {reach_words(variable.radius_m, variable.network == 'walk')}"),
-                "here": _three_digits(here),
-                "typical": _three_digits(others.median()),
-                "above": (others < here).mean(),
+                "here": three_digits(here),
+                "typical": three_digits(others.median()),
+                "above": np.clip(((others < here).mean() + (others <= here).mean()) / 2, 0.01, 0.99),
             }
         )
-    headers = {"what": "Within reach", "here": "Here", "typical": "Market median", "above": "Homes with less"}
+    headers = {
+        "what": "Within reach",
+        "here": "Here",
+        "typical": "Market median",
+        "above": "Share of homes with fewer",
+    }
     formats = {"here": ",.10g", "typical": ",.10g", "above": ".0%"}
     return Table(pd.DataFrame(rows[:MOST_VARIABLES], columns=list(headers)), headers, formats)
 
@@ -56,8 +61,3 @@ def streets_around(geography: Geography, points: pd.DataFrame) -> shapely.Geomet
     ends = network.edges[["tail", "head"]].to_numpy()
     each_once = np.unique(np.sort(ends[is_near[ends].any(axis=1)], axis=1), axis=0)
     return shapely.MultiLineString(list(nodes[each_once]))
-
-
-def _three_digits(value: float) -> float:
-    """Counts are spread from zones, and more digits would claim too much."""
-    return float(f"{value:.3g}")

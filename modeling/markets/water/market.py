@@ -48,8 +48,8 @@ TERMS = ["region", "direction", "duration_years", "quantity", "committed_quantit
 MAX_LEVELS = 20
 
 COLUMNS = """trade_id as observation_id, batch_id, source, trade_id as entity_id, traded_on as observed_on,
-             known_on, revision, price, currency, region, direction, duration_years, quantity,
-             committed_quantity, attributes::text"""
+             date_precision, known_on, revision, price, currency, region, direction, duration_years,
+             quantity, committed_quantity, attributes::text"""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from features.indicators import OWN_SOURCE, SEVERE_DROUGHT
 from modeling.markets.presentation import LATEST_QUARTERS, RANGE, Conditions, Presentation, Row, Table
 from modeling.markets.water import words
 from modeling.markets.water.reference import CONDITIONS, KIND, TERM, VOLUME
-from modeling.markets.words import capitalized, dates_as_known, day_words, indicator_name
+from modeling.markets.words import capitalized, dates_as_known, day_words, indicator_name, three_digits
 
 INDICATORS_SHOWN = ["pdsi", SEVERE_DROUGHT, "swe", "precip", "mean_temp"]  # and the operator's own
 # The newest value of each series that was out by the day, unless the series has long since stopped.
@@ -191,6 +191,8 @@ def _indicators(connection: Connection, region: str, day: date) -> Table:
         unit=units,
         period=dates_as_known(found["period"], precisions),
     )
+    for name in ("value", "usual"):
+        rows[name] = rows[name].astype(float).map(three_digits)
     headers = {
         "name": "Indicator",
         "period": "For",
@@ -198,7 +200,7 @@ def _indicators(connection: Connection, region: str, day: date) -> Table:
         "usual": "Usual at that time of year",
         "unit": "Unit",
     }
-    return Table(rows, headers, {"value": ",.1f", "usual": ",.1f"})
+    return Table(rows, headers, dict.fromkeys(["value", "usual"], ",.10g"))
 
 
 def _yearly(prices: pd.Series, duration_years: pd.Series) -> pd.Series:

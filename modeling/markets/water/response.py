@@ -15,6 +15,7 @@ from common.errors import PricegroveError
 from common.trade_fields import CONTRACT_FIELDS
 from db.engine import execute
 from features.indicators import OWN_SOURCE, SEVERE_DROUGHT, SNOW, WEATHER, indicator_level
+from features.known_series import mean_of_known
 from modeling.learning.market import Evidence
 from modeling.markets.response import Response
 from modeling.markets.water.features import categories, labels
@@ -59,8 +60,6 @@ class Fit:
     covariance: np.ndarray
     years: int
     trades: int
-    lowest: np.ndarray
-    highest: np.ndarray
 
 
 class IndicatorResponse(Response):
@@ -69,14 +68,14 @@ class IndicatorResponse(Response):
     def __init__(self, evidence: Evidence, assumed: Mapping[str, float]) -> None:
         self._indicators, history = evidence.indicators, evidence.history
         self._names, self._values = [name.lower() for name in assumed], np.array(list(assumed.values()))
-        levels = self._levels(history, stale_too=False)
+        spans = self._levels_over_dates(history)
+        levels = mean_of_known(spans)
         known = np.isfinite(levels).all(axis=1)
         self._fits = {}
         for is_sale in (True, False):
             chosen = known & (history["is_sale"] == is_sale).to_numpy()
             self._fits[is_sale] = _fit(history[chosen], levels[chosen])
-        if known.any():
-            self._refuse_far_values(levels[known].min(axis=0), levels[known].max(axis=0))
+        self._is_extreme = bool(known.any()) and self._overreach(spans[known]) > 0
 
     def at(self, rows: pd.DataFrame) -> pd.DataFrame:
         found = pd.DataFrame(np.nan, rows.index, ["log_change", "standard_error", "degrees_of_freedom"])
@@ -95,8 +94,8 @@ class IndicatorResponse(Response):
             variance = np.einsum("ri,ij,rj->r", step, fit.covariance, step)
             found.loc[chosen, "standard_error"] = np.sqrt(variance.clip(min=0))
             found.loc[chosen, "degrees_of_freedom"] = fit.years - 1
-            if ((self._values < fit.lowest) | (self._values > fit.highest)).any():
-                found.loc[chosen, "note"] = f"none of the {kind} on record met conditions so extreme"
+            if self._is_extreme:
+                found.loc[chosen, "note"] = "no trade on record met conditions so extreme"
         unknown = np.isnan(steps).any(axis=1)
         found.loc[unknown, "note"] = f"its region has no record of {' and '.join(self._names)} by that date"
         return found
@@ -121,13 +120,33 @@ class IndicatorResponse(Response):
             [indicator_level(self._indicators, rows, name, stale_too) for name in self._names]
         )
 
-    def _refuse_far_values(self, lowest: np.ndarray, highest: np.ndarray) -> None:
-        for name, value, low, high in zip(self._names, self._values, lowest, highest, strict=True):
-            if high > low and max(low - value, value - high) > MAX_OVERREACH * (high - low):
+    def _levels_over_dates(self, trades: pd.DataFrame) -> np.ndarray:
+        """By trade, indicator and month.
+
+        A trade known only by its year may have met any month of it. The first alone understates the response.
+        """
+        spans = np.full((len(trades), len(self._names), 12), np.nan)
+        spans[:, :, 0] = self._levels(trades, stale_too=False)
+        is_yearly = (trades.reindex(columns=["date_precision"])["date_precision"] == "year").to_numpy()
+        yearly = trades.loc[is_yearly, ["region", "cutoff"]]
+        for month in range(1, 12 if len(yearly) else 1):
+            later = yearly.assign(cutoff=yearly["cutoff"] + pd.DateOffset(months=month))
+            spans[is_yearly, :, month] = self._levels(later, stale_too=False)
+        return spans
+
+    def _overreach(self, spans: np.ndarray) -> float:
+        """How far the values lie beyond those that trades have met. Raises if that is too far."""
+        lowest, highest = np.nanmin(spans, axis=(0, 2)), np.nanmax(spans, axis=(0, 2))
+        beyond = np.maximum(lowest - self._values, self._values - highest)
+        for name, value, gap, low, high in zip(
+            self._names, self._values, beyond, lowest, highest, strict=True
+        ):
+            if gap > MAX_OVERREACH * (high - low) > 0:
                 raise PricegroveError(
                     f"{name}={value:g} is too far from anything that the trades have met, "
                     f"which is {low:,.2f} to {high:,.2f}"
                 )
+        return beyond.max()
 
 
 def _fit(trades: pd.DataFrame, levels: np.ndarray) -> Fit | None:
@@ -151,7 +170,7 @@ def _fit(trades: pd.DataFrame, levels: np.ndarray) -> Fit | None:
     slopes = slopes_without(np.zeros(len(years), bool))
     gaps = np.array([slopes_without(years == year) for year in np.unique(years)]) - slopes
     covariance = (count - 1) / count * gaps.T @ gaps
-    return Fit(slopes, covariance, count, len(trades), levels.min(axis=0), levels.max(axis=0))
+    return Fit(slopes, covariance, count, len(trades))
 
 
 def _controls(trades: pd.DataFrame) -> np.ndarray:

@@ -50,6 +50,15 @@ def test_a_drought_raises_the_price_by_its_true_effect_and_widens_the_range(evid
     assert found["what_if_high"] / found["what_if_low"] > 125 / 80
 
 
+def test_trades_known_only_by_their_year_do_not_dilute_the_response(evidence):
+    years = evidence.history["observed_on"].dt.to_period("Y").dt.start_time.dt.as_unit("us")
+    history = evidence.history.assign(observed_on=years, cutoff=years, date_precision="year")
+    row = last_trade(evidence)
+    [now] = indicator_level(evidence.indicators, row, "pdsi", False)
+    found = what_if(Evidence(history, evidence.indicators), row, pdsi=now - 1)
+    assert np.log1p(found["what_if_change"]) == pytest.approx(-EFFECT_OF_PDSI, rel=0.12)
+
+
 def test_supposing_what_is_so_changes_nothing(evidence):
     row = last_trade(evidence)
     [now] = indicator_level(evidence.indicators, row, "pdsi", False)

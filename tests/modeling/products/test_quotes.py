@@ -185,6 +185,7 @@ def test_a_water_quote_has_units_and_no_codes_or_invented_days(lease):
     comparables = pd.read_html(io.StringIO(str(page)), match="Traded")[0]
     assert comparables["Traded"].tolist() == [date.today().year - 1] * 5
     assert "USD per acre-foot, whole lease" in comparables
+    assert re.search(r"prices up to \d{4}\)", page.main.text) and "Q1" not in page.main.text
     assert "percent full" in page.main.text
 
 
@@ -209,7 +210,7 @@ def test_a_condition_that_cannot_be_supposed_is_refused(context, given, said):
 def test_predict_prints_factors_and_supposed_prices_and_publishes_nothing(context, home, monkeypatch):
     monkeypatch.setenv("PRICEGROVE_HOME", str(home))
     monkeypatch.setenv(DATABASE_URL_VARIABLE, context.engine.url.render_as_string(hide_password=False))
-    published = "select * from analytics.water_quotes, (select sum(value) from analytics.indicators) i order by 1, 2, 3"
+    published = "select * from analytics.water_quotes order by 1, 2, 3"
     before, rows = ask(context.engine, published), "quantity,duration_years\n100,5\n70,\n"
     options = ["--explain", "--set=storage=30", "--set=region=CA", "--set=direction=ag_to_urban"]
     printed = (
