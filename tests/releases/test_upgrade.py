@@ -60,7 +60,8 @@ class Opened:
         return result.stdout
 
     def assert_prices(self, market, recorded, *options, leaving_out=()):
-        found = pd.read_csv(io.StringIO(self("predict", market, self.folder / f"{market}.csv", *options)))
+        printed = self("predict", market, self.folder / f"{market}.csv", "--explain", *options)
+        found = pd.read_csv(io.StringIO(printed))
         released = pd.read_csv(self.folder / f"{market}-{recorded}.csv")
         assert set(released) <= set(found)
         priced = released[f"predicted_{'rent' if market == 'rent' else 'price'}"].notna()
@@ -68,6 +69,8 @@ class Opened:
         numbers = [name for name in released if name.startswith("predicted")] + ["model_id"]
         numbers = [name for name in numbers if name not in leaving_out]
         pd.testing.assert_frame_equal(found.loc[priced, numbers], released.loc[priced, numbers], rtol=1e-6)
+        product = found.filter(regex="^(base_price|effect_)").prod(axis=1)
+        assert product[priced].tolist() == pytest.approx(released.loc[priced, numbers[0]].tolist(), rel=1e-5)
 
 
 def load_unchanged(engine, dump):

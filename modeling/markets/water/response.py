@@ -123,7 +123,7 @@ class IndicatorResponse(Response):
     def _levels_over_dates(self, trades: pd.DataFrame) -> np.ndarray:
         """By trade, indicator and month.
 
-        A trade known only by its year may have met any month of it. The first alone understates the response.
+        A trade known only by its year may have met any month of it. The first alone dilutes the response.
         """
         spans = np.full((len(trades), len(self._names), 12), np.nan)
         spans[:, :, 0] = self._levels(trades, stale_too=False)
