@@ -90,8 +90,8 @@ def quote_texts(
         asked = context.parser(market)(row)
         pricer, day = loaded.pricer(earliest_day(priced_market, asked, today)), today
     else:
-        pricer, day, declaration = price_source(engine, priced_market, snapshot)
-        asked = parse_proposals(engine, declaration, row)
+        source = price_source(engine, priced_market, snapshot)
+        asked, pricer, day = parse_proposals(engine, source.declaration, row), source.pricer, source.day
     made = make_quote(engine, priced_market, asked, pricer, day, assumed, snapshot)
     simulated = context.settings.simulated
     return QuoteTexts(
