@@ -137,14 +137,23 @@ def credits(connection: Connection, version: int) -> list[str]:
     )
 
 
+def zone_places(zones: pd.DataFrame) -> pd.DataFrame:
+    """The zones without their counts, but with FRINGE and `has_homes`, which is null where no count says."""
+    homes = next((zones[c] for c in HOUSING_COLUMNS if c in zones), pd.Series(float("nan"), zones.index))
+    flags = {"has_homes": homes.astype("Float64") > 0, FRINGE: zones.get(FRINGE, False)}
+    return zones[list(ZONE_FIELDS)].assign(**flags)
+
+
+def all_zones(connection: Connection, version: int) -> pd.DataFrame:
+    """The version's `zone_places`."""
+    layer = load_version(connection, version).layers["zones"]
+    return zone_places(load_table(connection, layer.points_sha256))
+
+
 def housing_zones(connection: Connection, version: int) -> pd.DataFrame:
-    """The zones where people live; all of them if no column says."""
-    zones = load_table(connection, load_version(connection, version).layers["zones"].points_sha256)
-    if column := next((c for c in HOUSING_COLUMNS if c in zones), None):
-        zones = zones[zones[column] > 0]
-    if FRINGE in zones:
-        zones = zones[~zones[FRINGE]]
-    return zones[list(ZONE_FIELDS)].reset_index(drop=True)
+    """The zones where people live, or may."""
+    zones = all_zones(connection, version)
+    return zones.loc[zones["has_homes"].fillna(True) & ~zones[FRINGE], list(ZONE_FIELDS)]
 
 
 def drop_unused_geography(connection: Connection) -> int:

@@ -96,13 +96,17 @@ def plan(situation: Situation, dataset: Dataset) -> Plan:
         return Plan(serve=False, contest=True, reason=reason, only_reports=True)
     if champion is None or dataset.evidence.history.empty:
         return Plan(serve=False, contest=True, reason="")
-    market = dataset.market
-    today = market.quote_day(dataset.evidence, options.as_of)
-    quotes_due = options.as_of >= state.as_of and market.quotes_due(state.quoted_on, today)
+    quotes_due = options.as_of >= state.as_of and quotes_are_stale(situation, dataset)
     due, reason = timing.reason_for_contest(dataset, champion, situation.last_contest, options.holdout_from)
     if options.retrain and not due:
         due, reason = True, "an operator asked"
     return Plan(situation.reprices_all or situation.changes.rows > 0 or quotes_due, due, reason)
+
+
+def quotes_are_stale(situation: Situation, dataset: Dataset) -> bool:
+    market, state = dataset.market, situation.state
+    today = market.quote_day(dataset.evidence, situation.options.as_of)
+    return state.quoted_geography != dataset.version or market.quotes_due(state.quoted_on, today)
 
 
 def plan_contest(situation: Situation, dataset: Dataset, planned: Plan) -> ContestPlan:

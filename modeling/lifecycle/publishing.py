@@ -15,7 +15,7 @@ from modeling.learning.feature_check import FeatureCheck, draw_feature_check
 from modeling.learning.market import Featurizer
 from modeling.learning.model import Model
 from modeling.learning.recalibration import recalibrated
-from modeling.lifecycle.plan import Situation
+from modeling.lifecycle.plan import Situation, quotes_are_stale
 from modeling.lifecycle.registry import store_feature_check
 from modeling.markets.market import Market
 
@@ -55,7 +55,7 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
     rows = price_observations(calibrated if whole and not model.latest_widths else model, featurize, located)
     is_priced = rows["predicted"].notna()
     unpriced, latest = rows[~is_priced], rows[is_priced & (rows["split"] != "train")].tail(DRIFT_ROWS)
-    quotes_due = whole or changes.revised or market.quotes_due(state.quoted_on, today)
+    quotes_due = whole or changes.revised or quotes_are_stale(situation, dataset)
     progress = {
         "revision": changes.revision,
         "last_observation_id": max(state.last_observation_id, dataset.last_observation_id),
@@ -63,6 +63,7 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
         "as_of": as_of,
         "known_through": max(state.known_through, dataset.known_through),
         "quoted_on": today.date() if quotes_due else state.quoted_on,
+        "quoted_geography": dataset.version,
         "widths": calibrated.latest_widths,
     }
     check = None
@@ -83,13 +84,15 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
 def _quotes(
     engine: Engine, dataset: Dataset, model: Model, featurize: Featurizer, today: pd.Timestamp
 ) -> pd.DataFrame:
+    """The zones are those loaded now, though the model describes them by the geography that it learnt."""
     market, version = dataset.market, model.metadata.geography_version
     with engine.connect() as connection:
-        terms = market.standard_terms(connection, dataset.evidence, version)
+        terms = market.standard_terms(connection, dataset.evidence, dataset.version)
     if terms.empty:
         return terms
     rows = dataset.locator(market.proposals(terms.assign(observed_on=today)), version, False)
-    return terms.assign(priced_on=today).join(price_proposals(market, model, featurize, rows))
+    prices = price_proposals(market, model, featurize, rows)
+    return market.complete_quotes(terms.assign(priced_on=today).join(prices))
 
 
 def write(connection: Connection, market: Market, publication: Publication) -> None:

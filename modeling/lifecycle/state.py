@@ -39,6 +39,7 @@ class MarketState(BaseModel):
     known_through: date = date.min
     retracted_batches: int = 0
     quoted_on: date = date.min
+    quoted_geography: int | None = None  # the version whose zones were priced
     contest: LastContest | None = None
     suspended: str | None = None
     widths: Widths | None = None  # of the champion's intervals, from its latest errors

@@ -62,6 +62,10 @@ class Market(Learnable, ABC):
     def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:
         """What `quotes_table` prices."""
 
+    def complete_quotes(self, quotes: pd.DataFrame) -> pd.DataFrame:
+        """The standard terms with their prices, and whatever stands in where the model gave none."""
+        return quotes
+
     @abstractmethod
     def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
         """The day for which the standard terms are priced."""

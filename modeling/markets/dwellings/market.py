@@ -14,7 +14,7 @@ from common.parallel import Mapper
 from db.frames import read_frame
 from features.accessibility_cache import accessibility
 from features.areas import with_city_and_place
-from features.geography import current_version, housing_zones, variables
+from features.geography import all_zones, current_version, housing_zones, variables
 from features.grid import cells
 from features.hedonic import MAX_ROOMS
 from features.nearby import ROOMS_STRIDE
@@ -41,6 +41,7 @@ from modeling.markets.dwellings.features import (
 from modeling.markets.dwellings.quarters import DwellingQuarters
 from modeling.markets.dwellings.reference import TypicalDwelling
 from modeling.markets.dwellings.screening import screen_terms
+from modeling.markets.dwellings.zones import OFF_NETWORK, with_fallbacks
 from modeling.markets.market import Market
 from modeling.markets.reference import Pricing
 from modeling.markets.screening import ScreenTerms
@@ -135,7 +136,7 @@ class DwellingMarket(Market):
         )
         with engine.connect() as connection:
             predictors = variables(connection, version)  # never counts by race or ethnicity
-        far = pd.Categorical.from_codes(found["off_network"].astype(int) - 1, ["far from the street network"])
+        far = pd.Categorical.from_codes(found["off_network"].astype(int) - 1, [OFF_NETWORK])
         place = found[["county", "zone_id"]].assign(set_aside=far)
         return pd.concat([rows, found[predictors].add_prefix(ACCESS_PREFIX), place], axis=1)
 
@@ -183,7 +184,10 @@ class DwellingMarket(Market):
             [(size, typical.get(size, usual)) for size, usual in STANDARD_SQFT.items()],
             columns=["bedrooms", "sqft"],
         )
-        return with_city_and_place(housing_zones(connection, version), recent).merge(units, how="cross")
+        return with_city_and_place(all_zones(connection, version), recent).merge(units, how="cross")
+
+    def complete_quotes(self, quotes: pd.DataFrame) -> pd.DataFrame:
+        return with_fallbacks(quotes)
 
     def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
         return card_subject(connection, self.settings, sample)

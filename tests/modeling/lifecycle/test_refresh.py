@@ -284,7 +284,7 @@ def test_the_champion_keeps_its_geography_and_prices_every_zone(rents):
     assert rents.refresh().set_aside == {"far from the street network": 1}
     zones = rents.frame("select * from analytics.rent_by_zone")
     assert set(zones["city"].dropna()) == {"Elm"}
-    assert len(zones) == 4 * (CITY.zones["units"] > 0).sum()
+    assert len(zones) == 4 * len(CITY.zones)
     assert zones.groupby("bedrooms")["predicted_rent"].median().is_monotonic_increasing
     price, champion = quote(rents), rents.champion().model_id
 
