@@ -27,6 +27,15 @@ def load_bytes(connection: Connection, sha256: str) -> bytes:
     return b"".join(_chunks(connection, sha256))
 
 
+def restore_file(connection: Connection, sha256: str, name: str, folder: Path) -> Path:
+    """Write the payload into the folder under its file's name, whose ending tells its format."""
+    path = folder / sha256 / Path(name).name
+    path.parent.mkdir(exist_ok=True)
+    with path.open("wb") as stream:
+        stream.writelines(_chunks(connection, sha256))
+    return path
+
+
 def _store(connection: Connection, stream: io.BufferedIOBase, kind: str) -> str:
     sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
     is_new = execute(

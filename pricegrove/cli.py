@@ -23,6 +23,7 @@ COMMANDS = {
     "refresh": ("refresh", "refresh", "Build features, train, gate and publish."),
     "predict": ("predict", "predict", "Price the rows of a file."),
     "quote": ("quote", "quote", "Price one dwelling or trade, with its reasons."),
+    "scenario": ("scenario", "scenario", "Price changed zones or streets beside the real ones."),
     "sql": ("sql", "sql", "Run a query as the analyst."),
     "export": ("export", "export", "Write a view as CSV, Parquet or GeoJSON."),
     "snapshot": ("snapshot", "snapshot", "Freeze today's data, predictions and models under a name."),

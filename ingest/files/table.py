@@ -33,6 +33,10 @@ CHUNK_CELLS = 4_000_000
 SAMPLE_ROWS = 2_000
 
 
+class NoRows(PricegroveError):
+    pass
+
+
 @dataclass(frozen=True)
 class Table:
     grid: Grid
@@ -75,7 +79,7 @@ class Table:
                 if len(chunk):
                     yield chunk
         if not total:
-            raise PricegroveError("the file has no rows under its header")
+            raise NoRows("the file has no rows under its header")
 
     def _frame(self, records: pa.Array, position: int) -> pd.DataFrame:
         cells, offsets = without_nul(records.values), records.offsets.to_numpy()

@@ -42,7 +42,7 @@ class Network:
         links = coo_array((np.ones(len(tail), bool), (tail, head)), shape=(len(self.points),) * 2)
         count, piece = connected_components(links, connection="strong")
         inner = (piece[tail] == piece[head]) & ~pd.Series(
-            _pair(np.minimum(tail, head), np.maximum(tail, head))
+            node_pairs(np.minimum(tail, head), np.maximum(tail, head))
         ).duplicated().to_numpy()
         length_m = np.bincount(piece[tail[inner]], self.edges["length_mm"].to_numpy()[inner] / 1000, count)
         return self.only(((length_m >= min(min_length_m, length_m.max())) & (length_m > 0))[piece])
@@ -61,12 +61,12 @@ def assemble(
     position[order] = np.arange(len(order))
     tail, head = position[np.r_[tail, head[two_way]]], position[np.r_[head, tail[two_way]]]
     length_mm = np.rint(np.minimum(np.r_[length_m, length_m[two_way]], MAX_LENGTH_M) * 1000).astype(np.int32)
-    pair = _pair(tail, head)
+    pair = node_pairs(tail, head)
     ranked = np.lexsort((length_mm, pair))
     kept = ranked[(np.diff(pair[ranked], prepend=-1) != 0) & (tail != head)[ranked]]
     edges = pd.DataFrame({"tail": tail[kept], "head": head[kept], "length_mm": length_mm[kept]})
     return Network(points.iloc[order].reset_index(drop=True), edges)
 
 
-def _pair(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def node_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first.astype(np.int64) << 32 | second

@@ -70,19 +70,16 @@ def import_network(
         for path in (nodes_file, edges_file)
     )
     with answerable(engine, node_batch):
-        raw, layout = _read(node_batch, nodes_file, NODE_FIELDS, options, limits)
-        nodes = read_numbers(layout, raw, ["lat", "lon"]).assign(node_id=identifiers(layout, raw, "node_id"))
-        nodes = valid_places(node_batch, raw, nodes, [present("node_id", "no node_id")])
-        nodes = first_of_each_id(node_batch, raw, nodes, "node_id")
+        nodes = read_nodes(node_batch, nodes_file, options, limits)
     with answerable(engine, edge_batch):
-        raw, layout = _read(edge_batch, edges_file, EDGE_FIELDS, options, limits)
+        raw, layout = read_file(edge_batch, edges_file, EDGE_FIELDS, options, limits)
         network = _connect(edge_batch, raw, layout, nodes, walk=kind == "walk")
     batches = [node_batch, edge_batch]
     origin = f"{nodes_file.name}, {edges_file.name}"
     return land_layers(engine, [Draft(kind, network.points, network.edges, network.summary, batches, origin)])
 
 
-def _read(
+def read_file(
     batch: Batch, path: Path, fields: Sequence[Field], options: ReadOptions, limits: FileLimits | None
 ) -> tuple[pd.DataFrame, Layout]:
     names = {field.name for field in fields}
@@ -97,7 +94,17 @@ def _read(
     return raw, table.layout
 
 
-def _connect(batch: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
+def read_nodes(batch: Batch, path: Path, options: ReadOptions, limits: FileLimits | None) -> pd.DataFrame:
+    raw, layout = read_file(batch, path, NODE_FIELDS, options, limits)
+    nodes = read_numbers(layout, raw, ["lat", "lon"]).assign(node_id=identifiers(layout, raw, "node_id"))
+    nodes = valid_places(batch, raw, nodes, [present("node_id", "no node_id")])
+    return first_of_each_id(batch, raw, nodes, "node_id")
+
+
+def read_edges(
+    batch: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The valid rows as `assemble` takes them: tail and head among the nodes, length, and whether two-way."""
     known = pd.Index(nodes["node_id"])
     travel = pd.Series(Travel.BOTH_WAYS, raw.index) if walk else read_travel(raw, layout)
     edges = read_numbers(layout, raw, ["length_m"], length_m=_length_units(layout)).assign(
@@ -118,15 +125,18 @@ def _connect(batch: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFram
     tail, head = np.where(is_reversed, edges[["head", "tail"]].T, edges[["tail", "head"]].T)
     length_m = edges["length_m"].to_numpy()
     _check_unit(nodes, tail, head, length_m)
+    return tail, head, length_m, (edges["travel"] == Travel.BOTH_WAYS).to_numpy()
+
+
+def _connect(batch: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
+    tail, head, length_m, two_way = read_edges(batch, raw, layout, nodes, walk)
     unconnected = len(nodes) - len(np.union1d(tail, head))
     if unconnected > max(BAD_ROWS_ALWAYS_TOLERATED, MAX_UNCONNECTED_SHARE * len(nodes)):
         raise PricegroveError(
             f"{unconnected:,} of {len(nodes):,} nodes have no edge; "
             "the file is cut short, or is of another network"
         )
-    network = assemble(
-        nodes[["lat", "lon"]], tail, head, length_m, (edges["travel"] == Travel.BOTH_WAYS).to_numpy()
-    )
+    network = assemble(nodes[["lat", "lon"]], tail, head, length_m, two_way)
     if not walk and _one_way_share(network) > 0.9:
         batch.notes.append(
             "nearly every edge is one-way; if each row is a two-way street, give --set oneway=no"

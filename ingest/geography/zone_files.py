@@ -78,14 +78,16 @@ def import_zones(
     opened = []
     for batch, path in batches.values():
         with answerable(engine, batch):
-            opened.append((batch, _open(path, options, limits, may_lack_places=len(batches) > 1)))
+            opened.append((batch, open_zones(path, options, limits, may_lack_places=len(batches) > 1)))
     all_have_places = all(_has_places(table) for _, table in opened)
     tables: dict[frozenset[str], pd.DataFrame] = {}
     headers: dict[str, str] = {}
     for batch, table in sorted(opened, key=lambda entry: not _has_places(entry[1])):
         with answerable(engine, batch):
             raw = table.read()
-            zones = _zones(batch, raw, table, None if _has_places(table) else _places(tables.values()))
+            zones = read_zones(
+                batch, raw, table, None if _has_places(table) else places_by_id(tables.values())
+            )
             if set(zones.columns) <= set(ZONE_FIELDS) and (all_have_places or not _has_places(table)):
                 raise PricegroveError("no column holds numbers to add up, such as jobs or units")
             columns = frozenset(zones.columns) - set(ZONE_FIELDS)
@@ -118,7 +120,7 @@ def zones_draft(
     return Draft("zones", zones, None, summary, batches, origin, **further)
 
 
-def _open(path: Path, options: ReadOptions, limits: FileLimits | None, may_lack_places: bool) -> Table:
+def open_zones(path: Path, options: ReadOptions, limits: FileLimits | None, may_lack_places: bool) -> Table:
     """Every column that is mostly numbers becomes a field, named after its header."""
     usual = {field.name for field in FIELDS}
     chosen = [name for name in {**options.columns, **options.constants} if name not in usual]
@@ -153,16 +155,16 @@ def _has_places(table: Table) -> bool:
     return table.layout.has("lat") and table.layout.has("lon")
 
 
-def _places(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+def places_by_id(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """The coordinates that the files read so far give each zone id."""
     named = [zones[["zone_id", "lat", "lon"]].dropna() for zones in tables if zones["zone_id"].notna().any()]
     if not named:
         raise PricegroveError("no column for lat, lon, and no other file has coordinates for its zone ids")
     places = pd.concat(named)
-    return places.set_index(_as_key(places["zone_id"])).groupby(level=0).first()
+    return places.set_index(as_key(places["zone_id"])).groupby(level=0).first()
 
 
-def _as_key(ids: pd.Series) -> pd.Series:
+def as_key(ids: pd.Series) -> pd.Series:
     """A spreadsheet drops the zeros that lead a block's code."""
     return ids.str.replace(r"^0+(\d+)$", r"\1", regex=True)
 
@@ -171,7 +173,14 @@ def _field_name(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.lower()).strip("_")
 
 
-def _zones(batch: Batch, raw: pd.DataFrame, table: Table, places: pd.DataFrame | None) -> pd.DataFrame:
+def read_zones(
+    batch: Batch,
+    raw: pd.DataFrame,
+    table: Table,
+    places: pd.DataFrame | None,
+    unplaced: str = "no other file has its zone_id",
+) -> pd.DataFrame:
+    """The valid rows. One without coordinates takes them from `places`, or is refused as `unplaced`."""
     layout = table.layout
     batch.read = len(raw)
     batch.notes += layout.account_of(table.headers)
@@ -192,9 +201,14 @@ def _zones(batch: Batch, raw: pd.DataFrame, table: Table, places: pd.DataFrame |
     if layout.has("zone_id"):
         rules.append(present("zone_id", "no zone_id"))
     if places is not None:
-        found = places.reindex(_as_key(zones["zone_id"])).set_axis(zones.index)
-        fault = with_faults(zones["_fault"], {"no other file has its zone_id": found["zone_id"].isna()})
-        zones = zones.assign(**found, _fault=fault)
+        found = places.reindex(as_key(zones["zone_id"])).set_axis(zones.index)
+        stated = zones[["lat", "lon"]].notna().any(axis=1)
+        fault = with_faults(zones["_fault"], {unplaced: found["zone_id"].isna() & ~stated})
+        zones = zones.assign(
+            zone_id=found["zone_id"].fillna(zones["zone_id"]),
+            **{axis: zones[axis].where(stated, found[axis]) for axis in ("lat", "lon")},
+            _fault=fault,
+        )
     zones = valid_places(batch, raw, zones, rules)
 
     for name, unknown in zones[numeric].isna().sum().items():

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -94,24 +95,32 @@ def _buildings(zones: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.
     )
 
 
-def _location_premium(zones: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
-    """Log premium of each zone: jobs in reach, wealth nearby, and charm that no count shows."""
+def job_premium(zones: pd.DataFrame, jobs: pd.Series) -> np.ndarray:
+    """The log premium that each zone would owe to jobs in reach, if the zones had these `jobs`."""
+    today, then = (np.log1p(_around(zones, counts, 3)) for counts in (zones["jobs"], jobs))
+    score = (then - today.mean()) / (today.std() or 1)
+    return 0.12 * score + 0.08 * (score > 1)
+
+
+def _around(zones: pd.DataFrame, values: np.ndarray | pd.Series, km: float) -> np.ndarray:
     north = zones["lat"].to_numpy() * KM_PER_DEGREE
     east = zones["lon"].to_numpy() * KM_PER_DEGREE * np.cos(np.radians(zones["lat"].mean()))
     row, column = (((axis - axis.min()) / CELL_KM).astype(int) for axis in (north, east))
+    grid = np.zeros((row.max() + 1, column.max() + 1))
+    np.add.at(grid, (row, column), values)
+    return gaussian_filter(grid, km / CELL_KM)[row, column]
 
-    def around(values: np.ndarray | pd.Series, km: float) -> np.ndarray:
-        grid = np.zeros((row.max() + 1, column.max() + 1))
-        np.add.at(grid, (row, column), values)
-        return gaussian_filter(grid, km / CELL_KM)[row, column]
+
+def _location_premium(zones: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
+    """Log premium of each zone: jobs in reach, wealth nearby, and charm that no count shows."""
+    around = partial(_around, zones)
 
     def standard(values: np.ndarray) -> np.ndarray:
         return (values - values.mean()) / (values.std() or 1)
 
-    jobs = standard(np.log1p(around(zones["jobs"], 3)))
     wealth = standard(around(zones["rich"], 0.7) / (around(zones["households"], 0.7) + 1e-9))
     charm = standard(around(rng.normal(size=len(zones)), 0.8) / around(np.ones(len(zones)), 0.8))
-    return 0.12 * jobs + 0.1 * np.tanh(wealth) + 0.1 * np.tanh(2 * charm) + 0.08 * (jobs > 1)
+    return job_premium(zones, zones["jobs"]) + 0.1 * np.tanh(wealth) + 0.1 * np.tanh(2 * charm)
 
 
 def _dwellings(buildings: pd.DataFrame, era: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:

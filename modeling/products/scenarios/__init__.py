@@ -1,0 +1,1 @@
+"""What if: prices under changed zones or streets, beside the published ones."""
