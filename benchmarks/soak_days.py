@@ -39,7 +39,7 @@ ACCIDENT_EVERY_DAYS, ACCIDENT_ROWS = 8, 60
 _QUICK = 'candidates = ["extra_trees"]\ntrees = 16\nselection_fits = 4'
 _NO_SCHEDULES = "\n".join(
     f'{key} = ""'
-    for key in ("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "housekeeping")
+    for key in ("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "reports", "housekeeping")
 )
 SETTINGS = f"""
 offline = true

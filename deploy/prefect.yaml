@@ -38,6 +38,10 @@ deployments:
     parameters: {market: water, skip_if_empty: true}
     schedules: [{cron: "30 5 * * *", timezone: UTC}]
     work_pool: *pool
+  - name: reports
+    entrypoint: flows.reports.keep_reports
+    schedules: [{cron: "45 6 * * *", timezone: UTC}]
+    work_pool: *pool
   - name: housekeeping
     entrypoint: flows.housekeeping.housekeeping
     schedules: [{cron: "0 7 * * *", timezone: UTC}]

@@ -60,6 +60,7 @@ def scheduled_jobs(settings: Settings) -> list[Job]:
     return [
         *collection_jobs(settings),
         *map(refresh_job, settings.declarations.values()),
+        Job("reports", "flows.reports.keep_reports", settings.schedules.reports),
         Job("housekeeping", "flows.housekeeping.housekeeping", settings.schedules.housekeeping),
     ]
 

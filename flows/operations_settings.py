@@ -27,6 +27,7 @@ class ScheduleSettings(Section):
     indicators: Cron = "0 3 * * *"
     rent_refresh: Cron = "0 5 * * *"
     water_refresh: Cron = "30 5 * * *"
+    reports: Cron = "45 6 * * *"
     housekeeping: Cron = "0 7 * * *"
     refresh_on_new_data: bool = True
     settle_seconds: float = Field(default=30, ge=0)

@@ -56,6 +56,16 @@ def _write_parquet(run: Run, query: str, path: Path) -> int:
     return count
 
 
+def _write_excel(run: Run, query: str, path: Path) -> int:
+    from pricegrove import excel
+
+    # Counting first spares the minutes that a million rows take to write.
+    with run(f"select count(*) from ({query} limit {excel.MAX_ROWS + 1}) v") as answer:
+        excel.refuse_too_many(int(next(answer.batches)[0][0] or 0))
+    with run(query) as answer:
+        return excel.write_workbook(answer, path)
+
+
 def _write_geojson(run: Run, query: str, path: Path) -> int:
     with run(f"{query} limit 0") as answer:
         features = _features_query(query, answer.columns)
@@ -92,4 +102,4 @@ def _features_query(query: str, columns: list[str]) -> str:
                from ({query}) v"""
 
 
-WRITERS = {"csv": _write_csv, "parquet": _write_parquet, "geojson": _write_geojson}
+WRITERS = {"csv": _write_csv, "xlsx": _write_excel, "parquet": _write_parquet, "geojson": _write_geojson}

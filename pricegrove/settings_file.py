@@ -13,6 +13,7 @@ from pricegrove.home import chosen_home
 
 FILE_NAME = "pricegrove.toml"
 TEMPLATE = Path(__file__).with_name("template")
+SIMULATED = "\n# Every page is labelled as simulated. Keep real data in another workspace.\nsimulated = true"
 
 
 def find_home() -> Path:
@@ -22,13 +23,14 @@ def find_home() -> Path:
     return home
 
 
-def write_settings(home: Path, offline: bool) -> Path:
+def write_settings(home: Path, offline: bool, simulated: bool = False) -> Path:
     path = home / FILE_NAME
     if path.exists():
         raise PricegroveError(f"{path} already exists and was left as it is")
     content = "\n".join(part.read_text(encoding="utf-8") for part in sorted(TEMPLATE.glob("*.toml")))
     home.mkdir(parents=True, exist_ok=True)
-    path.write_text(content.replace("offline = false", f"offline = {str(offline).lower()}", 1), "utf-8")
+    chosen = f"offline = {str(offline).lower()}" + (SIMULATED if simulated else "")
+    path.write_text(content.replace("offline = false", chosen, 1), "utf-8")
     return path
 
 

@@ -28,6 +28,8 @@ SHARED_VIEWS = (
     "models",
     "model_metrics",
     "variable_importance",
+    "live_errors",
+    "geography",
 )
 NOT_FROZEN = ("_features", "_changes")  # of a market's views; no report rests on these
 INDEXED_COLUMNS = ("listing_id", "trade_id", "posted_on", "zone_id")
@@ -123,7 +125,7 @@ def open_snapshot(engine: Engine, name: str, market: Market) -> Frozen:
             market=market.name,
         ).first()
     if found is None:
-        raise _unknown(name)
+        raise unknown_snapshot(name)
     if found.model_id is None:
         raise PricegroveError(f"there was no {market.name} champion when snapshot {name} was taken")
     pricer = frozen_pricer(engine, market, found.model_id, found.widths, found.evidence_sha256)
@@ -134,12 +136,12 @@ def drop_snapshot(connection: Connection, name: str) -> None:
     """The server refuses while an analyst's view depends on it."""
     schema = schema_of(name)
     if not execute(connection, "delete from core.snapshots where schema_name = :s", s=schema).rowcount:
-        raise _unknown(name)
+        raise unknown_snapshot(name)
     tables = execute(connection, "select tablename from pg_tables where schemaname = :s", s=schema).scalars()
     run_script(connection, f"drop table {', '.join(f'{schema}.{t}' for t in tables)}; drop schema {schema}")
 
 
-def _unknown(name: str) -> PricegroveError:
+def unknown_snapshot(name: str) -> PricegroveError:
     return PricegroveError(f"there is no snapshot {name}; analytics.snapshots lists them")
 
 

@@ -15,7 +15,7 @@ MIN_HEIGHT = 320
 MARGIN = 45
 MIN_SPAN_M = 400
 LETTER_WIDTH, LINE_HEIGHT = 7.2, 15  # of a name, roughly, in pixels
-MAX_NAMES = 40
+MAX_NAMES = 30
 MAX_NAME_LENGTH = 28
 METRES_PER_MILE = 1609.344
 
@@ -65,17 +65,33 @@ class Canvas:
         return free
 
     def names(self, places: pd.DataFrame) -> None:
-        """Write each `name` at its `lat, lon`, earlier rows first, leaving out those with no room."""
+        """Write each `name` at its `lat, lon`, earlier rows first, leaving out those with no room.
+
+        Where `has_dot`, a dot marks the spot and the name stands on any free side of it.
+        """
         written = 0
         spots = self.pixels(places[["lon", "lat"]].to_numpy(float))
-        for name, (x, y) in zip(places["name"].astype(str), spots, strict=True):
-            if written == MAX_NAMES:
-                break
-            if len(name) > MAX_NAME_LENGTH:
-                name = name[: MAX_NAME_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
-            if np.isfinite(x + y) and self.reserve(x, y, len(name) * LETTER_WIDTH / 2 + 4, LINE_HEIGHT * 0.7):
-                self.add('<text class="name" x="{:.0f}" y="{:.0f}">{}</text>', x, y + 4, name)
-                written += 1
+        dots = places.get("has_dot", [False] * len(places))
+        for name, (x, y), has_dot in zip(places["name"].astype(str), spots, dots, strict=True):
+            if written < MAX_NAMES and np.isfinite(x + y):
+                written += self._name(name, x, y, has_dot)
+
+    def _name(self, name: str, x: float, y: float, has_dot: bool) -> bool:
+        if len(name) > MAX_NAME_LENGTH:
+            name = name[: MAX_NAME_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
+        half = len(name) * LETTER_WIDTH / 2 + 3
+        if has_dot and shapely.intersects(shapely.Point(x, y), self._taken).any():
+            return False
+        west, east = (-half - 5, 0.0), (half + 5, 0.0)
+        sides = [*([west, east] if x < WIDTH / 2 else [east, west]), (0, -12), (0, 12)]
+        for right, down in sides if has_dot else [(0, 0)]:
+            if self.reserve(x + right, y + down, half, LINE_HEIGHT * 0.7):
+                self.add('<text class="name" x="{:.0f}" y="{:.0f}">{}</text>', x + right, y + down + 4, name)
+                if has_dot:
+                    self._taken.append(shapely.box(x - 4, y - 4, x + 4, y + 4))
+                    self.add('<circle cx="{:.0f}" cy="{:.0f}" r="2.8" fill="{}" stroke="#fff"/>', x, y, INK)
+                return True
+        return False
 
     def figure(self, caption: str, legend_title: str, legend: Iterable[tuple[str, str]]) -> Markup:
         """The finished block of a page. `legend` holds colours and what they mean."""

@@ -57,6 +57,10 @@ def note(text: str) -> Markup:
     return Markup('<p class="note">{}</p>').format(text)
 
 
+def footnote(text: str) -> Markup:
+    return Markup('<p class="footnote">{}</p>').format(text)
+
+
 def bullets(items: Iterable[str]) -> Markup:
     return Markup("<ul>{}</ul>").format(Markup().join(map(Markup("<li>{}</li>").format, items)))
 
@@ -74,14 +78,24 @@ def figure(png: bytes, caption: str) -> Markup:
     ).format(base64.b64encode(png).decode(), caption)
 
 
-def table(frame: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | None = None) -> Markup:
-    """The frame's columns, without its index; `formats` maps a column to a spec such as ",.0f"."""
-    specs = [(formats or {}).get(name, _default_format(frame[name])) for name in frame.columns]
+def table(
+    frame: pd.DataFrame,
+    caption: str = "",
+    formats: Mapping[str, str] | None = None,
+    labels: int | None = None,
+) -> Markup:
+    """The frame's columns, without its index; `formats` maps a column to a spec such as ",.0f".
+
+    With `labels`, the columns after so many are aligned as numbers, though they may be text already.
+    """
+    specs = [(formats or {}).get(name, _default_format(column)) for name, column in frame.items()]
     rows = [
         [cell(value, spec) for value, spec in zip(row, specs, strict=True)]
         for row in frame.itertuples(index=False)
     ]
     numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
+    if labels is not None:
+        numeric = [position >= labels for position in range(len(numeric))]
     return Markup(
         _templates.get_template("table.html").render(
             caption=caption, headers=list(frame.columns), numeric=numeric, rows=rows

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-FORMATS = ("csv", "parquet", "geojson")
+FORMATS = ("csv", "xlsx", "parquet", "geojson")
 
 
 @click.command()
@@ -19,7 +19,7 @@ FORMATS = ("csv", "parquet", "geojson")
     help="Needed only if FILE does not end in it.",
 )
 def export(view: str, file: Path, where: str, file_format: str | None) -> None:
-    """Write VIEW to FILE as CSV, Parquet or GeoJSON.
+    """Write VIEW to FILE as CSV, Excel, Parquet or GeoJSON.
 
     VIEW is in the schema analytics unless it names another, as in snapshot_2019q3.rent_summary.
     """
@@ -30,7 +30,7 @@ def export(view: str, file: Path, where: str, file_format: str | None) -> None:
 
     file_format = file_format or file.suffix.lower().removeprefix(".")
     if file_format not in FORMATS:
-        raise click.UsageError("FILE must end in .csv, .parquet or .geojson, or give --format.")
+        raise click.UsageError("FILE must end in .csv, .xlsx, .parquet or .geojson, or give --format.")
     with session() as context:
         timeout = context.settings.access.statement_timeout_seconds
         run = partial(run_as_analyst, open_analyst_engine(context.engine), timeout_seconds=timeout)

@@ -21,7 +21,7 @@ def page_option(default: str, *other_flags: str) -> Callable:
 
     kind = click.Path(dir_okay=False, writable=True, path_type=Path)
     return click.option(
-        "--output", "-o", *other_flags, type=kind, callback=checked, help=f"Default: {default}."
+        *other_flags, "--output", "-o", "output", type=kind, callback=checked, help=f"Default: {default}."
     )
 
 

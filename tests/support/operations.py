@@ -20,7 +20,7 @@ from pricegrove.workspace import Workspace
 QUICK_RENT = {"candidates": ["extra_trees"], "trees": 16, "selection_fits": 4}
 QUICK = Settings(offline=True, rent=QUICK_RENT)
 NO_SCHEDULES = dict.fromkeys(
-    ("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "housekeeping"), ""
+    ("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "reports", "housekeeping"), ""
 )
 PREDICTIONS = "select * from analytics.rent_predictions order by listing_id"
 

@@ -1,0 +1,2 @@
+create or replace view analytics.reports as
+select market, quarter, headline, made_at, html from core.reports;

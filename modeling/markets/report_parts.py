@@ -1,0 +1,107 @@
+"""What a market's report is made of, and the wording that all families share."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+MISSING = "\N{EN DASH}"
+NAMES_LISTED = 30
+
+
+@dataclass(frozen=True)
+class Headline:
+    figures: dict[str, str]  # by label
+    sentences: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: pd.DataFrame  # as they are to be written, under their headers
+    caption: str
+    labels: int = 1  # the first columns, which hold words and not figures
+    notes: list[str] = field(default_factory=list)  # what is left out of it, and why
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    lines: pd.DataFrame  # a row for each quarter and a column for each line; null where left out
+    spec: str = ",.10g"
+    ranges: pd.DataFrame | None = None  # `low` and `high`, with which the one line is drawn as bars
+
+
+@dataclass(frozen=True)
+class Chart:
+    panels: list[Panel]  # one above the other, over the same quarters
+    periods: list[str]  # their names
+    caption: str
+
+
+@dataclass(frozen=True)
+class AreaMap:
+    areas: pd.DataFrame  # `name`, `boundary` as GeoJSON, and `value`, null where left out
+    legend: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class CellMap:
+    """Squares, each filled by the median of the values in it."""
+
+    points: pd.DataFrame  # `lat`, `lon` and `value`, which may be null
+    min_values: int  # for a square to be filled
+    legend: str
+    no_value: str
+    caption: str
+    places: pd.DataFrame  # `name`, `lat` and `lon` of the market's own areas
+
+
+@dataclass(frozen=True)
+class TownTable:
+    """The number and the median of the values nearest to each town, for data that name no areas."""
+
+    points: pd.DataFrame  # `lat`, `lon` and `value`
+    min_values: int
+    headers: tuple[str, str]
+
+
+# A str is a paragraph, and a list is bullets.
+Part = str | list[str] | Table | TownTable | Chart | AreaMap | CellMap
+Sections = dict[str, list[Part]]  # by heading
+
+
+def day_name(day: pd.Timestamp) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
+def written(value: float, spec: str) -> str:
+    return MISSING if pd.isna(value) else format(value, spec)
+
+
+def amount(value: float) -> str:
+    return written(value, ",.0f" if abs(value) >= 100 else ",.2f" if abs(value) >= 0.1 else ".2g")
+
+
+def count(value: float) -> str:
+    return written(value, ",.0f")
+
+
+def change(value: float) -> str:
+    return written(value, "+z.1%")
+
+
+def change_range(low: float, high: float) -> str:
+    return MISSING if pd.isna(low) else f"{change(low)} to {change(high)}"
+
+
+def listed(names: list[str], most: int = NAMES_LISTED) -> str:
+    more = [f"and {len(names) - most:,} more"] if len(names) > most else []
+    return "; ".join([*names[:most], *more])
+
+
+def omissions(names: pd.Series, reasons: pd.Series) -> list[str]:
+    """For each reason, a sentence that names what it leaves out."""
+    return [
+        f"Left out because {reason}: {listed(list(dict.fromkeys(found)))}."
+        for reason, found in names.groupby(reasons)
+    ]

@@ -1,0 +1,62 @@
+"""`pricegrove report`."""
+
+import re
+from datetime import date
+from pathlib import Path
+
+import click
+
+from pricegrove.commands.options import MARKET
+from pricegrove.commands.pages import page_option, write_page
+
+
+def _first_day(_: click.Context, __: click.Parameter, quarter: str | None) -> date | None:
+    if quarter is None:
+        return None
+    found = re.fullmatch(r"([12]\d{3})[ -]?[Qq]([1-4])", quarter)
+    if not found:
+        raise click.BadParameter("write the year and the quarter, as in 2025Q2")
+    return date(int(found[1]), 3 * int(found[2]) - 2, 1)
+
+
+@click.command()
+@click.argument("market", type=MARKET, is_eager=True)
+@page_option("report-MARKET.html", "--save")
+@click.option(
+    "--quarter", metavar="2025Q2", callback=_first_day, help="Default: the latest that is finished."
+)
+@click.option("--snapshot", metavar="NAME", help="Read this snapshot in place of live data.")
+@click.option("--level", help="The level of area, such as city. Default: the main one.")
+@click.option("--title", help="The page's title, which the quarter follows.")
+@click.option("--provisional", is_flag=True, help="Show an unfinished quarter's figures, marked as such.")
+@click.option("--kept", is_flag=True, help="Save the page that the schedule last made.")
+def report(
+    market: str,
+    output: Path,
+    quarter: date | None,
+    snapshot: str | None,
+    level: str | None,
+    title: str | None,
+    provisional: bool,
+    kept: bool,
+) -> None:
+    """Save MARKET's report for a quarter as one HTML page, which loads nothing from elsewhere."""
+    if kept and any((quarter, snapshot, level, title, provisional)):
+        raise click.UsageError("--kept saves the page as it was made, and goes only with --save.")
+    import pandas as pd
+
+    from modeling.markets.report import ReportOptions
+    from modeling.products.quarterly import kept_report, make_report
+    from pricegrove.output import printable
+    from pricegrove.workspace import session
+
+    options = ReportOptions(quarter and pd.Timestamp(quarter), level, provisional, title)
+    with session() as context:
+        if kept:
+            made = kept_report(context.engine, market)
+        else:
+            made = make_report(context.engine, market, options, context.settings.simulated, snapshot)
+    click.echo(("Simulated data. " if context.settings.simulated else "") + printable(made.headline))
+    write_page(made.html, output)
+    for line in made.advice:
+        click.echo(line, err=True)
