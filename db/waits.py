@@ -61,6 +61,7 @@ class Wait:
         self.given_up: str | None = None
         self._first_seen: dict[int, float] = {}
         self._reminded: dict[int, float] = {}
+        self.checking = threading.Lock()
         self._context = copy_context()  # so that the watcher's lines reach the waiting run's log
 
     def check(self) -> None:
@@ -119,6 +120,8 @@ def watched(wait: Wait) -> Iterator[None]:
         raise
     finally:
         _waits.discard(wait)
+        with wait.checking:  # a check under way may still log, or cancel this session's next statement
+            pass
 
 
 def watch_statements(engine: Engine) -> None:
@@ -157,8 +160,9 @@ def _watch() -> None:
     while True:
         time.sleep(CHECK_SECONDS)
         for wait in _waits.copy():
-            if time.monotonic() - wait.began >= CHECK_SECONDS:
-                wait.check()
+            with wait.checking:
+                if wait in _waits and time.monotonic() - wait.began >= CHECK_SECONDS:
+                    wait.check()
 
 
 @contextmanager

@@ -51,6 +51,7 @@ deployments:
   - {name: pin, entrypoint: flows.champions.pin_champion, work_pool: *pool}
   - {name: resume, entrypoint: flows.champions.resume_promotion, work_pool: *pool}
   - {name: release, entrypoint: flows.corrections.release, work_pool: *pool}
+  - {name: release hold, entrypoint: flows.corrections.release_hold, work_pool: *pool}
   - {name: replay, entrypoint: flows.corrections.replay, work_pool: *pool}
   - {name: retract, entrypoint: flows.corrections.retract, work_pool: *pool}
   - {name: backup, entrypoint: flows.housekeeping.backup, work_pool: *pool}

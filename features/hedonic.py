@@ -57,7 +57,8 @@ class Hedonic:
 
     def units(self, listings: pd.DataFrame, with_features: bool = False) -> Units:
         sqft, rooms = self._sizes(listings)
-        size, quality, features = _size_terms(sqft, rooms) @ self.fit["unit"], np.zeros(len(listings)), {}
+        size, quality = _size_terms(sqft, rooms) @ self.fit["unit"], np.zeros(len(listings))
+        features: dict[str, np.ndarray] = {}
         if self.spec.terms:
             described = self._described(listings, rooms).reindex(columns=[t.name for t in self.spec.terms])
         for term in self.spec.terms:

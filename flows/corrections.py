@@ -108,7 +108,7 @@ def _rows_by_market(
         return found
     usual = context.settings.declaration_for(f"{what}s")
     sql = f"select {usual.key}, market from core.{usual.observations} where {usual.key} = any (:ids)"
-    market_of = dict(execute(connection, sql, ids=ids).tuples().all())
+    market_of = dict(execute(connection, sql, ids=ids).all())
     for key in ids:
         found.setdefault(market_of.get(key, usual.name), []).append(key)
     return found

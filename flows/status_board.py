@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from prefect import Flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate, LogCreate
-from prefect.states import Completed, Failed, Running
+from prefect.states import Completed, Failed, Scheduled
 from sqlalchemy import Connection
 
 from db.engine import execute, lock
@@ -24,6 +24,8 @@ RESTAMP_SECONDS = 60
 REREAD_SECONDS = 1800
 # The dashboard can be narrowed to the last hour, and a run counts there by its start.
 RUN_AGE_LIMIT = timedelta(minutes=30)
+# The dashboard's period ends at the last whole minute, and would miss a run that began just now.
+RUN_BACKDATED = timedelta(minutes=2)
 # Live errors take a pass over all predictions, so health is read again only when one of these has changed.
 _VERSION = """
     select concat(
@@ -95,10 +97,12 @@ class StatusBoard:
         outdated = list(find_runs(client, tags={"all_": tags}))
         latest = outdated[0] if outdated else None
         is_true = latest and latest.state and (latest.name, latest.state.message) == (title, message)
-        if is_true and latest and latest.start_time and now - latest.start_time < RUN_AGE_LIMIT:
+        due = latest.expected_start_time if latest else None
+        if is_true and due and now - due < RUN_AGE_LIMIT:
             outdated.pop(0)
         else:
-            run = client.create_flow_run(Flow(_show, name="status"), name=title, tags=tags, state=Running())
+            state = Scheduled(scheduled_time=now - RUN_BACKDATED)
+            run = client.create_flow_run(Flow(_show, name="status"), name=title, tags=tags, state=state)
             client.create_artifact(
                 ArtifactCreate(type="markdown", data=summary, description="Status", flow_run_id=run.id)
             )

@@ -32,7 +32,8 @@ def _fit_forest(kind: type, job: FitJob) -> Any:
 
 def fit_boosted_trees(job: FitJob) -> HistGradientBoostingRegressor:
     """Also takes `outlier_reach`, and `whole_share`: the share of rows that is never thinned."""
-    parameters = {"loss": "absolute_error", "max_features": 0.3, "max_bins": 127} | job.part.parameters
+    defaults: dict[str, Any] = {"loss": "absolute_error", "max_features": 0.3, "max_bins": 127}
+    parameters = defaults | job.part.parameters
     reach, whole_share = parameters.pop("outlier_reach", None), parameters.pop("whole_share", 0)
     # Weights make scikit-learn's boosting several times slower, so rows are thinned in proportion instead.
     # An entity's rows lie together, and stepping through the running total draws it once.

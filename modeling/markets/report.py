@@ -155,7 +155,7 @@ class MarketReport(ABC):
     def is_yearly(self) -> bool:
         """Rows dated only by year are all in the views' first quarters, which then stand for years."""
         known = self.coverage
-        on_new_year = (known["last_on"].dt.dayofyear == 1).all()
+        on_new_year = (known["last_on"].dt.day_of_year == 1).all()
         return bool(on_new_year and not known["unfinished"].any())
 
     @property

@@ -110,7 +110,7 @@ def make_quote(
             [RANGE_MEANS] * (price["low"] is not None) + presentation.definitions(terms),
             _support(presentation, price, day_words(model.trained_through, precision)),
             _factors(presentation, _first_row(pricer.reference.row), terms, price),
-            response and _what_if(presentation, response, located, terms, price),
+            _what_if(presentation, response, located, terms, price) if response else None,
             _with_strongest_attributes(comparables, price),
             presentation.surroundings(geography, located.iloc[0], pricer.reference.peers, comparables.rows),
             presentation.conditions(connection, terms, day),

@@ -99,9 +99,7 @@ def _read(
     with TemporaryDirectory() as folder:
         path = Path(folder, Path(name).name)
         path.write_bytes(content)
-        chunks = list(
-            read_proposals(context.engine, champion.market.settings, path, options, limits)
-        )
+        chunks = list(read_proposals(context.engine, champion.market.settings, path, options, limits))
     cells, terms, problem, remark = (pd.concat(parts) for parts in list(zip(*chunks, strict=True))[:4])
     return Proposals(cells, terms, problem, remark, chunks[0].notes)
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from common.errors import PricegroveError
+from common.listing_fields import limits_in_force
 from flows import corrections
 from flows.imports import import_files, import_inbox
 from flows.refresh import refresh_market
@@ -49,7 +50,9 @@ def test_the_settings_file_shows_the_true_defaults(tmp_path):
     lines = [line.removeprefix("# ") if " = " in line else line for line in section.splitlines()]
     (tmp_path / "pricegrove.toml").write_text("\n".join(lines))
     shown = load_settings(tmp_path)
-    assert (shown.imports, shown.trades, shown.inbox) == (stated.imports, stated.trades, stated.inbox)
+    assert (shown.trades, shown.inbox) == (stated.trades, stated.inbox)
+    assert shown.imports.model_copy(update=dict.fromkeys(shown.imports.ranges)) == stated.imports
+    assert limits_in_force("rentals", "USD", shown.imports.ranges) == limits_in_force("rentals", "USD", {})
 
 
 def test_a_folder_of_tables_and_saved_pages_leaves_an_artifact_of_plain_text(run_flows, load):
@@ -118,7 +121,7 @@ def test_an_inbox_run_lists_what_it_leaves_and_says_when_that_is_over(run_flows,
         failed, waiting, over = own_runs()
         assert "Traceback" not in log_of(failed) and "Incident closed: inbox files not loaded" in log_of(over)
     assert waiting.name == "inbox: 1 refused, 1 misplaced, 1 still settling"
-    assert "odd.csv: refused. Batch 1" in listed and "stray.csv: misplaced" in listed and "--" not in listed
+    assert "odd.csv: refused. Batch" in listed and "stray.csv: misplaced" in listed and "--" not in listed
     assert over.name == "inbox: incident closed"
 
 

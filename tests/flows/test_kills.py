@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 from contextlib import contextmanager
+from uuid import uuid4
 
 import psutil
 import pytest
@@ -76,9 +77,8 @@ def start(stage, up):
     if stage == "load":
         return up.api.start("inbox")
     # Replacing the champion moves the pointer and rewrites every prediction.
-    return up.api.start(
-        "rent refresh", replace_champion=stage == "publishing", who="test", why="to be killed"
-    )
+    why = f"to be killed, {uuid4()}"  # the same form twice would be taken for a double click
+    return up.api.start("rent refresh", replace_champion=stage == "publishing", who="test", why=why)
 
 
 def kill(victim, up):

@@ -180,6 +180,7 @@ def test_the_status_and_the_dashboard_show_a_typo_in_the_settings_until_it_is_me
     with edited_settings(up, "timezone", "timezon"):
         eventually(lambda: status_run() == ["FAILED"])
         ui.open("dashboard")
+        ui.screenshot("dashboard")
         ui.see(re.compile("^status$"))  # in the list of failed flows
         ui.page.goto(up.printed["Status"])
         ui.see("Needs attention: settings invalid")

@@ -52,7 +52,7 @@ def worst_group(
 ) -> Finding | None:
     """`limits` are how far a wide group, and any other, may lie from what was expected."""
     search = _Search(suspects, norms, limits)
-    findings = []
+    findings: list[Finding] = []
     batches = codes_of(suspects.batch)
     for grouping in groupings:
         codes = grouping.codes[suspects.rows].astype(np.int64)

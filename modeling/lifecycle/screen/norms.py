@@ -89,7 +89,8 @@ class Norms:
             )
         groups, of_row = np.unique(grouping.codes[suspects.rows] + 1, return_inverse=True)
         own = np.array([np.bincount(of_row, x) for x in self._weighted[:, suspects.rows]])
-        totals = np.maximum(self._totals[id(grouping)][:, groups] - own, [[0], [-np.inf], *[[0]] * 5])
+        floors = np.array([0, -np.inf, 0, 0, 0, 0, 0])[:, None]  # only the sum of residuals has a sign
+        totals = np.maximum(self._totals[id(grouping)][:, groups] - own, floors)
         sites = totals[0]
         means = (totals + PRIOR_SITES * self._overall[:, None]) / (sites + PRIOR_SITES)
         _, z, below, above, size, uncharted, new_sites = means[:, of_row]

@@ -170,14 +170,14 @@ class DwellingPresentation(Presentation):
     def surroundings(
         self, geography: Geography | None, located: pd.Series, peers: pd.DataFrame, comparables: pd.DataFrame
     ) -> Surroundings:
-        reach = geography and within_reach(geography, located, peers)
+        reach = within_reach(geography, located, peers) if geography else None
         exact = comparables[~comparables["is_coarse"].astype(bool)]
         others = exact[["lat", "lon"]].assign(label=exact["rank"].astype(str))
         if located["is_coarse"] or (others.empty and geography is None):
             return Surroundings(reach, None, others, None)
         point = (located["lat"], located["lon"])
         points = pd.DataFrame([point, *others[["lat", "lon"]].to_numpy()], columns=["lat", "lon"])
-        return Surroundings(reach, point, others, geography and streets_around(geography, points))
+        return Surroundings(reach, point, others, streets_around(geography, points) if geography else None)
 
     def conditions(self, connection: Connection, terms: Row, day: date) -> Conditions:
         area = main_area(connection, self.market.settings, pd.DataFrame([terms]))

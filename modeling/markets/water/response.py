@@ -113,7 +113,7 @@ class IndicatorResponse(Response):
     def basis(self, row: pd.DataFrame) -> str | None:
         is_sale = bool(row["is_sale"].iloc[0])
         fit = self._fits[is_sale]
-        return fit and f"{fit.trades:,} {'sales' if is_sale else 'leases'} in {fit.years} years"
+        return f"{fit.trades:,} {'sales' if is_sale else 'leases'} in {fit.years} years" if fit else None
 
     def _levels(self, rows: pd.DataFrame, stale_too: bool) -> np.ndarray:
         return np.column_stack(

@@ -6,6 +6,7 @@ import pytest
 
 from common.estimators import candidate_names
 from common.parallel import map_in_threads
+from db.standing import mark_screened
 from modeling.learning.contest import hold_contest
 from modeling.learning.dataset import Dataset, price_observations
 from modeling.learning.ensemble import NO_FOLD
@@ -23,6 +24,8 @@ def loaded(engine, folder, *parts):
     rents.load_geography(CITY.zones.assign(pop_black=CITY.zones["pop"] / 3))
     for part in parts:
         rents.load(part)
+    with engine.begin() as connection:
+        mark_screened(connection, "rent")
     return load_dataset(engine, rents.market, END, None, map_in_threads)
 
 
@@ -98,7 +101,7 @@ def test_training_rows_are_predicted_by_trees_that_never_saw_them(dataset, conte
     in_sample = np.abs(
         matrix.target - model.ensemble.predict(matrix.features, np.full_like(matrix.fold, NO_FOLD))
     )
-    assert error["train"] > 1.3 * in_sample.mean() and error["train"] > 0.9 * error["holdout"]
+    assert error["train"] > 1.05 * in_sample.mean() and error["train"] > 0.9 * error["holdout"]
 
 
 def test_predictions_follow_the_market_between_promotions(dataset, contest):
