@@ -33,8 +33,13 @@ def open_engine(url: str | URL) -> Engine:
 
 def execute(connection: Connection, sql: str, /, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
     """Run SQL with `:name` parameters. Lists become arrays and dicts become JSON."""
-    bound = {name: to_json(v) if isinstance(v, dict) else v for name, v in parameters.items()}
-    return connection.execute(text(sql), bound)
+    return connection.execute(text(sql), {name: _bindable(value) for name, value in parameters.items()})
+
+
+def _bindable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return to_json(value)
+    return value.tolist() if hasattr(value, "tolist") else value  # the driver knows none of NumPy's types
 
 
 def run_script(connection: Connection, sql: str) -> None:

@@ -101,6 +101,18 @@ def test_a_wild_row_opens_no_incident_and_counts_in_the_live_error(rents):
     assert rents.column("select observations from analytics.live_errors") == [len(NEXT_DAYS)]
 
 
+def test_a_feed_that_inflates_day_by_day_is_held_before_prices_move_far(rents):
+    before = champion_pricer(rents.engine, rents.market).price(FLAT)["predicted"].item()
+    for day, (_, rows) in enumerate(posted("2021-06-16").groupby("posted_on"), 1):
+        rents.load(at(1.015**day, rows))
+        rents.refresh()
+        if incidents(rents):
+            break
+    [message] = incidents(rents)
+    assert "have moved +" in message
+    assert champion_pricer(rents.engine, rents.market).price(FLAT)["predicted"].item() < 1.15 * before
+
+
 def test_retracting_the_batch_settles_its_hold(rents):
     batch = rents.load(at(12 / 52))
     rents.refresh()
