@@ -111,8 +111,7 @@ class Trial:
     def by_pricegrove(self) -> pd.DataFrame:
         """In one workspace, which carries its champion from month to month."""
         name, series, answers = self.name, self.series, []
-        options = [f"--set={key}={value}" for key, value in series.options.constants.items()]
-        options += [f"--attribute={a}" for a in [*series.options.attributes, *self.test.attributes.split()]]
+        options = [*series.flags, *(f"--attribute={header}" for header in self.test.attributes.split())]
         loaded = pd.Series(False, self.rows.index)
         with scratch_workspace(prefect=True) as (_, home):
             pricegrove(home, "market", "add", name, "--kind", series.kind)

@@ -9,7 +9,7 @@ FOLDS = 2
 
 def peer_predictions(features: pd.DataFrame, prices: pd.Series, wanted: pd.Series) -> pd.Series:
     """Fitted on the rows of `prices`, for the `wanted` rows of `features`."""
-    model = _fit(features.loc[prices.index], np.log(prices))
+    model = fit_peer(features.loc[prices.index], np.log(prices))
     return pd.Series(np.exp(model.predict(features[wanted])), features.index[wanted])
 
 
@@ -19,7 +19,7 @@ def building_residuals(features: pd.DataFrame, prices: pd.Series, buildings: pd.
     fold = pd.factorize(buildings[prices.index])[0] % FOLDS
     errors = pd.Series(np.nan, features.index)
     for number in range(FOLDS):
-        model, left_out = _fit(known[fold != number], target[fold != number]), known[fold == number]
+        model, left_out = fit_peer(known[fold != number], target[fold != number]), known[fold == number]
         errors[left_out.index] = target[left_out.index] - model.predict(left_out)
     keys = [buildings, features["day"]]
     daily = errors.groupby(keys).agg(["sum", "count"])
@@ -28,8 +28,6 @@ def building_residuals(features: pd.DataFrame, prices: pd.Series, buildings: pd.
     return means.reindex(pd.MultiIndex.from_arrays(keys)).set_axis(features.index)
 
 
-def _fit(features: pd.DataFrame, target: pd.Series) -> LGBMRegressor:
-    model = LGBMRegressor(
-        objective="l1", n_estimators=600, num_leaves=63, learning_rate=0.05, n_jobs=1, verbose=-1
-    )
+def fit_peer(features: pd.DataFrame, target: pd.Series) -> LGBMRegressor:
+    model = LGBMRegressor(objective="l1", n_estimators=600, num_leaves=63, learning_rate=0.05, verbose=-1)
     return model.fit(features, target)

@@ -1,18 +1,16 @@
-"""From import to published predictions at the rent paper's scale, against the paper's own stack.
+"""From import to published predictions at the rent paper's scale, against the paper's stack and LightGBM.
 
     python -m benchmarks.scale [--listings 363010 3630100] [--no-peer]
 
 Simulated listings lie where the housing is, on the real Bay Area networks. Services are up throughout, and
 memory is that of the command's own process. The routine retraining runs in a second, empty workspace that
-has been given nothing but the first one's choice of estimator, so no cache is warm. The peer runs at the
-first size.
+has been given nothing but the first one's choice of estimator, so no cache is warm. The paper's stack runs
+at the first size.
 """
 
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from datetime import date, timedelta
@@ -21,9 +19,11 @@ from pathlib import Path
 import pandas as pd
 from sqlalchemy import Engine
 
+from benchmarks.against_lightgbm import compare
 from benchmarks.measure import Cost, measure
 from benchmarks.peer_environment import peer_python
 from benchmarks.real_data import RENT, load_bay_geography, scratch_workspace
+from benchmarks.timed_commands import pricegrove, run
 from common.parallel import map_in_threads
 from db.engine import execute
 from db.frames import read_frame
@@ -37,29 +37,20 @@ from pricegrove.demo.rentals import simulate_listings
 
 END = date(2024, 9, 30)
 HOLDOUT_FROM = END - timedelta(days=13)
+LIGHTGBM_JOB = {
+    "places": None,
+    "price": "rent",
+    "plausible": (150, 30_000),
+    "dates": ["posted_on"],
+    "columns": ["lat", "lon", "sqft", "bedrooms", "bathrooms"],
+    "categories": [],
+}
 LOOK_UPS = {
     "listing": "select * from analytics.rent_predictions where listing_id = 123456",
     "zone": "select * from analytics.rent_predictions where zone_id = '10001'",
     "date": "select * from analytics.rent_predictions where posted_on = '2024-03-15'",
     "comparables": "select * from analytics.rent_comparables(123456)",
 }
-
-
-def run(label: str, command: list[object], home: Path, show: bool = False) -> Cost:
-    output = None if show else subprocess.DEVNULL
-    with tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(list(map(str, command)), cwd=home, stdout=output, stderr=errors)
-        with measure(label, pid=process.pid) as cost:
-            status = process.wait()
-        errors.seek(0)
-        assert status == 0, errors.read()
-    return cost
-
-
-def pricegrove(label: str, home: Path, *arguments: object) -> Cost:
-    return run(
-        label, [sys.executable, "-P", "-m", "pricegrove", *arguments], home, show=arguments[0] == "refresh"
-    )
 
 
 def write_listings(folder: Path, size: int) -> tuple[Path, Path]:
@@ -164,6 +155,7 @@ def routine(history: Path, day: Path, contest: LastContest, with_peer: bool) -> 
             pricegrove("routine retraining", home, "refresh", "rent"),
         ]
         print_stages(context.engine)
+        compare(context.engine, home, LIGHTGBM_JOB | {"file": history}, ours)
         if with_peer:
             against_peer(context.engine, home, history, ours)
         time_training(context, contest)

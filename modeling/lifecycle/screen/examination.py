@@ -119,10 +119,13 @@ class Examination:
         for hold in list(self.holds):
             if hold.shift is None or hold.threshold is None:
                 continue
-            scope = self._scope(hold, self._standing(rows))
+            scope = self._scope(hold, standing := self._standing(rows))
+            # A market that moves against the fault would hide it, since the expected prices lag.
+            rest = np.setdiff1d(standing, scope)
+            moved = np.median(residual[rest]) if len(rest) >= MIN_HOLD_ROWS else 0
             for batch_id in np.unique(self._batch[scope]):
                 own = scope[self._batch[scope] == batch_id]
-                typical = np.median(residual[own])
+                typical = np.median(residual[own]) - moved * (moved * hold.shift < 0)
                 is_enough = len(own) >= MIN_JOINING_ROWS or abs(typical - hold.shift) < sigma[own].max()
                 if is_enough and np.sign(hold.shift) * (typical - hold.threshold) > 0:
                     self._add(hold, own)

@@ -26,6 +26,7 @@ MIN_SCATTER, MIN_SCATTER_OF_NEW_SITES = 1.7, 1.2
 MIN_UNCHARTED_SHARE = 0.6
 MIN_UNCHARTED_EXCESS = 0.4
 MIN_SPREAD_SITES = 25
+MARKET_SHARE = 0.75
 GROUPS_WEIGHED = 3  # of each grouping, the likeliest
 
 
@@ -98,13 +99,16 @@ class _Search:
         usual, mean_z = self.norms.of(grouping, suspects), mean(self.z)
         move = self.limits[0 if grouping.is_wide else 1]
         limit = move * np.where(is_few, 1, 1 + DOUBLING_SITES / sites)[codes] + suspects.allowance
+        # Part of a group that stands for the market may move at least as far as the market may.
+        is_market = grouping.is_wide | (sites > MARKET_SHARE * weight.sum())[codes]
+        reach = np.maximum(self.limit, is_market * self.limits[0] + suspects.allowance)
         for side in (-1, 1):
             # A part of the market may also move along with the rest of it.
             along = np.clip(side * mean_of_rest(self.z * suspects.sigma), 0, self.limits[0])[codes]
             is_off = mean(side * suspects.residual > limit + along + usual.leeway[side]) > 0.5
             yield Fault.SHIFTED, side, sites * np.maximum(side * mean_z, 0) ** 2 / 2 * (matters & is_off)
 
-            far = is_far(suspects.residual, suspects.sigma, self.limit + along + usual.leeway[side], side)
+            far = is_far(suspects.residual, suspects.sigma, reach + along + usual.leeway[side], side)
             share, normal = mean(far), mean(usual.far_share[side])
             many = (share >= np.maximum(MIN_FAR_SHARE, 3 * normal)) & (share * sites >= MIN_FAR_SITES)
             yield Fault.MIXED, side, sites * _divergence(share, normal) * many

@@ -26,7 +26,7 @@ def screen_terms(rows: pd.DataFrame) -> ScreenTerms:
         site=deal,
         precision=kind,
         groupings=[
-            *(by_value("kind of trade", values) for _, values in terms.items()),
+            *(by_value("kind of trade", values, is_wide=True) for _, values in terms.items()),
             *by_size(rows["quantity"], SIZE_CUTS, "units"),
         ],
         mistakes={
