@@ -85,7 +85,7 @@ class MarketLevel:
         return pd.Series(self._spec.cities).reindex(cells(rows, CITY_DEGREES), fill_value=NO_CITY).to_numpy()
 
 
-def fit_level(listings: pd.DataFrame, hedonic: Hedonic, window: Window) -> LevelSpec:
+def fit_level(listings: pd.DataFrame, hedonic: Hedonic, window: Window, max_trend_days: int) -> LevelSpec:
     months = pd.Series(hedonic.fit["effects_month"], hedonic.fit["keys_month"])
     months = months.reindex(range(months.index[0], months.index[-1] + 1))
     season = _fit_season(months)
@@ -93,7 +93,7 @@ def fit_level(listings: pd.DataFrame, hedonic: Hedonic, window: Window) -> Level
         window=window,
         cities=_find_cities(listings),
         season=season.tolist(),
-        trend=_fit_trend(months - season[months.index % 12]),
+        trend=_fit_trend(months - season[months.index % 12], max_trend_days),
     )
 
 
@@ -114,11 +114,12 @@ def _fit_season(months: pd.Series) -> np.ndarray:
     return (usual - usual.mean()).to_numpy() * max(0, 1 - noise / max(usual.var(), 1e-12))
 
 
-def _fit_trend(months: pd.Series) -> Trend | None:
+def _fit_trend(months: pd.Series, max_days: int) -> Trend | None:
     """How much of the last months' slope went on in the next two."""
     pairs = pd.DataFrame({"past": months.diff(TREND_MONTHS) / TREND_MONTHS, "next": -months.diff(-2) / 2})
     pairs = pairs.dropna()
     if len(pairs) < MIN_TREND_MONTHS - 2 or not pairs["past"].any():
         return None
     persistence = min((pairs["past"] * pairs["next"]).sum() / (pairs["past"] ** 2).sum(), 1)
-    return Trend(round(TREND_MONTHS * DAYS_A_MONTH), persistence, 120) if persistence > 0 else None
+    days = min(round(TREND_MONTHS * DAYS_A_MONTH), max_days)
+    return Trend(days, persistence, 120) if persistence > 0 else None

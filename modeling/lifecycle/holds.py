@@ -11,7 +11,7 @@ from common.errors import PricegroveError
 from db.engine import execute, lock
 from db.events import close_incident, open_incident
 from db.frames import copy_frame, read_frame
-from db.standing import mark_screened
+from db.standing import mark_screened, screened_mark
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.screen.case import WILD_ROWS, Case, Findings, Hold, Release
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning
@@ -141,8 +141,7 @@ def read_releases(connection: Connection, market: Market) -> list[Release]:
 
 
 def _read_case(connection: Connection, market: Market, options: Options) -> Case | None:
-    sql = "select revision, known_through from core.screened where market = :market"
-    revision, through = execute(connection, sql, market=market.name).first() or (0, date.min)
+    revision, through = screened_mark(connection, market.name)
     kind, key, day = market.observations, market.settings.key, market.date_field
     # A look into the past still screens up to the mark, since the mark would otherwise pass rows unseen.
     pending = market.read_rows(
@@ -156,8 +155,9 @@ def _read_case(connection: Connection, market: Market, options: Options) -> Case
     if pending.empty:
         return None
     accepted = f"core.accepted_{kind}"
-    sql = f"""select coalesce((select max({day}) from {accepted} where market = :market and {day} <= :first),
-                              (select min({day}) from {accepted} where market = :market))"""
+    days = f"select {day} from {accepted} where market = :market"
+    sql = f"""select coalesce(({days} and {day} <= :first order by {day} desc limit 1),
+                              ({days} order by {day} limit 1))"""
     nearest = execute(connection, sql, market=market.name, first=pending["observed_on"].min().date()).scalar()
     first, last = reference_window(pending, pd.Timestamp(nearest or options.as_of), market.settings)
     window, dates = f"{day} between :first and :last", {"first": first.date(), "last": last.date()}

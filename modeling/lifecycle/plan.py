@@ -11,6 +11,7 @@ from modeling.learning.model import BASELINE, Choice, Model
 from modeling.learning.splits import held_out_locations
 from modeling.lifecycle import timing
 from modeling.lifecycle.state import SWEEPING_SHARE, Changes, LastContest, MarketState
+from modeling.markets.market import PricedSpan
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,13 @@ class ContestPlan:
     report_only_because: str | None
 
 
-def history_needed(situation: Situation) -> date | None:
-    """The first day whose rows `plan` and the pricing of new rows need, or None for all of them."""
+def history_needed(situation: Situation) -> PricedSpan | None:
+    """What `plan` and the pricing of new rows need, or None for all the rows."""
     if situation.reprices_all or situation.options.retrain or _look_into_the_past(situation):
         return None
     assert situation.champion is not None
-    return min(situation.changes.earliest or situation.options.as_of, situation.champion.errors_since)
+    since = min(situation.changes.earliest or situation.options.as_of, situation.champion.errors_since)
+    return PricedSpan(since, situation.champion.parameters)
 
 
 def plan(situation: Situation, dataset: Dataset) -> Plan:

@@ -1,7 +1,6 @@
 """One refresh of one market: screen what is new, price it, hold a contest if one is due, and publish."""
 
 from dataclasses import replace
-from datetime import date
 from importlib.metadata import version
 
 from sqlalchemy import Engine
@@ -23,7 +22,7 @@ from modeling.lifecycle.refresh_report import RefreshReport
 from modeling.lifecycle.registry import LIBRARIES, load_or_rebuild
 from modeling.lifecycle.stamp import Stamp, read_stamp
 from modeling.lifecycle.state import changes_since, load_state
-from modeling.markets.market import Market, load_dataset
+from modeling.markets.market import Market, PricedSpan, load_dataset
 
 LAST_REFRESH = "last refresh of "  # a mark: the digest of all that it left up to date
 
@@ -76,8 +75,8 @@ def _bring_up_to_date(
 ) -> RefreshReport:
     market, options = report.market, situation.options
 
-    def load(since: date | None) -> Dataset:
-        return step(f"load {market.observations}", load_dataset, engine, market, options.as_of, since, mapper)
+    def load(span: PricedSpan | None) -> Dataset:
+        return step(f"load {market.observations}", load_dataset, engine, market, options.as_of, span, mapper)
 
     def price(model: Model, whole: bool) -> Publication:
         name = f"price {'all' if whole else 'new'} {market.observations}"
@@ -86,7 +85,7 @@ def _bring_up_to_date(
     if sitting and situation.may_keep_champion and options.as_of >= situation.state.known_through:
         champion = step("load the champion", load_or_rebuild, engine, market, sitting.model_id, mapper)
         situation = replace(situation, champion=replace(champion, latest_widths=situation.state.widths))
-    dataset = load(since := history_needed(situation))
+    dataset = load(span := history_needed(situation))
     planned = plan(situation, dataset)
 
     if dataset.evidence.history.empty and not planned.only_reports:
@@ -105,7 +104,7 @@ def _bring_up_to_date(
         stays = situation.champion.model_id, situation.champion.estimator
         return report.with_no_contest(situation, *stays, planned.reason)
 
-    dataset = dataset if since is None else load(None)
+    dataset = dataset if span is None else load(None)
     rules = step("place them in the geography", plan_contest, situation, dataset, planned)
     contest = hold_contest(dataset, rules.champion, rules.holdout_from, rules.choice, mapper, step)
     decision = decide(situation, dataset, rules, contest)

@@ -12,7 +12,7 @@ from db.engine import execute
 from modeling.learning.intervals import Widths
 from modeling.learning.market import Evidence
 from modeling.learning.model import Choice
-from modeling.markets.market import Market
+from modeling.markets.market import Market, PricedSpan
 
 # A correction of this share of the rows changes the data set, and not just some rows of it.
 SWEEPING_SHARE = 0.1
@@ -103,10 +103,10 @@ def changes_since(connection: Connection, market: Market, state: MarketState, as
 
 
 def published_evidence(
-    connection: Connection, market: Market, state: MarketState, since: date | None
+    connection: Connection, market: Market, state: MarketState, span: PricedSpan | None
 ) -> Evidence:
     """What the published predictions rest on. Refuses if much of it has been corrected since."""
-    evidence = market.evidence(connection, state.as_of, since)
+    evidence = market.evidence(connection, state.as_of, span)
     history = evidence.history
     is_published = (history["revision"] <= state.revision) & (
         history["known_on"] <= pd.Timestamp(state.known_through)
@@ -117,7 +117,7 @@ def published_evidence(
            where market = :market and revision > :revision and not retracted and known_on >= :first""",
         market=market.name,
         revision=state.revision,
-        first=history["known_on"].min().date() if since and len(history) else date.min,
+        first=history["known_on"].min().date() if span and len(history) else date.min,
     ).scalar_one()
     if corrected >= SWEEPING_SHARE * (corrected + is_published.sum()):
         raise StalePublication(

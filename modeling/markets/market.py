@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from datetime import date
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 from sqlalchemy import Connection, Engine
@@ -12,12 +12,19 @@ from common.errors import PricegroveError
 from common.parallel import Mapper
 from features.indicators import load_indicators
 from modeling.learning.dataset import Dataset, Locator
-from modeling.learning.market import Evidence, Learnable
+from modeling.learning.market import Evidence, FeatureParameters, Learnable
 from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.quarters import Quarters
 from modeling.markets.reference import Pricing, Reference
 from modeling.markets.response import Response
 from modeling.markets.screening import ScreenTerms
+
+
+class PricedSpan(NamedTuple):
+    """The rows from a day on, to be priced by a model with these features."""
+
+    since: date
+    parameters: FeatureParameters
 
 
 class Market(Learnable, ABC):
@@ -49,8 +56,8 @@ class Market(Learnable, ABC):
         """The version that a model trained now would use."""
 
     @abstractmethod
-    def evidence(self, connection: Connection, as_of: date, since: date | None = None) -> Evidence:
-        """All that was known on `as_of`, or at least enough to price the rows from `since` on."""
+    def evidence(self, connection: Connection, as_of: date, span: PricedSpan | None = None) -> Evidence:
+        """All that was known on `as_of`, or at least enough for the span."""
 
     @abstractmethod
     def locate(
@@ -113,8 +120,10 @@ class Market(Learnable, ABC):
         return lambda rows, version, remember: self.locate(engine, rows, version, mapper, remember)
 
 
-def load_dataset(engine: Engine, market: Market, as_of: date, since: date | None, mapper: Mapper) -> Dataset:
+def load_dataset(
+    engine: Engine, market: Market, as_of: date, span: PricedSpan | None, mapper: Mapper
+) -> Dataset:
     with engine.begin() as connection:
-        evidence, version = market.evidence(connection, as_of, since), market.geography_version(connection)
-        wild = market.wild_rows(connection, as_of, since)
+        evidence, version = market.evidence(connection, as_of, span), market.geography_version(connection)
+        wild = market.wild_rows(connection, as_of, span.since if span else None)
     return Dataset(market, evidence, market.locator(engine, mapper), version, wild)

@@ -21,7 +21,7 @@ from modeling.learning.model import Model
 from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.registry import UnloadableModel, load_model, load_or_rebuild
 from modeling.lifecycle.state import load_state, published_evidence
-from modeling.markets.market import Market
+from modeling.markets.market import Market, PricedSpan
 from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX, Pricing, Reference
 from modeling.markets.response import Response
 from modeling.products.explanations import explained
@@ -135,7 +135,8 @@ def champion_pricer(engine: Engine, market: Market, model: Model | None = None) 
 
     def evidence(since: date) -> Evidence:
         with engine.connect() as connection:
-            return published_evidence(connection, market, state, min(since, state.known_through))
+            span = PricedSpan(min(since, state.known_through), model.parameters)
+            return published_evidence(connection, market, state, span)
 
     return Pricer(engine, market, replace(model, latest_widths=state.widths), evidence)
 

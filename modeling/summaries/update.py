@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from db.engine import execute, lock
 from db.frames import copy_frame
+from db.standing import screened_mark
 from modeling.markets.market import Market
 from modeling.markets.quarters import Level, Quarters
 from modeling.summaries.cells import covers_few_days, summarise
@@ -68,6 +69,7 @@ def update_summaries(connection: Connection, market: Market) -> list[date]:
 def _take_touched(connection: Connection, quarters: Quarters) -> set[date]:
     """A quarter with pending rows stays marked, since it changes again when they are screened."""
     market = quarters.declaration
+    revision, through = screened_mark(connection, market.name)
     touched = execute(
         connection,
         f"""with taken as (delete from core.touched_quarters where market = :market returning quarter),
@@ -75,13 +77,13 @@ def _take_touched(connection: Connection, quarters: Quarters) -> set[date]:
                 insert into core.touched_quarters
                 select distinct market, date_trunc('quarter', {market.date_field}::timestamp)::date
                 from core.{market.observations}
-                where market = :market and not retracted and (
-                    revision > coalesce((select revision from core.screened where market = :market), 0)
-                    or known_on > (select known_through from core.screened where market = :market))
+                where market = :market and not retracted and (revision > :revision or known_on > :through)
             )
             select quarter from taken
             union select quarter from core.quarters where market = :market and recipe <> :recipe""",
         market=market.name,
+        revision=revision,
+        through=through,
         recipe=quarters.recipe(),
     )
     return set(touched.scalars())

@@ -13,6 +13,7 @@ from features.kriging import fit_covariance
 from features.level import fit_level
 from features.nearby import NO_LIMIT, Among, Likeness, Scale
 from features.rolling import Window
+from features.timeline import NEVER
 from modeling.learning.market import Evidence, FeatureParameters
 from modeling.learning.splits import export_day
 from modeling.markets.dwellings.features import DwellingFeatures
@@ -22,10 +23,9 @@ MAX_HEDONIC_ROWS = 300_000
 COVARIANCE_ROWS = 5000
 LEVEL_ROWS = 400
 MIN_LEVEL_DAYS, MAX_LEVEL_DAYS = 30, 180
-MIN_WINDOW_DAYS = 90
+MIN_WINDOW_DAYS, BASELINE_DAYS = 45, 90
 # Windows reach over no more rows than this, so that a day's refresh of a huge market reads only recent ones.
 MAX_WINDOW_ROWS = 250_000
-LOOKBACK_ROWS = 2 * MAX_WINDOW_ROWS
 SITE_ROWS = 5
 STRAY_SHARE = 0.1  # of a single export, whose rows may bear dates before its own
 # Sizes are priced from this share of the smallest in training to this multiple of the largest.
@@ -58,11 +58,6 @@ VARIANTS: dict[str, list[dict[str, Any]]] = {
 }
 
 
-def lookback_days(evidence_days: int) -> tuple[int, int]:
-    """How far back any specification reaches: in a market of over LOOKBACK_ROWS in that time, and in any."""
-    return MIN_WINDOW_DAYS + 2 * MIN_LEVEL_DAYS, max(evidence_days, 2 * MAX_LEVEL_DAYS) + 2 * MAX_LEVEL_DAYS
-
-
 def fit_parameters(training: pd.DataFrame, settings: DwellingSettings) -> FeatureParameters:
     hedonic = fit_hedonic(training.iloc[:: -(-len(training) // MAX_HEDONIC_ROWS)])
     spec = _specify(training, hedonic, settings)
@@ -81,15 +76,15 @@ def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: DwellingSetting
     dates, sqft = training["observed_on"], training["sqft"].dropna()
     pace_days = int(np.clip(_days_holding(dates, LEVEL_ROWS) or MAX_LEVEL_DAYS, 7, MAX_LEVEL_DAYS))
     level = Window(LEVEL_ROWS, 7, int(np.clip(2 * pace_days, MIN_LEVEL_DAYS, MAX_LEVEL_DAYS)))
-    affordable_days = max(_days_holding(dates, MAX_WINDOW_ROWS) or settings.evidence_days, MIN_WINDOW_DAYS)
+    affordable_days = max(_days_holding(dates, MAX_WINDOW_ROWS) or NEVER, MIN_WINDOW_DAYS)
     window_days = min(settings.evidence_days, affordable_days)
     limits = (SMALLEST * sqft.min(), LARGEST * sqft.max()) if len(sqft) else (MIN_SQFT, MAX_SQFT)
     shares = training["source"].tail(MAX_WINDOW_ROWS).value_counts(normalize=True).sort_index()
     return FeatureSpec(
         **vars(hedonic.spec),
         priced_sqft=(max(limits[0], MIN_SQFT), limits[1]),
-        level=fit_level(training, hedonic, level),
-        baseline=Window(40, max_days=max(MIN_WINDOW_DAYS, level.max_days)),
+        level=fit_level(training, hedonic, level, affordable_days - level.max_days),
+        baseline=Window(40, max_days=max(min(BASELINE_DAYS, affordable_days), level.max_days)),
         premium_limit=2.0,
         likeness=LIKENESS,
         scales=_scales(window_days),

@@ -1,7 +1,7 @@
 """A market of dwellings, let or sold: the log price of each listing."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine
 from common.listing_fields import TERM_FIELDS
 from common.markets.dwellings import Dwellings
 from common.parallel import Mapper
+from db.engine import execute
 from db.frames import read_frame
 from features.accessibility_cache import accessibility
 from features.areas import with_city_and_place
@@ -41,8 +42,9 @@ from modeling.markets.dwellings.features import (
 from modeling.markets.dwellings.quarters import DwellingQuarters
 from modeling.markets.dwellings.reference import TypicalDwelling
 from modeling.markets.dwellings.screening import screen_terms
+from modeling.markets.dwellings.specification import specification_of
 from modeling.markets.dwellings.zones import OFF_NETWORK, with_fallbacks
-from modeling.markets.market import Market
+from modeling.markets.market import Market, PricedSpan
 from modeling.markets.reference import Pricing
 from modeling.markets.screening import ScreenTerms
 
@@ -65,12 +67,9 @@ SOME_PLACES = """
     union all
     (select lat, lon from core.listings where market = :market and not retracted
      order by listing_id desc limit 2000)"""
-# Prices from `since` on draw on the longest window, which in a huge market is bounded by its rows.
-NEEDED = """known_on <= :as_of and known_on >= coalesce((
-    select greatest(max(known_on) - :longest, least(max(known_on) - :shortest, coalesce((
-        select known_on from core.accepted_listings where market = :market and known_on < :since
-        order by known_on desc offset :rows limit 1), '-infinity')))
-    from core.accepted_listings where market = :market and known_on < :since), '-infinity')"""
+# Windows count back from the last day that has rows, which bridges a gap in the data.
+LAST_DAY_BEFORE = """select known_on from core.accepted_listings
+                     where market = :market and known_on < :day order by known_on desc limit 1"""
 
 
 @dataclass(frozen=True)
@@ -102,19 +101,23 @@ class DwellingMarket(Market):
         sql = f"select {COLUMNS} from {view} where market = :market and {condition}"
         return as_history(read_frame(connection, sql, market=self.name, **parameters))
 
-    def evidence(self, connection: Connection, as_of: date, since: date | None = None) -> Evidence:
-        shortest, longest = fitting.lookback_days(self.settings.evidence_days)
-        history = self.read_rows(
-            connection,
-            "core.accepted_listings",
-            NEEDED,
-            as_of=as_of,
-            since=since,
-            shortest=max(shortest, self.settings.holdout_share_of_days),
-            longest=max(longest, self.settings.holdout_share_of_days),
-            rows=fitting.LOOKBACK_ROWS,
-        )
+    def evidence(self, connection: Connection, as_of: date, span: PricedSpan | None = None) -> Evidence:
+        first = date.min if span is None else self._first_day_needed(connection, as_of, span)
+        condition = "known_on between :first and :as_of"
+        history = self.read_rows(connection, "core.accepted_listings", condition, first=first, as_of=as_of)
         return self.evidence_of(connection, history, as_of)
+
+    def _first_day_needed(self, connection: Connection, as_of: date, span: PricedSpan) -> date:
+        """For the span's prices, and to tell where a hold-out would begin."""
+
+        def before(day: date, days: int) -> date:
+            last = execute(connection, LAST_DAY_BEFORE, market=self.name, day=day).scalar()
+            return last - timedelta(days) if last else date.min
+
+        return min(
+            before(span.since, specification_of(span.parameters).lookback_days),
+            before(as_of + timedelta(1), self.settings.holdout_share_of_days),
+        )
 
     def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
         stated = terms.reindex(columns=[*NUMBERS, *LABELS, "is_coarse", "attributes"])

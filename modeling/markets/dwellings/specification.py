@@ -30,6 +30,14 @@ class FeatureSpec(HedonicSpec):
     influence: Influence | None = None
     covariance: Covariance | None = None  # with none, the nearby estimate is that of the last scale
 
+    @property
+    def lookback_days(self) -> int:
+        """How old a row may be and still bear on a price: as evidence, or on the level behind that."""
+        level_days = self.level.window.max_days
+        trend_days = self.level.trend.days + level_days if self.level.trend else 0
+        evidence_days = max(trend_days, self.baseline.max_days, *(scale.window_days for scale in self.scales))
+        return evidence_days + level_days + (self.influence.period_days if self.influence else 0)
+
 
 _JSON = TypeAdapter(FeatureSpec)
 

@@ -25,7 +25,7 @@ from modeling.learning.market import (
     in_canonical_order,
 )
 from modeling.markets.card import CardSubject, HoldoutSample
-from modeling.markets.market import Market
+from modeling.markets.market import Market, PricedSpan
 from modeling.markets.reference import Pricing
 from modeling.markets.screening import ScreenTerms
 from modeling.markets.water.card import card_subject
@@ -85,7 +85,7 @@ class WaterMarket(Market):
         rows = _shaped(in_canonical_order(read_frame(connection, sql, market=self.name, **parameters), TERMS))
         return rows.assign(target=np.log(rows["price"] / rows["scale"]))
 
-    def evidence(self, connection: Connection, as_of: date, since: date | None = None) -> Evidence:
+    def evidence(self, connection: Connection, as_of: date, span: PricedSpan | None = None) -> Evidence:
         history = self.read_rows(connection, "core.accepted_trades", "known_on <= :as_of", as_of=as_of)
         return self.evidence_of(connection, history, as_of)
 
