@@ -5,7 +5,7 @@
 Each accident runs in its own copy of the database, through the real import and refresh, with no operator.
 Prices are the zone rents or standard quotes, and the prices of 1,000 dwellings or trades on the day after
 the data. Summaries are the medians and index values of cells with at least 30 rows. Each figure is the
-smaller of the gaps to a run on the sound rows alone and to no update.
+smallest of the gaps to a run with no accident, to one without the bad rows, and to no update.
 """
 
 import sys
@@ -207,13 +207,15 @@ def inflate(trial: Trial, scene: Scene, before: Published, daily: float) -> str:
 def run(name: str, scene: Scene) -> None:
     with real_data.scratch_workspace() as (context, folder):
         trial = Trial(context.engine, folder, scene)
-        before, clean = trial.published(context.engine), {0: trial.published(context.engine)}
+        before = trial.published(context.engine)
+        clean = {0: before, len(scene.following): trial.after([scene.following])[0]}
         accidents = {"rent": rent_accidents, "water": water_accidents}[scene.market](scene.following)
         for accident, (files, sound) in accidents.items():
             if (size := sum(map(len, sound))) not in clean:
                 clean[size] = trial.after(sound)[0]
             found, held = trial.after(files)
-            print(f"{name}, {accident}: {gaps(found, [clean[size], before])}; {held}", flush=True)
+            references = [clean[len(scene.following)], clean[size], before]
+            print(f"{name}, {accident}: {gaps(found, references)}; {held}", flush=True)
         if scene.market == "rent" and scene.following["posted_on"].nunique() >= 15:
             for daily in (0.015, 0.03):
                 print(f"{name}, {daily:.1%} a day: {inflate(trial, scene, before, daily)}", flush=True)

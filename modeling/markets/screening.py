@@ -35,6 +35,7 @@ class ScreenTerms:
     mistakes: dict[str, np.ndarray | float]
     # Where rows have coordinates: their district (about 10 km), neighbourhood (2 km) and block (400 m).
     cells: pd.DataFrame | None = None
+    positions: np.ndarray | None = None  # latitude and longitude, or NaN where only a neighbourhood is known
 
 
 def codes_of(values: pd.Series | np.ndarray) -> np.ndarray:

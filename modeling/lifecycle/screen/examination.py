@@ -9,6 +9,7 @@ from common.markets.policy import MarketSettings
 from features.timeline import day_numbers
 from modeling.lifecycle.screen import wording
 from modeling.lifecycle.screen.case import WILD_ROWS, Case, Hold
+from modeling.lifecycle.screen.displacement import find_displacement
 from modeling.lifecycle.screen.drift import MEDIAN_INEFFICIENCY, drift_of
 from modeling.lifecycle.screen.groups import Fault, Finding, worst_group
 from modeling.lifecycle.screen.yardstick import Yardstick
@@ -66,6 +67,7 @@ class Examination:
     def run(self) -> None:
         yardstick = self._yardstick
         stretches = yardstick.stretches()
+        self._hold_displaced(np.concatenate(stretches))
         for rows in stretches:
             yardstick.measure(rows)
             self._allow_for_releases(rows)
@@ -129,6 +131,17 @@ class Examination:
                 is_enough = len(own) >= MIN_JOINING_ROWS or abs(typical - hold.shift) < sigma[own].max()
                 if is_enough and np.sign(hold.shift) * (typical - hold.threshold) > 0:
                     self._add(hold, own)
+
+    def _hold_displaced(self, rows: np.ndarray) -> None:
+        if (positions := self._terms.positions) is None:
+            return
+        is_precise = np.isfinite(positions[:, 0])
+        new = rows[is_precise[rows] & ~np.isin(self._terms.site[rows], self._terms.site[~self._is_pending])]
+        if found := find_displacement(positions[new], positions[is_precise & ~self._is_pending]):
+            displaced = new[found.is_displaced]
+            reason = wording.reason_for_displacement(found)
+            hold = Hold("place", "displaced addresses", reason, self._sources(displaced))
+            self._add(replace(hold, likely_cause=wording.MISPLACED), displaced)
 
     def _hold_groups(self, rows: np.ndarray) -> None:
         yardstick = self._yardstick

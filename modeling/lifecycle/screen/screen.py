@@ -7,15 +7,17 @@ import pandas as pd
 
 from common.markets.policy import MarketSettings
 from modeling.lifecycle.screen import wording
-from modeling.lifecycle.screen.case import Case, Findings, Hold
+from modeling.lifecycle.screen.case import WILD_ROWS, Case, Findings, Hold
 from modeling.lifecycle.screen.examination import NOT_HELD, Examination, file_label, position_among
 from modeling.lifecycle.screen.expectation import MIN_LEVEL_ROWS
+from modeling.lifecycle.screen.groups import MIN_FAR_SHARE
 from modeling.markets.market import Market
 
 MIN_REFERENCE_ROWS, MAX_REFERENCE_ROWS = 30, 60_000
 MIN_REFUSED_ROWS = 10
 MAX_REFUSED_SHARE = 0.9
 MAX_IMPLAUSIBLE_SHARE = 0.5
+MOSTLY_FAULTY_SHARE = 0.8
 # A smaller share counts where it is this many times the source's usual one.
 UNUSUAL_IMPLAUSIBLE_SHARE, UNUSUAL_FACTOR = 0.25, 5
 
@@ -52,6 +54,8 @@ def screen(market: Market, case: Case) -> Findings:
             examined = pd.concat([wild[unanswered.to_numpy()], pending[~is_new]])
             reference = pd.concat([accepted, wild[~unanswered.to_numpy()].iloc[:: case.sampled_one_in]])
             held.append(_examine(market, case, holds, reference, examined))
+            held.append(_held_with_their_files(pending, is_new, held[-1], holds))
+            is_new = is_new & ~pending["observation_id"].isin(held[-1].index).to_numpy()
     if is_new.sum() >= MIN_REFERENCE_ROWS:
         held.append(_examine(market, replace(case, releases=[]), holds, accepted[:0], pending[is_new]))
     return Findings(holds, pd.concat(held) if held else _held(pending[:0], 0, np.nan))
@@ -80,6 +84,19 @@ def _examine(
     examination.run()
     is_held = examination.hold != NOT_HELD
     return _held(rows[is_held], examination.hold[is_held], np.exp(examination.expected[is_held]))
+
+
+def _held_with_their_files(
+    pending: pd.DataFrame, is_new: np.ndarray, held: pd.DataFrame, holds: list[Hold]
+) -> pd.DataFrame:
+    """Of a faulty file: the rows that could not be examined, and a remnant too small to be a fair sample."""
+    in_groups = held.loc[[holds[position].grouping != WILD_ROWS for position in held["hold"]], "hold"]
+    ids, file = pending["observation_id"], pending["batch_id"]
+    hold = ids.map(in_groups)
+    faulty_share = file.map(hold[~is_new].notna().groupby(file).mean())
+    follows = (faulty_share >= np.where(is_new, MIN_FAR_SHARE, MOSTLY_FAULTY_SHARE)) & ~ids.isin(held.index)
+    commonest = hold.dropna().groupby(file).agg(lambda positions: positions.mode().iloc[0])
+    return _held(pending[follows], file[follows].map(commonest).to_numpy(int), np.nan)
 
 
 def _hold_refused_batches(

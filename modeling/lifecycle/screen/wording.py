@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from modeling.lifecycle.screen.displacement import Displacement
 from modeling.lifecycle.screen.drift import Drift
 from modeling.lifecycle.screen.groups import Fault, Finding
 
@@ -32,6 +33,12 @@ def reason_for_drift(drift: Drift, submarket: str) -> str:
     since = np.datetime64(int(drift.since), "D")
     moved = f"have moved {np.expm1(drift.shift):+.0%} since {since}"
     return f"prices ({submarket}) {moved}, and the limit is {limit:+.0%}"
+
+
+def reason_for_displacement(found: Displacement) -> str:
+    ways = ((found.north_km, "north", "south"), (found.east_km, "east", "west"))
+    parts = [f"{abs(km):.1f} km {ahead if km > 0 else back}" for km, ahead, back in ways if abs(km) >= 0.05]
+    return f"many lie exactly {' and '.join(parts)} of known addresses"
 
 
 def reason_for_refusals(batch: pd.Series) -> str:

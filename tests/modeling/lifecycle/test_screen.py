@@ -112,6 +112,27 @@ def test_shifted_coordinates_are_held():
     assert "coordinates" in rents.groups[0].likely_cause
 
 
+def test_known_addresses_moved_among_sound_rows_are_held_with_their_offset():
+    again = PAST.tail(120).assign(observed_on=TODAY)
+    moved = again.assign(lat=again["lat"] + 0.02)
+    rents = Screened()
+    standing = rents.take(pd.concat([arriving(), moved], ignore_index=True))
+    assert (standing[rents.pending["lat"].isin(moved["lat"])] == "held").all()
+    assert "2.2 km north of known addresses" in rents.groups[0].reason
+
+
+def test_rows_of_a_new_city_are_held_with_their_faulty_file():
+    elsewhere = arriving(10, seed=2, lat=45.0)
+    rows = pd.concat([arriving(), elsewhere], ignore_index=True)
+    assert (Screened().take(rows.assign(price=rows["price"] * 12 / 52)) == "held").all()
+
+
+def test_the_remnant_of_a_mostly_faulty_file_is_held_too():
+    rows = arriving()
+    rows.loc[rows.index % 10 > 0, "price"] *= 12 / 52
+    assert (Screened().take(rows) == "held").all()
+
+
 def test_a_new_city_at_other_prices_is_accepted():
     elsewhere = town(400, days=7, seed=5, lat=53, price=500)
     assert (Screened().take(elsewhere.assign(observed_on=TODAY)) == "accepted").all()
