@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 import pandas as pd
-from flows.markets import MarketName
 
 from common.errors import PricegroveError
 from db.access import open_analyst_engine
@@ -140,7 +139,7 @@ def _show(reports: Iterable[BatchReport]) -> None:
         click.echo(report.summary())
 
 
-def _refresh(market: MarketName, retrain: bool = False) -> str:
+def _refresh(market: str, retrain: bool = False) -> str:
     from flows.refresh import refresh_market
 
     report = refresh_market(market, retrain=retrain)
