@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from prefect import Flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate, LogCreate
-from prefect.states import Completed, Failed, Scheduled
+from prefect.states import Completed, Failed, Scheduled, State
 from sqlalchemy import Connection
 
 from db.engine import execute, lock
@@ -101,7 +101,7 @@ class StatusBoard:
         if is_true and due and now - due < RUN_AGE_LIMIT:
             outdated.pop(0)
         else:
-            state = Scheduled(scheduled_time=now - RUN_BACKDATED)
+            state: State = Scheduled(scheduled_time=now - RUN_BACKDATED)
             run = client.create_flow_run(Flow(_show, name="status"), name=title, tags=tags, state=state)
             client.create_artifact(
                 ArtifactCreate(type="markdown", data=summary, description="Status", flow_run_id=run.id)

@@ -57,7 +57,8 @@ class Learnable(Protocol):
     settings: Any  # its declaration
     # Raised when a stored specification no longer yields the features that it did. Older models are refused.
     feature_version: ClassVar[int] = 1
-    anchors: ClassVar[tuple[str, ...]]  # those that candidates may predict from, the most local first
+    anchors: ClassVar[tuple[str, ...]]  # those that trees may predict from, the most local first
+    linear_anchor: ClassVar[str]  # that of OLS
     variants: ClassVar[dict[str, list[dict[str, Any]]]] = {}  # by estimator, in place of those registered
     range_columns: ClassVar[tuple[str, ...]]  # features whose extremes in training bound what a model knows
 

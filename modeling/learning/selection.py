@@ -72,7 +72,7 @@ class Trials:
 
 
 def ols_choice(data: TrainingSet) -> Choice:
-    return Choice(OLS, data.market.anchors[-1], [EstimatorSpec(OLS)])
+    return Choice(OLS, data.market.linear_anchor, [EstimatorSpec(OLS)])
 
 
 def choose(data: TrainingSet, mapper: Mapper) -> Choice:

@@ -43,17 +43,14 @@ SCALES: list[tuple[str, Among, float, float, int, int, float, float, int]] = [
     ("twins", "twins", 0, 1000, 24, 24, 2, NO_LIMIT, 4),
 ]
 
-# Squared loss on a clipped target is as accurate as absolute loss here, and much quicker.
-_BOOSTING = {"loss": "squared_error", "outlier_reach": 1.1, "whole_share": 0.6, "max_bins": 63}
+# One setting of each: on real series no other did better, and a short history's folds choose badly.
 VARIANTS: dict[str, list[dict[str, Any]]] = {
     "random_forest": [{"max_features": 0.15, "min_samples_leaf": 5}],
-    "extra_trees": [
-        {"max_features": 0.4, "min_samples_leaf": 4},
-        {"max_features": 0.4, "min_samples_leaf": 25},
-    ],
+    "extra_trees": [{"max_features": 0.4, "min_samples_leaf": 4}],
     "boosted_trees": [
-        _BOOSTING | {"max_iter": 200, "learning_rate": 0.06, "max_leaf_nodes": 24, "min_samples_leaf": 30},
-        _BOOSTING | {"max_iter": 100, "learning_rate": 0.05, "max_leaf_nodes": 8, "min_samples_leaf": 40},
+        {"max_iter": 200, "learning_rate": 0.06, "max_leaf_nodes": 24, "min_samples_leaf": 30, "max_bins": 63}
+        # Squared loss on a clipped target is as accurate as absolute loss here, and much quicker.
+        | {"loss": "squared_error", "outlier_reach": 1.6, "whole_share": 0.6}
     ],
 }
 

@@ -76,7 +76,8 @@ LAST_DAY_BEFORE = """select known_on from core.accepted_listings
 class DwellingMarket(Market):
     settings: Dwellings
     accessibility: AccessibilitySettings
-    anchors: ClassVar[tuple[str, ...]] = ("nearby", "index")
+    anchors: ClassVar[tuple[str, ...]] = ("nearby",)
+    linear_anchor: ClassVar[str] = "index"
     variants: ClassVar[dict[str, list[dict[str, Any]]]] = fitting.VARIANTS
     range_columns: ClassVar[tuple[str, ...]] = ("sqft", "bedrooms", "rooms", "sqft_per_room", "lat", "lon")
     quotes_table: ClassVar[str] = "core.rent_quotes"

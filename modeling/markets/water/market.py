@@ -56,6 +56,7 @@ COLUMNS = """trade_id as observation_id, batch_id, source, trade_id as entity_id
 class WaterMarket(Market):
     settings: Water
     anchors: ClassVar[tuple[str, ...]] = ("index", "tenure")
+    linear_anchor: ClassVar[str] = "tenure"
     range_columns: ClassVar[tuple[str, ...]] = ("quantity", "duration_years")
     quotes_table: ClassVar[str] = "core.water_quotes"
 

@@ -8,6 +8,8 @@ from markupsafe import Markup
 from scipy.spatial import KDTree
 
 from db.layers import in_space
+from modeling.markets.dwellings.words import count_words
+from modeling.markets.words import capitalized
 from modeling.products.scenarios.pricing import Scenario
 from modeling.reports.map_canvas import round_down
 from modeling.reports.maps import Legend, cell_map, cell_size
@@ -76,8 +78,8 @@ class Findings:
             f"Scenario: {self.name}",
             blocks,
             simulated=self.simulated,
-            subtitle=f"The {baseline.market.settings.price_words} in the market {baseline.market.name}, "
-            f"as of {baseline.priced_on:%d %B %Y}",
+            subtitle=f"Its effect on the {baseline.market.settings.price_words}, "
+            f"as of {baseline.priced_on:%d %B %Y} (market: {baseline.market.name})",
             credits=geography_credits(baseline.credits),
         )
 
@@ -156,8 +158,10 @@ class Findings:
             for axis in ("lat", "lon"):
                 margin = MAP_MARGIN_DEGREES + np.ptp(core[axis]) / 4
                 inside &= zones[axis].between(core[axis].min() - margin, core[axis].max() + margin)
-            if not inside.all():
-                caption += f" Beyond the map, none changes by more than {_percent(size[~inside].max())[1:]}."
+            if (beyond := size[~inside].max()) > 0:
+                caption += f" Beyond the map, none changes by more than {_percent(beyond)[1:]}."
+            elif not inside.all():
+                caption += " Beyond the map, nothing changes."
             zones = zones[inside]
         if zones.empty:
             return paragraph("No zone has a price.")
@@ -205,7 +209,7 @@ class Findings:
             way = "on foot" if term["network"] == "walk" else "by road"
             rows.append(
                 {
-                    "In reach": f"{term['label']}: {more}",
+                    "In reach": f"{capitalized(count_words(term['label']))}: {more}",
                     f"Difference in {price}": _percent(term["change"]),
                     "95% range": _range(term),
                     "Reach that fits best": f"{term['reach_m'] / 1000:.1f} km {way}",
