@@ -26,8 +26,11 @@ begin
             select l.listing_id, l.lat, l.lon, z.county, z.zone_id, p.off_network,
                    p.version_id::bigint as geography_version %s
             from core.listings l
-            join core.snapped_places p on (p.lat, p.lon) = (l.lat, l.lon)
-                and p.version_id = (select version_id from core.shown_geography)
+            -- As a plain join on two coordinates, the planner would expect next to no rows.
+            cross join lateral (
+                select * from core.snapped_places
+                where (version_id, lat, lon) = ((select version_id from core.shown_geography), l.lat, l.lon)
+                limit 1) p
             left join core.zone_names z on z.position = p.zone and z.layer_id = (
                 select zones_layer from core.geography_versions join core.shown_geography using (version_id))
             left join core.node_accessibility w

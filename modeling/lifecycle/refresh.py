@@ -8,6 +8,7 @@ from sqlalchemy import Engine
 from common.parallel import Mapper, map_in_threads
 from db.engine import exclusive, execute
 from db.marks import read_mark, set_mark
+from db.statistics import analyze_grown_tables
 from modeling.learning.contest import Step, hold_contest, run_directly
 from modeling.learning.dataset import Dataset
 from modeling.learning.model import Model
@@ -36,6 +37,7 @@ def refresh(
 ) -> RefreshReport:
     """A second refresh of the market waits for the first, and then finds the work done."""
     with exclusive(engine, f"refresh {market.name}"):
+        analyze_grown_tables(engine)
         screening = step(f"screen new {market.observations}", screen_pending, engine, market, options)
         with engine.connect() as connection:
             found = read_stamp(connection, market)
@@ -46,6 +48,7 @@ def refresh(
             step("publish", commit, engine, market, sitting, Decision(()))
             return report.with_no_contest(situation, *_champion_of(engine, sitting))
         _bring_up_to_date(engine, report, sitting, situation, mapper, step)
+        analyze_grown_tables(engine)
         if options.holdout_from is None and not report.only_reports:
             with engine.begin() as connection:
                 # Data that came meanwhile is still to be dealt with.
