@@ -169,7 +169,10 @@ def _calibrated(data: TrainingSet, choice: Choice, origins: list[pd.Timestamp], 
     later = matrix.keeping(~before)
     if len(later.target) == 0:
         return choice
-    ensemble = fit_ensemble(matrix.keeping(before), choice.parts, settings.trees // 2, settings.seed, mapper)
+    # A sample will do: these widths stand only until the model's own errors on its hold-out are known.
+    some = np.random.default_rng(settings.seed).permutation(np.flatnonzero(before))[: settings.selection_rows]
+    earlier = matrix.keeping(np.sort(some))
+    ensemble = fit_ensemble(earlier, choice.parts, settings.trees // 2, settings.seed, mapper)
     errors = later.target - ensemble.predict(later.features, np.full(len(later.target), NO_FOLD))
     kinds = data.feature_set.kinds | {SEEN: _seen_before(data, origin).to_numpy()}
     kinds = {name: flags[~before] for name, flags in kinds.items()}

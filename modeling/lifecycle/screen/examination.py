@@ -18,6 +18,7 @@ from modeling.markets.screening import Grouping, ScreenTerms, by_value
 NOT_HELD = -1
 WILD_SIGMAS = 5.0
 MIN_JOINING_ROWS = 3
+AMPLE_STRETCH_ROWS = 2000
 MIN_HOLD_ROWS, MIN_HOLD_SHARE = 15, 0.01
 # For this long after a release, prices may also return to where they were before it.
 RETURN_DAYS = 30
@@ -75,7 +76,8 @@ class Examination:
             self._hold_groups(rows)
             self._hold_drift(rows)
             yardstick.admit(self._standing(rows), self._is_wild(self._standing(rows)))
-        if len(stretches) > 1:  # a fault too thinly spread to show in any one
+        if len(stretches) > 1 and np.median(list(map(len, stretches))) < AMPLE_STRETCH_ROWS:
+            # A fault may be too thinly spread to show in any one.
             self._hold_groups(np.concatenate(stretches))
         for rows in map(self._standing, stretches):
             self._add(self._wild, rows[self._is_wild(rows)])
