@@ -47,7 +47,7 @@ def overview(items: list[HealthItem], settings: Settings) -> str:
         return "" if item.value is None else sign + columns[item.item].format(item.value)
 
     rows = [
-        [market, *(cell(found.get((market, name))) for name in columns)]
+        [market, *(cell(found.get((market, name))) or "none yet" for name in columns)]
         for market in settings.declarations
         if cell(found.get((market, "data age")))
     ]
