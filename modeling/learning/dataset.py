@@ -78,7 +78,7 @@ class Dataset(Generic[M]):
 def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) -> pd.DataFrame:
     """Located rows of the history, with their predictions and their `split`. NaN where set aside."""
     metadata = model.metadata
-    fold = model.training["fold"].reindex(rows["observation_id"], fill_value=NO_FOLD).to_numpy()
+    fold = model.folds(rows)
     rows = rows.assign(fold=fold, seen=model.has_seen(rows))
     held_out = rows["observed_on"].between(
         pd.Timestamp(metadata.holdout_from), pd.Timestamp(metadata.holdout_through)

@@ -54,7 +54,7 @@ class ModelMetadata:
 class Model:
     metadata: ModelMetadata
     parameters: FeatureParameters
-    training: pd.DataFrame  # entity_id and fold, by observation_id
+    training: pd.DataFrame  # entity_id and fold, by observation_id in ascending order
     ensemble: Ensemble | None  # the baseline has none
     matrix: TrainingMatrix | None = None  # at hand only on a model that was just trained
     feature_check: FeatureCheck | None = None
@@ -80,13 +80,22 @@ class Model:
         if self.held_out_locations:
             is_later = rows["observed_on"] > pd.Timestamp(metadata.holdout_through)
             return ids.isin(metadata.held_out_ids) | (ids > metadata.last_observation_id) | is_later
-        return (rows["observed_on"] >= pd.Timestamp(metadata.holdout_from)) & ~ids.isin(self.training.index)
+        return (rows["observed_on"] >= pd.Timestamp(metadata.holdout_from)) & (self.folds(rows) == NO_FOLD)
+
+    def folds(self, rows: pd.DataFrame) -> np.ndarray:
+        """NO_FOLD for a row that it was not trained on. A search spares hashing millions of training rows."""
+        ids, trained = rows["observation_id"].to_numpy(), self.training.index.to_numpy()
+        if len(trained) == 0:
+            return np.full(len(ids), NO_FOLD)
+        position = trained.searchsorted(ids).clip(max=len(trained) - 1)
+        return np.where(trained[position] == ids, self.training["fold"].to_numpy()[position], NO_FOLD)
 
     def has_seen(self, rows: pd.DataFrame) -> pd.Series:
         """Entities may have merged since training, so both their old and their present ids count."""
-        entities = rows["entity_id"]
-        trained_on = rows["observation_id"].isin(self.training.index)
-        return entities.isin(self.training["entity_id"]) | entities.isin(entities[trained_on])
+        entities, trained = rows["entity_id"], self.training["entity_id"]
+        return entities.isin(trained[trained.isin(entities)]) | entities.isin(
+            entities[self.folds(rows) != NO_FOLD]
+        )
 
     def estimate(self, feature_set: FeatureSet, fold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The target, and the size of error to expect in it."""

@@ -5,14 +5,21 @@ from datetime import date
 
 import pandas as pd
 
+from common.markets.trade_terms import TradeSettings
+from common.markets.water import Water
 from db.frames import read_frame
 from flows.context import Context
 from flows.settings import Settings
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
+from ingest.imports import import_file
+from ingest.settings import ImportSettings
+from ingest.trades.load import Trades
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
 from pricegrove.demo.city import simulate_city
+from pricegrove.demo.indicators import simulate_indicators
+from pricegrove.demo.trades import simulate_trades
 from tests.support.imports import listing_importer
 
 QUICK = {"candidates": ["extra_trees"], "trees": 12, "selection_fits": 4}
@@ -66,3 +73,12 @@ class Rents(MarketUnderTest):
         for kind in ("walk", "drive"):
             import_network(self.engine, kind, paths[f"{kind}_nodes"], paths[f"{kind}_edges"])
         import_zones(self.engine, [paths["zones"]])
+
+
+def few_trades(engine, folder):
+    """The water market, with 300 simulated trades loaded."""
+    trades = simulate_trades(simulate_indicators(years=3, end=date(2010, 1, 15)), 300)
+    trades.workbook.to_csv(path := folder / "trades.csv", index=False)
+    terms = TradeSettings(unit="acre-foot", currency="USD", money="nominal")
+    import_file(engine, Trades(Water(name="water", trades=terms), ImportSettings()), path)
+    return MarketUnderTest(engine, "water")

@@ -5,15 +5,7 @@ from datetime import date
 import pytest
 from bs4 import BeautifulSoup
 
-from common.markets.trade_terms import TradeSettings
-from common.markets.water import Water
-from common.read_options import ReadOptions
-from ingest.imports import import_file
-from ingest.settings import ImportSettings
-from ingest.trades.load import Trades
-from pricegrove.demo.indicators import simulate_indicators
-from pricegrove.demo.trades import simulate_trades
-from tests.support.markets import MarketUnderTest, Rents, posted
+from tests.support.markets import Rents, few_trades, posted
 
 
 @pytest.fixture
@@ -23,13 +15,7 @@ def rents(engine, tmp_path):
 
 @pytest.fixture
 def water(engine, tmp_path):
-    path = tmp_path / "trades.csv"
-    simulate_trades(simulate_indicators(years=3, end=date(2010, 1, 15)), 300).workbook.to_csv(
-        path, index=False
-    )
-    terms = TradeSettings(unit="acre-foot", currency="USD", money="nominal")
-    import_file(engine, Trades(Water(name="water", trades=terms), ImportSettings()), path, ReadOptions())
-    return MarketUnderTest(engine, "water")
+    return few_trades(engine, tmp_path)
 
 
 def parse(html):
