@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 from contextlib import contextmanager
+from itertools import product
 from uuid import uuid4
 
 import psutil
@@ -96,10 +97,16 @@ def kill(victim, up):
         eventually(lambda: up.workspace.cluster.is_ready() and up.pid("postgres") != pid)
 
 
-CASES = [(victim, stage) for victim in ("run", "up") for stage in ("load", "training", "publishing")]
+CASES = [
+    pytest.param(victim, stage, marks=pytest.mark.slow if stage != "publishing" else ())
+    for victim, stage in [
+        *product(("run", "up"), ("load", "training", "publishing")),
+        ("postgres", "publishing"),
+    ]
+]
 
 
-@pytest.mark.parametrize(("victim", "stage"), [*CASES, ("postgres", "publishing")])
+@pytest.mark.parametrize(("victim", "stage"), CASES)
 def test_a_kill_shows_analysts_nothing_partial_and_the_next_run_succeeds(service, unloaded, victim, stage):
     up = service.start()
     eventually(lambda: not up.run_processes())

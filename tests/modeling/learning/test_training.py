@@ -117,7 +117,7 @@ def test_predictions_follow_the_market_between_promotions(dataset, contest):
 
 def test_selection_keeps_to_its_budget_of_fits_and_rows(dataset):
     settings = dataset.market.settings.model_copy(
-        update={"candidates": candidate_names(), "selection_fits": 5, "selection_rows": 300}
+        update={"candidates": candidate_names(), "selection_fits": 3, "selection_rows": 300}
     )
     batches = []
 
@@ -129,5 +129,5 @@ def test_selection_keeps_to_its_budget_of_fits_and_rows(dataset):
         training_set(replace(dataset, market=replace(dataset.market, settings=settings)), HOLDOUT), counting
     )
     trials = [job for jobs in batches[:-1] for job in jobs]  # the last batch calibrates the intervals
-    assert len(trials) == 5 and {len(job.rows) for job in trials} == {300}
+    assert len(trials) == 3 and {len(job.rows) for job in trials} == {300}
     assert choice.estimator in candidate_names() and choice.widths is not None

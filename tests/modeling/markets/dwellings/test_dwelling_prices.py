@@ -5,6 +5,7 @@ import pytest
 from tests.support.dwellings import START, described, history_of, priced, town, trained
 
 FLAT = {"lat": [50.012], "lon": 20.02, "sqft": 800.0, "bedrooms": 2.0}
+PLACES = town(50, seed=9)[["lat", "lon"]]  # a dozen trees are noisy at any one place
 
 
 def described_town():
@@ -37,7 +38,10 @@ def price(model, history=HISTORY, **terms):
 
 def price_with(model, **attributes):
     usual = {"lift": False, "type": "flat", "amenities": ["gym"]} | attributes
-    return price(model, attributes=described(**{name: [value] for name, value in usual.items()}))["predicted"]
+    [stated] = described(**{name: [value] for name, value in usual.items()})
+    return priced(model, HISTORY, PLACES.assign(sqft=800.0, bedrooms=2.0, attributes=stated))[
+        "predicted"
+    ].mean()
 
 
 @pytest.mark.parametrize(
@@ -108,7 +112,8 @@ def test_a_price_draws_on_nothing_from_its_own_day_or_later(model):
 
 def test_a_market_that_counts_rooms_and_states_no_floor_area_is_priced_by_its_rooms():
     history = history_of(town(600).drop(columns="sqft").rename(columns={"bedrooms": "rooms"}))
-    small, large = priced(trained(history), history, {"lat": 50.012, "lon": 20.02, "rooms": [1, 3]})[
-        "predicted"
-    ]
+    model = trained(history)
+    small, large = (
+        priced(model, history, PLACES.assign(rooms=rooms))["predicted"].mean() for rooms in (1, 3)
+    )
     assert large / small == pytest.approx((1050 / 550) ** 0.7, rel=0.1)
