@@ -68,6 +68,7 @@ def ground_distance(places, lat, lon):
     return 2 * 6_371_008.8 * np.arcsin(np.sqrt(np.sin((lats - lat) / 2) ** 2 + across))
 
 
+@pytest.mark.slow
 def test_every_default_variable_matches_on_the_real_networks(engine, shared):
     from sklearn.neighbors import BallTree
 

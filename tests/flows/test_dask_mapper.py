@@ -77,6 +77,7 @@ def test_flows_use_the_cluster_that_the_settings_name(dask_cluster, run_flows):
         assert spread()[0] in {worker.pid for worker in workers}
 
 
+@pytest.mark.slow
 def test_a_refresh_gives_the_local_result_though_a_worker_is_killed(
     dask_cluster, new_database, weekly_files, tmp_path
 ):

@@ -97,15 +97,10 @@ def kill(victim, up):
         eventually(lambda: up.workspace.cluster.is_ready() and up.pid("postgres") != pid)
 
 
-CASES = [
-    pytest.param(victim, stage, marks=pytest.mark.slow if stage != "publishing" else ())
-    for victim, stage in [
-        *product(("run", "up"), ("load", "training", "publishing")),
-        ("postgres", "publishing"),
-    ]
-]
+CASES = [*product(("run", "up"), ("load", "training", "publishing")), ("postgres", "publishing")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("victim", "stage"), CASES)
 def test_a_kill_shows_analysts_nothing_partial_and_the_next_run_succeeds(service, unloaded, victim, stage):
     up = service.start()

@@ -20,6 +20,7 @@ ERROR_PAGE = "<html><body>Down for maintenance</body></html>"
 KEY = "0123456789abcdef0123456789abcdef"
 
 
+@pytest.mark.slow
 def test_all_25_indicators_arrive_as_published_and_a_second_pull_adds_nothing(pull, engine, query, simulated):
     assert [pull(source).faults for source in STAND_INS] == [[]] * 7
     stored = query("select * from analytics.indicators")

@@ -156,6 +156,7 @@ def test_a_frame_loads_inside_the_callers_transaction(load):
     assert load.column("select raw ->> 'url' from analytics.quarantine") == ["http://site.test/2"]
 
 
+@pytest.mark.slow
 def test_the_real_listing_sets_load_without_options(load, shared):
     for path in files_in([shared / "data/rent/listings"]):
         load(path)

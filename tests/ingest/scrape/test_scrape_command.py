@@ -11,6 +11,7 @@ from pricegrove.demo.site import site_profile
 from pricegrove.services.daemon import wait_until
 
 
+@pytest.mark.slow
 def test_a_killed_crawl_of_an_unreliable_site_stores_each_live_posting_once(cli, start_server, homes, rows):
     site = UnreliableSite(one_in=40, stall_seconds=1.2)
     site.publish(homes[:120])

@@ -276,6 +276,7 @@ def test_requests_wait_for_a_champion(context):
     assert answer(context, "water") == 0
 
 
+@pytest.mark.slow
 def test_a_snapshot_is_the_same_after_imports_a_retraction_a_promotion_and_a_migration(context, monkeypatch):
     engine, analyst = context.engine, open_analyst_engine(context.engine)
 

@@ -1,10 +1,13 @@
 import json
 
+import pytest
+
 from db.engine import open_engine
 from pricegrove.workspace import Workspace
 from tests.support.operations import eventually, listing_files, rows
 
 
+@pytest.mark.slow
 def test_commands_racing_in_a_new_folder_share_its_servers_and_leave_none(standalone):
     cli = standalone()
     for decoy in ("db", "flows"):
