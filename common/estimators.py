@@ -14,22 +14,23 @@ class Estimator:
     trusted_types: tuple[str, ...] = ()  # what a stored one contains beyond what skops trusts by itself
 
 
+# In the models of version 0.1.0, and in any estimator that returns scikit-learn's trees unpacked.
+SCIKIT_LEARN_TREES = (
+    "sklearn.tree._tree.Tree",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
+)
+
 OLS = "ols"
 ESTIMATORS = {
-    OLS: Estimator(
-        "modeling.learning.log_linear:fit_ols",
-        [{}],
-        trusted_types=("modeling.learning.log_linear.LogLinear",),
-    ),
+    OLS: Estimator("modeling.learning.log_linear:fit_ols", [{}]),
     "random_forest": Estimator(
         "modeling.learning.trees:fit_random_forest",
         [{"max_features": 0.2, "min_samples_leaf": 2}, {"max_features": 0.33, "min_samples_leaf": 10}],
-        trusted_types=("sklearn.tree._tree.Tree",),
     ),
     "extra_trees": Estimator(
         "modeling.learning.trees:fit_extra_trees",
         [{"max_features": 0.4, "min_samples_leaf": 2}, {"max_features": 0.6, "min_samples_leaf": 8}],
-        trusted_types=("sklearn.tree._tree.Tree",),
     ),
     "boosted_trees": Estimator(
         "modeling.learning.trees:fit_boosted_trees",
@@ -38,10 +39,6 @@ ESTIMATORS = {
             {"max_iter": 100, "learning_rate": 0.05, "max_leaf_nodes": 6, "min_samples_leaf": 60},
             {"max_iter": 160, "learning_rate": 0.08, "max_leaf_nodes": 24, "min_samples_leaf": 8},
         ],
-        trusted_types=(
-            "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-            "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
-        ),
     ),
 }
 
@@ -55,4 +52,4 @@ def candidate_names() -> tuple[str, ...]:
 
 
 def trusted_types() -> list[str]:
-    return sorted({name for estimator in ESTIMATORS.values() for name in estimator.trusted_types})
+    return sorted({*SCIKIT_LEARN_TREES, *(name for kind in ESTIMATORS.values() for name in kind.trusted_types)})

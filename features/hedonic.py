@@ -60,15 +60,16 @@ class Hedonic:
         size, quality = _size_terms(sqft, rooms) @ self.fit["unit"], np.zeros(len(listings))
         features: dict[str, np.ndarray] = {}
         if self.spec.terms:
-            described = self._described(listings, rooms).reindex(columns=[t.name for t in self.spec.terms])
+            kind, described = self._described(listings, rooms)
+            described = described.reindex(columns=[term.name for term in self.spec.terms])
         for term in self.spec.terms:
             basis = term.basis(described[term.name])
             if term.name == LAYOUT:
-                size += basis @ np.array(term.effects)
+                size += (basis @ np.array(term.effects))[kind]
                 continue
-            quality += basis @ np.array(term.effects)
+            quality += (basis @ np.array(term.effects))[kind]
             if with_features:
-                features |= term.features(described[term.name], basis)
+                features |= {name: v[kind] for name, v in term.features(described[term.name], basis).items()}
         offset = self.spec.area_exponent * np.log(sqft)
         return Units(sqft, rooms, offset, size + quality, quality, features)
 
@@ -100,13 +101,19 @@ class Hedonic:
             rooms[unstated] = 1
         return sqft, rooms
 
-    def _described(self, listings: pd.DataFrame, rooms: np.ndarray) -> pd.DataFrame:
-        """The columns that terms are made of. Whether a size is stated says something about the price."""
+    def _described(self, listings: pd.DataFrame, rooms: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
+        """The columns that terms are made of, once for all rows alike, and each row's position in them.
+
+        Whether a size is stated says something about the price.
+        """
         stated = listings[["sqft", self.spec.room_count]].notna().to_numpy() @ [100, 1000]
-        codes, layouts = pd.factorize(stated + rooms.clip(max=MAX_ROOMS + 3).round().astype(int))
+        layout = stated + rooms.clip(max=MAX_ROOMS + 3).round().astype(int)
         other_count = "rooms" if self.spec.room_count == "bedrooms" else "bedrooms"
-        own = listings[["bathrooms", other_count]].assign(**{LAYOUT: pd.Index(layouts.astype(str))[codes]})
-        return pd.concat([own, attribute_columns(listings["attributes"])], axis=1)
+        own = listings[["bathrooms", other_count, "attributes"]].assign(**{LAYOUT: layout})
+        kind = own.groupby(list(own), sort=False, dropna=False).ngroup().to_numpy()
+        own = own[~pd.Index(kind).duplicated()].astype({LAYOUT: str})
+        attributes = attribute_columns(own.pop("attributes"))
+        return kind, pd.concat([own, attributes], axis=1)
 
     def _places(self, listings: pd.DataFrame) -> dict[str, np.ndarray]:
         places = {f"{degrees}": cells(listings, degrees) for degrees in self.spec.cell_degrees}
@@ -125,9 +132,9 @@ def fit_hedonic(listings: pd.DataFrame) -> Hedonic:
     listings = listings[~crowded | (listings["site"] == UNKNOWN)]
     model = _unfitted(listings)
     fit, (sqft, rooms) = dict(model.fit), model._sizes(listings)
-    described = model._described(listings, rooms)
-    terms = [term for name, values in described.items() if (term := learn_term(name, values))]
-    bases = [term.basis(described[term.name]) for term in terms]
+    kind, described = model._described(listings, rooms)
+    terms = [term for name, values in described.items() if (term := learn_term(name, values.iloc[kind]))]
+    bases = [term.basis(described[term.name])[kind] for term in terms]
     sizes = _size_terms(sqft, rooms)
     design = sparse.hstack([sparse.csr_array(sizes), *bases], "csr")
     penalty = np.where(np.arange(design.shape[1]) < sizes.shape[1], 0.1, TERM_SHRINKAGE_ROWS)

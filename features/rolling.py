@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from features.compiling import compiled
-from features.timeline import NEVER, day_numbers, latest_day_before
+from features.timeline import NEVER, day_numbers, latest_day_before, order_by
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class RollingMedian:
     def __init__(self, history: pd.DataFrame, groups: np.ndarray, values: np.ndarray) -> None:
         known, observed = day_numbers(history["known_on"]), day_numbers(history["observed_on"])
         self._days = np.unique(known)
-        order = np.lexsort((observed, groups))
+        order = order_by(pd.factorize(groups, sort=True)[0], observed)
         order = order[np.isfinite(values[order])]
         codes, self._entities = pd.factorize(history["entity_id"])
         self._columns = (

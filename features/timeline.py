@@ -21,6 +21,13 @@ def latest_day_before(known_days: np.ndarray, cutoffs: np.ndarray) -> np.ndarray
     return np.where(position >= 0, known_days[position], cutoffs)
 
 
+def order_by(codes: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """The stable order by code, numbered from zero, and then by day. Quicker than `np.lexsort`."""
+    by_day = np.argsort(days, kind="stable")  # mostly in order already
+    # With its position in its low bits every key differs, so the fast unstable sort will do.
+    return by_day[np.sort(codes[by_day].astype(np.int64) << 32 | np.arange(len(codes))) & 0xFFFFFFFF]
+
+
 def month_numbers(dates: pd.Series) -> np.ndarray:
     """Since January 1970."""
     return dates.to_numpy("datetime64[M]").astype(np.int64)

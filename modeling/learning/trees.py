@@ -5,32 +5,35 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor, RandomForestRegressor
 
+from common.errors import PricegroveError
 from modeling.learning.estimators import FitJob
+from modeling.learning.packed_trees import PackedTrees, Tree, pack_trees
 
 # Caps a tree's leaves, and with them a model's size and speed, however many rows there are.
 MAX_ROWS_PER_TREE = 8000
 OUTLIER_REACH = 1.8
+PROBES = 20
 
 
-def fit_random_forest(job: FitJob) -> RandomForestRegressor:
+def fit_random_forest(job: FitJob) -> PackedTrees:
     return _fit_forest(RandomForestRegressor, job)
 
 
-def fit_extra_trees(job: FitJob) -> ExtraTreesRegressor:
+def fit_extra_trees(job: FitJob) -> PackedTrees:
     return _fit_forest(ExtraTreesRegressor, job)
 
 
-def _fit_forest(kind: type, job: FitJob) -> Any:
+def _fit_forest(kind: type, job: FitJob) -> PackedTrees:
     parameters = dict(job.part.parameters)
     if len(job.rows) > MAX_ROWS_PER_TREE:
         parameters |= {"bootstrap": True, "max_samples": MAX_ROWS_PER_TREE}
     target = _without_outliers(job.target[job.rows], OUTLIER_REACH)
     forest = kind(job.trees, n_jobs=job.threads, random_state=job.seed, **parameters)
     forest.fit(job.features[job.rows], target, sample_weight=job.weight[job.rows])
-    return forest.set_params(n_jobs=1)  # threads would add the trees up in no fixed order
+    return pack_forest(forest)
 
 
-def fit_boosted_trees(job: FitJob) -> HistGradientBoostingRegressor:
+def fit_boosted_trees(job: FitJob) -> PackedTrees:
     """Also takes `outlier_reach`, and `whole_share`: the share of rows that is never thinned."""
     defaults: dict[str, Any] = {"loss": "absolute_error", "max_features": 0.3, "max_bins": 127}
     parameters = defaults | job.part.parameters
@@ -43,7 +46,25 @@ def fit_boosted_trees(job: FitJob) -> HistGradientBoostingRegressor:
     target = job.target[rows] if reach is None else _without_outliers(job.target[rows], reach)
     # Early stopping would validate on a random split, which reposts flatter.
     booster = HistGradientBoostingRegressor(early_stopping=False, random_state=job.seed, **parameters)
-    return booster.fit(job.features[rows], target)
+    return pack_booster(booster.fit(job.features[rows], target))
+
+
+def pack_forest(forest: RandomForestRegressor | ExtraTreesRegressor) -> PackedTrees:
+    trees = [estimator.tree_ for estimator in forest.estimators_]
+    return pack_trees(
+        [Tree(t.feature, t.threshold, t.children_left, t.children_right, t.value.ravel() / len(trees)) for t in trees]
+    )
+
+
+def pack_booster(booster: HistGradientBoostingRegressor) -> PackedTrees:
+    """scikit-learn has no public access to these trees, so the copy is checked against the original."""
+    fields = ("feature_idx", "num_threshold", "left", "right", "value")
+    first, *others = (Tree(*(tree.nodes[name] for name in fields)) for [tree] in booster._predictors)
+    packed = pack_trees([first._replace(value=first.value + booster._baseline_prediction.item()), *others])
+    probes = np.random.default_rng(0).choice(packed.threshold, (PROBES, booster.n_features_in_))
+    if not np.allclose(packed.predict(probes), booster.predict(probes)):
+        raise PricegroveError("this version of scikit-learn lays out its boosted trees in an unknown way")
+    return packed
 
 
 def _without_outliers(target: np.ndarray, reach: float) -> np.ndarray:

@@ -1,10 +1,7 @@
 """Models in the database: stored in formats that run no code on load, checked on load, and rebuilt."""
 
 import hashlib
-import io
 import json
-import warnings
-from collections.abc import Mapping
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from textwrap import shorten
@@ -15,7 +12,6 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
-from common.estimators import trusted_types
 from common.parallel import Mapper
 from db.archive import load_bytes, store_bytes
 from db.engine import execute
@@ -26,9 +22,10 @@ from modeling.learning.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_en
 from modeling.learning.feature_check import FeatureCheck, anchor_column, changed_features
 from modeling.learning.market import INDICATORS
 from modeling.learning.model import Model, ModelMetadata
+from modeling.learning.model_files import dump_ensemble, load_ensemble, pack_arrays, unpack_arrays
 from modeling.markets.market import Market
 
-LIBRARIES = ("pricegrove", "scikit-learn", "statsmodels", "skops", "numpy", "pandas", "numba")
+LIBRARIES = ("pricegrove", "scikit-learn", "skops", "numpy", "pandas", "numba")
 REFERENCE_ROWS = 200
 # Mean absolute log difference from the reference predictions.
 LOAD_TOLERANCE = 1e-9
@@ -45,7 +42,7 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
     metadata, matrix = model.metadata, model.matrix
     assert matrix is not None
     files = {
-        "metadata": _pack(
+        "metadata": pack_arrays(
             {
                 "metadata": np.frombuffer(_METADATA.dump_json(metadata), np.uint8),
                 **{
@@ -57,12 +54,10 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
         )
     }
     if model.ensemble is not None:
-        from skops.io import dumps
-
         features = matrix.features[:: -(-len(matrix.features) // REFERENCE_ROWS)]
-        files["model"] = dumps(vars(model.ensemble))
-        files["matrix"] = _pack(asdict(matrix))
-        files["reference"] = _pack({"features": features, "expected": _predict(model.ensemble, features)})
+        files["model"] = dump_ensemble(model.ensemble)
+        files["matrix"] = pack_arrays(vars(matrix))
+        files["reference"] = pack_arrays({"features": features, "expected": _predict(model.ensemble, features)})
     if model.feature_check is not None:
         files["feature_check"] = pack_frames(vars(model.feature_check))
     hashes = dict.fromkeys(("model", "matrix", "reference", "feature_check"), None) | {
@@ -125,10 +120,7 @@ def load_model(connection: Connection, market: Market, model_id: int) -> Model:
     if not model.metadata.choice.parts:
         return model
     try:
-        from skops.io import loads
-
-        with warnings.catch_warnings(action="ignore"):  # the reference predictions decide, not the version
-            model.ensemble = Ensemble(**loads(_file(connection, model_id, "model"), trusted=trusted_types()))
+        model.ensemble = load_ensemble(_file(connection, model_id, "model"))
         drift = _reference_drift(connection, model_id, model.ensemble)
     except Exception as error:  # another scikit-learn's trees can fail in any way
         if connection.invalidated or hasattr(error, "orig"):
@@ -190,7 +182,7 @@ def _rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> M
     with engine.connect() as connection:
         old = _load_metadata(connection, model_id)
         _check_features(connection, market, old)
-        matrix = TrainingMatrix(**_unpack(_file(connection, model_id, "matrix")))
+        matrix = TrainingMatrix(**unpack_arrays(_file(connection, model_id, "matrix")))
     ensemble = fit_ensemble(matrix, old.metadata.choice.parts, old.metadata.trees, old.metadata.seed, mapper)
     with engine.begin() as connection:
         drift = _reference_drift(connection, model_id, ensemble)
@@ -209,7 +201,7 @@ def _rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> M
 
 
 def _load_metadata(connection: Connection, model_id: int) -> Model:
-    arrays = _unpack(_file(connection, model_id, "metadata"))
+    arrays = unpack_arrays(_file(connection, model_id, "metadata"))
     parameters, training = (
         {name.removeprefix(folder): values for name, values in arrays.items() if name.startswith(folder)}
         for folder in ("parameters/", "training/")
@@ -230,19 +222,9 @@ def _file(connection: Connection, model_id: int, name: str) -> bytes:
 
 
 def _reference_drift(connection: Connection, model_id: int, ensemble: Ensemble) -> float:
-    reference = _unpack(_file(connection, model_id, "reference"))
+    reference = unpack_arrays(_file(connection, model_id, "reference"))
     return float(np.abs(_predict(ensemble, reference["features"]) - reference["expected"]).mean(axis=1).max())
 
 
 def _predict(ensemble: Ensemble, features: np.ndarray) -> np.ndarray:
     return np.array([ensemble.predict(features, np.full(len(features), NO_FOLD)), ensemble.spread(features)])
-
-
-def _pack(arrays: Mapping[str, np.ndarray]) -> bytes:
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
-
-
-def _unpack(data: bytes) -> dict[str, np.ndarray]:
-    return dict(np.load(io.BytesIO(data), allow_pickle=False))
