@@ -52,4 +52,6 @@ def candidate_names() -> tuple[str, ...]:
 
 
 def trusted_types() -> list[str]:
-    return sorted({*SCIKIT_LEARN_TREES, *(name for kind in ESTIMATORS.values() for name in kind.trusted_types)})
+    return sorted(
+        {*SCIKIT_LEARN_TREES, *(name for kind in ESTIMATORS.values() for name in kind.trusted_types)}
+    )

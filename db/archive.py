@@ -9,6 +9,7 @@ import zstandard
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
+from db.binary_copy import copy_bytes, read_bytes
 from db.engine import execute
 
 CHUNK_BYTES = 8 << 20
@@ -49,13 +50,7 @@ def _store(connection: Connection, stream: io.BufferedIOBase, kind: str) -> str:
     if is_new:
         stream.seek(0)
         for position, chunk in enumerate(iter(lambda: stream.read(CHUNK_BYTES), b"")):
-            execute(
-                connection,
-                "insert into core.payload_chunks values (:sha256, :position, :data)",
-                sha256=sha256,
-                position=position,
-                data=zstandard.compress(chunk),
-            )
+            copy_bytes(connection, "core.payload_chunks", [sha256, position, zstandard.compress(chunk)])
     return sha256
 
 
@@ -65,8 +60,10 @@ def _chunks(connection: Connection, sha256: str) -> Iterator[bytes]:
     positions = execute(connection, f"select position {where} order by 1", sha256=sha256).scalars().all()
     try:
         for position in positions:
-            stored = execute(connection, f"select data {where} and position = :p", sha256=sha256, p=position)
-            chunk = zstandard.decompress(stored.scalar_one())
+            stored = read_bytes(
+                connection, f"select data {where} and position = :p", sha256=sha256, p=position
+            )
+            chunk = zstandard.decompress(stored or b"")
             digest.update(chunk)
             yield chunk
     except zstandard.ZstdError as error:

@@ -1,16 +1,19 @@
-"""Binary COPY, in a transaction already begun, for numbers and arrays that are slow to print as text."""
+"""Binary COPY, in a transaction already begun, for numbers and bytes that are slow to print as text."""
 
 import io
-from collections.abc import Mapping
+import struct
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from datetime import date
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 
 HEADER = b"PGCOPY\n\xff\r\n\x00" + bytes(8)
 TRAILER = b"\xff\xff"
 REAL_OID = 700
+EPOCH = date(2000, 1, 1)
 
 
 def copy_arrays(connection: Connection, table: str, columns: Mapping[str, np.ndarray]) -> None:
@@ -48,6 +51,32 @@ def read_arrays(connection: Connection, query: str, types: Mapping[str, Any]) ->
         name: (rows[name]["items"]["value"] if kind.shape else rows[name]).astype(kind.base)
         for name, kind in dtypes.items()
     }
+
+
+def copy_bytes(connection: Connection, table: str, row: Sequence[str | int | date | bytes]) -> None:
+    """Append one row with a large bytea, which a statement would spell out in hexadecimal. Ints are int4."""
+    fields = [struct.pack(">i", len(field)) + field for field in map(_encoded, row)]
+    stream = io.BytesIO(b"".join([HEADER, struct.pack(">h", len(row)), *fields, TRAILER]))
+    with closing(connection.connection.cursor()) as cursor:
+        cursor.copy_expert(f"copy {table} from stdin (format binary)", stream, size=1 << 20)
+
+
+def read_bytes(connection: Connection, sql: str, /, **parameters: Any) -> bytes | None:
+    """The one bytea that the query selects, or None if it finds no row."""
+    buffer = io.BytesIO()
+    with closing(connection.connection.cursor()) as cursor:
+        query = cursor.mogrify(str(text(sql).compile(dialect=connection.dialect)), parameters).decode()
+        cursor.copy_expert(f"copy ({query}) to stdout (format binary)", buffer)
+    row = buffer.getbuffer()[len(HEADER) : -len(TRAILER)]
+    return bytes(row[struct.calcsize(">hi") :]) if row else None
+
+
+def _encoded(value: str | int | date | bytes) -> bytes:
+    if isinstance(value, date):
+        value = (value - EPOCH).days
+    if isinstance(value, int):
+        return struct.pack(">i", value)
+    return value.encode() if isinstance(value, str) else value
 
 
 def _row_layout(types: Mapping[str, np.dtype]) -> np.dtype:

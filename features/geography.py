@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 from dataclasses import dataclass
+from threading import Lock
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -39,6 +40,7 @@ class Version:
 
 
 _loaded: dict[str, Geography] = {}
+_loading = Lock()
 
 
 def current_version(connection: Connection, settings: AccessibilitySettings) -> int | None:
@@ -107,21 +109,24 @@ def load_version(connection: Connection, version: int) -> Version:
 
 def load_geography(connection: Connection, version: Version) -> Geography:
     """The version's networks and zones, which stay in memory between calls."""
-    geography = _loaded.pop(version.fingerprint, None)
-    if geography is None:
-        networks = {
-            kind: Network(
-                load_table(connection, layer.points_sha256), load_table(connection, layer.edges_sha256)
+    with _loading:
+        geography = _loaded.pop(version.fingerprint, None)
+        if geography is None:
+            networks = {
+                kind: Network(
+                    load_table(connection, layer.points_sha256), load_table(connection, layer.edges_sha256)
+                )
+                for kind, layer in version.layers.items()
+                if layer.edges_sha256 is not None
+            }
+            zones = load_table(connection, version.layers["zones"].points_sha256)
+            geography = Geography(
+                zones, networks, version.variables, version.snap_m, version.max_unknown_share
             )
-            for kind, layer in version.layers.items()
-            if layer.edges_sha256 is not None
-        }
-        zones = load_table(connection, version.layers["zones"].points_sha256)
-        geography = Geography(zones, networks, version.variables, version.snap_m, version.max_unknown_share)
-    _loaded[version.fingerprint] = geography
-    for oldest in list(_loaded)[:-VERSIONS_IN_MEMORY]:
-        _loaded.pop(oldest, None)
-    return geography
+        _loaded[version.fingerprint] = geography
+        for oldest in list(_loaded)[:-VERSIONS_IN_MEMORY]:
+            _loaded.pop(oldest, None)
+        return geography
 
 
 def variables(connection: Connection, version: int, study: bool = False) -> list[str]:

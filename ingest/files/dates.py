@@ -29,13 +29,15 @@ def today() -> date:
 
 def parse_dates(cells: pd.Series, order: DateOrder | None = None) -> pd.DataFrame:
     """`first_day`, `last_day` and `precision` (day, month or year); null where missing or unreadable."""
-    days = cells
-    if cells.notna().any():  # the searches take milliseconds even through nothing
-        days = _without_time(cells)
+    codes, _ = pd.factorize(cells, use_na_sentinel=False)
+    days = cells[~pd.Index(codes).duplicated()]  # each spelling once, under its first row
+    if days.notna().any():  # the searches take milliseconds even through nothing
+        days = _without_time(days)
         order = order or date_order(days)
         if order is None and (doubt := first_ambiguous(days)):
             raise ambiguous_dates(doubt)
-    codes, distinct = pd.factorize(days)
+    day_codes, distinct = pd.factorize(days)
+    codes = day_codes[codes]
     if len(distinct) > 1 and all(map(_spans_two_years, distinct)):
         codes[:] = -1  # 2010-11 is then a financial or water year, not November
     periods = pd.DataFrame(

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import pandas as pd
 
@@ -17,9 +18,11 @@ LEAST_SHARE_FITTING = 0.2
 CELLS_TO_DOUBT_OWN_NAME = 5
 DISTINCT_DATES_TRIED = 50
 
+_known_keyword = cache(keyword)  # every row at the top of a file is tried against them all
+
 
 def field_keywords(field: Field) -> list[str]:
-    return list(map(keyword, field.headers))
+    return list(map(_known_keyword, field.headers))
 
 
 def header_keywords(header: str) -> tuple[str, str]:

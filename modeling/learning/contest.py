@@ -99,16 +99,14 @@ def hold_contest(
 def _score(dataset: Dataset, models: dict[str, Model], data: TrainingSet) -> dict[str, pd.DataFrame]:
     """Each model's predictions, made with its own features, on the hold-out rows that all can price."""
     # Rows at a held-out location must not learn each other's prices as those of neighbours.
-    evidence = dataset.evidence
+    known = dataset
     if data.held_out_ids:
-        evidence = evidence.keeping(~evidence.history["observation_id"].isin(data.held_out_ids))
-    shared = dataset.market.featurizer(evidence, data.parameters)
+        known = dataset.keeping(~dataset.evidence.history["observation_id"].isin(data.held_out_ids))
     scored = {}
     for role, model in models.items():
         rows = dataset.to_price(model.metadata.geography_version, data.holdout_from)
         if data.held_out_ids:
             rows = rows[rows["observation_id"].isin(data.held_out_ids)]
-        featurize = dataset.market.featurizer(evidence, model.parameters) if role == "champion" else shared
-        scored[role] = price_observations(model, featurize, rows)
+        scored[role] = price_observations(model, known.featurizer(model), rows)
     priced_by_all = pd.concat([rows["predicted"] for rows in scored.values()], axis=1).notna().all(axis=1)
     return {role: rows[priced_by_all] for role, rows in scored.items()}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from common.parallel import cores, map_in_threads
 from modeling.learning.ensemble import NO_FOLD
-from modeling.learning.market import Evidence, Featurizer, Learnable
+from modeling.learning.market import Evidence, FeatureParameters, Featurizer, Learnable, rows_where
 from modeling.learning.model import Model
 
 MAX_CHUNK_ROWS = 25_000
@@ -31,18 +31,24 @@ class Dataset(Generic[M]):
     version: int | None  # of the geography that a model trained now would use
     wild: pd.DataFrame | None = None  # rows that the screen holds singly, shaped as the history is
     _located: dict[int | None, pd.DataFrame] = field(default_factory=dict)
+    _last_featurizer: tuple[FeatureParameters, Featurizer] | None = field(default=None, init=False)
 
     def rows(self, version: int | None) -> pd.DataFrame:
         if version not in self._located:
             self._located[version] = self.locator(self.evidence.history, version, True)
         return self._located[version]
 
-    def usable(self) -> pd.DataFrame:
+    def usable(self, columns: list[str] | None = None) -> pd.DataFrame:
+        """The rows that are not set aside. Naming the columns spares a copy of all the others."""
         rows = self.rows(self.version)
-        return rows if rows["set_aside"].isna().all() else rows[rows["set_aside"].isna()]
+        return rows_where(rows[columns or rows.columns], rows["set_aside"].isna())
 
     def to_price(self, version: int | None, since: pd.Timestamp | None = None) -> pd.DataFrame:
         """Located rows from that day on, wild ones too: leaving those out would flatter a model."""
+        return pd.concat(self.parts_to_price(version, since)).sort_values("observed_on", kind="stable")
+
+    def parts_to_price(self, version: int | None, since: pd.Timestamp | None = None) -> list[pd.DataFrame]:
+        """The same with no copy made: the accepted rows, and then the wild ones if there are any."""
         history, since = self.evidence.history, since or pd.Timestamp("1800")
         if version in self._located or since <= history["observed_on"].min():
             rows = self.rows(version)
@@ -50,10 +56,9 @@ class Dataset(Generic[M]):
         else:
             rows = self.locator(history[history["observed_on"] >= since], version, True)
         if self.wild is None or (wild := self.wild[self.wild["observed_on"] >= since]).empty:
-            return rows.assign(is_wild=False)
+            return [rows.assign(is_wild=False)]
         wild = self.locator(wild.set_axis(-1 - np.arange(len(wild))), version, True)
-        both = pd.concat([rows.assign(is_wild=False), wild.assign(is_wild=True)])
-        return both.sort_values("observed_on", kind="stable")
+        return [rows.assign(is_wild=False), wild.assign(is_wild=True)]
 
     @property
     def last_observation_id(self) -> int:
@@ -66,13 +71,17 @@ class Dataset(Generic[M]):
         return max(rows["known_on"].max() for rows in frames if rows is not None and len(rows)).date()
 
     def keeping(self, wanted: pd.Series) -> "Dataset[M]":
-        located = {version: rows[wanted] for version, rows in self._located.items()}
+        located = {version: rows_where(rows, wanted) for version, rows in self._located.items()}
         return Dataset(
             self.market, self.evidence.keeping(wanted), self.locator, self.version, self.wild, located
         )
 
     def featurizer(self, model: Model) -> Featurizer:
-        return self.market.featurizer(self.evidence, model.parameters)
+        """The last one is kept: it takes seconds to build, and a contest's winner goes on to price."""
+        if self._last_featurizer is None or self._last_featurizer[0] is not model.parameters:
+            self._last_featurizer = None  # its memory is freed first
+            self._last_featurizer = model.parameters, self.market.featurizer(self.evidence, model.parameters)
+        return self._last_featurizer[1]
 
 
 def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) -> pd.DataFrame:

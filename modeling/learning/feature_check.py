@@ -26,11 +26,8 @@ class FeatureCheck:
 def draw_feature_check(
     market: Learnable, parameters: FeatureParameters, evidence: Evidence, located: pd.DataFrame
 ) -> FeatureCheck:
-    """Half the rows are the latest and half are spread over time, to try both short and long windows."""
-    history, rows = (
-        _latest_and_spread(evidence.history, EVIDENCE_ROWS),
-        _latest_and_spread(located, CHECKED_ROWS),
-    )
+    history = evidence.history.iloc[latest_and_spread(len(evidence.history), EVIDENCE_ROWS)]
+    rows = located.iloc[latest_and_spread(len(located), CHECKED_ROWS)]
     expected = _features(market, parameters, Evidence(history, evidence.indicators), rows)
     return FeatureCheck(history, evidence.indicators, rows, expected)
 
@@ -59,6 +56,8 @@ def _features(
     return feature_set.matrix.assign(**{anchor_column(name): v for name, v in feature_set.anchors.items()})
 
 
-def _latest_and_spread(rows: pd.DataFrame, count: int) -> pd.DataFrame:
-    spread = np.linspace(0, len(rows) - 1, count // 2).astype(int)
-    return rows.iloc[np.union1d(spread, np.arange(len(rows))[-(count // 2) :])]
+def latest_and_spread(total: int, count: int) -> np.ndarray:
+    """Positions: half the latest and half spread over time, to try both short and long windows."""
+    if total <= count:
+        return np.arange(total)
+    return np.union1d(np.linspace(0, total - 1, count // 2).astype(int), np.arange(total - count // 2, total))

@@ -30,7 +30,7 @@ class Evidence:
     indicators: pd.DataFrame
 
     def keeping(self, wanted: pd.Series) -> "Evidence":
-        return Evidence(self.history[wanted], self.indicators)
+        return Evidence(rows_where(self.history, wanted), self.indicators)
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,12 @@ class Learnable(Protocol):
 
     def objections(self, feature_set: FeatureSet) -> pd.Series:
         """Why a proposal should get no quote, or null."""
+
+
+def rows_where(rows: pd.DataFrame, wanted: pd.Series) -> pd.DataFrame:
+    """`rows[wanted]`, with no copy if they are the first rows, as those before a date mostly are."""
+    count = wanted.sum()
+    return rows.iloc[:count] if wanted.iloc[:count].all() else rows[wanted]
 
 
 def in_canonical_order(history: pd.DataFrame, terms: list[str]) -> pd.DataFrame:

@@ -14,6 +14,8 @@ from modeling.learning.model import Model
 # The window is whole days, newest first, until it has both. 1,500 rows settle coverage to about a point.
 WINDOW_DAYS = 28
 WINDOW_ROWS = 1500
+# A week will do if it has this many, and a day's refresh of such a market then reads fewer rows.
+AMPLE_DAYS, AMPLE_ROWS = 7, 25_000
 MAX_ROWS = 5000
 MIN_ROWS = 100
 VAGUER_COPIES = 300
@@ -51,7 +53,11 @@ def _latest_unseen(dataset: Dataset, model: Model) -> pd.DataFrame:
     if len(rows) <= WINDOW_ROWS:
         return rows
     dates = rows["observed_on"]
-    return rows[dates >= min(dates.iloc[-WINDOW_ROWS], dates.iloc[-1] - pd.Timedelta(days=WINDOW_DAYS - 1))]
+
+    def start(days: int, count: int) -> pd.Timestamp:
+        return min(dates.iloc[-min(count, len(dates))], dates.iloc[-1] - pd.Timedelta(days=days - 1))
+
+    return rows[dates >= max(start(WINDOW_DAYS, WINDOW_ROWS), start(AMPLE_DAYS, AMPLE_ROWS))]
 
 
 def _scaled_errors(model: Model, featurize: Featurizer, rows: pd.DataFrame) -> pd.DataFrame:

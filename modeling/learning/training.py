@@ -9,9 +9,9 @@ import pandas as pd
 from common.parallel import Mapper
 from modeling.learning.dataset import Dataset
 from modeling.learning.ensemble import FOLDS, TrainingMatrix, fit_ensemble
-from modeling.learning.feature_check import FeatureCheck, draw_feature_check
+from modeling.learning.feature_check import CHECKED_ROWS, FeatureCheck, draw_feature_check, latest_and_spread
 from modeling.learning.intervals import calibrate
-from modeling.learning.market import FeatureParameters, FeatureSet, Learnable
+from modeling.learning.market import FeatureParameters, FeatureSet, Learnable, rows_where
 from modeling.learning.model import BASELINE, Choice, Model, ModelMetadata, feature_array
 from modeling.learning.splits import held_out_locations, known_before
 
@@ -67,15 +67,15 @@ class TrainingSet:
 
 def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
     """A hold-out from after the last row means that there is no later period: locations are held out."""
-    market, history, located = dataset.market, dataset.evidence.history, dataset.usable()
-    settings = market.settings
-    held_out_ids = _at_held_out_locations(dataset) if holdout_from > located["observed_on"].max() else []
-
-    def may_train(rows: pd.DataFrame) -> pd.Series:
-        return known_before(rows, holdout_from) & ~rows["observation_id"].isin(held_out_ids)
-
-    earlier, evidence = located[may_train(located)], dataset.evidence.keeping(may_train(history))
-    parameters = market.fit_parameters(earlier)
+    market, history, located = dataset.market, dataset.evidence.history, dataset.rows(dataset.version)
+    settings, is_usable = market.settings, located["set_aside"].isna()
+    is_by_location = holdout_from > history["observed_on"][is_usable].max()
+    held_out_ids = _at_held_out_locations(dataset) if is_by_location else []
+    may_train = known_before(history, holdout_from) & ~history["observation_id"].isin(held_out_ids)
+    evidence, positions = dataset.evidence.keeping(may_train), np.flatnonzero(may_train & is_usable)
+    parameters = market.fit_parameters(rows_where(history, may_train & is_usable))
+    columns = ["observation_id", "batch_id", "entity_id", "observed_on", "known_on", "cluster"]
+    earlier = history[columns].iloc[positions]
     random = np.random.default_rng(settings.seed)
     entity, entities = pd.factorize(earlier["entity_id"])
     age_days = (earlier["observed_on"].max() - earlier["observed_on"]).dt.days.to_numpy()
@@ -90,15 +90,15 @@ def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
         folds[group] = random.permutation(group.sum()) % FOLDS
     # However often an entity was posted, its rows weigh as one.
     weight = recency[chosen] / np.bincount(entity[chosen])[entity[chosen]]
-    rows = earlier[["observation_id", "batch_id", "entity_id", "observed_on", "known_on", "cluster"]]
-    sample = earlier.iloc[chosen].assign(weight=weight, fold=folds[entity[chosen]])
+    sample = located.iloc[positions[chosen]].assign(weight=weight, fold=folds[entity[chosen]])
+    checked = located.iloc[positions[latest_and_spread(len(positions), CHECKED_ROWS)]]
     return TrainingSet(
         market,
-        rows.assign(fold=folds[entity]),
+        earlier.assign(fold=folds[entity]),
         sample,
         market.featurizer(evidence, parameters)(sample),
         parameters,
-        draw_feature_check(market, parameters, evidence, earlier),
+        draw_feature_check(market, parameters, evidence, checked),
         dataset.version,
         history["observed_on"].min() if held_out_ids else holdout_from,
         history["observed_on"].max(),
@@ -111,7 +111,7 @@ def _at_held_out_locations(dataset: Dataset) -> list[int]:
     """With every other row of the same entities, which may have been placed a little differently."""
     columns = ["observation_id", "entity_id", "cluster"]
     rows = pd.concat([part[columns] for part in (dataset.evidence.history, dataset.wild) if part is not None])
-    entities = rows.loc[rows["cluster"].isin(held_out_locations(dataset.usable())), "entity_id"]
+    entities = rows.loc[rows["cluster"].isin(held_out_locations(dataset.usable(["cluster"]))), "entity_id"]
     return sorted(rows.loc[rows["entity_id"].isin(entities), "observation_id"].tolist())
 
 

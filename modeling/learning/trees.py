@@ -52,7 +52,10 @@ def fit_boosted_trees(job: FitJob) -> PackedTrees:
 def pack_forest(forest: RandomForestRegressor | ExtraTreesRegressor) -> PackedTrees:
     trees = [estimator.tree_ for estimator in forest.estimators_]
     return pack_trees(
-        [Tree(t.feature, t.threshold, t.children_left, t.children_right, t.value.ravel() / len(trees)) for t in trees]
+        [
+            Tree(t.feature, t.threshold, t.children_left, t.children_right, t.value.ravel() / len(trees))
+            for t in trees
+        ]
     )
 
 

@@ -1,5 +1,6 @@
 """The one place where a champion, its predictions, the summaries and the ledger change, all together."""
 
+from concurrent.futures import Future
 from dataclasses import replace
 
 from sqlalchemy import Connection, Engine
@@ -14,6 +15,7 @@ from modeling.lifecycle.publishing import Publication
 from modeling.lifecycle.scorebook import review_incidents, store_contest, store_figures
 from modeling.lifecycle.state import MarketState, load_state, save_state
 from modeling.markets.market import Market
+from modeling.summaries.draft import Draft
 from modeling.summaries.update import update_summaries
 
 
@@ -23,6 +25,7 @@ def commit(
     sitting: Championship | None,
     decision: Decision,
     publication: Publication | None = None,
+    summaries: Future[Draft] | None = None,
 ) -> Championship | None:
     """Returns the championship that then stands. Refuses if `sitting` has been ended meanwhile."""
     with engine.begin() as connection:
@@ -51,7 +54,7 @@ def commit(
             state = MarketState()
         save_state(connection, market.name, state.model_copy(update=decision.state), publication is not None)
         if not decision.only_reports:
-            update_summaries(connection, market)
+            update_summaries(connection, market, summaries)
     return sitting
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Engine
 
@@ -49,12 +50,16 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
     state, changes, as_of = situation.state, situation.changes, situation.options.as_of
     market, version = dataset.market, model.metadata.geography_version
     featurize, today = dataset.featurizer(model), market.quote_day(dataset.evidence, as_of)
-    located = dataset.to_price(version, None if whole else pd.Timestamp(changes.earliest or today))
+    parts = dataset.parts_to_price(version, None if whole else pd.Timestamp(changes.earliest or today))
     calibrated = recalibrated(dataset, model, featurize)
     # New rows get the intervals that stood before they came, or live coverage would measure nothing.
-    rows = price_observations(calibrated if whole and not model.latest_widths else model, featurize, located)
-    is_priced = rows["predicted"].notna()
-    unpriced, latest = rows[~is_priced], rows[is_priced & (rows["split"] != "train")].tail(DRIFT_ROWS)
+    pricing = calibrated if whole and not model.latest_widths else model
+    parts = [price_observations(pricing, featurize, part) for part in parts]
+    rows = pd.concat([part[[*PREDICTION_COLUMNS, "price", "scale", "set_aside"]] for part in parts])
+    is_priced, accepted = rows["predicted"].notna(), parts[0]
+    has_price = accepted["predicted"].notna()
+    latest = accepted.iloc[np.flatnonzero(has_price & (accepted["split"] != "train"))[-DRIFT_ROWS:]]
+    unpriced = rows[~is_priced]
     quotes_due = whole or changes.revised or quotes_are_stale(situation, dataset)
     progress = {
         "revision": changes.revision,
@@ -67,8 +72,8 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
         "widths": calibrated.latest_widths,
     }
     check = None
-    if model.feature_check is None and is_priced.any():
-        check = draw_feature_check(market, model.parameters, dataset.evidence, located[is_priced])
+    if model.feature_check is None and has_price.any():
+        check = draw_feature_check(market, model.parameters, dataset.evidence, accepted[has_price])
     return Publication(
         model,
         whole,

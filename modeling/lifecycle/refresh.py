@@ -1,5 +1,6 @@
 """One refresh of one market: screen what is new, price it, hold a contest if one is due, and publish."""
 
+from concurrent.futures import Future
 from dataclasses import replace
 from importlib.metadata import version
 
@@ -24,6 +25,7 @@ from modeling.lifecycle.registry import LIBRARIES, load_or_rebuild
 from modeling.lifecycle.stamp import Stamp, read_stamp
 from modeling.lifecycle.state import changes_since, load_state
 from modeling.markets.market import Market, PricedSpan, load_dataset
+from modeling.summaries.draft import Draft, drafting_summaries
 
 LAST_REFRESH = "last refresh of "  # a mark: the digest of all that it left up to date
 
@@ -47,7 +49,8 @@ def refresh(
         if sitting and situation.is_routine and last and last.value == _digest(found, market, options):
             step("publish", commit, engine, market, sitting, Decision(()))
             return report.with_no_contest(situation, *_champion_of(engine, sitting))
-        _bring_up_to_date(engine, report, sitting, situation, mapper, step)
+        with drafting_summaries(engine, market) as summaries:
+            _bring_up_to_date(engine, report, sitting, situation, summaries, mapper, step)
         analyze_grown_tables(engine)
         if options.holdout_from is None and not report.only_reports:
             with engine.begin() as connection:
@@ -73,6 +76,7 @@ def _bring_up_to_date(
     report: RefreshReport,
     sitting: Championship | None,
     situation: Situation,
+    summaries: Future[Draft] | None,
     mapper: Mapper,
     step: Step,
 ) -> RefreshReport:
@@ -100,7 +104,7 @@ def _bring_up_to_date(
     if situation.champion and not planned.only_reports:
         decision = decide_to_serve(situation)
         publication = price(situation.champion, situation.reprices_all) if planned.serve else None
-        sitting = step("publish", commit, engine, market, sitting, decision, publication)
+        sitting = step("publish", commit, engine, market, sitting, decision, publication, summaries)
         report.add(situation, decision, publication)
     if not planned.contest:
         assert situation.champion is not None
@@ -112,7 +116,7 @@ def _bring_up_to_date(
     contest = hold_contest(dataset, rules.champion, rules.holdout_from, rules.choice, mapper, step)
     decision = decide(situation, dataset, rules, contest)
     succession = price(decision.new_champion, whole=True) if decision.new_champion else None
-    sitting = step("record the contest", commit, engine, market, sitting, decision, succession)
+    sitting = step("record the contest", commit, engine, market, sitting, decision, succession, summaries)
     report.add(situation, decision, succession)
     return report.with_contest(decision, planned, sitting, market.caveats(dataset.evidence, dataset.version))
 

@@ -57,7 +57,9 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
         features = matrix.features[:: -(-len(matrix.features) // REFERENCE_ROWS)]
         files["model"] = dump_ensemble(model.ensemble)
         files["matrix"] = pack_arrays(vars(matrix))
-        files["reference"] = pack_arrays({"features": features, "expected": _predict(model.ensemble, features)})
+        files["reference"] = pack_arrays(
+            {"features": features, "expected": _predict(model.ensemble, features)}
+        )
     if model.feature_check is not None:
         files["feature_check"] = pack_frames(vars(model.feature_check))
     hashes = dict.fromkeys(("model", "matrix", "reference", "feature_check"), None) | {

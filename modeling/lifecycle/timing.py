@@ -83,7 +83,7 @@ def reusable_choice(dataset: Dataset, last: LastContest | None, start: pd.Timest
     """The last choice, if it was made before this hold-out, lately, and on much the same data."""
     if last is None or last.chosen_before is None or last.conditions != conditions(dataset):
         return None
-    training_rows = dataset.usable()["observed_on"].searchsorted(start)
+    training_rows = dataset.usable(["observed_on"])["observed_on"].searchsorted(start)
     recent = 0 <= (start.date() - last.chosen_before).days <= dataset.market.settings.reuse_choice_days
     return last.choice if recent and training_rows < 2 * last.chosen_on_rows else None
 

@@ -27,6 +27,7 @@ class Level:
 
 
 class Quarters(ABC):
+    columns: ClassVar[str]  # of the accepted rows, in SQL
     pools_kinds: ClassVar[bool]  # whether an area has a total over all kinds
     has_price_filters: ClassVar[bool]  # whether its sources may be searches with a lowest or highest price
 
@@ -41,10 +42,15 @@ class Quarters(ABC):
     def levels(self) -> list[Level]:
         """The most preferred first. The whole market's change is matched within the areas of the first."""
 
-    @abstractmethod
-    def rows(self, quarter: date) -> pd.DataFrame:
-        """With each level's column, `kind`, `source`, `batch_id`, `log_price`, `log_size`, and:
+    def locate(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows with whatever follows from each by itself. Large markets store the result."""
+        return rows
 
+    @abstractmethod
+    def prepare(self, rows: pd.DataFrame, quarter: date) -> pd.DataFrame:
+        """A whole quarter's rows, as `read` gives them, made ready. They then have:
+
+        - each level's column, `kind`, `source`, `batch_id`, `log_price` and `log_size`;
         - `observed_on`, and `observed_until`, the last day that this date may stand for;
         - `day`, its time as a number of days;
         - `weight`, up to 1, in the change of prices;
@@ -64,21 +70,21 @@ class Quarters(ABC):
     def describe(self, rows: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
         """The family's own columns of core.quarter_cells, by series."""
 
-    def read(self, columns: str, quarter: date) -> pd.DataFrame:
-        """The quarter's accepted rows, with these columns, `observed_on` and `observed_until`."""
+    def read(self, days: list[date]) -> pd.DataFrame:
+        """The accepted rows of these days, located, with `observed_on` and `observed_until`."""
         day = self.declaration.date_field
-        return read_frame(
+        rows = read_frame(
             self.connection,
-            f"""select {columns}, {day} as observed_on,
+            f"""select {self.columns}, {day} as observed_on,
                        case date_precision when 'day' then {day}
                            else ({day} + cast('1 ' || date_precision as interval))::date - 1
                        end as observed_until
                 from core.accepted_{self.declaration.observations}
-                where market = :market and {day} >= :quarter
-                  and {day} < (cast(:quarter as date) + interval '3 months')::date""",
+                where market = :market and {day} = any(cast(:days as date[]))""",
             market=self.declaration.name,
-            quarter=quarter,
+            days=days,
         )
+        return self.locate(rows)
 
 
 def is_matched(stratum: np.ndarray, later: np.ndarray) -> np.ndarray:

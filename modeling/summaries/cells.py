@@ -5,7 +5,8 @@ import hashlib
 import numpy as np
 import pandas as pd
 
-from modeling.markets.quarters import Level, Quarters
+from features.timeline import day_numbers
+from modeling.markets.quarters import Level, Quarters, is_matched
 from modeling.summaries.matched_change import changes, contributions
 from modeling.summaries.price_ranges import find_cut_offs
 
@@ -31,10 +32,21 @@ def summarise(quarters: Quarters, rows: pd.DataFrame, earlier: pd.DataFrame | No
 
 def covers_few_days(rows: pd.DataFrame, series: np.ndarray) -> pd.Series:
     """By series, whether nine tenths of its rows lie within four weeks."""
-    by_series = rows.groupby(series)
-    first = by_series["observed_on"].quantile(0.05, interpolation="lower")
-    last = by_series["observed_until"].quantile(0.95, interpolation="higher")
-    return (last - first).dt.days + 1 < MIN_DAYS
+    codes, names = pd.factorize(series)
+    last_rank = np.bincount(codes) - 1
+    first = _ranked_days(rows["observed_on"], codes, np.floor(0.05 * last_rank))
+    last = _ranked_days(rows["observed_until"], codes, np.ceil(0.95 * last_rank))
+    return pd.Series(last - first + 1 < MIN_DAYS, names)
+
+
+def _ranked_days(dates: pd.Series, codes: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """For each code, its date of that rank. A quarter has few distinct days, so they are counted."""
+    days = day_numbers(dates)
+    if len(days) == 0:
+        return days
+    first, span = days.min(), np.ptp(days) + 1
+    counts = np.bincount(codes * span + (days - first), minlength=len(ranks) * span).reshape(-1, span)
+    return first + (counts.cumsum(axis=1) <= ranks[:, None]).sum(axis=1)
 
 
 class _Comparison:
@@ -43,84 +55,104 @@ class _Comparison:
     def __init__(self, quarters: Quarters, rows: pd.DataFrame, earlier: pd.DataFrame | None) -> None:
         self._quarters, self._has_earlier = quarters, earlier is not None
         self._pair = pair = pd.concat([rows, earlier], ignore_index=True)
-        pair["later"] = pair.index < len(rows)
-        pair["few_days"] = pair["later"].map(covers_few_days(pair, pair["later"].to_numpy()))
+        pair["later"] = later = pair.index < len(rows)
+        pair["few_days"] = covers_few_days(pair, later).reindex([False, True]).to_numpy(bool)[later * 1]
         pair["beyond_range"] = pair["in_cut_file"] = False
+        pair["source"] = pd.factorize(pair["source"])[0]
         self._kinds = pd.factorize(pair["kind"])
+        self._areas = {level: _areas(pair.pop(level.column), level) for level in quarters.levels()}
+        # As categories, the names cost nothing to copy.
+        for level, (codes, names) in self._areas.items():
+            pair[level.column] = pd.Categorical.from_codes(codes, names)
         # Levels that divide the rows alike, such as those that place none, share the work.
         self._clusters: dict[bytes, pd.DataFrame] = {}
         self._figures: dict[bytes, pd.DataFrame] = {}
         if earlier is not None:
             self._controls = quarters.controls(pair).to_numpy(float)
             if quarters.has_price_filters:
-                part = self._areas(quarters.levels()[0])[0] * len(self._kinds[1]) + self._kinds[0]
+                part = self._areas[quarters.levels()[0]][0] * len(self._kinds[1]) + self._kinds[0]
                 stratified = self._stratified(pair.assign(market_part=part))
                 pair[["beyond_range", "in_cut_file"]] = find_cut_offs(stratified)
+        self._pair = pair.drop(columns=["kind", "attributes"], errors="ignore")
 
     def cells(self, level: Level, pooled: list[str]) -> pd.DataFrame:
         """`pooled` names what the cells are not divided by: `area`, `kind`, both or neither."""
-        area, areas = self._areas(level)
-        kind, kinds = self._kinds
+        (area, areas), (kind, kinds) = self._areas[level], self._kinds
         inside = self._pair["in_region"].to_numpy() | ("area" not in pooled)
         part = np.where(inside, area * len(kinds) + kind, -1)
-        series = (area * ("area" not in pooled) * len(kinds) + kind * ("kind" not in pooled))[inside]
-        division = _fingerprint(part) + _fingerprint(series)
-        if division not in self._figures:
-            pair = self._pair.assign(market_part=part)[inside].assign(series=series)
-            self._figures[division] = self._figures_by_series(pair)
-        figures = self._figures[division]
+        parts = np.arange(len(areas) * len(kinds))
+        area_of, kind_of = np.divmod(parts, len(kinds))
+        series_of_part = area_of * ("area" not in pooled) * len(kinds) + kind_of * ("kind" not in pooled)
+        division = _fingerprint(part)
+        if (key := division + _fingerprint(series_of_part)) not in self._figures:
+            pair = _keeping(self._pair.assign(market_part=part, series=series_of_part[part]), inside)
+            self._figures[key] = self._figures_by_series(pair, division, series_of_part)
+        figures = self._figures[key]
         area, kind = np.divmod(figures.index.to_numpy(), len(kinds))
         return figures.assign(**{"area": areas[area], "kind": kinds[kind]} | dict.fromkeys(pooled, ALL))
 
-    def _figures_by_series(self, pair: pd.DataFrame) -> pd.DataFrame:
-        counted = pair[pair["later"] & pair["is_counted"]]
+    def _figures_by_series(
+        self, pair: pd.DataFrame, division: bytes, series_of_part: np.ndarray
+    ) -> pd.DataFrame:
+        later = pair["later"].to_numpy()
+        counted = _keeping(pair.iloc[: later.sum()], pair["is_counted"].to_numpy()[later])
         series = counted["series"].to_numpy()
         cells = counted["observed_on"].groupby(series).agg(observations="size", first_on="min", last_on="max")
         cells = cells.join(self._quarters.describe(counted, series)).assign(few_days=_few_days(counted))
-        if not self._has_earlier or pair["later"].all():
+        if not self._has_earlier or later.all():
             return cells
-        clusters = self._contributions(pair)
-        series_of_part = pair.groupby("market_part")["series"].first()
-        cells = cells.join(changes(clusters, clusters["market_part"].map(series_of_part)))
+        if division not in self._clusters:
+            compared = self._stratified(_keeping(pair, ~pair["beyond_range"].to_numpy()))
+            self._clusters[division] = contributions(compared, self._controls[compared.index])
+        clusters = self._clusters[division]
+        labels = pd.Series(series_of_part[clusters["market_part"]], clusters.index)
+        cells = cells.join(changes(clusters, labels))
         return cells.assign(mismatch=_mismatch(cells, pair)).drop(columns="disagreement")
 
-    def _areas(self, level: Level) -> tuple[np.ndarray, pd.Index]:
-        """Each row's code, and the names that the codes stand for."""
-        area = self._pair[level.column].astype("str")
-        return pd.factorize(area.mask(area == ALL).fillna(level.elsewhere))
-
     def _stratified(self, pair: pd.DataFrame) -> pd.DataFrame:
-        pair = pair.assign(group=pair.groupby(["market_part", "source"]).ngroup())
+        source = pair["source"].to_numpy()
+        pair = pair.assign(
+            group=pd.factorize(pair["market_part"].to_numpy() * (source.max() + 1) + source)[0]
+        )
         strata = self._quarters.strata(pair)
         return pair.assign(stratum=strata["stratum"].to_numpy(), cluster=strata["cluster"].to_numpy())
 
-    def _contributions(self, pair: pd.DataFrame) -> pd.DataFrame:
-        division = _fingerprint(np.r_[pair.index, pair["market_part"]])
-        if division not in self._clusters:
-            compared = self._stratified(pair[~pair["beyond_range"]])
-            numbers = ["later", "log_price", "day", "weight", "market_part", "group", "stratum", "cluster"]
-            self._clusters[division] = contributions(compared[numbers], self._controls[compared.index])
-        return self._clusters[division]
+
+def _areas(names: pd.Series, level: Level) -> tuple[np.ndarray, pd.Index]:
+    """Each row's code, and the names that the codes stand for."""
+    codes, distinct = pd.factorize(names, use_na_sentinel=False)
+    distinct = pd.Series(distinct).astype("str")
+    merged, areas = pd.factorize(distinct.mask(distinct == ALL).fillna(level.elsewhere))
+    return merged[codes], areas
+
+
+def _keeping(rows: pd.DataFrame, wanted: np.ndarray) -> pd.DataFrame:
+    return rows if wanted.all() else rows[wanted]
 
 
 def _fingerprint(codes: np.ndarray) -> bytes:
-    return hashlib.sha256(codes.tobytes()).digest()
+    return hashlib.sha256(codes.astype(np.int32)).digest()
 
 
 def _few_days(rows: pd.DataFrame) -> pd.Series:
     """By series, for the rows of one quarter."""
-    by_series = rows.groupby("series")
-    own = covers_few_days(rows, rows["series"].to_numpy()) & (by_series.size() >= MIN_ROWS_TO_JUDGE_DAYS)
-    return own | by_series["few_days"].first()
+    series = rows["series"].to_numpy()
+    own = covers_few_days(rows, series)
+    return (own & (np.bincount(series)[own.index] >= MIN_ROWS_TO_JUDGE_DAYS)) | rows["few_days"].any()
 
 
 def _mismatch(cells: pd.DataFrame, pair: pd.DataFrame) -> pd.Series:
     """Why a cell's two quarters are not alike, or null."""
-    sides = pair.groupby(["series", "source"])["later"].transform("nunique")
-    facts = pair.assign(one_sided=sides == 1, is_cut=pair["beyond_range"] | pair["in_cut_file"])
-    shares = facts.groupby("series")[["later", "one_sided", "is_cut"]].mean().reindex(cells.index)
-    matched_share = cells["matched"] / pair.groupby("series").size().reindex(cells.index)
-    earlier_few_days = _few_days(pair[~pair["later"]]).reindex(cells.index, fill_value=False)
+    series, source, later = (pair[name].to_numpy() for name in ("series", "source", "later"))
+    facts = {
+        "later": later,
+        "one_sided": ~is_matched(series * (source.max() + 1) + source, later),
+        "is_cut": pair["beyond_range"] | pair["in_cut_file"],
+    }
+    sizes = np.bincount(series)[cells.index]
+    shares = {name: np.bincount(series, fact)[cells.index] / sizes for name, fact in facts.items()}
+    matched_share = cells["matched"] / sizes
+    earlier_few_days = _few_days(pair.iloc[later.sum() :]).reindex(cells.index, fill_value=False)
     has_change = cells["change"].notna()
     reasons = {
         "different sources": (shares["later"] < 1) & (shares["one_sided"] > 1 - MIN_MATCHED_SHARE),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from scipy.special import stdtrit
 
 from modeling.markets.quarters import is_matched
@@ -39,24 +39,35 @@ def contributions(pair: pd.DataFrame, controls: np.ndarray) -> pd.DataFrame:
     `pair` has `later`, `log_price`, `day`, `weight`, and integer codes that nest: `market_part`, `group`
     (one source's rows of it), `stratum` and `cluster`. The first of the `controls` is log size.
     """
-    gap = np.diff(pair.groupby("later")["day"].mean()).item()
-    rows = _in_both_periods(pair.reset_index(drop=True))
+    later, day = pair["later"].to_numpy(), pair["day"].to_numpy(float)
+    stratum, group, weight = (pair[name].to_numpy() for name in ("stratum", "group", "weight"))
+    values = np.ascontiguousarray(np.column_stack([later, pair["log_price"], controls]))
+    gap = day[later].mean() - day[~later].mean()
+
+    def fit_to(rows: np.ndarray) -> Fit:
+        return _fit(_within(values, rows, stratum[rows], weight[rows]), group[rows], weight[rows])
+
+    rows = np.flatnonzero(is_matched(stratum, later))
     for _ in range(TRIMMING_ROUNDS):
-        if rows.empty:
+        if len(rows) == 0:
             break
-        error = np.abs(_fit(rows, controls[rows.index]).residual)
-        limit = max(OUTLIER_DEVIATIONS * MAD_TO_DEVIATION * np.median(error), SMALLEST_OUTLIER)
-        rows = _in_both_periods(rows[error <= limit])
-    fit = _fit(rows, controls[rows.index])
-    leverage = rows["weight"].to_numpy() * fit.period
+        error = np.abs(fit_to(rows).residual)
+        rows = rows[error <= max(OUTLIER_DEVIATIONS * MAD_TO_DEVIATION * np.median(error), SMALLEST_OUTLIER)]
+        rows = rows[is_matched(stratum[rows], later[rows])]
+    fit = fit_to(rows)
+    leverage = weight[rows] * fit.period
     parts = {
         "weight": leverage * fit.period,
         "movement": leverage * fit.adjusted_price,
-        "elapsed": leverage * _within(rows, rows[["day"]].to_numpy(float))[:, 0] / gap,
-        "matched": 1,
+        "elapsed": leverage * _within(day[:, None], rows, stratum[rows], weight[rows])[:, 0] / gap,
     }
-    clusters = pd.DataFrame(parts, rows.index).groupby(rows["cluster"]).sum()
-    first = rows.drop_duplicates("cluster").set_index("cluster")
+    cluster = pair["cluster"].to_numpy()[rows]
+    matched = np.bincount(cluster)
+    sums = {name: np.bincount(cluster, part) for name, part in parts.items()}
+    clusters = pd.DataFrame(sums | {"matched": matched})[matched > 0]
+    any_row = np.zeros(len(matched), np.int64)
+    any_row[cluster] = rows
+    first = pair[["market_part", "group", "stratum"]].iloc[any_row[matched > 0]].set_axis(clusters.index)
     # Taking out a stratum's mean shrinks the residuals of the clusters inside it.
     siblings = first.groupby("stratum")["group"].transform("size")
     clusters = clusters.join(first[["market_part", "group"]])
@@ -91,10 +102,6 @@ def changes(clusters: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
     )
 
 
-def _in_both_periods(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[is_matched(rows["stratum"].to_numpy(), rows["later"].to_numpy())]
-
-
 def _excess(clusters: pd.DataFrame) -> pd.Series:
     """Each cluster's share of the movement by which its source strays too far from the others."""
     sources = clusters.groupby(["market_part", "group"], as_index=False)[["weight", "movement"]].sum()
@@ -106,32 +113,37 @@ def _excess(clusters: pd.DataFrame) -> pd.Series:
     return clusters["weight"] * clusters["group"].map(gap - gap.clip(-MAX_SOURCE_GAP, MAX_SOURCE_GAP))
 
 
-def _sums(codes: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row, the weighted column sums of `values` over the rows with its code."""
+def _sums(values: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each code, the weighted column sums of its rows."""
     shape = (codes.max(initial=0) + 1, len(codes))
-    return (csr_array((weights, (codes, np.arange(len(codes)))), shape) @ values)[codes]
+    return csc_array((weights, codes, np.arange(len(codes) + 1)), shape) @ values
 
 
-def _within(rows: pd.DataFrame, values: np.ndarray) -> np.ndarray:
-    stratum, weight = rows["stratum"].to_numpy(), rows["weight"].to_numpy()
-    return values - _sums(stratum, weight / np.bincount(stratum, weight)[stratum], values)
+def _within(values: np.ndarray, rows: np.ndarray, stratum: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """These rows of the values, less their stratum's means."""
+    within = values.take(rows, axis=0)
+    within -= _sums(within, stratum, weight / np.bincount(stratum, weight)[stratum]).take(stratum, axis=0)
+    return within
 
 
-def _fit(rows: pd.DataFrame, controls: np.ndarray) -> Fit:
-    """Each group has its own change, and all share the slopes on the controls (Frisch-Waugh-Lovell)."""
-    group, weight = rows["group"].to_numpy(), rows["weight"].to_numpy()
-    within = _within(rows, np.column_stack([rows[["later", "log_price"]].to_numpy(float), controls]))
-    period, price, controls = within[:, 0], within[:, 1], within[:, 2:]
-    leverage = weight * period / np.bincount(group, weight * period**2)[group]
-    beyond_period = within[:, 1:] - period[:, None] * _sums(group, leverage, within[:, 1:])
-    free_price, free_controls = beyond_period[:, 0], beyond_period[:, 1:]
+def _fit(within: np.ndarray, group: np.ndarray, weight: np.ndarray) -> Fit:
+    """Each group has its own change, and all share the slopes on the controls (Frisch-Waugh-Lovell).
 
-    gram = free_controls.T @ (weight[:, None] * free_controls)
-    usable = np.diag(gram) > MIN_SHARE_BEYOND_PERIOD * (weight @ controls**2)
+    The columns of `within` are the period, the price and the controls. It is overwritten.
+    """
+    period, root_weight = within[:, 0].copy(), np.sqrt(weight)
+    with_period = _sums(within, group, weight * period)
+    on_period = with_period / with_period[:, :1].clip(min=1e-12)  # each column's slope, by group
+    within *= root_weight[:, None]
+    whole = within.T @ within
+    beyond_period = whole - with_period.T @ on_period
+    gram, with_price = beyond_period[2:, 2:], beyond_period[2:, 1]
+
+    usable = np.diag(gram) > MIN_SHARE_BEYOND_PERIOD * np.diag(whole)[2:]
     usable[0] = True
     penalty = np.r_[1e-6, np.full(len(gram) - 1, RIDGE_PENALTY)]  # size always counts in full
     slopes = np.zeros(len(gram))
-    slopes[usable] = np.linalg.solve(
-        (gram + np.diag(penalty))[np.ix_(usable, usable)], (free_controls.T @ (weight * free_price))[usable]
-    )
-    return Fit(period, price - controls @ slopes, free_price - free_controls @ slopes)
+    slopes[usable] = np.linalg.solve((gram + np.diag(penalty))[np.ix_(usable, usable)], with_price[usable])
+    less_controls = np.r_[0, 1, -slopes]
+    adjusted = within @ less_controls / root_weight
+    return Fit(period, adjusted, adjusted - period * (on_period @ less_controls)[group])

@@ -1,10 +1,9 @@
 """Keep the quarterly summaries and indices current, working only on the quarters that changed."""
 
-from dataclasses import asdict, dataclass, replace
+from concurrent.futures import Future
+from dataclasses import asdict
 from datetime import date
-from functools import lru_cache
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
@@ -13,105 +12,59 @@ from db.frames import copy_frame
 from db.standing import screened_mark
 from modeling.markets.market import Market
 from modeling.markets.quarters import Level, Quarters
-from modeling.summaries.cells import covers_few_days, summarise
-
-SOLID_QUARTER_ROWS = 30
+from modeling.summaries.draft import MARK_COLUMNS, Draft, Starting, draft_summaries, read_starting
 
 
-@dataclass(frozen=True)
-class _Quarter:
-    """A row of core.quarters."""
+def update_summaries(
+    connection: Connection, market: Market, drafting: Future[Draft] | None = None
+) -> list[date]:
+    """Summarise the accepted rows, in the caller's transaction. Returns the quarters that were made anew.
 
-    quarter: date
-    observations: int
-    sources: dict[str, int]  # the rows of each
-    last_on: date
-    few_days: bool
-    compared_with: date | None = None
-
-
-def update_summaries(connection: Connection, market: Market) -> list[date]:
-    """Summarise the accepted rows, in the caller's transaction. Returns the quarters that were made anew."""
+    A draft is used only if nothing has changed since it was begun.
+    """
+    draft = drafting.result() if drafting else None
     lock(connection, f"summaries of {market.name}")
     quarters = market.quarters(connection)
-    # The marks are taken before any row is read, so a load that lands meanwhile leaves its own for next time.
-    touched = _take_touched(connection, quarters)
-    if not touched:
+    starting = _take_marks(connection, quarters)
+    if not starting.touched:
         return []
-    sql = f"select {', '.join(_Quarter.__dataclass_fields__)} from core.quarters where market = :market"
-    stored = {row.quarter: _Quarter(*row) for row in execute(connection, sql, market=market.name)}
-    rows_of = lru_cache(maxsize=3)(quarters.rows)
-    earlier: list[_Quarter] = []
-    remade = []
-    for start in sorted(touched | stored.keys()):
-        if start not in touched:
-            link = _link(stored[start], earlier)
-            if link == stored[start].compared_with and link not in touched:
-                earlier.append(stored[start])
-                continue
+    if draft is None or draft.starting != starting:
+        draft = draft_summaries(quarters, starting)
+    for start, remade in draft.remade.items():
         key = {"market": market.name, "quarter": start}
         execute(connection, "delete from core.quarters where (market, quarter) = (:market, :quarter)", **key)
-        if (rows := rows_of(start)).empty:
-            continue
-        quarter = _describe(start, rows)
-        link = _link(quarter, earlier)
-        earlier.append(replace(quarter, compared_with=link))
-        record = pd.DataFrame([asdict(earlier[-1])]).assign(market=market.name, recipe=quarters.recipe())
-        copy_frame(connection, "core.quarters", record)
-        cells = summarise(quarters, rows, rows_of(link) if link and len(rows_of(link)) else None)
-        copy_frame(connection, "core.quarter_cells", cells.assign(**key))
-        remade.append(start)
-    _chain(connection, market.name, min(touched))
+        if remade is not None:
+            quarter, cells = remade
+            copy_frame(connection, "core.quarters", pd.DataFrame([asdict(quarter) | key]))
+            copy_frame(connection, "core.quarter_cells", cells.assign(**key))
+    draft.weeks.store(connection)
+    _chain(connection, market.name, min(starting.touched))
     _choose_levels(connection, market.name, quarters.levels())
-    return remade
+    return [start for start, remade in draft.remade.items() if remade]
 
 
-def _take_touched(connection: Connection, quarters: Quarters) -> set[date]:
-    """A quarter with pending rows stays marked, since it changes again when they are screened."""
+def _take_marks(connection: Connection, quarters: Quarters) -> Starting:
+    """They are taken before any row is read, so a load that lands meanwhile leaves its own for next time.
+
+    A day with pending rows stays marked, since it changes again when they are screened.
+    """
     market = quarters.declaration
     revision, through = screened_mark(connection, market.name)
-    touched = execute(
+    marks = execute(
         connection,
-        f"""with taken as (delete from core.touched_quarters where market = :market returning quarter),
-            marked_again as (
+        f"""with marked_again as (
                 insert into core.touched_quarters
-                select distinct market, date_trunc('quarter', {market.date_field}::timestamp)::date
+                select distinct market, date_trunc('quarter', {market.date_field}::timestamp)::date,
+                       {market.date_field}
                 from core.{market.observations}
                 where market = :market and not retracted and (revision > :revision or known_on > :through)
             )
-            select quarter from taken
-            union select quarter from core.quarters where market = :market and recipe <> :recipe""",
+            delete from core.touched_quarters where market = :market returning {MARK_COLUMNS}""",
         market=market.name,
         revision=revision,
         through=through,
-        recipe=quarters.recipe(),
     )
-    return set(touched.scalars())
-
-
-def _describe(start: date, rows: pd.DataFrame) -> _Quarter:
-    return _Quarter(
-        start,
-        int(rows["is_counted"].sum()),
-        {str(source): int(count) for source, count in rows["source"].value_counts().items()},
-        rows["observed_until"].max().date(),
-        bool(covers_few_days(rows, np.zeros(len(rows))).item()),
-    )
-
-
-def _link(quarter: _Quarter, earlier: list[_Quarter]) -> date | None:
-    """The quarter to compare with: the latest earlier one with enough rows from the same sources.
-
-    One of only a few days is passed over if the one before it is fuller, so the index does not rest on it.
-    """
-    enough = min(SOLID_QUARTER_ROWS, quarter.observations / 10)
-    solid = [other for other in earlier if other.observations >= enough]
-    alike = [
-        o for o in solid if sum(min(n, o.sources.get(s, 0)) for s, n in quarter.sources.items()) >= enough
-    ]
-    last_two = (alike or solid)[-2:]
-    best = max(last_two, key=lambda other: (not other.few_days, other.quarter), default=None)
-    return best.quarter if best else None
+    return read_starting(quarters, marks.all(), (revision, through))
 
 
 def _chain(connection: Connection, market: str, since: date) -> None:

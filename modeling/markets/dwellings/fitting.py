@@ -45,7 +45,7 @@ SCALES: list[tuple[str, Among, float, float, int, int, float, float, int]] = [
 
 # One setting of each: on real series no other did better, and a short history's folds choose badly.
 VARIANTS: dict[str, list[dict[str, Any]]] = {
-    "random_forest": [{"max_features": 0.15, "min_samples_leaf": 5}],
+    "random_forest": [{"max_features": 0.1, "min_samples_leaf": 6}],
     "extra_trees": [{"max_features": 0.4, "min_samples_leaf": 4}],
     "boosted_trees": [
         {"max_iter": 200, "learning_rate": 0.06, "max_leaf_nodes": 24, "min_samples_leaf": 30, "max_bins": 63}
@@ -72,8 +72,9 @@ def fit_parameters(training: pd.DataFrame, settings: DwellingSettings) -> Featur
 def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: DwellingSettings) -> FeatureSpec:
     dates, sqft = training["observed_on"], training["sqft"].dropna()
     pace_days = int(np.clip(_days_holding(dates, LEVEL_ROWS) or MAX_LEVEL_DAYS, 7, MAX_LEVEL_DAYS))
-    level = Window(LEVEL_ROWS, 7, int(np.clip(2 * pace_days, MIN_LEVEL_DAYS, MAX_LEVEL_DAYS)))
     affordable_days = max(_days_holding(dates, MAX_WINDOW_ROWS) or NEVER, MIN_WINDOW_DAYS)
+    least_days = min(MIN_LEVEL_DAYS, affordable_days // 3)
+    level = Window(LEVEL_ROWS, 7, int(np.clip(2 * pace_days, least_days, MAX_LEVEL_DAYS)))
     window_days = min(settings.evidence_days, affordable_days)
     limits = (SMALLEST * sqft.min(), LARGEST * sqft.max()) if len(sqft) else (MIN_SQFT, MAX_SQFT)
     shares = training["source"].tail(MAX_WINDOW_ROWS).value_counts(normalize=True).sort_index()

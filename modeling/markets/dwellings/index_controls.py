@@ -47,6 +47,6 @@ def _as_numbers(stated: pd.Series) -> Iterator[tuple[str, pd.Series]]:
             yield "squared", standard**2
         return
     levels = stated.explode().dropna().astype("str")
-    for level in levels.value_counts().index[:MAX_LEVELS]:
+    for level in levels.value_counts().sort_index().nlargest(MAX_LEVELS).index:
         has_level = np.isin(stated.index, levels.index[levels == level])
         yield f"is {level}", pd.Series(has_level, stated.index, float)

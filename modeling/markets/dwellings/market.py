@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
+from math import ceil
 from typing import Any, ClassVar
 
 import numpy as np
@@ -115,9 +116,13 @@ class DwellingMarket(Market):
             last = execute(connection, LAST_DAY_BEFORE, market=self.name, day=day).scalar()
             return last - timedelta(days) if last else date.min
 
+        settings = self.settings
+        bounding_days = min(
+            settings.holdout_share_of_days, ceil(settings.holdout_days / settings.holdout_max_share)
+        )
         return min(
             before(span.since, specification_of(span.parameters).lookback_days),
-            before(as_of + timedelta(1), self.settings.holdout_share_of_days),
+            before(as_of + timedelta(1), bounding_days),
         )
 
     def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from features.grid import cells
 from modeling.markets.dwellings.index_controls import index_controls
 from modeling.markets.quarters import Level, Quarters, is_matched
 
-COLUMNS = """dwelling_id, source, batch_id, lat, lon, price, sqft, bedrooms,
+COLUMNS = """listing_id, dwelling_id, source, batch_id, lat, lon, price, sqft, bedrooms,
              bathrooms, rooms, building_id, place, is_coarse, city, attributes::text"""
 COUNTY, CITY, PLACE = Level("county", "(no county)"), Level("city", "(no city)"), Level("place", "(no place)")
 OUTSIDE = "(outside the areas)"
@@ -24,6 +24,7 @@ MAX_SITE_WEIGHT = 5  # in dwellings
 
 
 class DwellingQuarters(Quarters):
+    columns = COLUMNS
     pools_kinds = True
     has_price_filters = True
     declaration: Dwellings
@@ -46,40 +47,38 @@ class DwellingQuarters(Quarters):
         areas = self._areas.locate(rows).assign(city=city, place=(place + ", " + city).fillna(place))
         return pd.DataFrame({level.column: areas[level.name] for level in self.levels()})
 
-    def rows(self, quarter: date) -> pd.DataFrame:
-        listings = self.read(COLUMNS, quarter)
-        # The order depends on content alone, so the order of loading decides nothing.
-        order = np.lexsort((listings["sqft"], -listings["price"], listings["observed_on"]))
-        rows = self._one_for_each_price(listings.iloc[order]).reset_index(drop=True)
+    def locate(self, rows: pd.DataFrame) -> pd.DataFrame:
+        located = rows.assign(**self.areas_of(rows), kind=_kinds(rows), in_region=self._in_region(rows))
+        return located.drop(columns=["bedrooms", "city", "place"])
+
+    def prepare(self, rows: pd.DataFrame, quarter: date) -> pd.DataFrame:
+        rows = self._one_for_each_price(rows)
         site = _sites(rows)
-        return rows.join(self.areas_of(rows)).assign(
-            kind=_kinds(rows),
+        return rows.assign(
             log_price=np.log(rows["price"]),
             log_size=np.log(rows["sqft"]),
             day=rows["observed_on"].to_numpy("datetime64[D]").astype(float),
             weight=np.minimum(1, MAX_SITE_WEIGHT / np.bincount(site)[site]),
-            in_region=self._in_region(rows),
         )
 
     def strata(self, pair: pd.DataFrame) -> pd.DataFrame:
         """For each group, the building or the finest grid square in which most dwellings find a match."""
         group, later, coarse = (pair[name].to_numpy() for name in ("group", "later", "is_coarse"))
         building = pd.factorize(pair["building_id"])[0]
-        stratum = np.zeros(len(pair), np.int64)
+        stratum, used = np.zeros(len(pair), np.int64), 0
         unsettled = np.arange(len(pair))
-        for step, degrees in enumerate([None, *CELL_DEGREES] if building.max() >= 0 else CELL_DEGREES):
+        for degrees in [None, *CELL_DEGREES] if building.max() >= 0 else CELL_DEGREES:
             squares = cells(pair[["lat", "lon"]].iloc[unsettled], degrees or CELL_DEGREES[0])
             groups = group[unsettled]
-            codes = _codes(groups, squares, coarse[unsettled])
-            if degrees is None:
-                codes = _codes(codes, building)
-            stratum[unsettled] = codes + step * len(pair)
+            codes = _codes(groups, squares, coarse[unsettled], *([] if degrees else [building]))
+            stratum[unsettled], used = codes + used, used + codes.max() + 1
             matched = np.bincount(groups, is_matched(codes, later[unsettled]))
             unsettled = unsettled[(matched < ENOUGH_MATCHED * np.bincount(groups))[groups]]
+            if len(unsettled) == 0:
+                break
         # Neighbours share their quirks, so a square is one piece of evidence. A whole neighbourhood is many.
-        return pd.DataFrame(
-            {"stratum": _codes(stratum), "cluster": _codes(stratum, np.where(coarse, _sites(pair), -1))}
-        )
+        cluster = _codes(stratum, np.where(coarse, _sites(pair), -1)) if coarse.any() else stratum
+        return pd.DataFrame({"stratum": stratum, "cluster": cluster})
 
     def controls(self, pair: pd.DataFrame) -> pd.DataFrame:
         return index_controls(pair)
@@ -94,20 +93,31 @@ class DwellingQuarters(Quarters):
             lat=("lat", "median"),
             lon=("lon", "median"),
         )
-        counties = (
-            rows.groupby([series, COUNTY.column]).size().sort_values(kind="stable").reset_index(level=1)
-        )
-        return described.assign(county=counties[COUNTY.column].groupby(level=0).last())
+        # The commonest county, or of two such the later by name.
+        county = rows[COUNTY.column].cat.reorder_categories(sorted(rows[COUNTY.column].cat.categories)[::-1])
+        names, is_known = county.cat.categories, (county != COUNTY.elsewhere).to_numpy()
+        cell = (described.index.get_indexer(series) * len(names) + county.cat.codes.to_numpy())[is_known]
+        counts = np.bincount(cell, minlength=len(described) * len(names)).reshape(-1, len(names))
+        return described.assign(county=names[counts.argmax(axis=1)].where(counts.any(axis=1)))
 
     def _one_for_each_price(self, listings: pd.DataFrame) -> pd.DataFrame:
         """Every sale, but of a rental's listings only the last, and the last in each other source."""
         if not self.declaration.has_reposts:
             return listings.assign(listings=1, is_counted=True)
-        listings = listings.assign(
-            listings=listings.groupby("dwelling_id")["price"].transform("size"),
-            is_counted=~listings.duplicated("dwelling_id", keep="last"),
+        dwelling = pd.factorize(listings["dwelling_id"])[0]
+        counts = np.bincount(dwelling)[dwelling]
+        reposts = listings.loc[
+            counts > 1, ["dwelling_id", "source", "observed_on", "price", "sqft", "listing_id"]
+        ]
+        # Content decides which of a day's listings is the last, so the order of loading does not.
+        order = np.lexsort(
+            (reposts["listing_id"], reposts["sqft"], -reposts["price"], reposts["observed_on"])
         )
-        return listings.drop_duplicates(["dwelling_id", "source"], keep="last")
+        reposts = reposts.iloc[order]
+        is_counted, is_kept = np.ones((2, len(listings)), bool)
+        is_counted[reposts.index] = ~reposts.duplicated("dwelling_id", keep="last")
+        is_kept[reposts.index] = ~reposts.duplicated(["dwelling_id", "source"], keep="last")
+        return listings.assign(listings=counts, is_counted=is_counted)[is_kept].reset_index(drop=True)
 
     def _in_region(self, rows: pd.DataFrame) -> pd.Series | bool:
         if self._version is None:
@@ -144,7 +154,10 @@ def _sites(rows: pd.DataFrame) -> np.ndarray:
 
 def _codes(*keys: np.ndarray) -> np.ndarray:
     """A number from 0 up for each combination of the keys."""
-    codes = np.zeros(len(keys[0]), np.int64)
-    for key in keys:
-        codes = pd.factorize(codes * len(key) + pd.factorize(key)[0])[0]
-    return codes
+    codes, count = np.zeros(len(keys[0]), np.int64), 1
+    for key in (key.astype(np.int64) for key in keys if len(key)):
+        span = int(key.max()) - int(key.min()) + 1
+        if count * span >= 2**63:  # hashing is slow, so it waits until the digits would overflow
+            codes, key, count, span = pd.factorize(codes)[0], pd.factorize(key)[0], len(key), len(key)
+        codes, count = codes * span + (key - key.min()), count * span
+    return pd.factorize(codes)[0]

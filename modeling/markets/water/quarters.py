@@ -15,6 +15,7 @@ COLUMNS = f"""trade_id, source, batch_id, region as "{REGION.column}",
 
 
 class WaterQuarters(Quarters):
+    columns = COLUMNS
     pools_kinds = False  # a sale and a lease are different things
     has_price_filters = False
 
@@ -24,8 +25,8 @@ class WaterQuarters(Quarters):
     def levels(self) -> list[Level]:
         return [REGION]
 
-    def rows(self, quarter: date) -> pd.DataFrame:
-        trades = self.read(COLUMNS, quarter).sort_values("trade_id", ignore_index=True)
+    def prepare(self, rows: pd.DataFrame, quarter: date) -> pd.DataFrame:
+        trades = rows.sort_values("trade_id", ignore_index=True)
         return trades.assign(day=quarter.toordinal(), weight=1.0, is_counted=True, in_region=True)
 
     def strata(self, pair: pd.DataFrame) -> pd.DataFrame:
