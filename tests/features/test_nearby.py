@@ -48,3 +48,22 @@ def test_a_building_is_one_site_though_only_its_neighbourhood_is_known(parameter
 def test_the_age_of_the_evidence_is_that_of_the_neighbours_and_not_of_the_newest_listing(parameters):
     history = history_of(LISTINGS, listed([20, 25, 70], lat=[50.2, 50.201, 50.202]))
     assert features_of(parameters, history, FLAT.assign(lat=50.2)).support_age_days.item() == 25
+
+
+def test_rows_priced_together_get_what_each_gets_alone(parameters):
+    units = [f"unit {number}" for number in range(6)]
+    history = history_of(LISTINGS, listed([3, 5, 8, 70, 90, 4], entity_id=range(990, 996), unit_id=units))
+    asked = listed([0] * 9, unit_id=[None, *units, None, units[0]], sqft=np.arange(9.0) * 50 + 600)
+    alone = [features_of(parameters, history, asked.iloc[[n]]).matrix for n in range(len(asked))]
+    together = features_of(parameters, history, asked.reset_index(drop=True)).matrix
+    pd.testing.assert_frame_equal(together, pd.concat(alone, ignore_index=True))
+    assert together["site_dwellings"].tolist() == [6, 5, 5, 5, 6, 6, 5, 6, 5]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_age_of_the_evidence_is_the_median(parameters, seed):
+    days = np.random.default_rng(seed).integers(1, 100, seed + 1)
+    history = history_of(
+        LISTINGS, listed(days, lat=50.2 + days / 1e5, building_id=list(map(str, range(seed + 1))))
+    )
+    assert features_of(parameters, history, FLAT.assign(lat=50.2)).support_age_days.item() == np.median(days)

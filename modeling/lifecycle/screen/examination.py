@@ -1,6 +1,7 @@
 """Pending rows examined in order of date: each stretch against what was accepted before it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ class Examination:
         self._batch = rows["batch_id"].to_numpy()
         self._source = by_value("source", rows["source"], is_wide=True)
         self._groupings = [
-            by_value("file", rows["batch_id"], self._file_label, is_wide=True),
+            by_value("file", rows["batch_id"], partial(file_label, case.batches), is_wide=True),
             self._source,
             replace(terms.submarket, is_wide=True, drifts=True),
             by_value("day", rows["observed_on"], lambda day: f"{day:%Y-%m-%d}", is_wide=True),
@@ -227,9 +228,6 @@ class Examination:
 
     def _sources(self, rows: np.ndarray) -> list[str]:
         return sorted(set(self._rows["source"].iloc[rows]))
-
-    def _file_label(self, batch_id: int) -> str:
-        return file_label(self._case.batches, batch_id)
 
 
 def file_label(batches: pd.DataFrame, batch_id: int) -> str:

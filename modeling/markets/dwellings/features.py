@@ -15,6 +15,7 @@ from features.kriging import Neighbourhoods
 from features.level import MIN_SUPPORT, MarketLevel
 from features.nearby import Nearby, NearbyPrices
 from features.rolling import RollingMedian
+from features.site_memory import recall_sites
 from features.sites import UNKNOWN, unit_keys
 from features.timeline import day_numbers, latest_day_before
 from modeling.learning.market import (
@@ -79,6 +80,12 @@ class DwellingFeatures:
         premium, uncertainty = neighbourhoods.rough, np.ones(len(rows))
         if self._spec.covariance is not None:
             premium, uncertainty, _ = neighbourhoods.krige(self._spec.covariance)
+        remembered = {}
+        if (day := self._spec.site_memory_from) is not None:
+            premium, uncertainty, shift, count = recall_sites(
+                rows, premium, uncertainty, self._hedonic.fit, day
+            )
+            remembered = {"remembered_shift": shift, "remembered_dwellings": count}
         access = {
             c.removeprefix(ACCESS_PREFIX): rows[c].to_numpy() for c in rows if c.startswith(ACCESS_PREFIX)
         }
@@ -92,6 +99,7 @@ class DwellingFeatures:
             **_shares(access),
             **_nearby_columns(nearby, units, premium),
             "nearby_uncertainty": uncertainty,
+            **remembered,
             **economy,
         }
         matrix = pd.DataFrame({name: np.asarray(v, np.float32) for name, v in columns.items()}, rows.index)

@@ -13,8 +13,9 @@ from features.kriging import fit_covariance
 from features.level import fit_level
 from features.nearby import NO_LIMIT, Among, Likeness, Scale
 from features.rolling import Window
-from features.timeline import NEVER
-from modeling.learning.market import Evidence, FeatureParameters
+from features.site_memory import remember_sites
+from features.timeline import NEVER, day_numbers
+from modeling.learning.market import Evidence, FeatureParameters, rows_where
 from modeling.learning.splits import export_day
 from modeling.markets.dwellings.features import DwellingFeatures
 from modeling.markets.dwellings.specification import FeatureSpec, with_specification
@@ -26,6 +27,7 @@ MIN_LEVEL_DAYS, MAX_LEVEL_DAYS = 30, 180
 MIN_WINDOW_DAYS, BASELINE_DAYS = 45, 90
 # Windows reach over no more rows than this, so that a day's refresh of a huge market reads only recent ones.
 MAX_WINDOW_ROWS = 250_000
+MAX_REMEMBERING_WINDOW_DAYS = 180
 SITE_ROWS = 5
 STRAY_SHARE = 0.1  # of a single export, whose rows may bear dates before its own
 # Sizes are priced from this share of the smallest in training to this multiple of the largest.
@@ -66,7 +68,23 @@ def fit_parameters(training: pd.DataFrame, settings: DwellingSettings) -> Featur
     latest = recent.tail(max(len(recent) // 3, 1)).drop_duplicates("entity_id")
     some = latest.iloc[:: -(-len(latest) // COVARIANCE_ROWS)]
     features = DwellingFeatures(Evidence(recent, pd.DataFrame()), parameters)
-    return with_specification(parameters, replace(spec, covariance=fit_covariance(*features.premiums(some))))
+    spec = replace(spec, covariance=fit_covariance(*features.premiums(some)))
+    memory, from_day = _site_memory(training, hedonic, spec.scales[0].window_days, settings.evidence_days)
+    return with_specification({**parameters, **memory}, replace(spec, site_memory_from=from_day))
+
+
+def _site_memory(
+    training: pd.DataFrame, hedonic: Hedonic, window_days: int, evidence_days: int
+) -> tuple[dict[str, np.ndarray], int | None]:
+    """Where windows had to be cut short, a record of the evidence beyond them, and the day it serves from."""
+    if window_days >= min(evidence_days, MAX_REMEMBERING_WINDOW_DAYS):
+        return {}, None
+    days = day_numbers(training["known_on"])
+    from_day = int(days.max()) - window_days
+    # The record ends early enough to hold no repost of a row that it serves.
+    is_old = (days >= days.max() - evidence_days) & (days < from_day - LIKENESS.own_after_days)
+    memory = remember_sites(rows_where(training, pd.Series(is_old, training.index)), hedonic)
+    return (memory, from_day) if memory else ({}, None)
 
 
 def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: DwellingSettings) -> FeatureSpec:

@@ -29,6 +29,7 @@ class FeatureSpec(HedonicSpec):
     indicator_region: str
     influence: Influence | None = None
     covariance: Covariance | None = None  # with none, the nearby estimate is that of the last scale
+    site_memory_from: int | None = None  # the day from which rows draw on the record of older prices
 
     @property
     def lookback_days(self) -> int:

@@ -20,6 +20,8 @@ FEATURE_NAMES = {
     "best_match_premium": "Price of the best match on the block",
     "best_match_gap": "Price of the best match in the building",
     "site_age_days": "Age of the prices in the building",
+    "remembered_shift": "Older prices in the building",
+    "remembered_dwellings": "Number of older prices in the building",
 }
 SCALES = {
     "town": "in the town",

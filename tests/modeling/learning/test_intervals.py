@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from modeling.learning import recalibration
 from modeling.learning.dataset import Dataset
 from modeling.learning.intervals import Widths, calibrate, half_widths
 from modeling.learning.market import Evidence
@@ -70,3 +71,9 @@ def test_too_few_errors_leave_the_widths_as_they_are():
     history = history_of(town(300))
     model, dataset = trained(history), Dataset(market(), Evidence(history, NO_INDICATORS), anywhere, None)
     assert recalibrated(dataset, model, dataset.featurizer(model)).latest_widths is None
+
+
+def test_a_week_with_ample_errors_is_all_that_is_needed(champion, monkeypatch):
+    monkeypatch.setattr(recalibration, "AMPLE_ROWS", 200)
+    model, _ = refitted(champion, stormy(1600, 120, seed=1))
+    assert pd.Timestamp(model.errors_since) == START + pd.Timedelta(days=150 - 7)
