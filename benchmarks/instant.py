@@ -8,12 +8,10 @@ Simulated listings lie on the real Bay Area networks. Every price is for a new p
 import argparse
 import re
 import subprocess
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
@@ -24,21 +22,11 @@ import psutil
 
 import pricegrove
 from benchmarks.real_data import RENT, load_bay_geography
+from benchmarks.timed_commands import PROGRAM, SETTLE_SECONDS, UNSCHEDULED, up
 from pricegrove.demo.rentals import simulate_listings
 from pricegrove.workspace import session
 
-PROGRAM = [sys.executable, "-P", "-m", "pricegrove"]
-SETTINGS = """
-offline = true
-simulated = true
-[schedules]
-refresh_on_new_data = false
-""" + "".join(
-    f'{job} = ""\n'
-    for job in ("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "housekeeping")
-)
 PRICES_A_REPEAT = 40
-SETTLE_SECONDS = 10  # for the processes to load what has changed
 FLOOD = """insert into requests (market, lat, lon, sqft, bedrooms)
            select 'rent', * from unnest(%s::float8[], %s::float8[], %s::float8[], %s::real[])"""
 
@@ -74,23 +62,6 @@ class Bench:
         peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
         now = psutil.Process(pid).memory_info().rss
         return f"{now / 1e6:.0f} MB now, {int(peak) * 1024 / 1e6:.0f} MB at most (process {pid})"
-
-    @contextmanager
-    def up(self) -> Iterator[str]:
-        """Yields the analysts' address."""
-        with (output := self.home / "up.log").open("w") as file:
-            process = subprocess.Popen([*PROGRAM, "up"], cwd=self.home, stdout=file, stderr=file)
-        try:
-            while "Running." not in output.read_text():
-                assert process.poll() is None, output.read_text()
-                time.sleep(0.5)
-            while not (self.home / ".pricegrove" / "preloaded.socket").exists():
-                time.sleep(0.5)
-            time.sleep(SETTLE_SECONDS)
-            yield re.findall(r"Analysts:\s*(\S+)", output.read_text())[0]
-        finally:
-            process.terminate()
-            process.wait()
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -145,7 +116,7 @@ def flood(bench: Bench, client: pricegrove.Client, other: pricegrove.Client, req
 def main(listings: int, requests: int, promotions: int, repeats: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), listings)
-        (bench.home / "pricegrove.toml").write_text(SETTINGS)
+        (bench.home / "pricegrove.toml").write_text("simulated = true" + UNSCHEDULED)
         bench.history.to_csv(bench.home / "history.csv", index=False)
         with session(prefect=True, home=bench.home) as context:
             load_bay_geography(context.engine)
@@ -160,7 +131,7 @@ def main(listings: int, requests: int, promotions: int, repeats: int) -> None:
         )
         commands(bench, "without `up`", 1)
         with (
-            bench.up() as address,
+            up(bench.home) as address,
             pricegrove.connect(address) as client,
             pricegrove.connect(second.replace("@", f":{password}@", 1)) as other,
         ):

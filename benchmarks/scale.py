@@ -23,7 +23,7 @@ from benchmarks.against_lightgbm import compare
 from benchmarks.measure import Cost, measure
 from benchmarks.peer_environment import peer_python
 from benchmarks.real_data import RENT, load_bay_geography, scratch_workspace
-from benchmarks.timed_commands import pricegrove, run
+from benchmarks.timed_commands import UNSCHEDULED, pricegrove, run, up
 from common.parallel import map_in_threads
 from db.engine import execute
 from db.frames import read_frame
@@ -35,7 +35,9 @@ from modeling.lifecycle.state import LastContest, MarketState, load_state, save_
 from modeling.markets.market import load_dataset
 from pricegrove.demo.rentals import simulate_listings
 
-END = date(2024, 9, 30)
+# The next six days end a quarter, when its summaries have most rows. The seventh also reprices every zone.
+END, DAYS = date(2024, 9, 24), 7
+DAY_ROWS = 1000
 HOLDOUT_FROM = END - timedelta(days=13)
 LIGHTGBM_JOB = {
     "places": None,
@@ -53,15 +55,17 @@ LOOK_UPS = {
 }
 
 
-def write_listings(folder: Path, size: int) -> tuple[Path, Path]:
-    """The history, and a next day of 1,000 listings."""
+def write_listings(folder: Path, size: int) -> tuple[Path, list[Path]]:
+    """The history, and a file for each of the next days: other flats in the buildings of recent listings."""
     zones = pd.read_csv(RENT / "zones.csv.gz")
     history = simulate_listings(zones, size, months=21, end=END).listings
-    day = history.tail(1000).assign(posted_on=END + timedelta(days=1), repost_of=None)
-    day = day.assign(id=day["id"] + size, sqft=day["sqft"] + 1)
     history.to_csv(folder / "history.csv", index=False)
-    day.to_csv(folder / "day.csv", index=False)
-    return folder / "history.csv", folder / "day.csv"
+    days = [folder / f"day{number}.csv" for number in range(1, DAYS + 1)]
+    for number, path in enumerate(days, 1):
+        day = history.tail(DAY_ROWS * number).head(DAY_ROWS)
+        day = day.assign(posted_on=END + timedelta(number), repost_of=None)
+        day.assign(id=day["id"] + size, sqft=day["sqft"] + 1).to_csv(path, index=False)
+    return folder / "history.csv", days
 
 
 def with_full_selection(history: Path) -> LastContest | None:
@@ -145,7 +149,25 @@ def time_training(context: Context, contest: LastContest) -> None:
     os.sched_setaffinity(0, allowed)
 
 
-def routine(history: Path, day: Path, contest: LastContest, with_peer: bool) -> None:
+def time_day(home: Path, file: Path, label: str) -> None:
+    costs = [
+        pricegrove("  import", home, "import", "listings", file),
+        pricegrove("  refresh", home, "refresh", "rent"),
+    ]
+    print(f"a day, {label}: {sum(cost.seconds for cost in costs):.1f} s", flush=True)
+
+
+def time_days(home: Path, days: list[Path]) -> None:
+    """Days alternate, so that both kinds meet a quarter about as full."""
+    (home / "pricegrove.toml").write_text(UNSCHEDULED)
+    for plain, preloaded in zip(days[:-1:2], days[1::2], strict=True):
+        time_day(home, plain, "without `up`")
+        with up(home):
+            time_day(home, preloaded, "with `up`")
+    time_day(home, days[-1], "without `up`, that also reprices every zone")
+
+
+def routine(history: Path, days: list[Path], contest: LastContest, with_peer: bool) -> None:
     with scratch_workspace(prefect=True) as (context, home):
         load_bay_geography(context.engine)
         with context.engine.begin() as connection:
@@ -159,9 +181,7 @@ def routine(history: Path, day: Path, contest: LastContest, with_peer: bool) -> 
         if with_peer:
             against_peer(context.engine, home, history, ours)
         time_training(context, contest)
-        pricegrove("a day's import", home, "import", "listings", day)
-        pricegrove("a day's refresh", home, "refresh", "rent")
-        print_stages(context.engine)
+        time_days(home, days)
         time_look_ups(context.engine)
         for arguments in (["--help"], ["status"], ["sql", "select * from analytics.champions"]):
             pricegrove(arguments[0], home, *arguments)
@@ -172,13 +192,13 @@ def main(sizes: list[int], with_peer: bool) -> None:
     for size in sizes:
         print(f"== {size:,} simulated listings", flush=True)
         with tempfile.TemporaryDirectory() as folder:
-            history, day = write_listings(Path(folder), size)
+            history, days = write_listings(Path(folder), size)
             contest = contest or with_full_selection(history)
             assert contest is not None
             # However many rows there are, the choice counts as made on them.
             routine(
                 history,
-                day,
+                days,
                 contest.model_copy(update={"chosen_on_rows": size}),
                 with_peer and size == sizes[0],
             )

@@ -1,11 +1,27 @@
 """Commands run as processes of their own, with their time and peak memory."""
 
+import re
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.measure import Cost, measure
+
+PROGRAM = [sys.executable, "-P", "-m", "pricegrove"]
+SETTLE_SECONDS = 10  # for the processes of `up` to load what has changed
+# Settings under which nothing runs but the commands that are timed.
+UNSCHEDULED = """
+offline = true
+[schedules]
+refresh_on_new_data = false
+""" + "".join(
+    f'{job} = ""\n'
+    for job in ("scrape", "inbox", "indicators", "rent_refresh", "water_refresh", "housekeeping")
+)
 
 
 def run(label: str, command: list[object], home: Path, show: bool = False) -> Cost:
@@ -20,6 +36,22 @@ def run(label: str, command: list[object], home: Path, show: bool = False) -> Co
 
 
 def pricegrove(label: str, home: Path, *arguments: object) -> Cost:
-    return run(
-        label, [sys.executable, "-P", "-m", "pricegrove", *arguments], home, show=arguments[0] == "refresh"
-    )
+    return run(label, [*PROGRAM, *arguments], home, show=arguments[0] == "refresh")
+
+
+@contextmanager
+def up(home: Path) -> Iterator[str]:
+    """Yields the analysts' address. Imports and refreshes then run in a process of `up`, unmeasured."""
+    with (output := home / "up.log").open("w") as file:
+        process = subprocess.Popen([*PROGRAM, "up"], cwd=home, stdout=file, stderr=file)
+    try:
+        while "Running." not in output.read_text():
+            assert process.poll() is None, output.read_text()
+            time.sleep(0.5)
+        while not (home / ".pricegrove" / "preloaded.socket").exists():
+            time.sleep(0.5)
+        time.sleep(SETTLE_SECONDS)
+        yield re.findall(r"Analysts:\s*(\S+)", output.read_text())[0]
+    finally:
+        process.terminate()
+        process.wait()

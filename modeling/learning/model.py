@@ -92,10 +92,9 @@ class Model:
 
     def has_seen(self, rows: pd.DataFrame) -> pd.Series:
         """Entities may have merged since training, so both their old and their present ids count."""
-        entities, trained = rows["entity_id"], self.training["entity_id"]
-        return entities.isin(trained[trained.isin(entities)]) | entities.isin(
-            entities[self.folds(rows) != NO_FOLD]
-        )
+        entities, trained = rows["entity_id"], np.sort(self.training["entity_id"].to_numpy())
+        is_there = trained.searchsorted(entities, "right") > trained.searchsorted(entities)
+        return entities.isin(entities[self.folds(rows) != NO_FOLD]) | is_there
 
     def estimate(self, feature_set: FeatureSet, fold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The target, and the size of error to expect in it."""

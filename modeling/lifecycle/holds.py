@@ -17,6 +17,7 @@ from modeling.lifecycle.screen.case import WILD_ROWS, Case, Findings, Hold, Rele
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning
 from modeling.markets.market import Market
 
+LOOK_UP_ONE_IN = 10  # a sample this thin is quicker to look up by key than to sift
 _HOLD_COLUMNS = ", ".join(column.name for column in fields(Hold))
 _BATCHES = """
     select batch_id, origin, source, rows_read, rows_quarantined, rows_implausible,
@@ -142,7 +143,7 @@ def read_releases(connection: Connection, market: Market) -> list[Release]:
 
 def _read_case(connection: Connection, market: Market, options: Options) -> Case | None:
     revision, through = screened_mark(connection, market.name)
-    kind, key, day = market.observations, market.settings.key, market.date_field
+    kind, day = market.observations, market.date_field
     # A look into the past still screens up to the mark, since the mark would otherwise pass rows unseen.
     pending = market.read_rows(
         connection,
@@ -160,19 +161,14 @@ def _read_case(connection: Connection, market: Market, options: Options) -> Case
                               ({days} order by {day} limit 1))"""
     nearest = execute(connection, sql, market=market.name, first=pending["observed_on"].min().date()).scalar()
     first, last = reference_window(pending, pd.Timestamp(nearest or options.as_of), market.settings)
-    window, dates = f"{day} between :first and :last", {"first": first.date(), "last": last.date()}
-    # Counted in the table, whose index answers at once; it only sets the size of the sample.
-    sql = f"select count(*) from core.{kind} where market = :market and {window}"
-    one_in = thinning(execute(connection, sql, market=market.name, **dates).scalar_one() - len(pending))
+    sample, one_in = _sample_of_accepted(connection, market, first.date(), last.date(), len(pending))
     holds = execute(
         connection,
         f"select {_HOLD_COLUMNS} from core.holds where market = :market and outcome is null order by hold_id",
         market=market.name,
     )
     return Case(
-        accepted=market.read_rows(
-            connection, accepted, f"{window} and mod({key}, :n) = 0", n=one_in, **dates
-        ),
+        accepted=sample,
         pending=pending,
         batches=read_batches(connection, market, pending),
         open_holds=[Hold(*row) for row in holds],
@@ -180,6 +176,24 @@ def _read_case(connection: Connection, market: Market, options: Options) -> Case
         wild=market.wild_rows(connection, options.as_of, first.date()),
         sampled_one_in=one_in,
     )
+
+
+def _sample_of_accepted(
+    connection: Connection, market: Market, first: date, last: date, pending_rows: int
+) -> tuple[pd.DataFrame, int]:
+    """The accepted rows of those days whose key is a multiple of some number, and that number."""
+    kind, key = market.observations, market.settings.key
+    window, dates = f"{market.date_field} between :first and :last", {"first": first, "last": last}
+    # This only sets the size of the sample. With no other market in the table, the index alone answers.
+    sql = "select exists (select from core.batches where kind = :kind and market <> :market)"
+    is_shared = execute(connection, sql, kind=kind, market=market.name).scalar_one()
+    sql = f"select count(*) from core.{kind} where {window} and (market = :market or not :is_shared)"
+    count = execute(connection, sql, market=market.name, is_shared=is_shared, **dates).scalar_one()
+    one_in, is_sampled = thinning(count - pending_rows), f"mod({key}, :n) = 0"
+    if one_in >= LOOK_UP_ONE_IN:
+        is_sampled = f"{key} = any (array(select generate_series(0, max({key}), :n) from core.{kind}))"
+    view = f"core.accepted_{kind}"
+    return market.read_rows(connection, view, f"{window} and {is_sampled}", n=one_in, **dates), one_in
 
 
 def _store(

@@ -46,7 +46,7 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
             {
                 "metadata": np.frombuffer(_METADATA.dump_json(metadata), np.uint8),
                 **{
-                    f"training/{name}": column.to_numpy()
+                    f"training/{name}": pd.to_numeric(column, downcast="integer").to_numpy()
                     for name, column in model.training.reset_index().items()
                 },
                 **{f"parameters/{name}": values for name, values in model.parameters.items()},

@@ -22,11 +22,9 @@ def summarise(quarters: Quarters, rows: pd.DataFrame, earlier: pd.DataFrame | No
     """The cells of the quarter that holds `rows`, with their change since `earlier`."""
     comparison, levels = _Comparison(quarters, rows, earlier), quarters.levels()
     by_kind: list[list[str]] = [[], ["kind"]] if quarters.pools_kinds else [[]]
-    cells = [
-        comparison.cells(level, pooled).assign(level=level.name) for level in levels for pooled in by_kind
-    ]
+    cells = [comparison.of_level(level, pooled) for level in levels for pooled in by_kind]
     if rows["in_region"].any():
-        cells += [comparison.cells(levels[0], ["area", *pooled]).assign(level=ALL) for pooled in by_kind]
+        cells += [comparison.of_region(pooled) for pooled in by_kind]
     return pd.concat(cells, ignore_index=True)
 
 
@@ -75,10 +73,21 @@ class _Comparison:
                 pair[["beyond_range", "in_cut_file"]] = find_cut_offs(stratified)
         self._pair = pair.drop(columns=["kind", "attributes"], errors="ignore")
 
-    def cells(self, level: Level, pooled: list[str]) -> pd.DataFrame:
+    def of_level(self, level: Level, pooled: list[str]) -> pd.DataFrame:
+        """A level that places no row has one area, which is matched as the whole market is."""
+        everywhere = np.ones(len(self._pair), bool)
+        if list(self._areas[level][1]) != [level.elsewhere]:
+            return self._cells(level, pooled, everywhere).assign(level=level.name)
+        cells = self._cells(self._quarters.levels()[0], ["area", *pooled], everywhere)
+        return cells.assign(level=level.name, area=level.elsewhere)
+
+    def of_region(self, pooled: list[str]) -> pd.DataFrame:
+        inside = self._pair["in_region"].to_numpy()
+        return self._cells(self._quarters.levels()[0], ["area", *pooled], inside).assign(level=ALL)
+
+    def _cells(self, level: Level, pooled: list[str], inside: np.ndarray) -> pd.DataFrame:
         """`pooled` names what the cells are not divided by: `area`, `kind`, both or neither."""
         (area, areas), (kind, kinds) = self._areas[level], self._kinds
-        inside = self._pair["in_region"].to_numpy() | ("area" not in pooled)
         part = np.where(inside, area * len(kinds) + kind, -1)
         parts = np.arange(len(areas) * len(kinds))
         area_of, kind_of = np.divmod(parts, len(kinds))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from features.grid import METRES_PER_DEGREE
+from features.grid import METRES_PER_DEGREE, ROW_STRIDE
 
 STEP_DEGREES = 0.0001  # about 10 m
 MIN_OFFSET_DEGREES, MAX_OFFSET_DEGREES = 0.005, 0.25
@@ -43,13 +43,20 @@ def find_displacement(positions: np.ndarray, known: np.ndarray) -> Displacement 
 
 
 def _one_a_square(points: np.ndarray, degrees: float) -> np.ndarray:
-    return points[np.unique(points // degrees, axis=0, return_index=True)[1]]
+    north, east = (points // degrees).astype(np.int64).T
+    return points[np.unique(north * ROW_STRIDE + east, return_index=True)[1]]
 
 
 def _leading_offset(voters: np.ndarray, sites: np.ndarray) -> np.ndarray | None:
     offsets = (voters[:, None] - sites).astype(np.float32).view(np.complex64)[..., 0]
-    is_in_range = (np.abs(offsets) >= MIN_OFFSET_DEGREES) & (np.abs(offsets) <= MAX_OFFSET_DEGREES)
-    votes = pd.Series(np.round(offsets[is_in_range] / STEP_DEGREES)).value_counts(sort=False).nlargest(20)
+    lengths = np.abs(offsets)
+    steps = np.round(
+        offsets[(lengths >= MIN_OFFSET_DEGREES) & (lengths <= MAX_OFFSET_DEGREES)] / STEP_DEGREES
+    )
+    # Viewed as integers, the steps sort many times faster. Adding zero leaves no negative zero.
+    distinct, counts = np.unique((steps + 0).view(np.int64), return_counts=True)
+    most = np.argsort(-counts, kind="stable")[:20]
+    votes = pd.Series(counts[most], distinct[most].view(np.complex64))
     if votes.empty:
         return None
     leader = votes.index[0]

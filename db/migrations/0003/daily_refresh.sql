@@ -36,3 +36,7 @@ create table core.summary_weeks (
     primary key (market, week)
 );
 alter table core.summary_weeks alter data set storage external; -- it is compressed already
+
+-- Each refresh reviews the champion's live error, and need not scan the predictions of its training rows.
+create index on core.predictions (model_id) where split = 'new';
+create index on core.replaced_predictions (model_id) where split = 'new';

@@ -1,4 +1,4 @@
-"""Summaries read again only the weeks that changed."""
+"""A day's refresh reads little beyond that day's rows."""
 
 from pathlib import Path
 
@@ -11,5 +11,5 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
-    script = Path(__file__).parents[1] / revision / "summary_weeks.sql"
+    script = Path(__file__).parents[1] / revision / "daily_refresh.sql"
     run_script(op.get_bind(), script.read_text(encoding="utf-8"))
