@@ -73,14 +73,16 @@ def _chain(connection: Connection, market: str, since: date) -> None:
     for quarter, link in sorted(execute(connection, sql, market=market, since=since)):
         execute(
             connection,
-            """update core.quarter_cells c
-               set (chained, chain_start) = (
-                   select coalesce(max(p.chained) * (1 + c.change), 1),
-                          coalesce(max(p.chain_start), c.quarter)
-                   from core.quarter_cells p
-                   where (p.market, p.level, p.area, p.kind) = (c.market, c.level, c.area, c.kind)
-                     and p.quarter = :link and c.change is not null)
-               where market = :market and quarter = :quarter""",
+            # A window and no join: the cells are new, and a planner with no statistics joins them row by row.
+            """with linked as materialized (
+                   select ctid as cell, quarter,
+                          lag(chained) over series * (1 + change) as chained,
+                          case when change is not null then lag(chain_start) over series end as chain_start
+                   from core.quarter_cells where market = :market and quarter in (:quarter, :link)
+                   window series as (partition by level, area, kind order by quarter))
+               update core.quarter_cells c
+               set chained = coalesce(l.chained, 1), chain_start = coalesce(l.chain_start, l.quarter)
+               from linked l where c.ctid = l.cell and l.quarter = :quarter""",
             market=market,
             quarter=quarter,
             link=link,
