@@ -13,7 +13,7 @@ from benchmarks.real_data import RENT, load_bay_geography, load_listings, scratc
 from db.frames import read_frame
 from features.geography import PAPER_VARIABLES
 from flows.context import Context
-from modeling.learning.log_linear import LogLinear
+from modeling.learning.log_linear import fit_log_linear
 from modeling.learning.metrics import error_figures
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
@@ -55,13 +55,17 @@ def main() -> None:
     without_race = [
         name for name in paper if name not in ("pop_black_10000", "pop_hisp_10000", "pop_asian_10000")
     ]
-    for name, model, columns in (
-        ("paper's OLS", LogLinear(), paper),
-        ("paper's forest", RandomForestRegressor(random_state=0, n_jobs=-1), paper),
-        ("paper's forest, no race counts", RandomForestRegressor(random_state=0, n_jobs=-1), without_race),
+    for name, fit, columns in (
+        ("paper's OLS", fit_log_linear, paper),
+        ("paper's forest", RandomForestRegressor(random_state=0, n_jobs=-1).fit, paper),
+        (
+            "paper's forest, no race counts",
+            RandomForestRegressor(random_state=0, n_jobs=-1).fit,
+            without_race,
+        ),
     ):
         target = np.log(training["price"] / training["scale"]).to_numpy()
-        model.fit(training[columns].to_numpy(), target, np.ones(len(target)))
+        model = fit(training[columns].to_numpy(), target, np.ones(len(target)))
         predicted = np.exp(model.predict(unseen[columns].to_numpy())) * unseen["scale"]
         scores[name] = unseen[["price", "scale"]].assign(predicted=predicted)
     table = pd.DataFrame({name: error_figures(scored) for name, scored in scores.items()}).T

@@ -3,7 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import njit
+
+# For helpers that only compiled code calls.
+inlined = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
@@ -12,3 +16,14 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
         return njit(function, cache=True, nogil=True, **options)
     except RuntimeError:  # numba has found no folder for its cache
         return njit(function, nogil=True, **options)
+
+
+@inlined
+def first_from(ascending: np.ndarray, start: int, stop: int, value: float) -> int:
+    """`np.searchsorted` in a stretch, with no branch to guess wrongly, and far quicker to compile."""
+    size = stop - start
+    while size > 1:
+        half = size // 2
+        start += half * (ascending[np.uint64(start + half - 1)] < value)
+        size -= half
+    return start + (size > 0 and ascending[start] < value)

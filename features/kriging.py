@@ -25,7 +25,9 @@ MAX_REACH = 0.8
 PRIOR_STRENGTH = 0.6  # how firmly a parameter's log is held to its default, in typical errors
 
 
-_inlined = njit(fastmath=True, error_model="numpy", forceinline=True)
+_inlined = njit(
+    fastmath=True, error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 
 class Covariance(NamedTuple):

@@ -4,17 +4,14 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from features.compiling import compiled
+from features.compiling import compiled, first_from, inlined
 from features.grid import METRES_PER_DEGREE, ROW_STRIDE
 from features.kriging import LAT, LOG_AREA, LON, QUALITY, ROOMS, WEIGHT
 
 EFFECT, PREMIUM = WEIGHT + 1, WEIGHT + 2  # further columns of the traits
 # A row of lowered weight takes up only that share of a place in its cell, so more rows may be read.
 READ_OVER = 8
-
-_inlined = njit(error_model="numpy", forceinline=True)
 
 
 class History(NamedTuple):
@@ -113,12 +110,12 @@ def scan(
             if weights[i] > heaviest[-1]:
                 best = premium if weights[i] > heaviest[0] else best
                 _rank(heaviest, closest, query, weights[i], found.positions[i])
-        for column, value in enumerate((weight, total, squares, float(count), best, age, effects)):
-            result[column, query] = value
+        result[0, query], result[1, query], result[2, query] = weight, total, squares
+        result[3, query], result[4, query], result[5, query], result[6, query] = count, best, age, effects
     return result
 
 
-@_inlined
+@inlined
 def _gather(
     grid: Grid,
     history: History,
@@ -136,10 +133,10 @@ def _gather(
     count, can_share = 0, True
     for north in range(-rules.rings, rules.rings + 1):
         middle = queries.cells[query] + north * ROW_STRIDE
-        cell = _first_from(occupied, 0, len(occupied), middle - rules.rings)
+        cell = first_from(occupied, 0, len(occupied), middle - rules.rings)
         while cell < len(occupied) and occupied[cell] <= middle + rules.rings:
             first, taken, most = bounds[cell], 0.0, count + READ_OVER * rules.per_cell
-            for place in range(_first_from(known, first, bounds[cell + 1], cutoff) - 1, first - 1, -1):
+            for place in range(first_from(known, first, bounds[cell + 1], cutoff) - 1, first - 1, -1):
                 row, age = np.uint32(positions[place]), latest - known[place]
                 if age > rules.window_days or taken >= rules.per_cell or count == most:
                     break
@@ -166,7 +163,7 @@ def _gather(
     return count, can_share
 
 
-@_inlined
+@inlined
 def _weigh(found: _Neighbours, wanted: np.ndarray, rules: Rules, weights: np.ndarray) -> None:
     lat, lon, size, rooms, quality = wanted[: QUALITY + 1]
     steepness, squeeze = (METRES_PER_DEGREE / rules.half_weight_m) ** 2, np.cos(np.radians(lat)) ** 2
@@ -179,18 +176,7 @@ def _weigh(found: _Neighbours, wanted: np.ndarray, rules: Rules, weights: np.nda
         weights[i] = traits[WEIGHT, i] / ((1 + steepness * apart) * unlike * fading[i])
 
 
-@_inlined
-def _first_from(ascending: np.ndarray, start: int, stop: int, value: int) -> int:
-    """A binary search with no branch to guess wrongly."""
-    size = stop - start
-    while size > 1:
-        half = size // 2
-        start += half * (ascending[np.uint64(start + half - 1)] < value)
-        size -= half
-    return start + (size > 0 and ascending[start] < value)
-
-
-@_inlined
+@inlined
 def _has(values: np.ndarray, wanted: int) -> bool:
     has = False
     for i in range(len(values)):
@@ -198,12 +184,14 @@ def _has(values: np.ndarray, wanted: int) -> bool:
     return has
 
 
-@_inlined
+@inlined
 def _median(days: np.ndarray) -> float:
     """By bisection on the value, which for whole numbers is quicker than ordering them."""
     if len(days) == 0:
         return np.nan
-    low, high = days.min(), days.max()
+    low = high = days[0]
+    for i in range(len(days)):
+        low, high = min(low, days[i]), max(high, days[i])
     while low < high:
         middle, below = (low + high) >> 1, 0
         for i in range(len(days)):
@@ -216,7 +204,7 @@ def _median(days: np.ndarray) -> float:
     return (low + following) / 2 if 2 * below == len(days) else float(low)
 
 
-@_inlined
+@inlined
 def _rank(heaviest: np.ndarray, closest: np.ndarray, query: int, weight: float, row: int) -> None:
     """Insert the row in order of weight, in place of the lightest."""
     rank = len(heaviest) - 1

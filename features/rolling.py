@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from features.compiling import compiled
+from features.compiling import compiled, first_from, inlined
 from features.timeline import NEVER, day_numbers, latest_day_before, order_by
 
 
@@ -32,16 +33,16 @@ class RollingMedian:
     def __init__(self, history: pd.DataFrame, groups: np.ndarray, values: np.ndarray) -> None:
         known, observed = day_numbers(history["known_on"]), day_numbers(history["observed_on"])
         self._days = np.unique(known)
-        order = order_by(pd.factorize(groups, sort=True)[0], observed)
+        group_codes = pd.factorize(groups, sort=True)[0]
+        order = order_by(group_codes, observed)
         order = order[np.isfinite(values[order])]
         codes, self._entities = pd.factorize(history["entity_id"])
-        self._columns = (
-            groups[order].astype(np.int64),
-            known[order],
-            observed[order],
-            codes[order],
-            values[order].astype(np.float64),
-        )
+        groups, values = groups[order].astype(np.int64), values[order].astype(np.float64)
+        by_value = np.argsort(values)
+        by_value = by_value[order_by(group_codes[order][by_value], np.zeros(len(order), np.int8))]
+        ranks = np.empty(len(order), np.int32)  # by group, and then by value
+        ranks[by_value] = np.arange(len(order))
+        self._columns = (groups, known[order], observed[order], codes[order], ranks, values[by_value])
 
     def at(self, rows: pd.DataFrame, groups: np.ndarray, window: Window) -> Recent:
         """For each row, from rows of its group known before its `cutoff`, and never its own `entity_id`."""
@@ -49,49 +50,67 @@ class RollingMedian:
         earliest = latest_day_before(self._days, cutoffs).astype(np.int64) - window.max_days
         own = self._entities.get_indexer(rows["entity_id"])
         queries = (np.lexsort((cutoffs, groups)), groups.astype(np.int64), cutoffs, earliest, own)
-        return Recent(
-            *_medians(self._columns, queries, len(self._entities), window.min_rows, window.min_days)
-        )
+        # An entity is in the current window if its stamp is that window's number.
+        stamps, own_values = np.zeros(len(self._entities), np.int32), np.empty(len(self._entities))
+        size = len(self._columns[0])
+        scratch = (stamps, own_values, np.zeros(size // 64 + 1, np.uint64), np.empty(size), np.empty(size))
+        result = np.full((4, len(rows)), np.nan)
+        _medians(self._columns, queries, scratch, window.min_rows, window.min_days, result)
+        return Recent(*result)
 
 
 @compiled
-def _medians(history: tuple, queries: tuple, entity_count: int, min_rows: int, min_days: int) -> np.ndarray:
-    groups, known, observed, entities, values = history
+def _medians(
+    history: tuple, queries: tuple, scratch: tuple, min_rows: int, min_days: int, result: np.ndarray
+) -> None:
+    groups, known, observed, entities, ranks, by_rank = history
     order, query_groups, cutoffs, earliest, own = queries
-    result = np.full((4, len(order)), np.nan)
-    # An entity is in the current window if its stamp is that window's number.
-    stamp, value_of = np.zeros(entity_count, np.int32), np.empty(entity_count)
-    taken = np.empty(len(values), np.int64)
-    ranked, number, count, typical_day = np.empty(0), 0, 0, 0.0
-    for position, query in enumerate(order):
-        group, cutoff, previous = query_groups[query], cutoffs[query], order[position - 1]
+    stamp, value_of, is_taken, ranked, days = scratch
+    number, count, typical_day = 0, 0, 0.0
+    for position in range(len(order)):
+        query, previous = order[position], order[position - 1]
+        group, cutoff = query_groups[query], cutoffs[query]
         if position == 0 or group != query_groups[previous] or cutoff != cutoffs[previous]:
             number, count = number + 1, 0
-            first, last = np.searchsorted(groups, group), np.searchsorted(groups, group, side="right")
-            newest = first + np.searchsorted(observed[first:last], cutoff) - 1
+            first, last = (
+                first_from(groups, 0, len(groups), group),
+                first_from(groups, 0, len(groups), group + 1),
+            )
+            newest = first_from(observed, first, last, cutoff) - 1
             for row in range(newest, first - 1, -1):
                 enough = count >= min_rows and observed[newest] - observed[row] >= min_days
                 if observed[row] < earliest[query] or (enough and observed[row] != observed[row + 1]):
                     break
                 if known[row] < cutoff and stamp[entities[row]] != number:
-                    stamp[entities[row]], value_of[entities[row]] = number, values[row]
-                    taken[count] = row
+                    stamp[entities[row]], value_of[entities[row]] = number, by_rank[ranks[row]]
+                    is_taken[ranks[row] >> 6] |= np.uint64(1) << np.uint64(ranks[row] & 63)
+                    days[count] = observed[row]
                     count += 1
-            ranked = np.sort(values[taken[:count]])
-            typical_day = np.median(observed[taken[:count]]) if count else np.nan
+            _drain(is_taken, first, last, by_rank, ranked)
+            typical_day = _quantile(days, count, count, 0.5) if count else np.nan
         skip = count
         if own[query] >= 0 and stamp[own[query]] == number:
-            skip = np.searchsorted(ranked, value_of[own[query]])
+            skip = first_from(ranked, 0, count, value_of[own[query]])
         support = count - (skip < count)
         result[1, query] = support
         if support:
             result[0, query] = _quantile(ranked, support, skip, 0.5)
             result[2, query] = cutoff - typical_day
             result[3, query] = _quantile(ranked, support, skip, 0.75) - _quantile(ranked, support, skip, 0.25)
-    return result
 
 
-@compiled
+@inlined
+def _drain(is_taken: np.ndarray, first: int, last: int, by_rank: np.ndarray, ranked: np.ndarray) -> None:
+    """Clear the bits of those ranks and list their values, which thus come out sorted."""
+    count = 0
+    for word in range(first >> 6, (last >> 6) + 1):
+        while is_taken[word]:
+            ranked[count] = by_rank[64 * word + np.int64(trailing_zeros(is_taken[word]))]
+            is_taken[word] &= is_taken[word] - np.uint64(1)
+            count += 1
+
+
+@inlined
 def _quantile(ranked: np.ndarray, count: int, skip: int, share: float) -> float:
     """Of the sorted values without the one at `skip`."""
     place = share * (count - 1)

@@ -1,6 +1,7 @@
 """Pulling a source: each of its parts is fetched if it changed, and loaded as a batch of its own."""
 
 import logging
+import threading
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ from ingest.indicators.source import AgencyServer, Part, Source
 from ingest.settings import FileLimits
 
 log = logging.getLogger(__name__)
+# Sources are fetched side by side and land in turn. Queued in the database, they would each log a wait.
+_landing = threading.Lock()
 
 CHECK_SECONDS = 12
 
@@ -133,7 +136,8 @@ def _pull_part(
         load = Load(source, site.settings, limits, ReadOptions(), site.today, part.name, required)
         delivery = Delivery(store.KIND, source.name, document.address, {"part": part.name})
         loader = partial(load_payload, load, document.name, document.data)
-        report = run_batch(engine, delivery, document.data, loader, unchanged)
+        with _landing:
+            report = run_batch(engine, delivery, document.data, loader, unchanged)
     elif last is None:
         raise PricegroveError("the server says that a file which was never fetched has not changed")
     with engine.begin() as connection:

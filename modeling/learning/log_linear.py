@@ -20,12 +20,16 @@ class LogLinear:
 
 
 def fit_ols(job: FitJob) -> LogLinear:
-    features, root_weight = job.features[job.rows], np.sqrt(job.weight[job.rows])
+    return fit_log_linear(job.features[job.rows], job.target[job.rows], job.weight[job.rows])
+
+
+def fit_log_linear(features: np.ndarray, target: np.ndarray, weight: np.ndarray) -> LogLinear:
+    root_weight = np.sqrt(weight)
     floor, ceiling = features.min(axis=0), np.quantile(features, 0.99, axis=0)
     terms = _terms(features.clip(floor, ceiling)) * root_weight[:, None]
     # Faint extra rows hold collinear terms, such as a category's full set of dummies, near zero.
     prior = 1e-3 * np.eye(terms.shape[1])
-    target = np.r_[job.target[job.rows] * root_weight, np.zeros(len(prior))]
+    target = np.r_[target * root_weight, np.zeros(len(prior))]
     return LogLinear(floor, ceiling, np.linalg.lstsq(np.r_[terms, prior], target)[0])
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from features.compiling import compiled
+from features.compiling import compiled, inlined
 
 BLOCK_ROWS = 256  # their features stay in the processor's cache while every tree is applied
 MAX_SWEPT_NODES = 128
@@ -79,7 +79,7 @@ def _predict(
     return total
 
 
-@compiled
+@inlined
 def _sweep(
     columns: np.ndarray, feature: np.ndarray, threshold: np.ndarray, children: np.ndarray, at: np.ndarray
 ) -> None:
@@ -93,7 +93,7 @@ def _sweep(
                 at[row] = child if at[row] == here else at[row]
 
 
-@compiled
+@inlined
 def _descend(
     columns: np.ndarray, feature: np.ndarray, threshold: np.ndarray, children: np.ndarray, at: np.ndarray
 ) -> None:

@@ -140,7 +140,7 @@ def _keeping(rows: pd.DataFrame, wanted: np.ndarray) -> pd.DataFrame:
 
 
 def _fingerprint(codes: np.ndarray) -> bytes:
-    return hashlib.sha256(codes.astype(np.int32)).digest()
+    return hashlib.sha256(codes.astype(np.int32).data).digest()
 
 
 def _few_days(rows: pd.DataFrame) -> pd.Series:
