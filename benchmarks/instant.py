@@ -22,7 +22,7 @@ import psutil
 
 import pricegrove
 from benchmarks.real_data import RENT, load_bay_geography
-from benchmarks.timed_commands import PROGRAM, SETTLE_SECONDS, UNSCHEDULED, up
+from benchmarks.timed_commands import PROGRAM, UNSCHEDULED, settle, up
 from pricegrove.demo.rentals import simulate_listings
 from pricegrove.workspace import session
 
@@ -139,14 +139,14 @@ def main(listings: int, requests: int, promotions: int, repeats: int) -> None:
             report("one price, explained", single_prices(bench, client, 4 * repeats, explain=True))
             report("10,000 prices", [seconds(partial(client.predict, "rent", bench.homes(10_000)))])
             commands(bench, "with `up`", repeats)
-            time.sleep(SETTLE_SECONDS)
+            settle()
             print(f"answering process at first: {bench.answering_mb()}")
             for _ in range(promotions):
                 flood(bench, client, other, requests // promotions)
                 for arguments in (["rollback", "rent"], ["resume", "rent"], ["refresh", "rent", "--retrain"]):
                     bench.run(*arguments)
                     model_id = client.predict("rent", bench.homes(1))["model_id"].item()
-                time.sleep(SETTLE_SECONDS)
+                settle()
                 model = client.sql("select estimator from models where model_id = %s", [model_id])
                 print(f"  then model {model_id} ({model['estimator'].item()}): {bench.answering_mb()}")
 

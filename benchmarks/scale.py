@@ -35,8 +35,8 @@ from modeling.lifecycle.state import LastContest, MarketState, load_state, save_
 from modeling.markets.market import load_dataset
 from pricegrove.demo.rentals import simulate_listings
 
-# The next six days end a quarter, when its summaries have most rows. The seventh also reprices every zone.
-END, DAYS = date(2024, 9, 24), 7
+# The next four days end a quarter, when its summaries have most rows. A sixth would bring a contest.
+END, DAYS = date(2024, 9, 26), 5
 DAY_ROWS = 1000
 HOLDOUT_FROM = END - timedelta(days=13)
 LIGHTGBM_JOB = {
@@ -164,6 +164,7 @@ def time_days(home: Path, days: list[Path]) -> None:
         time_day(home, plain, "without `up`")
         with up(home):
             time_day(home, preloaded, "with `up`")
+    (home / "pricegrove.toml").write_text(UNSCHEDULED + "[rent]\nzone_reprice_days = 1")
     time_day(home, days[-1], "without `up`, that also reprices every zone")
 
 
@@ -180,7 +181,7 @@ def routine(history: Path, days: list[Path], contest: LastContest, with_peer: bo
         compare(context.engine, home, LIGHTGBM_JOB | {"file": history}, ours)
         if with_peer:
             against_peer(context.engine, home, history, ours)
-        time_training(context, contest)
+            time_training(context, contest)
         time_days(home, days)
         time_look_ups(context.engine)
         for arguments in (["--help"], ["status"], ["sql", "select * from analytics.champions"]):

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from benchmarks.measure import Cost, measure
 
 PROGRAM = [sys.executable, "-P", "-m", "pricegrove"]
-SETTLE_SECONDS = 10  # for the processes of `up` to load what has changed
 # Settings under which nothing runs but the commands that are timed.
 UNSCHEDULED = """
 offline = true
@@ -39,6 +40,13 @@ def pricegrove(label: str, home: Path, *arguments: object) -> Cost:
     return run(label, [*PROGRAM, *arguments], home, show=arguments[0] == "refresh")
 
 
+def settle() -> None:
+    """Wait for the processes of `up` to load what has changed, or for two minutes at most."""
+    for _ in range(24):
+        if psutil.cpu_percent(5) < 12:
+            return
+
+
 @contextmanager
 def up(home: Path) -> Iterator[str]:
     """Yields the analysts' address. Imports and refreshes then run in a process of `up`, unmeasured."""
@@ -50,7 +58,7 @@ def up(home: Path) -> Iterator[str]:
             time.sleep(0.5)
         while not (home / ".pricegrove" / "preloaded.socket").exists():
             time.sleep(0.5)
-        time.sleep(SETTLE_SECONDS)
+        settle()
         yield re.findall(r"Analysts:\s*(\S+)", output.read_text())[0]
     finally:
         process.terminate()

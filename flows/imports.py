@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from common.markets.declaration import Declaration
+from common.memory import reuse_freed_memory
 from common.read_options import ReadOptions
 from db.analytics import update_market_views
 from db.engine import exclusive, execute
@@ -70,6 +71,7 @@ def import_files(
     """Load files, or folders of them, each as one batch. Without a market, into `rent` or `water`."""
     from ingest.imports import files_in
 
+    reuse_freed_memory()
     context, imported = current(), Imported()
     declaration = context.settings.declaration_for(kind, market)
     files = files_in(map(Path, paths))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from prefect import get_client
 
 from common.errors import PricegroveError
+from common.memory import reuse_freed_memory
 from db.engine import execute
 from db.events import record_action, require_reason
 from flows.artifacts import (
@@ -48,6 +49,7 @@ def refresh_market(
     from modeling.lifecycle.plan import Options
     from modeling.lifecycle.refresh import refresh
 
+    reuse_freed_memory()
     context = current()
     overrides = {"accept move": accept_move, "replace champion": replace_champion}
     if any(overrides.values()):

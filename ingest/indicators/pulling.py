@@ -1,8 +1,8 @@
 """Pulling a source: each of its parts is fetched if it changed, and loaded as a batch of its own."""
 
 import logging
-import threading
 import os
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date

@@ -42,7 +42,8 @@ def number_gives_away(values: pd.Series, rows: pd.DataFrame) -> bool:
         return True
     if len(values) < FEWEST_FOR_RANKS or values.nunique() < 3 or not _varies(rows["price"]):
         return False
-    return abs(values.corr(rows["price"], method="spearman")) > 0.98 or bands_give_away(values, rows["price"])
+    # Spearman's correlation, spelt out because pandas takes half a second to import it.
+    return abs(values.rank().corr(rows["price"].rank())) > 0.98 or bands_give_away(values, rows["price"])
 
 
 def bands_give_away(levels: pd.Series, prices: pd.Series) -> bool:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from sqlalchemy import Engine
 
+from common.memory import return_freed_memory
 from common.parallel import Mapper, map_in_threads
 from db.engine import exclusive, execute
 from db.marks import read_mark, set_mark
@@ -28,6 +29,7 @@ from modeling.markets.market import Market, PricedSpan, load_dataset
 from modeling.summaries.draft import Draft, drafting_summaries
 
 LAST_REFRESH = "last refresh of "  # a mark: the digest of all that it left up to date
+HUGE_SCREENING_ROWS = 1_000_000  # which leave gigabytes in pieces that later steps cannot use
 
 
 def refresh(
@@ -41,6 +43,8 @@ def refresh(
     with exclusive(engine, f"refresh {market.name}"):
         analyze_grown_tables(engine)
         screening = step(f"screen new {market.observations}", screen_pending, engine, market, options)
+        if screening.accepted > HUGE_SCREENING_ROWS:
+            return_freed_memory()
         with engine.connect() as connection:
             found = read_stamp(connection, market)
             last = read_mark(connection, LAST_REFRESH + market.name)

@@ -1,14 +1,12 @@
 """Champions that stay in memory, each loaded again when anything that its prices rest on has changed."""
 
-import ctypes
-import gc
 import time
-from contextlib import suppress
 from datetime import date
 
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.memory import return_freed_memory
 from modeling.learning.model import Model
 from modeling.lifecycle.stamp import Stamp
 from modeling.lifecycle.state import load_state
@@ -50,7 +48,7 @@ class LoadedChampion:
     def forget_unused_past(self) -> None:
         if self._past and time.monotonic() - self._past_used_at > KEEP_PAST_SECONDS:
             self._past = None
-            _return_memory()
+            return_freed_memory()
 
 
 class LoadedChampions:
@@ -63,9 +61,9 @@ class LoadedChampions:
         """`stamp` has just been read, so that a change during the load is noticed next time."""
         if self._loaded_for(market.name) != (stamp, date.today()):
             model = self._forget(market.name, stamp)
-            _return_memory()  # before the new one takes its own
+            return_freed_memory()  # before the new one takes its own
             self.by_market[market.name] = LoadedChampion(self._connection, market, stamp, model)
-            _return_memory()
+            return_freed_memory()
         return self.by_market[market.name]
 
     def _loaded_for(self, name: str) -> tuple[Stamp, date] | None:
@@ -83,9 +81,3 @@ class LoadedChampions:
 def earliest_day(market: Market, asked: Proposals, today: date) -> date:
     days = pd.to_datetime(asked.terms[market.date_field][asked.problem.isna()]).dropna()
     return days.min().date() if len(days) else today
-
-
-def _return_memory() -> None:
-    gc.collect()
-    with suppress(AttributeError):  # only glibc holds on to what is freed, and only it has this function
-        ctypes.CDLL(None).malloc_trim(0)

@@ -50,7 +50,7 @@ VARIANTS: dict[str, list[dict[str, Any]]] = {
     "random_forest": [{"max_features": 0.1, "min_samples_leaf": 6}],
     "extra_trees": [{"max_features": 0.4, "min_samples_leaf": 4}],
     "boosted_trees": [
-        {"max_iter": 200, "learning_rate": 0.06, "max_leaf_nodes": 24, "min_samples_leaf": 30, "max_bins": 63}
+        {"max_iter": 130, "learning_rate": 0.09, "max_leaf_nodes": 24, "min_samples_leaf": 30, "max_bins": 63}
         # Squared loss on a clipped target is as accurate as absolute loss here, and much quicker.
         | {"loss": "squared_error", "outlier_reach": 1.6, "whole_share": 0.6}
     ],
