@@ -6,8 +6,14 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-# For helpers that only compiled code calls.
-inlined = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# For helpers that only compiled code calls. Without wrappers for Python, they compile sooner.
+INLINING: dict[str, Any] = {
+    "error_model": "numpy",
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+inlined = njit(**INLINING)
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:

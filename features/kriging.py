@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 from scipy.optimize import least_squares
 
-from features.compiling import compiled
+from features.compiling import INLINING, compiled
 from features.grid import METRES_PER_DEGREE
 
 # Columns of `traits` and `keys`.
@@ -25,9 +25,7 @@ MAX_REACH = 0.8
 PRIOR_STRENGTH = 0.6  # how firmly a parameter's log is held to its default, in typical errors
 
 
-_inlined = njit(
-    fastmath=True, error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+_inlined = njit(**INLINING, fastmath=True)
 
 
 class Covariance(NamedTuple):

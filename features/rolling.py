@@ -105,7 +105,8 @@ def _drain(is_taken: np.ndarray, first: int, last: int, by_rank: np.ndarray, ran
     count = 0
     for word in range(first >> 6, (last >> 6) + 1):
         while is_taken[word]:
-            ranked[count] = by_rank[64 * word + np.int64(trailing_zeros(is_taken[word]))]
+            bit = np.int64(trailing_zeros(is_taken[word]))  # type: ignore[call-arg]
+            ranked[count] = by_rank[64 * word + bit]
             is_taken[word] &= is_taken[word] - np.uint64(1)
             count += 1
 
