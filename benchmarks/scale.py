@@ -4,8 +4,8 @@
 
 Simulated listings lie where the housing is, on the real Bay Area networks. Services are up throughout, and
 memory is that of the command's own process. The routine retraining runs in a second, empty workspace that
-has been given nothing but the first one's choice of estimator, so no cache is warm. The paper's stack, and the
-repeats with and without `up`, run at the first size.
+has been given nothing but the first one's choice of estimator, so no cache is warm. The paper's stack,
+and the repeats with and without `up`, run at the first size.
 """
 
 import argparse

@@ -106,7 +106,10 @@ with declared as (
            current_date - newest, null
     from declared, lateral (
         select greatest(
-            (select max(posted_on) from core.listings l where l.market = declared.market and not retracted),
+            -- For a market with no listings, the search would go through those of all the others.
+            case when exists (select from core.batches b where (b.market, kind) = (declared.market, 'listings')) then
+                (select max(posted_on) from core.listings l where l.market = declared.market and not retracted)
+            end,
             (select max(traded_on) from core.trades t where t.market = declared.market and not retracted)
         ) as newest
     ) dates
