@@ -24,12 +24,16 @@ def fit_extra_trees(job: FitJob) -> PackedTrees:
 
 
 def _fit_forest(kind: type, job: FitJob) -> PackedTrees:
-    parameters = dict(job.part.parameters)
+    """Also takes `max_bins`. A random forest sorts at every split, in half the time where values repeat."""
+    parameters, features = dict(job.part.parameters), job.features[job.rows]
+    bins = parameters.pop("max_bins", None)
     if len(job.rows) > MAX_ROWS_PER_TREE:
         parameters |= {"bootstrap": True, "max_samples": MAX_ROWS_PER_TREE}
+        if bins:
+            _round_to_quantiles(features, bins)
     target = _without_outliers(job.target[job.rows], OUTLIER_REACH)
     forest = kind(job.trees, n_jobs=job.threads, random_state=job.seed, **parameters)
-    forest.fit(job.features[job.rows], target, sample_weight=job.weight[job.rows])
+    forest.fit(features, target, sample_weight=job.weight[job.rows])
     return pack_forest(forest)
 
 
@@ -68,6 +72,14 @@ def pack_booster(booster: HistGradientBoostingRegressor) -> PackedTrees:
     if not np.allclose(packed.predict(probes), booster.predict(probes)):
         raise PricegroveError("this version of scikit-learn lays out its boosted trees in an unknown way")
     return packed
+
+
+def _round_to_quantiles(features: np.ndarray, bins: int) -> None:
+    """In place, and in their own units. Quantiles are of distinct values, so a seldom stated one survives."""
+    for column in features.T:
+        if len(values := np.unique(column)) > bins:
+            levels = values[((np.arange(bins) + 0.5) / bins * len(values)).astype(int)]
+            column[:] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, column)]
 
 
 def _without_outliers(target: np.ndarray, reach: float) -> np.ndarray:

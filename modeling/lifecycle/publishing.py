@@ -1,5 +1,6 @@
 """Predictions made ready, then written in the caller's transaction along with the champion's pointer."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Engine
 
+from common.parallel import in_background
 from db.engine import execute
 from db.frames import copy_frame
 from features.income import store_income_fifths
@@ -39,7 +41,7 @@ class Publication:
     whole: bool  # whether it replaces every prediction of the market
     priced: pd.DataFrame
     set_aside: pd.DataFrame
-    quotes: pd.DataFrame | None
+    quotes: Future[pd.DataFrame] | None  # priced while the database takes in the rest
     drift: pd.DataFrame | None
     progress: dict[str, Any]  # changes to the MarketState
     feature_check: FeatureCheck | None  # for a model that was stored without one
@@ -79,7 +81,7 @@ def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation
         whole,
         priced=rows.loc[is_priced, [*PREDICTION_COLUMNS, "price", "scale"]],
         set_aside=unpriced[["observation_id"]].assign(reason=set_aside_reasons(unpriced)),
-        quotes=_quotes(engine, dataset, calibrated, featurize, today) if quotes_due else None,
+        quotes=in_background(_quotes, engine, dataset, calibrated, featurize, today) if quotes_due else None,
         drift=feature_drift(model, featurize(latest).matrix) if len(latest) and model.ensemble else None,
         progress=progress,
         feature_check=check,
@@ -119,7 +121,7 @@ def write(connection: Connection, market: Market, publication: Publication) -> N
         copy_frame(
             connection,
             market.quotes_table,
-            publication.quotes.assign(model_id=model_id, market=market.name).filter(columns),
+            publication.quotes.result().assign(model_id=model_id, market=market.name).filter(columns),
         )
 
 

@@ -1,13 +1,13 @@
 """One refresh of one market: screen what is new, price it, hold a contest if one is due, and publish."""
 
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import replace
 from importlib.metadata import version
 
 from sqlalchemy import Engine
 
 from common.memory import return_freed_memory
-from common.parallel import Mapper, map_in_threads
+from common.parallel import Mapper, in_background, map_in_threads
 from db.engine import exclusive, execute
 from db.marks import read_mark, set_mark
 from db.statistics import analyze_grown_tables
@@ -17,7 +17,7 @@ from modeling.learning.model import Model
 from modeling.lifecycle import ledger, publishing
 from modeling.lifecycle.commit import commit
 from modeling.lifecycle.decide import Decision, decide, decide_to_serve, decide_to_withdraw
-from modeling.lifecycle.holds import screen_pending
+from modeling.lifecycle.holds import Screening, screen_pending
 from modeling.lifecycle.ledger import Championship
 from modeling.lifecycle.plan import Options, Situation, history_needed, plan, plan_contest
 from modeling.lifecycle.publishing import Publication
@@ -42,7 +42,7 @@ def refresh(
     """A second refresh of the market waits for the first, and then finds the work done."""
     with exclusive(engine, f"refresh {market.name}"):
         analyze_grown_tables(engine)
-        screening = step(f"screen new {market.observations}", screen_pending, engine, market, options)
+        screening = step(f"screen new {market.observations}", _screen, engine, market, options, mapper)
         if screening.accepted > HUGE_SCREENING_ROWS:
             return_freed_memory()
         with engine.connect() as connection:
@@ -62,6 +62,15 @@ def refresh(
                 left = read_stamp(connection, market)._replace(data=found.data)
                 set_mark(connection, LAST_REFRESH + market.name, _digest(left, market, options))
         return report
+
+
+def _screen(engine: Engine, market: Market, options: Options, mapper: Mapper) -> Screening:
+    """The screen uses one core, so the others begin to place its rows in the geography."""
+    preparing = in_background(market.prepare_to_locate, engine, mapper)
+    try:
+        return screen_pending(engine, market, options)
+    finally:
+        wait([preparing])  # any failure will recur in the step that needs the work
 
 
 def _digest(stamp: Stamp, market: Market, options: Options) -> str:

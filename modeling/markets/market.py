@@ -65,6 +65,10 @@ class Market(Learnable, ABC):
     ) -> pd.DataFrame:
         """The rows with what the geography adds, and `set_aside`: why a row cannot be priced, or null."""
 
+    def prepare_to_locate(self, engine: Engine, mapper: Mapper) -> None:
+        """Work that `locate` will need for the pending rows, and that can be done while they are screened."""
+        return None
+
     @abstractmethod
     def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:
         """What `quotes_table` prices."""

@@ -30,6 +30,7 @@ shared_buffers = 256MB
 work_mem = 32MB
 maintenance_work_mem = 256MB
 max_wal_size = 2GB
+wal_buffers = 64MB  # or a large import stops to write its own log
 random_page_cost = 1.1
 jit = off
 log_checkpoints = off

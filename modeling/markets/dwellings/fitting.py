@@ -47,7 +47,7 @@ SCALES: list[tuple[str, Among, float, float, int, int, float, float, int]] = [
 
 # One setting of each: on real series no other did better, and a short history's folds choose badly.
 VARIANTS: dict[str, list[dict[str, Any]]] = {
-    "random_forest": [{"max_features": 0.1, "min_samples_leaf": 6}],
+    "random_forest": [{"max_features": 0.1, "min_samples_leaf": 6, "max_bins": 63}],
     "extra_trees": [{"max_features": 0.4, "min_samples_leaf": 4}],
     "boosted_trees": [
         {"max_iter": 130, "learning_rate": 0.09, "max_leaf_nodes": 24, "min_samples_leaf": 30, "max_bins": 63}

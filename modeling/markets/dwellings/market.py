@@ -14,6 +14,7 @@ from common.markets.dwellings import Dwellings
 from common.parallel import Mapper
 from db.engine import execute
 from db.frames import read_frame
+from db.standing import screened_mark
 from features.accessibility_cache import accessibility
 from features.areas import with_city_and_place
 from features.geography import all_zones, current_version, housing_zones, variables
@@ -68,6 +69,8 @@ SOME_PLACES = """
     union all
     (select lat, lon from core.listings where market = :market and not retracted
      order by listing_id desc limit 2000)"""
+PENDING_PLACES = """select distinct lat, lon, is_coarse from core.listings
+                    where market = :market and revision > :revision and not retracted"""
 # Windows count back from the last day that has rows, which bridges a gap in the data.
 LAST_DAY_BEFORE = """select known_on from core.accepted_listings
                      where market = :market and known_on < :day order by known_on desc limit 1"""
@@ -134,6 +137,14 @@ class DwellingMarket(Market):
             entity_id=NO_ENTITY,
         )
         return _shaped(rows)
+
+    def prepare_to_locate(self, engine: Engine, mapper: Mapper) -> None:
+        with engine.begin() as connection:
+            revision, _ = screened_mark(connection, self.name)
+            places = read_frame(connection, PENDING_PLACES, market=self.name, revision=revision)
+            version = self.geography_version(connection) if len(places) else None
+        if version is not None:  # the nodes' variables then stay in memory
+            accessibility(engine, version, places, mapper, remember=False)
 
     def locate(
         self, engine: Engine, rows: pd.DataFrame, version: int | None, mapper: Mapper, remember: bool

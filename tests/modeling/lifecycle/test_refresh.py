@@ -252,6 +252,18 @@ def test_a_rebuild_that_does_not_match_is_an_error_and_never_a_walkover(publishe
     assert published.refresh(replace_champion=True).decision == "promoted"
 
 
+def test_new_rows_stay_unpublished_if_the_standard_terms_cannot_be_priced(published, monkeypatch):
+    def fail(*_):
+        raise PricegroveError("no terms")
+
+    before = published.predictions()
+    published.load(posted("2021-06-16"))
+    monkeypatch.setattr(type(published.market), "standard_terms", fail)
+    with pytest.raises(PricegroveError, match="no terms"):
+        published.refresh()
+    assert published.predictions().equals(before)
+
+
 def test_a_champion_tainted_by_a_batch_is_replaced_and_barred_from_rollback(rents):
     rents.configure(holdout_days=30, holdout_max_share=0.4)
     bad = rents.load(posted(last="2021-03-10")).batch_id
