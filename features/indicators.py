@@ -141,7 +141,8 @@ def price_level(
 
     def level(_: KnownSeries, days: Integers) -> Floats:
         # The base year may lie after the cutoff, so each vintage is first put on today's base.
-        ratios = pd.DataFrame(prices.history(days) / current).median(axis=1).to_numpy()
+        vintages = pd.DataFrame(prices.history(days) / current)
+        ratios = vintages.dropna(how="all").median(axis=1).reindex(vintages.index).to_numpy()
         return _latest(prices, days) / ratios / base
 
     dates = pd.to_datetime(cutoffs)
