@@ -4,14 +4,16 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from features.compiling import compiled, first_from, inlined
+from features.compiling import INLINING, compiled, first_from, inlined
 from features.grid import METRES_PER_DEGREE, ROW_STRIDE
 from features.kriging import LAT, LOG_AREA, LON, QUALITY, ROOMS, WEIGHT
 
 EFFECT, PREMIUM = WEIGHT + 1, WEIGHT + 2  # further columns of the traits
 # A row of lowered weight takes up only that share of a place in its cell, so more rows may be read.
 READ_OVER = 8
+INDEX_BITS = 2**16 - 1  # far more than any scale reads
 
 
 class History(NamedTuple):
@@ -87,7 +89,7 @@ def scan(
         np.empty(most, np.int64),
         np.empty(most, np.int64),
     )
-    weights, heaviest, result = np.empty(most), np.empty(closest.shape[1]), np.zeros((7, len(order)))
+    weights, ranks, result = np.empty(most), np.empty(most, np.int64), np.zeros((7, len(order)))
     # A site's count belongs to the query that last stamped it.
     site_stamps, site_counts = np.full(history.site_count, -1), np.zeros(history.site_count, np.int32)
     count, age, can_share, last = 0, np.nan, False, 0
@@ -99,17 +101,9 @@ def scan(
             age, last = _median(found.ages[:count]), query
         _weigh(found, queries.traits[query], rules, weights[:count])
         low, high = queries.wider[query] - rules.reach, queries.wider[query] + rules.reach
-        weight, total, squares, effects, best = 0.0, 0.0, 0.0, 0.0, 0.0
-        heaviest[:] = 0
-        for i in range(count):
-            premium = min(max(found.traits[PREMIUM, i], low), high)
-            weight += weights[i]
-            total += weights[i] * premium
-            squares += weights[i] * np.float32(premium) ** 2
-            effects += weights[i] * found.traits[EFFECT, i]
-            if weights[i] > heaviest[-1]:
-                best = premium if weights[i] > heaviest[0] else best
-                _rank(heaviest, closest, query, weights[i], found.positions[i])
+        weight, total, squares, effects = _sums(found, weights[:count], low, high)
+        first = _rank(found, weights[:count], ranks[:count], closest[query])
+        best = min(max(found.traits[PREMIUM, first], low), high) if first >= 0 else 0.0
         result[0, query], result[1, query], result[2, query] = weight, total, squares
         result[3, query], result[4, query], result[5, query], result[6, query] = count, best, age, effects
     return result
@@ -204,11 +198,34 @@ def _median(days: np.ndarray) -> float:
     return (low + following) / 2 if 2 * below == len(days) else float(low)
 
 
+@njit(**INLINING, fastmath={"reassoc"})
+def _sums(found: _Neighbours, weights: np.ndarray, low: float, high: float) -> tuple[float, ...]:
+    weight, total, squares, effects, traits = 0.0, 0.0, 0.0, 0.0, found.traits
+    for i in range(len(weights)):
+        premium = min(max(traits[PREMIUM, i], low), high)
+        weight += weights[i]
+        total += weights[i] * premium
+        squares += weights[i] * np.float32(premium) ** 2
+        effects += weights[i] * traits[EFFECT, i]
+    return weight, total, squares, effects
+
+
 @inlined
-def _rank(heaviest: np.ndarray, closest: np.ndarray, query: int, weight: float, row: int) -> None:
-    """Insert the row in order of weight, in place of the lightest."""
-    rank = len(heaviest) - 1
-    while rank > 0 and heaviest[rank - 1] < weight:
-        heaviest[rank], closest[query, rank] = heaviest[rank - 1], closest[query, rank - 1]
-        rank -= 1
-    heaviest[rank], closest[query, rank] = weight, row
+def _rank(found: _Neighbours, weights: np.ndarray, ranks: np.ndarray, closest: np.ndarray) -> int:
+    """Fill `closest` with the heaviest neighbours' positions. Gives the index of the first, or -1.
+
+    Positive floats order as their bits do. With the index in the last bits, each pass is a plain maximum.
+    """
+    bits = weights.view(np.int64)
+    for i in range(len(bits)):
+        ranks[i] = (bits[i] | INDEX_BITS) - i
+    first, last = -1, np.iinfo(np.int64).max
+    for place in range(len(closest)):
+        heaviest = 0
+        for i in range(len(ranks)):
+            heaviest = max(heaviest, ranks[i] if ranks[i] < last else 0)
+        if heaviest <= INDEX_BITS:
+            break
+        index, last = INDEX_BITS - (heaviest & INDEX_BITS), heaviest
+        closest[place], first = found.positions[index], index if place == 0 else first
+    return first
