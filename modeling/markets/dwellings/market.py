@@ -69,6 +69,7 @@ SOME_PLACES = """
     union all
     (select lat, lon from core.listings where market = :market and not retracted
      order by listing_id desc limit 2000)"""
+MANY_PLACES = 10_000  # for fewer, working ahead only slows the screen
 PENDING_PLACES = """select distinct lat, lon, is_coarse from core.listings
                     where market = :market and revision > :revision and not retracted"""
 # Windows count back from the last day that has rows, which bridges a gap in the data.
@@ -142,7 +143,7 @@ class DwellingMarket(Market):
         with engine.begin() as connection:
             revision, _ = screened_mark(connection, self.name)
             places = read_frame(connection, PENDING_PLACES, market=self.name, revision=revision)
-            version = self.geography_version(connection) if len(places) else None
+            version = self.geography_version(connection) if len(places) >= MANY_PLACES else None
         if version is not None:  # the nodes' variables then stay in memory
             accessibility(engine, version, places, mapper, remember=False)
 
