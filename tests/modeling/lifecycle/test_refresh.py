@@ -7,10 +7,14 @@ import pandas as pd
 import pytest
 
 from common.errors import PricegroveError
+from common.parallel import map_in_threads
 from db.archive import store_bytes
 from db.engine import execute
 from ingest.batches.retraction import retract_batch, retract_rows
 from modeling.lifecycle import champions, ledger, registry
+from modeling.lifecycle.holds import screen_pending
+from modeling.lifecycle.plan import Options
+from modeling.markets.market import load_dataset
 from modeling.products.serving import champion_pricer
 from tests.support.markets import CITY, LISTINGS, Rents, posted
 
@@ -288,6 +292,17 @@ def test_a_champion_tainted_by_a_batch_is_replaced_and_barred_from_rollback(rent
     rents.importer.run(retract_batch, good, "listings", rents.importer.observations())
     assert rents.refresh().decision == "withdrawn"
     assert rents.frame("select * from analytics.champions").empty and rents.predictions().empty
+
+
+def test_accessibility_worked_out_during_the_screen_is_stored_and_not_computed_again(rents, monkeypatch):
+    monkeypatch.setattr("modeling.markets.dwellings.market.MANY_PLACES", 1)
+    rents.load_geography(CITY.zones.assign(jobs=CITY.zones["jobs"] + 3))  # which no other test has computed
+    rents.load(listings := posted(last="2021-06-15"))
+    rents.market.prepare_to_locate(rents.engine, map_in_threads)
+    screen_pending(rents.engine, rents.market, Options())
+    dataset = load_dataset(rents.engine, rents.market, date.today(), None, lambda *_: pytest.fail("again"))
+    dataset.usable()
+    assert rents.column("select count(jobs_10000) from analytics.rent_features") == [len(listings)]
 
 
 def test_the_champion_keeps_its_geography_and_prices_every_zone(rents):
