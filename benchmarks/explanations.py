@@ -113,9 +113,12 @@ def main() -> None:
     gaps = (priced["base_price"] * factors.prod(axis=1, skipna=False) - priced["predicted_rent"]).abs()
     print(f"Largest gap between product and price, as printed: {gaps.max():.5f} in {gaps.count():,} rows")
     found, truth = np.log(factors), true_factors(city, rows, reference)
+    errors = found - truth
     table = {
         "true spread": truth.std(),
-        "mean abs error": (found - truth).abs().mean(),
+        "mean abs error": errors.abs().mean(),
+        "shared by all rows": errors.median(),  # such as the error in the reference's own price
+        "the rest": (errors - errors.median()).abs().mean(),
         "slope on truth": (found - found.mean()).mul(truth).mean() / truth.var(ddof=0).replace(0, np.nan),
     }
     print("Factors in logs, on simulated data:")
