@@ -5,7 +5,7 @@ Run it at each release, with that release's Python, and commit the folder that i
     .venv/bin/python -P tests/releases/make_workspace.py
 
 The folder is named after the version. It holds the backup, the Prefect deployments (which no backup has),
-two files to price, and the prices that the release gave them.
+a file to price for each market, and the prices that the release gave those.
 """
 
 import json
@@ -36,7 +36,7 @@ from pricegrove.workspace import Workspace
 
 END = date(2021, 6, 30)
 STATES = ["AZ", "CA", "CO", "TX"]
-FORESTS = {"rent": "forest_average", "water": "extra_trees"}
+FORESTS = {"rent": "forest_average", "water": "extra_trees", "sales": "boosted_trees"}
 PASSWORD = "not-a-secret"
 SETTINGS = """# A comment of the operator's, which a restore brings back.
 offline = true
@@ -44,6 +44,7 @@ simulated = true
 
 [services]
 work_pool = "release-{version}"
+preload_commands = false
 
 [schedules]
 rent_refresh = "15 4 * * *"
@@ -75,6 +76,13 @@ holdout_days = 21
 [water]
 trees = 4
 candidates = ["{water}"]
+
+[markets.sales]
+kind = "home-sales"
+currency = "USD"
+trees = 4
+candidates = ["{sales}"]
+max_training_rows = 600
 """
 
 
@@ -105,6 +113,24 @@ def steep_city():
         city.listings["rent"] * np.exp(0.5 - 20 * degrees.clip(upper=0.05).fillna(0))
     ).round()
     return city
+
+
+def house_sales(city):
+    """Two years of sales. Every tenth house is sold again 40 days later, and some rows name people."""
+    rng = np.random.default_rng(5)
+    houses = city.listings[city.truth["junk"].isna()].drop_duplicates(["lat", "lon", "sqft"]).iloc[:900]
+    built = rng.integers(1920, 2020, len(houses))
+    sales = houses[["lat", "lon", "sqft", "bedrooms", "bathrooms"]].assign(
+        parcel=[f"P{number:09}" for number in range(len(houses))],
+        sale_date=pd.Timestamp(END) - pd.to_timedelta(rng.integers(0, 700, len(houses)), "D"),
+        price=(houses["rent"] * 200 * np.exp(0.4 * (built > 1990))).round(-3),
+        year_built=built,
+        buyer_race="asian",
+        agent_phone="209-555-0142",
+    )
+    again = sales.iloc[::10].assign(sale_date=lambda rows: rows["sale_date"] + pd.Timedelta(days=40))
+    refused = sales.iloc[:3].assign(parcel=["Q1", "Q2", "Q3"], price=5000)
+    return pd.concat([sales, again[again["sale_date"] <= pd.Timestamp(END)], refused])
 
 
 def drought_driven_trades(indicators):
@@ -139,7 +165,7 @@ def load_geography(city):
     run("import", "areas", "areas.geojson")
 
 
-def make_history(engine, city, trades, site, configure):
+def make_history(engine, city, trades, sales, site, configure):
     """Each market's champions are the baseline, OLS and a forest. The last rents wait behind a hold."""
 
     def posted(first, last):
@@ -149,10 +175,13 @@ def make_history(engine, city, trades, site, configure):
     run("pull")
     run("import", "listings", save(posted("2021-01-01", "2021-05-05"), "spring.csv"))
     run("import", "trades", save(trades[trades["traded_on"] < "2020"], "trades.csv"))
+    early = sales["sale_date"] < "2021-03-01"
+    run("import", "listings", save(sales[early], "sales.csv"), "--market", "sales")
     run("refresh")
     configure(**FORESTS)
     run("import", "listings", save(posted("2021-05-01", "2021-06-10"), "may.csv"))
     run("import", "trades", save(trades[trades["traded_on"] >= "2020"], "later-trades.csv"))
+    run("import", "listings", save(sales[~early], "later-sales.csv"), "--market", "sales")
     for market in FORESTS:
         run("refresh", market, "--accept-move")
     run("snapshot", "first", "--note", "Before the corrections")
@@ -224,7 +253,7 @@ def deployments(context):
         ]
 
 
-def record_prices(engine, city, trades, folder):
+def record_prices(engine, city, trades, sales, folder):
     """From the snapshot, then each champion and what lies behind it. Rolling back spends the workspace."""
     dwellings = city.listings[city.truth["junk"].isna()].iloc[::60]
     days = pd.Series(["2021-03-15", "2021-06-05", "2021-06-25", "2022-02-01"] * 20)
@@ -235,9 +264,12 @@ def record_prices(engine, city, trades, folder):
         .iloc[::25]
         .reset_index(drop=True)
     )
+    recent = sales.sort_values("sale_date", kind="stable").iloc[-150::6]
+    houses = recent[["lat", "lon", "sqft", "bedrooms", "parcel", "year_built"]].reset_index(drop=True)
     files = {
         "rent": save(dwellings.assign(posted_on=days), folder / "rent.csv"),
         "water": save(proposed.assign(traded_on=days), folder / "water.csv"),
+        "sales": save(houses.assign(sale_date=days), folder / "sales.csv"),
     }
     for market, file in files.items():
         (folder / f"{market}-snapshot.csv").write_text(run("predict", market, file, "--snapshot", "first"))
@@ -258,7 +290,7 @@ def main(home):
     os.environ.update(PRICEGROVE_HOME=str(home), LOGNAME="operator")
     city, site = steep_city(), ListingSite()
     indicators = simulate_indicators(years=7, end=END)
-    trades = drought_driven_trades(indicators)
+    trades, sales = drought_driven_trades(indicators), house_sales(city)
     with serve(site) as site_url, serve(simulated_agencies(indicators)) as agencies_url:
 
         def configure(**candidates):
@@ -271,10 +303,10 @@ def main(home):
             )
             (home / "pricegrove.toml").write_text(text)
 
-        configure(rent="ols", water="ols")
+        configure(**dict.fromkeys(FORESTS, "ols"))
         with Workspace(home).session(prefect=True) as context:
             engine = context.engine
-            make_history(engine, city, trades, site, configure)
+            make_history(engine, city, trades, sales, site, configure)
             with engine.begin() as connection:  # as housekeeping would, a month later
                 expire_payloads(connection, list(FORESTS), 0, 180)
             (folder / "deployments.json").write_text(json.dumps(deployments(context)) + "\n")
@@ -286,7 +318,7 @@ def main(home):
             )
             backup = Path(run("backup").strip())
             (folder / "workspace.dump.xz").write_bytes(lzma.compress(backup.read_bytes()))
-            record_prices(engine, city, trades, folder)
+            record_prices(engine, city, trades, sales, folder)
 
 
 if __name__ == "__main__":

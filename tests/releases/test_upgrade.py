@@ -29,15 +29,15 @@ from pricegrove.workspace import Workspace
 from tests.support.operations import rows, value
 
 RELEASES = sorted(path.parent.name for path in Path(__file__).parent.glob("*/workspace.dump.xz"))
-MARKETS = ["rent", "water"]
+MARKETS = {"0.1.0": ["rent", "water"], "0.2.0": ["rent", "water", "sales"]}
 VIEWS = """select table_schema || '.' || table_name, array_agg(column_name::text order by ordinal_position),
                   array_agg(udt_name::text order by ordinal_position)
            from information_schema.columns
            where table_schema = 'analytics' or table_schema like 'snapshot%' group by 1"""
 # Their rows depend on the clock, so only their columns are compared.
-MOVING_VIEWS = {"analytics.source_status"}
+MOVING_VIEWS = {"analytics.source_status", "analytics.health"}
 
-# The release let rows that were held into this quarter's summaries, so the upgrade withdraws them.
+# Version 0.1.0 let rows that were held into this quarter's summaries, so the upgrade withdraws them.
 RENT_SUMMARIES = {"analytics.rent_summary", "analytics.rent_totals", "analytics.rent_index"}
 HELD_QUARTER = "2021-04-01"
 
@@ -158,12 +158,12 @@ def test_every_view_keeps_its_columns_in_order_and_type(released, opened):
         assert now[view][: len(names)] == list(zip(names, types, strict=True)), view
 
 
-def test_every_view_keeps_its_rows(released, opened):
+def test_every_view_keeps_its_rows(folder, released, opened):
     """Listings, trades, the quarantine, corrections, predictions, the ledger, requests and snapshots."""
     changed = {}
     for view, columns, types in rows(released, VIEWS):
         before, after = (read_view(engine, view, columns, types) for engine in (released, opened.engine))
-        if view in RENT_SUMMARIES:
+        if view in RENT_SUMMARIES and folder.name == "0.1.0":
             before = before[before["quarter"] < HELD_QUARTER]
         if view not in MOVING_VIEWS and sorted(before.values.tolist()) != sorted(after.values.tolist()):
             differing = [name for name in columns if sorted(before[name]) != sorted(after[name])]
@@ -192,30 +192,31 @@ def test_the_settings_stay_in_force(opened):
     assert (opened.home / "pricegrove.toml").read_text().startswith("# A comment of the operator's")
     with opened.engine.connect() as connection:
         settings = stored_settings(connection)
-    rent, water = (settings.declaration(market) for market in MARKETS)
+    rent, water = (settings.declaration(market) for market in ("rent", "water"))
     assert (rent.schedule, rent.holdout_days, water.trades.unit) == ("15 4 * * *", 21, "acre-foot")
 
 
-def test_only_rows_that_waited_behind_a_hold_are_pending(opened):
-    sql = """select distinct origin like '%weekly.csv', standing
-             from analytics.listings join analytics.batches using (batch_id) order by 1"""
-    assert rows(opened.engine, sql) == [(False, "accepted"), (True, "pending")]
-    assert rows(opened.engine, "select distinct standing from analytics.trades") == [("accepted",)]
+def test_the_weekly_rents_still_inform_nothing(folder, opened):
+    """Version 0.1.0 had no screen, and kept them waiting. Later ones held them."""
+    sql = """select distinct standing from analytics.listings join analytics.batches using (batch_id)
+             where origin like '%weekly.csv' or standing = 'pending'"""
+    assert rows(opened.engine, sql) == [("pending" if folder.name == "0.1.0" else "held",)]
+    assert ("pending",) not in rows(opened.engine, "select distinct standing from analytics.trades")
 
 
-@pytest.mark.parametrize("market", MARKETS)
-def test_a_champion_gives_the_released_prices(opened, market):
-    opened.assert_prices(market, "0-rollbacks")
+def test_every_champion_gives_the_released_prices(folder, opened):
+    for market in MARKETS[folder.name]:
+        opened.assert_prices(market, "0-rollbacks")
 
 
-@pytest.mark.parametrize("market", MARKETS)
-def test_a_snapshot_gives_the_released_prices(opened, market):
-    opened.assert_prices(market, "snapshot", "--snapshot", "first")
+def test_a_snapshot_gives_the_released_prices(folder, opened):
+    for market in MARKETS[folder.name]:
+        opened.assert_prices(market, "snapshot", "--snapshot", "first")
 
 
-def test_rollback_targets_give_the_released_prices(open_workspace):
+def test_rollback_targets_give_the_released_prices(folder, open_workspace):
     workspace = open_workspace("restore")
-    for market in MARKETS:
+    for market in MARKETS[folder.name]:
         for rollbacks in (1, 2):  # to OLS, then to the baseline
             workspace("rollback", market)
             # Publishing fits the intervals to the model's latest errors.
@@ -223,6 +224,19 @@ def test_rollback_targets_give_the_released_prices(open_workspace):
             workspace.assert_prices(market, f"{rollbacks}-rollbacks", leaving_out=intervals)
 
 
+@pytest.mark.parametrize("folder", ["0.2.0"], indirect=True)
+def test_a_released_hold_can_be_settled(open_workspace):
+    workspace = open_workspace("upgrade")
+    sql = "select hold_id from analytics.holds where status = 'open' and grouping <> 'row'"
+    workspace("retract", "hold", value(workspace.engine, sql), "--why", "weekly rents")
+    assert rows(workspace.engine, sql) == []
+    weekly = (
+        "select from analytics.listings join analytics.batches using (batch_id) where origin = 'weekly.csv'"
+    )
+    assert rows(workspace.engine, weekly) == []
+
+
+@pytest.mark.parametrize("folder", ["0.1.0"], indirect=True)
 def test_the_first_refresh_holds_the_weekly_rents_and_takes_back_listings_with_no_area(open_workspace):
     workspace = open_workspace("upgrade")
     workspace("pin", "rent")
