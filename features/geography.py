@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from dataclasses import dataclass
 from threading import Lock
 
@@ -10,6 +9,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
+from common.protected_traits import protected_trait
 from db.engine import execute, lock, to_json
 from db.layers import FRINGE, LAYERS_LOCK, ZONE_FIELDS, Layer, current_layers, layers_by_id, load_table
 from features.accessibility import Geography, Network
@@ -20,12 +20,6 @@ log = logging.getLogger(__name__)
 PAPER_VARIABLES = list(PAPER_DEFINITIONS)
 VERSIONS_IN_MEMORY = 2  # the champion's and the current one
 HOUSING_COLUMNS = ("units", "households", "pop")
-# Words and abbreviations for race and ethnicity, and the ACS tables and LODES columns that count them.
-RACE_OR_ETHNICITY = re.compile(
-    r"black|white|(?<!c)asian|hisp|latin[oaxe]|afric|afam|caucas|ethnic|racial|minorit|indigen|indian"
-    r"|native|hawaii|islander|nonwh|ancestry|[bc]0[2-4]0\d\d|[bc]\d{5}[a-i](?![a-z0-9])"
-    r"|(?<![a-z])(races?|multirace|blk|wht|asn|hsp|nhw|nhb|nha|aian|nhpi|nhopi|aapi|b?i?poc|c[rt]0\d)(?![a-z])"
-)
 
 
 @dataclass(frozen=True)
@@ -130,7 +124,7 @@ def load_geography(connection: Connection, version: Version) -> Geography:
 
 
 def variables(connection: Connection, version: int, study: bool = False) -> list[str]:
-    """The version's variables. Those that count race or ethnicity are for the study alone."""
+    """The version's variables. Those that count a protected trait are for the study alone."""
     found = load_version(connection, version)
     return [name for name in found.variables if study or name not in found.study_only]
 
@@ -223,5 +217,5 @@ def _is_study_only(name: str, variable: Variable, zones: Layer, settings: Access
     """Judged by the variable's name, its columns, and the headers those columns had in the file."""
     headers = [zones.summary["headers"].get(column, column) for column in variable.columns]
     listed = {column.lower() for column in settings.study_only_columns}
-    names = [text.lower() for text in (name, *variable.columns, *headers)]
-    return any(text in listed or RACE_OR_ETHNICITY.search(text) for text in names)
+    names = (name, *variable.columns, *headers)
+    return any(text.lower() in listed or protected_trait(text, counts_people=True) for text in names)

@@ -4,12 +4,12 @@ A published model counts jobs or homes within a few radii. Here each count becom
 near zones more than far ones, for each of several reaches, between which the prices can choose.
 """
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from common.protected_traits import protected_trait
 from features.settings import NETWORKS, Variable
 
 RADIUS_STEP = 1.5  # between radii, and between reaches
@@ -18,11 +18,6 @@ RADIUS_STEP = 1.5  # between radii, and between reaches
 LOG_WIDTH = 0.45
 # A share of the usual density is added before the log, or an empty place's first job would count for all.
 FLOOR_SHARE = 0.01
-# Age, sex, family, religion, origin and disability. Race and ethnicity are known to the geography itself.
-PROTECTED = re.compile(
-    r"elderly|senior|retire|child|kids|singles|married|famil(y|ies)_(hh|households)|families|female|gender"
-    r"|disab|religio|foreign|immigra|(?<![a-z])(aged?|sex|males?|(wo)?men)(?![a-z])"
-)
 
 
 @dataclass(frozen=True)
@@ -87,7 +82,7 @@ def smooth_terms(variables: dict[str, Variable], zones: pd.DataFrame) -> list[Te
     sums: dict[str, list[Variable]] = {}
     others = []
     for name, variable in variables.items():
-        if any(PROTECTED.search(text) for text in (name, *variable.columns)):
+        if any(protected_trait(text, counts_people=True) for text in (name, *variable.columns)):
             continue
         if variable.statistic == "sum" and variable.per is None and not (zones[variable.column] < 0).any():
             sums.setdefault(variable.column, []).append(variable)

@@ -1,8 +1,11 @@
 """What is never kept as an attribute: free text, contact details and people's protected traits."""
 
 import re
+from collections.abc import Callable
 
 import pandas as pd
+
+from common.protected_traits import PEOPLE, names_a_protected_group, protected_trait
 
 MAX_LENGTH = 60
 MAX_WORDS = 8
@@ -12,23 +15,8 @@ FREE_TEXT = "free text"
 CONTACT_DETAILS = "contact details"
 PROTECTED = "a protected trait"
 
-GROUPS = (
-    "hispanic|latin[oax]s?|asians?|african american|caucasian|native american|muslims?|christians?|jewish|"
-    "hindus?|catholics?|buddhists?|sikhs?|(?:fe)?males?|wom[ae]n|men|girls?|boys?|gay|lesbian|lgbtq?|"
-    "married|divorced|widowed|pregnant|immigrants?|foreigners?|bachelors|no (?:kids|children)"
-)
-PEOPLE = (
-    "tenants?|buyers?|sellers?|owners?|residents?|occupants?|applicants?|householders?|landlords?|renters?"
-)
-SHARE = "pct|percent|share|pop|population|prop|frac"
 # Matched against whole words of a header.
 HEADERS = {
-    PROTECTED: (
-        "race|racial|ethnic(?:ity)?|religion|religious|caste|gender|sex|sexual|nationality|citizenship|"
-        "national origin|country of birth|marital|familial|family status|pregnancy|minority|birth|dob|"
-        f"disab(?:led|ility)(?! access| feature| parking)|{GROUPS}|(?:{PEOPLE}) (?:age|children|kids)|"
-        f"(?:{SHARE}) (?:non ?)?(?:black|white|hisp)|(?:black|white|hisp) (?:{SHARE})|^(?:black|white)$"
-    ),
     CONTACT_DETAILS: (
         "phones?|telephone|tel|mobile(?! home)|fax|e ?mails?|whatsapp|contact|url|website|address|^street$|"
         f"(?:{PEOPLE}|agent|broker|host|first|last|full) names?|"
@@ -38,16 +26,17 @@ HEADERS = {
 }
 CONTACT = re.compile(r"\S@\S+\.\w|https?:|www\.|(?:\d[ ().-]{0,2}){9,}|\b\d{3}[ .-]\d{4}\b", re.IGNORECASE)
 DATE = r"\d{4}-\d\d-\d\d.*|\d{1,2}[/.]\d{1,2}[/.]\d{2,4}"
-GROUP = re.compile(rf"\b(?:{GROUPS})\b", re.IGNORECASE)
 
 
 def may_keep(value: str) -> bool:
     """Whether one value is fit to be a category's level or a list's item."""
-    return not (_is_prose(value) or CONTACT.search(value) or GROUP.search(value))
+    return not (_is_prose(value) or CONTACT.search(value) or names_a_protected_group(value))
 
 
 def private_header(words: str) -> str | None:
     """What a column with this tidied header holds, if that is never kept."""
+    if protected_trait(words):
+        return PROTECTED
     return next((what for what, terms in HEADERS.items() if re.search(rf"\b(?:{terms})\b", words)), None)
 
 
@@ -55,12 +44,12 @@ def private_values(values: pd.Series, may_be_phrases: bool) -> str | None:
     """The same for a column's levels or items, one for each time that it occurs."""
     counts = values.value_counts(normalize=True)
 
-    def share(test: "re.Pattern[str]") -> float:
-        return sum(part for value, part in counts.items() if test.search(value[:500]))
+    def share(test: Callable[[str], object]) -> float:
+        return sum(part for value, part in counts.items() if test(value[:500]))
 
-    if share(GROUP) > 0.2:
+    if share(names_a_protected_group) > 0.2:
         return PROTECTED
-    if share(CONTACT) > 0.2 and not values.str.fullmatch(DATE).any():
+    if share(CONTACT.search) > 0.2 and not values.str.fullmatch(DATE).any():
         return CONTACT_DETAILS
     is_prose = sum(part for value, part in counts.items() if _is_prose(value)) > 0.2
     never_repeats = len(counts) > MANY_VALUES and len(counts) > len(values) * 0.6
