@@ -32,10 +32,12 @@ class Pass:
         execute(connection, f"update core.scrape_passes set {assignments} where source = :source", **values)
 
     def finish(self, connection: Connection) -> None:
+        """Only a whole pass moves the dates from which the next one works out what to ask for."""
         if self.is_whole:
-            self.swept_at = self.started_at if self.is_sweep else self.swept_at
-            self.pages_when_whole = self.pages_read
-        self.current_to, self.started_at, self.frontier = self.started_at, None, None
+            self.current_to, self.pages_when_whole = self.started_at, self.pages_read
+        if self.is_sweep:
+            self.swept_at = self.started_at if self.is_whole else None
+        self.started_at, self.frontier = None, None
         self.save(connection)
 
 
@@ -46,8 +48,7 @@ def database_time(connection: Connection) -> datetime:
 def open_pass(connection: Connection, source: str, scope: object, sweep_days: float, full: bool) -> Pass:
     """Go on with the unfinished pass, or start one.
 
-    A pass that was killed or failed keeps its start time but reads from the top again: pages shift
-    when postings are deleted, so going on from the middle could skip some.
+    An unfinished pass keeps its start time. If it saved no place, it reads from the top again.
     """
     execute(
         connection, "insert into core.scrape_passes (source) values (:s) on conflict do nothing", s=source

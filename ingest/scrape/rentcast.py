@@ -40,7 +40,7 @@ FIELD_OF = {
     "yearBuilt": "attributes.year_built",
     "lotSize": "attributes.lot_size",
 }
-# No billing month is longer, whichever day it starts on.
+# No billing month is longer than this, whichever day it starts on.
 CAP_WINDOW_DAYS = 31
 # Listings reach the feed some time after their date.
 OVERLAP_DAYS = 3
@@ -75,12 +75,14 @@ def collect_rentcast(
     return run
 
 
+def _requests_used(connection: Connection) -> int:
+    return execute(connection, f"select count(*) from core.feed_requests where {IN_CAP_WINDOW}").scalar_one()
+
+
 def _spend(engine: Engine, settings: RentCastSettings) -> None:
     """Count a request before it is sent, so that no crash can hide one."""
     with engine.begin() as connection:
-        used = execute(
-            connection, f"select count(*) from core.feed_requests where {IN_CAP_WINDOW}"
-        ).scalar_one()
+        used = _requests_used(connection)
         if used >= settings.monthly_requests:
             raise PricegroveError(
                 f"the monthly cap is reached: {used} requests in {CAP_WINDOW_DAYS} days "
@@ -97,38 +99,75 @@ class _Feed:
         self._store, self._engine, self._run = store, store.engine, store.run
 
     def read(self) -> None:
-        """Pages are paid for, so the place is saved with each, and an interrupted pass goes on from it."""
-        state, areas = self._state, self._settings.areas
-        is_unbroken = state.frontier is None
-        index, offset = state.frontier or (0, 0)
-        previous_ids = None
-        while index < len(areas):
-            area = json.dumps(areas[index], sort_keys=True)
-            rows = [_row(record) for record in self._fetch(areas[index], offset)]
-            if rows and [row.get("id") for row in rows] == previous_ids:
-                raise LayoutError("RentCast sent the same page twice; it seems to ignore the offset")
-            previous_ids = [row.get("id") for row in rows]
-            if not rows and not offset and state.is_sweep and not self._store.accept:
-                self._run.problems.append(f"RentCast has no listings for {area}; names are case-sensitive")
-            is_last_page = len(rows) < self._settings.page_size
-            with self._engine.begin() as connection:
-                if rows:
-                    self._load(connection, area, rows)
-                if is_last_page and state.is_sweep and is_unbroken and (rows or offset):
-                    self._run.counts["removals"] += remove_unseen(
-                        connection, RENTCAST, [area], state.started_at
-                    )
-                if is_last_page:
-                    index, offset, previous_ids, is_unbroken = index + 1, 0, None, True
-                else:
-                    offset += len(rows)
-                state.frontier = [index, offset]
-                state.save(connection)
+        """Read each area. An interrupted pass goes on with the area in which it stopped."""
+        state = self._state
+        first, offset, pages = state.frontier or (0, 0, 0)
+        if offset and pages <= self._settings.monthly_requests:
+            # RentCast reorders its lists all the time, so an earlier run's offset would skip listings.
+            self._require_requests(first, pages)
+            offset = 0
+        for index in range(first, len(self._settings.areas)):
+            self._read_area(index, offset if index == first else 0)
         with self._engine.begin() as connection:
             state.finish(connection)
 
-    def _fetch(self, area: dict[str, Any], offset: int) -> list[dict[str, Any]]:
+    def _require_requests(self, index: int, pages: int) -> None:
+        """Wait for enough requests. Otherwise each one that the cap frees would buy the first page again."""
+        with self._engine.connect() as connection:
+            left = max(0, self._settings.monthly_requests - _requests_used(connection))
+        if left < pages:
+            raise PricegroveError(
+                f"the monthly cap is too near: {self._area(index)} needs {pages} requests in one run, "
+                f"and {left} are left (scrape.rentcast.monthly_requests)"
+            )
+
+    def _area(self, index: int) -> str:
+        return json.dumps(self._settings.areas[index], sort_keys=True)
+
+    def _read_area(self, index: int, start: int) -> None:
+        """Save the pass's place with each page: the area, the offset and the pages that the area needs."""
+        state, area, page_size = self._state, self._area(index), self._settings.page_size
+        if start:
+            self._note_incomplete(
+                f"{area} has more pages than the monthly cap allows, and is read in parts; "
+                "raise scrape.rentcast.monthly_requests or choose a smaller area"
+            )
+        offset, total, is_last_page = start, 0, False
+        previous_ids, seen_ids = None, set()
+        while not is_last_page:
+            records, counted = self._fetch(self._settings.areas[index], offset)
+            rows = [_row(record) for record in records]
+            ids = [row.get("id") for row in rows]
+            if rows and ids == previous_ids:
+                raise LayoutError("RentCast sent the same page twice; it seems to ignore the offset")
+            if not rows and not offset and state.is_sweep and not self._store.accept:
+                self._run.problems.append(f"RentCast has no listings for {area}; names are case-sensitive")
+            previous_ids, total, offset = ids, total or counted, offset + len(rows)
+            seen_ids.update(ids)
+            is_last_page = len(rows) < page_size
+            has_shifted = is_last_page and offset >= page_size and not start and len(seen_ids) < total
+            if has_shifted:
+                self._note_incomplete(f"the list for {area} changed while it was read")
+            with self._engine.begin() as connection:
+                if rows:
+                    self._load(connection, area, rows)
+                if is_last_page and state.is_sweep and offset and not (start or has_shifted):
+                    self._run.counts["removals"] += remove_unseen(
+                        connection, RENTCAST, [area], state.started_at
+                    )
+                pages = max(total, offset) // page_size + 1
+                state.frontier = [index + 1, 0, 0] if is_last_page else [index, offset, pages]
+                state.save(connection)
+
+    def _note_incomplete(self, cause: str) -> None:
+        self._state.is_whole = False
+        self._run.problems.append(f"listings may have been missed, so the next pass asks again: {cause}")
+
+    def _fetch(self, area: dict[str, Any], offset: int) -> tuple[list[dict[str, Any]], int]:
+        """A page of listings, and how many the area has in all, or 0 if the reply does not say."""
         query = area | {"status": "Active", "limit": self._settings.page_size, "offset": offset}
+        if offset == 0:  # Counting slows the reply, so only the first page asks for it.
+            query["includeTotalCount"] = "true"
         if self._state.current_to and not self._state.is_sweep:
             query["daysOld"] = (date.today() - self._state.current_to.date()).days + OVERLAP_DAYS
         try:
@@ -141,8 +180,8 @@ class _Feed:
         except HttpError as error:
             if error.status:
                 self._refund()
-            if error.status == 404:  # how some queries without a match are answered
-                return []
+            if error.status == 404:  # RentCast may answer so when nothing matches.
+                return [], 0
             hint = f"; check {KEY_VARIABLE} and the plan" if error.status in (401, 403) else ""
             raise PricegroveError(f"{error}{hint}") from None
         self._run.counts["result_pages"] += 1
@@ -154,7 +193,8 @@ class _Feed:
             records = None
         if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
             raise LayoutError(f"{reply.url} did not answer with a list of listings")
-        return records
+        total = reply.headers.get("X-Total-Count", "")
+        return records, int(total) if total.isdecimal() else 0
 
     def _refund(self) -> None:
         """Only replies with status 200 are billed, and a wrong key must not use up the month."""

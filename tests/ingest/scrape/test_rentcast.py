@@ -39,9 +39,29 @@ class Feed:
         if key != KEY:
             return Response(f"{key} is not valid", 401)
         start, size = int(request.args["offset"]), int(request.args["limit"])
-        return self.reply or Response(
-            json.dumps([r | {"echo": key} for r in self.records[start : start + size]])
+        page = [r | {"echo": key} for r in self.records[start : start + size]]
+        total = (
+            {"X-Total-Count": len(self.records)} if request.args.get("includeTotalCount") == "true" else {}
         )
+        self.after_reply()
+        return self.reply or Response(json.dumps(page), headers=total)
+
+    def after_reply(self):
+        pass
+
+    def reorder(self):
+        """The last listing moves to the top, as one does when RentCast sees it again."""
+        self.records.insert(0, self.records.pop())
+
+    def free_requests(self, count):
+        with self.engine.begin() as connection:
+            execute(
+                connection,
+                """update core.feed_requests set sent_at = now() - interval '32 days' where request_id in (
+                       select request_id from core.feed_requests order by sent_at desc limit :count
+                   )""",
+                count=count,
+            )
 
     def collect(self, full=False, page_size=2, **changes):
         self.queries.clear()
@@ -81,15 +101,49 @@ def test_a_sweep_records_price_changes_and_removals(feed, rows):
     assert changes == [("price", 2000, 1900), ("removed", 2001, None)]
 
 
-def test_the_cap_holds_across_runs_and_the_pass_goes_on_afterwards(feed, engine, rows):
+def test_the_cap_holds_across_runs(feed):
     for requests in (2, 0):
         assert "monthly cap" in feed.collect(monthly_requests=2).cause()
         assert len(feed.queries) == requests
-    with engine.begin() as connection:
-        execute(connection, "update core.feed_requests set sent_at = now() - interval '32 days'")
-    assert feed.collect(monthly_requests=2).status == "ok"
-    assert [query["offset"] for query in feed.queries] == ["4"]
+
+
+def test_an_interrupted_area_is_read_from_the_top_since_its_order_has_changed(feed, rows):
+    feed.collect(monthly_requests=2)
+    feed.reorder()
+    assert feed.collect().status == "ok"
+    assert [query["offset"] for query in feed.queries] == ["0", "2", "4"]
     assert rows("select count(*) from analytics.listings") == [(5,)]
+
+
+def test_no_request_is_spent_on_an_interrupted_area_until_the_cap_allows_all_its_pages(feed):
+    feed.collect(monthly_requests=4)
+    feed.collect(full=True, monthly_requests=4)
+    feed.free_requests(2)
+    assert "needs 3 requests in one run, and 2 are left" in feed.collect(monthly_requests=4).cause()
+    assert feed.queries == []
+    feed.free_requests(1)
+    assert feed.collect(monthly_requests=4).status == "ok"
+
+
+def test_an_area_too_large_for_the_cap_is_read_on_but_never_counts_as_whole(feed, rows):
+    feed.collect(monthly_requests=2)
+    feed.reorder()
+    feed.free_requests(2)
+    assert "raise scrape.rentcast.monthly_requests" in feed.collect(monthly_requests=2).cause()
+    assert [query["offset"] for query in feed.queries] == ["4"]
+    feed.collect()
+    assert "daysOld" not in feed.queries[0]
+    assert rows("select count(*) from analytics.listings") == [(5,)]
+
+
+def test_a_list_that_is_reordered_between_pages_removes_nothing_and_is_read_again(feed, rows):
+    feed.collect()
+    feed.after_reply = lambda: len(feed.queries) == 1 and feed.reorder()
+    assert "changed while it was read" in feed.collect(full=True).cause()
+    assert rows("select from analytics.listing_changes") == []
+    del feed.after_reply
+    assert feed.collect().status == "ok"
+    assert "daysOld" not in feed.queries[0]
 
 
 def test_a_listing_brings_its_attributes_and_needs_no_area(feed, rows):
