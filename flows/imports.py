@@ -67,18 +67,25 @@ def import_files(
     source: str | None = None,
     replace: str | None = None,
     market: str | None = None,
+    replace_batch: int | None = None,
 ) -> list[BatchReport]:
-    """Load files, or folders of them, each as one batch. Without a market, into `rent` or `water`."""
+    """Load files, or folders of them, each as one batch. Without a market, into `rent` or `water`.
+
+    A corrected sheet names what it corrects: a source or file in `replace`, or a batch in `replace_batch`.
+    """
     from ingest.imports import files_in
 
     reuse_freed_memory()
     context, imported = current(), Imported()
     declaration = context.settings.declaration_for(kind, market)
     files = files_in(map(Path, paths))
-    if replace and len(files) != 1:
-        raise PricegroveError("--replace takes one corrected sheet")
+    if replace and replace_batch is not None:
+        raise PricegroveError("give either --replace or --replace-batch")
+    corrected = replace or replace_batch
+    if corrected is not None and len(files) != 1:
+        raise PricegroveError("--replace and --replace-batch take one corrected sheet")
     for path in files:
-        _import(context, imported, declaration, path, ReadOptions(**(options or {})), source, replace)
+        _import(context, imported, declaration, path, ReadOptions(**(options or {})), source, corrected)
     publish_batches(f"import {kind}", imported.reports, imported.failures)
     conclude(
         f"{declaration.name}, {loaded_rows(imported.reports)}",
@@ -174,7 +181,7 @@ def _import(
     path: Path,
     options: ReadOptions,
     source: str | None,
-    replace: str | None,
+    replace: str | int | None,
 ) -> bool:
     """False if the file failed; the cause is then among `imported.failures`."""
     from ingest.batches.advice import why_unusable
@@ -187,8 +194,8 @@ def _import(
     table = context.observations(market.name)
     try:
         if isinstance(table, Listings) and is_saved_page(path):
-            if replace:
-                raise PricegroveError(f"{path.name}: --replace takes a sheet, not a saved page")
+            if replace is not None:
+                raise PricegroveError(f"{path.name}: a saved page cannot replace a batch; only a sheet can")
             report = step(name, import_saved_page, engine, path, table, settings.scrape, source, options)
         else:
             report = step(

@@ -10,9 +10,10 @@ from common.read_options import DEFAULT_SOURCE, ReadOptions
 from db.engine import execute
 from ingest.batches.batch import Batch, Delivery, admit_file, run_batch
 from ingest.batches.loading import validate_rows
-from ingest.batches.replacement import find_sheet, replace_sheet
+from ingest.batches.replacement import replace_sheet
 from ingest.batches.reports import BatchReport
 from ingest.batches.rows import ObservationTable
+from ingest.batches.sheets import find_sheet, successor
 from ingest.batches.sightings import store_rows
 from ingest.files.table import naming
 from ingest.listings.load import Listings, load_listings
@@ -26,16 +27,17 @@ def import_file(
     path: Path,
     options: ReadOptions | None = None,
     source: str | None = None,
-    replace: str | None = None,
+    replace: str | int | None = None,
 ) -> BatchReport:
-    """Load the file whole, or raise and load nothing. `replace` names the source or file that it corrects.
+    """Load the file whole, or raise and load nothing.
 
+    `replace` is the name of the source or file that it corrects, or the number of the batch.
     A file none of whose rows is usable leaves them in quarantine, in a batch with the status `failed`.
     """
     options = options or ReadOptions()
     with naming(path.name):
         with engine.connect() as connection:
-            sheet = find_sheet(connection, observations, replace, source) if replace else None
+            sheet = find_sheet(connection, observations, replace, source) if replace is not None else None
 
         def load(batch: Batch) -> None:
             table = observations.open(path, options, batch.connection)
@@ -116,7 +118,7 @@ def is_delivered(path: Path) -> bool:
 def _imported_before(connection: Connection, delivery: Delivery, sha256: str) -> int | None:
     earlier = execute(
         connection,
-        """select batch_id, status, options, origin from core.batches
+        """select batch_id, status, options from core.batches
            where (market, source, payload_sha256) = (:market, :source, :sha256) and rows_read > 0
              and options -> 'sheet' is not distinct from cast(:options as jsonb) -> 'sheet'
            order by batch_id desc""",
@@ -128,8 +130,12 @@ def _imported_before(connection: Connection, delivery: Delivery, sha256: str) ->
             return batch.batch_id
     for batch in earlier:
         if batch.status == "loaded":
+            later = successor(connection, batch.batch_id)
+            aim = (
+                f"to put it in the place of batch {later}, which replaced it" if later else "to read it anew"
+            )
             raise PricegroveError(
                 f"already imported as batch {batch.batch_id} with other options; "
-                f"to read it anew, add --replace {batch.origin}"
+                f"{aim}, add --replace-batch {later or batch.batch_id}"
             )
     return None

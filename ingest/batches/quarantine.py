@@ -11,8 +11,8 @@ from db.engine import execute, lock
 from db.frames import read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.loading import validate_rows
-from ingest.batches.replacement import successor
 from ingest.batches.rows import ObservationTable
+from ingest.batches.sheets import successor
 from ingest.batches.sightings import store_rows
 from ingest.files.layout import Layout
 

@@ -46,7 +46,7 @@ def recall_duplicates(
         except PricegroveError as error:
             caveats.append(
                 f"Batch {batch_id} may have had some of the same rows, but its file cannot be read again "
-                f"({error}); to keep them, import it with --replace {batch.delivery.origin}"
+                f"({error}); to keep them, import it with --replace-batch {batch_id}"
             )
             continue
         if len(rows):

@@ -1,88 +1,19 @@
 """A corrected sheet takes the place of an earlier one, and what changed is kept as versions."""
 
-from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 
 import pandas as pd
-from sqlalchemy import Connection
 
 from common.errors import PricegroveError
-from common.read_options import DEFAULT_SOURCE
 from db.engine import execute
-from ingest.batches.batch import Batch, Delivery
+from ingest.batches.batch import Batch
 from ingest.batches.matching import ids_count_rows, pair
 from ingest.batches.recall import recall_duplicates
 from ingest.batches.rows import ObservationTable
+from ingest.batches.sheets import Sheet, check_batch_stands, check_no_period_is_lost
 from ingest.batches.sightings import Sightings
 
 CHANGES_SHOWN = 10
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """What --replace names: a whole source, or one file of a source, with its later corrections."""
-
-    source: str
-    name: str | None
-
-    def batch_ids(self, connection: Connection, market: str | None) -> list[int]:
-        found = execute(
-            connection,
-            """select batch_id from core.batches
-               where (market, source, status) = (:market, :source, 'loaded')
-                 and coalesce(corrects, origin) = coalesce(:name, corrects, origin) order by 1""",
-            market=market,
-            **vars(self),
-        )
-        return list(found.scalars())
-
-    def repeated_by(self, connection: Connection, delivery: Delivery, sha256: str) -> int | None:
-        """Only the latest version counts as a repeat: an older one may be meant to come back."""
-        return execute(
-            connection,
-            """select batch_id from core.batches
-               where batch_id = :latest and payload_sha256 = :sha256 and options = :options
-                 and corrects is not null""",
-            latest=max(self.batch_ids(connection, delivery.market), default=0),
-            sha256=sha256,
-            options=delivery.options,
-        ).scalar()
-
-
-def find_sheet(
-    connection: Connection, observations: ObservationTable, wanted: str, source: str | None
-) -> Sheet:
-    loaded = execute(
-        connection,
-        """select distinct source, coalesce(corrects, origin) as name, origin from core.batches
-           where market = :market and status in ('loaded', 'retracted')
-             and source = coalesce(:source, source)""",
-        market=observations.market,
-        source=source,
-    ).all()
-    in_source = sorted({row.name for row in loaded if row.source == wanted})
-    if wanted == DEFAULT_SOURCE and len(in_source) > 1:
-        raise PricegroveError(
-            f"source {wanted!r} is shared by several files; "
-            f"give --replace the one to replace: {', '.join(in_source[:20])}"
-        )
-    if in_source:
-        return Sheet(wanted, in_source[0] if len(in_source) == 1 else None)
-    sheets = {Sheet(row.source, row.name) for row in loaded if Path(wanted).name in (row.name, row.origin)}
-    if not sheets:
-        raise PricegroveError(
-            f"no source or file named {wanted!r} has brought {observations.kind}; see analytics.batches"
-        )
-    if len(sheets) > 1:
-        raise PricegroveError(f"more than one sheet is named {wanted!r}; say whose with --source")
-    return sheets.pop()
-
-
-def successor(connection: Connection, batch_id: int) -> int | None:
-    """The corrected sheet that now stands in this batch's place."""
-    sql = "select max(batch_id) from core.batches where status = 'loaded' and :batch_id = any (replaces)"
-    return execute(connection, sql, batch_id=batch_id).scalar()
 
 
 def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, rows: pd.DataFrame) -> None:
@@ -90,6 +21,8 @@ def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, ro
     if rows.empty:
         raise PricegroveError("no row of the corrected sheet is usable, so nothing was replaced")
     connection = batch.connection
+    if sheet.batch_id:
+        check_batch_stands(connection, sheet.batch_id)
     replaced = [
         other for other in sheet.batch_ids(connection, observations.market) if other != batch.batch_id
     ]
@@ -114,11 +47,13 @@ def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, ro
     sightings = Sightings(connection, observations, batch.source)
     had = sightings.replace_batches(replaced, by=batch.batch_id)
     has = sightings.add(batch, rows, succession)
+    if not sheet.batch_id:
+        check_no_period_is_lost(batch, observations, sheet)
     sightings.match_again(sightings.changing().difference(has))
     settled = sightings.settle(batch, "corrected")
 
     batch.notes.append(
-        f"replaces {sheet.name or sheet.source}: {len(settled.revised):,} corrected, "
+        f"replaces {sheet}: {len(settled.revised):,} corrected, "
         f"{len(settled.withdrawn):,} withdrawn, {batch.loaded:,} added, "
         f"{len(had.intersection(has).difference(settled.revised)):,} unchanged"
     )

@@ -184,5 +184,5 @@ def _load(batch: Batch, path: Path, options: ReadOptions, limits: FileLimits, ma
     if moved.any():
         batch.notes.append(
             f"places with a new centre: {moved.sum():,}; listings already loaded keep the old one "
-            "until their file is imported with --replace"
+            "until their file is imported with --replace-batch"
         )

@@ -72,7 +72,8 @@ class StoredTrades(ObservationTable):
         if doubtful := (~is_corrected).sum():
             origin.notes.append(
                 f"new trades with the id, date and region of a stored one: {doubtful:,}; "
-                "if this is a corrected sheet, retract the batch and import it with --replace"
+                "if this is a corrected sheet, retract the batch and import it with "
+                f"--replace-batch {stored.loc[rivals[~is_corrected], 'batch_id'].mode()[0]}"
             )
         keys = pd.Series(-1 - np.arange(len(rows)), rows.index)
         keys.update(pd.concat([repeats, rivals[is_corrected]]))

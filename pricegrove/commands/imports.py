@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -45,7 +45,13 @@ SOURCE = click.option(
     "--source", metavar="NAME", help="Rows are compared only within a source. Default: one for all files."
 )
 REPLACE = click.option(
-    "--replace", metavar="SOURCE", help="The file is a corrected version of this source or earlier file."
+    "--replace", metavar="NAME", help="The file is a corrected version of this source or earlier file."
+)
+REPLACE_BATCH = click.option(
+    "--replace-batch",
+    type=click.IntRange(1, 2**63 - 1),
+    metavar="N",
+    help="The file is a corrected version of this one batch.",
 )
 
 
@@ -62,13 +68,9 @@ REPLACE = click.option(
 @INTO
 @SOURCE
 @REPLACE
+@REPLACE_BATCH
 def listings(
-    files: Sequence[Path],
-    options: "ReadOptions",
-    attributes: Sequence[str],
-    market: str | None,
-    source: str | None,
-    replace: str | None,
+    files: Sequence[Path], options: "ReadOptions", attributes: Sequence[str], **destination: Any
 ) -> None:
     """Load listings or home sales from CSV, Excel, JSON, Parquet or saved pages, or folders of them.
 
@@ -76,7 +78,7 @@ def listings(
     became which field or attribute, and which it did not use.
     """
     options = options.model_copy(update={"attributes": list(attributes)})
-    _import("listings", files, options, market, source, replace)
+    _import("listings", files, options, destination)
 
 
 @click.command()
@@ -85,26 +87,24 @@ def listings(
 @INTO
 @SOURCE
 @REPLACE
-def trades(
-    files: Sequence[Path], options: "ReadOptions", market: str | None, source: str | None, replace: str | None
-) -> None:
+@REPLACE_BATCH
+def trades(files: Sequence[Path], options: "ReadOptions", **destination: Any) -> None:
     """Load water trades from CSV, Excel, JSON or Parquet.
 
     Fields: traded_on, region, quantity, price, price_basis; optionally id, known_on, direction,
     duration_years, committed_quantity, status. Unit, currency and money come from the file, --set or the
     settings. Any other name in --map or --set becomes an attribute.
     """
-    _import("trades", files, options, market, source, replace)
+    _import("trades", files, options, destination)
 
 
 def _import(
     kind: Literal["listings", "trades"],
     files: Sequence[Path],
     options: "ReadOptions",
-    market: str | None,
-    source: str | None,
-    replace: str | None,
+    destination: dict[str, Any],
 ) -> None:
+    """`destination` has the market, the source and what is replaced, under the flow's names for them."""
     from pricegrove.workspace import session
 
     paths = [str(path.absolute()) for path in files]
@@ -112,9 +112,7 @@ def _import(
         from flows.imports import ImportFailed, import_files
 
         try:
-            _print(
-                import_files(kind, paths, options.model_dump(exclude_defaults=True), source, replace, market)
-            )
+            _print(import_files(kind, paths, options.model_dump(exclude_defaults=True), **destination))
         except ImportFailed as failure:
             _print(failure.reports)
             raise

@@ -57,7 +57,7 @@ def test_importing_again_changes_nothing_at_all(load):
     before = everything(load)
     assert load("a.csv").repeated
     assert load("renamed.csv", rows).repeated
-    with pytest.raises(PricegroveError, match=r"other options.*--replace a\.csv"):
+    with pytest.raises(PricegroveError, match=r"other options.*--replace-batch 1"):
         load("a.csv", constants={"bedrooms": "2"})
     assert everything(load) == before
 

@@ -148,7 +148,7 @@ def test_ids_tell_look_alikes_apart_unless_they_only_number_rows(load):
 def test_a_corrected_sheet_imported_as_new_is_pointed_out(load):
     load("a.csv", [trade(id="T-17")])
     mistake = load("b.csv", [trade(id="T-17", price=5100)])
-    assert "retract the batch and import it with --replace" in mistake.summary()
+    assert "retract the batch and import it with --replace-batch 1" in mistake.summary()
     load.run(retract_batch, mistake.batch_id, "trades", load.observations())
     load("b.csv", replace="a.csv")
     assert load.rows("select trade_id, price from analytics.trades") == [(1, 5100)]
