@@ -10,6 +10,7 @@ from common.errors import PricegroveError
 from common.markets.kinds import KINDS
 from flows.settings import Settings
 from pricegrove.home import chosen_home
+from pricegrove.released_presets import with_presets_apart
 
 FILE_NAME = "pricegrove.toml"
 TEMPLATE = Path(__file__).with_name("template")
@@ -43,7 +44,7 @@ def load_settings(home: Path) -> Settings:
 
 def parse_settings(text: str, home: Path) -> Settings:
     try:
-        settings = Settings.model_validate(tomllib.loads(text))
+        settings = Settings.model_validate(with_presets_apart(tomllib.loads(text), text))
     except tomllib.TOMLDecodeError as error:
         raise PricegroveError(f"{FILE_NAME} is not valid TOML: {error}") from None
     except ValidationError as error:

@@ -1,6 +1,6 @@
 """Settings of trade imports."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -8,18 +8,28 @@ from common.file_profiles import FileProfile
 from common.settings import Section
 
 PriceBasis = Literal["total", "per_annual_unit", "per_committed_unit", "yearly_total", "yearly_per_unit"]
+CurrencyCode = Annotated[str, Field(pattern="^[A-Za-z]{3}$")]
 
 
 class TradeProfile(FileProfile):
     completed_statuses: tuple[str, ...] | None = None
 
 
-class TradeSettings(Section):
-    # The terms of files that do not state their own. None has a default, since none may be guessed.
+class PresetTerms(Section):
+    """The terms of a file whose regions are all US states, where neither it nor the operator states them."""
+
     unit: str | None = None
-    currency: str | None = Field(default=None, pattern="^[A-Za-z]{3}$")
+    currency: CurrencyCode | None = None
+    from_older_init: bool = False  # The settings file still spells them `unit` and `currency`.
+
+
+class TradeSettings(Section):
+    # These are the terms of files that do not state their own. None has a default, since none may be guessed.
+    unit: str | None = None
+    currency: CurrencyCode | None = None
     money: Literal["nominal"] | int | None = None  # or the year in whose money the prices are given
     price_basis: PriceBasis | None = None
+    us_states: PresetTerms = Field(default_factory=PresetTerms)
 
     discount_rate: float = Field(default=0.05, gt=0, lt=1)
     attributes: tuple[str, ...] = ("reliability", "zone")

@@ -3,6 +3,7 @@
 import calendar
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -21,6 +22,7 @@ from ingest.settings import FileLimits
 from ingest.trades.contracts import parse_contracts
 from ingest.trades.fields import attribute_names, trade_fields, trade_profiles
 from ingest.trades.inflation import nominal_factors
+from ingest.trades.presets import objection_to_preset
 from ingest.trades.prices import check_yearly_prices, parse_quotes, per_annual_unit
 from ingest.trades.store import StoredTrades
 from ingest.trades.terms import (
@@ -53,7 +55,9 @@ class Trades(StoredTrades):
         fields = trade_fields(attribute_names(known, options), adjusted)
         table = open_table(path, fields, options, self.limits, trade_profiles(self.settings))
         check_all_sales(table.headers, table.layout)
-        layout = settle_terms(table.layout, self.settings)
+        currency = self._vocabulary(connection).currency
+        objection = partial(objection_to_preset, table, self.settings.us_states, currency)
+        layout = settle_terms(table.layout, self.settings, objection)
         return replace(table, layout=layout.model_copy(update={"notes": layout.account_of(table.headers)}))
 
     def parse(self, raw: pd.DataFrame, layout: Layout, connection: Connection) -> pd.DataFrame:

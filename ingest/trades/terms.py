@@ -1,12 +1,14 @@
 """Unit, currency, price basis and money: each is stated, and never guessed or mixed."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
-from common.markets.trade_terms import TradeSettings
+from common.markets.trade_terms import PresetTerms, TradeSettings
 from db.engine import execute
 from ingest.files.cells import keyword
 from ingest.files.layout import Layout
@@ -18,6 +20,8 @@ YEARLY = r"(?<!per )(?<!/)\b(annual|annually|yearly)\b|(per ?|/ ?|\ba )(year|yr|
 PER_UNIT = r"per ?unit|unit ?price"
 LEASE_HEADER = r"duration|(?<![a-z])lease|(?<![a-z])term(?![a-z])"
 OTHER_VOLUMES = "gal|cubicf|cfs|inch|barrel|shares"
+# Given a file's stated currency, such a function says why the preset does not serve the file.
+Objection = Callable[[str | None], str | None]
 
 
 def read_currency(text: str) -> str | None:
@@ -28,7 +32,7 @@ def read_money(text: str) -> str | None:
     return text.lower() if re.fullmatch(r"nominal|(19|20)\d\d", text.lower()) else None
 
 
-# term: (how it is read, what it may be)
+# Each term has the function that reads it, and the values that an error offers.
 TERMS = {
     "unit": (read_unit, "|".join(CUBIC_METRES)),
     "currency": (read_currency, "CODE, such as USD"),
@@ -72,23 +76,27 @@ def stored_vocabulary(connection: Connection, market: str) -> Vocabulary:
 
 
 def says_yearly(header: str) -> bool:
-    """As `Annual price` and `$/AF/yr` do. `Price per annual acre-foot` is of a whole contract."""
+    """`Annual price` and `$/AF/yr` name a yearly price. `Price per annual acre-foot` names a contract's."""
     return bool(re.search(YEARLY, re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", header).lower()))
 
 
-def settle_terms(layout: Layout, settings: TradeSettings) -> Layout:
-    """Give the layout a constant for each term without a column: from --set, the file or the settings."""
+def settle_terms(layout: Layout, settings: TradeSettings, objection: Objection) -> Layout:
+    """Give the layout a constant for each term without a column: from --set, the file or the settings.
+
+    The preset comes last, and serves only if there is no objection.
+    """
     constants = dict(layout.constants)
     own = _terms_in_headers(layout)
     if not layout.has("region"):
         raise PricegroveError("no column for region; give --map region=HEADER or --set region=VALUE")
     likely = _likely_basis(layout) | own
-    for term, (read, choices) in TERMS.items():
-        if term in layout.columns:
-            continue
-        stated = constants.get(term) or likely.get(term) or getattr(settings, term)
-        if stated is None:
-            raise PricegroveError(f"{term} is not stated; set trades.{term}, or give --set {term}={choices}")
+    terms = {
+        term: constants.get(term) or likely.get(term) or getattr(settings, term)
+        for term in TERMS
+        if term not in layout.columns
+    }
+    for term, stated in _with_preset(terms, settings.us_states, objection).items():
+        read, choices = TERMS[term]
         value = read(str(stated))
         if value is None:
             raise PricegroveError(f"{term} cannot be {stated!r}; give {term}={choices}")
@@ -108,6 +116,21 @@ def settle_terms(layout: Layout, settings: TradeSettings) -> Layout:
             f"column {price_header!r} looks adjusted for inflation; give its base year with --set money=YEAR"
         )
     return layout.model_copy(update={"constants": constants})
+
+
+def _with_preset(terms: dict[str, Any], preset: PresetTerms, objection: Objection) -> dict[str, Any]:
+    """Fill the unstated terms from the preset, and ask at once for all that are then still missing."""
+    offered = {term: value for term, value in preset if value and term in terms and terms[term] is None}
+    refusal = objection(terms.get("currency")) if offered else None
+    terms = terms if refusal else terms | offered
+    questions = [
+        f"{term} is not stated; set trades.{term}, or give --set {term}={TERMS[term][1]}"
+        for term, value in terms.items()
+        if value is None
+    ]
+    if questions:
+        raise PricegroveError(". ".join([*questions, *filter(None, [refusal])]))
+    return terms
 
 
 def check_all_sales(headers: list[str], layout: Layout) -> None:
