@@ -65,7 +65,7 @@ PEOPLE = (
     "tenants?|buyers?|sellers?|owners?|residents?|occupants?|applicants?|householders?|landlords?|renters?"
 )
 _SHARES = "pct|percent|share|pop|population|prop|frac"
-_AGE_OF_A_THING = r"\b(?:building|bldg|house|home|housing|property|dwelling|structure|unit|stock)s? age\b"
+_AGE_OF_A_THING = r"\b(?:building|bldg|house|home|housing|prop|property|dwelling|structure|unit)s? age\b"
 
 
 def _any_word(alternatives: str) -> re.Pattern[str]:
@@ -83,8 +83,9 @@ def protected_trait(name: str, counts_people: bool = False) -> str | None:
     Pass `counts_people` for a zone's column, which describes residents unless it says otherwise.
     """
     words = re.sub(_AGE_OF_A_THING, "", _words(name))
-    # A header of one such word, such as `black`, can only count people. `age` alone is a building's.
-    is_alone = " " not in words and words != "age"
+    # A header of one such word, such as `black`, counts people. But a building has an age, and a water
+    # right may be senior.
+    is_alone = " " not in words and words not in ("age", "senior")
     of_people = counts_people or is_alone or _DESCRIBES_PEOPLE.search(words)
     for trait in TRAITS:
         lists = (trait.topics, trait.groups, trait.of_people if of_people else "")

@@ -129,6 +129,13 @@ def variables(connection: Connection, version: int, study: bool = False) -> list
     return [name for name in found.variables if study or name not in found.study_only]
 
 
+def study_only_now(connection: Connection, version: int, settings: AccessibilitySettings) -> list[str]:
+    """The version's variables that today's list of traits and today's settings keep from published models."""
+    found = load_version(connection, version)
+    zones = found.layers["zones"]
+    return [name for name, v in found.variables.items() if _is_study_only(name, v, zones, settings)]
+
+
 def credits(connection: Connection, version: int) -> list[str]:
     """Whom a report made with this version must credit."""
     return sorted(

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from common.protected_traits import protected_trait
+
 ATTRIBUTE_PREFIX = "attribute:"
 MIN_ROWS = 10  # for a level, or the lack of a value, to get an effect of its own
 # Zone prices and bare quotes state no attribute, so a few odd rows that lack one must not set its effect.
@@ -30,6 +32,10 @@ class Term:
     often_unstated: bool = False
     # One for each column of the basis. They average zero, which is what a value never seen then gets.
     effects: list[float] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return self.name.removeprefix(ATTRIBUTE_PREFIX)
 
     def basis(self, values: pd.Series) -> sparse.csr_array:
         values = values.reset_index(drop=True)
@@ -68,9 +74,9 @@ class Term:
 
 
 def learn_term(name: str, values: pd.Series) -> Term | None:
-    """The term, as yet without effects, or None if the column hardly varies."""
+    """The term, as yet without effects, or None if the column hardly varies or holds a protected trait."""
     stated = values.dropna()
-    if len(stated) < MIN_ROWS:
+    if len(stated) < MIN_ROWS or protected_trait(name.removeprefix(ATTRIBUTE_PREFIX)):
         return None
     kind = _kind_of(stated.iloc[0])
     often_unstated = len(values) - len(stated) >= max(MIN_ROWS, MIN_UNSTATED_SHARE * len(values))

@@ -3,7 +3,9 @@ select market, observation_id, reason from core.set_aside;
 
 create or replace view analytics.first_predictions as
 select market, observation_id, o.observed_on, o.actual, p.predicted,
-       p.low as predicted_low, p.high as predicted_high, p.split, p.model_id, p.published_at
+       p.low as predicted_low, p.high as predicted_high, p.split, p.model_id, p.published_at,
+       -- A correction gives a row a later batch, so its id must also be later than any that the model knew.
+       p.split = 'new' and observation_id > m.last_observation_id and b.created_at > m.created_at as is_live
 from (
     select * from core.replaced_predictions
     union all
@@ -13,6 +15,8 @@ from (
     )
 ) p
 join core.observations o using (market, observation_id)
+join (select model_id, last_observation_id, created_at from core.models) m using (model_id)
+join (select batch_id, created_at from core.batches) b using (batch_id)
 where not o.retracted;
 
 create or replace view analytics.live_errors as
@@ -22,5 +26,5 @@ select market, model_id, count(*) as observations, min(observed_on) as first_on,
        percentile_cont(0.5) within group (order by predicted / actual - 1) as median_bias,
        avg((actual between predicted_low and predicted_high)::integer)::double precision as coverage
 from analytics.first_predictions
-where split = 'new'
+where is_live
 group by market, model_id;

@@ -20,7 +20,7 @@ select market, period, date_trunc(period, observed_on)::date as first_day,
        percentile_cont(0.5) within group (order by predicted / actual - 1) as median_bias,
        avg((actual between predicted_low and predicted_high)::integer)::double precision as coverage
 from analytics.first_predictions, (values ('week'), ('month'), ('quarter')) periods (period)
-where split = 'new'
+where is_live
 group by 1, 2, 3;
 
 create or replace view analytics.incidents as

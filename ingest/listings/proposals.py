@@ -38,7 +38,18 @@ class ProposedDwellings:
     def parse(self, raw: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
         rows = self._reader.parse(raw, layout)
         raw = self._reader.with_nested(raw, layout)
-        return rows[COLUMNS], self._problems(rows, raw, layout), self._remarks(rows, raw, layout)
+        ignored = self._never_stated(rows)
+        remarks = self._remarks(rows, raw, layout, ignored)
+        # They are blanked, or they would set the dwelling apart from its like listings and move its price.
+        rows = rows.assign(**{name: pd.Series(None, rows.index, rows[name].dtype) for name in ignored})
+        return rows[COLUMNS], self._problems(rows, raw, layout), remarks
+
+    def _never_stated(self, rows: pd.DataFrame) -> list[str]:
+        """The terms that these rows state, and no listing of the market does."""
+        if not self._reader.known.has_listings:
+            return []
+        optional = (field.column for field in TERM_FIELDS if not field.required and field.name != "place")
+        return [name for name in optional if rows[name].notna().any() and not self._is_ever_stated(name)]
 
     def _problems(self, rows: pd.DataFrame, raw: pd.DataFrame, layout: Layout) -> pd.Series:
         declaration, known = self._reader.declaration, self._reader.known
@@ -64,12 +75,13 @@ class ProposedDwellings:
                 checks[unknown] = clean(raw[header]).notna()
         return with_faults(rows["fault"], checks)
 
-    def _remarks(self, rows: pd.DataFrame, raw: pd.DataFrame, layout: Layout) -> pd.Series:
+    def _remarks(
+        self, rows: pd.DataFrame, raw: pd.DataFrame, layout: Layout, ignored: list[str]
+    ) -> pd.Series:
         known, remarks = self._reader.known, []
-        for name in (field.column for field in TERM_FIELDS if not field.required and field.name != "place"):
-            if known.has_listings and rows[name].notna().any() and not self._is_ever_stated(name):
-                remark = f"{name} has no effect, as no listing of this market states it"
-                remarks.append(pd.Series(remark, rows.index, "str").where(rows[name].notna()))
+        for name in ignored:
+            remark = f"{name} has no effect, as no listing of this market states it"
+            remarks.append(pd.Series(remark, rows.index, "str").where(rows[name].notna()))
         for name, values in read_attributes(raw, layout, known.attributes).items():
             is_unread = attribute_cells(raw, name, layout.attribute_columns[name]).notna() & values.isna()
             remarks.append(

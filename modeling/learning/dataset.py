@@ -56,9 +56,9 @@ class Dataset(Generic[M]):
         else:
             rows = self.locator(history[history["observed_on"] >= since], version, True)
         if self.wild is None or (wild := self.wild[self.wild["observed_on"] >= since]).empty:
-            return [rows.assign(is_wild=False)]
+            return [rows]
         wild = self.locator(wild.set_axis(-1 - np.arange(len(wild))), version, True)
-        return [rows.assign(is_wild=False), wild.assign(is_wild=True)]
+        return [rows, wild]
 
     @property
     def last_observation_id(self) -> int:
@@ -93,8 +93,8 @@ def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) 
         pd.Timestamp(metadata.holdout_from), pd.Timestamp(metadata.holdout_through)
     )
     was_there = rows["observation_id"] <= metadata.last_observation_id
-    # Wild rows of the training period were left out of it, and must not pass for the model's live error.
-    passed_over = rows.get("is_wild", False) & ~model.was_not_trained_on(rows)
+    # Some rows of the training period were left out of it, because they were held or recorded late.
+    passed_over = ~model.was_not_trained_on(rows)
     split = pd.Categorical.from_codes(
         np.select([(fold != NO_FOLD) | (passed_over & was_there), held_out & was_there], [0, 1], 2),
         ["train", "holdout", "new"],

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 MIN_GROUP_ROWS = 30
+# These describe how errors vary with the price, so within a band of prices they only reflect the banding.
+ACROSS_PRICES = ("r2", "prd", "prb")
 
 
 def abs_log_errors(actual: pd.Series, predicted: pd.Series) -> pd.Series:
@@ -54,5 +56,7 @@ def figures_by_segment(scored: pd.DataFrame, segments: pd.DataFrame) -> dict[str
     for name, labels in segments.assign(price_band=bands.map(limits)).items():
         for label, group in scored.groupby(labels):
             if len(group) >= MIN_GROUP_ROWS:
-                figures[f"{name}={label}"] = error_figures(group)
+                left_out = ACROSS_PRICES if name == "price_band" else ()
+                found = error_figures(group).items()
+                figures[f"{name}={label}"] = {metric: v for metric, v in found if metric not in left_out}
     return figures

@@ -11,7 +11,7 @@ from modeling.lifecycle.decide import Action, decide_to_resume, decide_to_suspen
 from modeling.lifecycle.ledger import Championship
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import read_situation
-from modeling.lifecycle.registry import load_or_rebuild
+from modeling.lifecycle.registry import TAINTED, fault_of, load_or_rebuild
 from modeling.markets.market import Market, load_dataset
 
 
@@ -32,10 +32,14 @@ def roll_back(
                     f"Nothing was done: the {market.name} champion is not model {leaving}, "
                     f"but {ledger.describe_model(connection, championship.model_id)}."
                 )
-            target = ledger.rollback_target(connection, championship)
+            earlier = ledger.earlier_championships(connection, championship)
+            target = next(
+                (c for c in earlier if not _bar(connection, market, championship, c.model_id)), None
+            )
         if target is None:
             raise PricegroveError(
-                f"{market.name} has no earlier champion to restore that is free of retracted batches"
+                f"{market.name} has no earlier champion to restore that is free of retracted batches "
+                "and meets today's rules"
             )
         return _restore(
             engine,
@@ -58,12 +62,12 @@ def pin(
             if model_id is None or model_id == championship.model_id:
                 commit(engine, market, championship, decide_to_suspend(Action("pin", who, why)))
                 return _suspended(connection, market, championship.model_id)
-            sql = """select tainted from analytics.models join core.championships r using (model_id)
-                     where model_id = :model_id and r.market = :market"""
-            tainted = execute(connection, sql, model_id=model_id, market=market.name).scalar()
-        if tainted is None or tainted:
-            fault = "trained on a retracted batch" if tainted else f"was never the {market.name} champion"
-            raise PricegroveError(f"model {model_id} cannot be pinned: it {fault}")
+            sql = "select from core.championships where (market, model_id) = (:market, :model_id)"
+            fault = f"it was never the {market.name} champion"
+            if execute(connection, sql, model_id=model_id, market=market.name).rowcount:
+                fault = _bar(connection, market, championship, model_id) or ""
+        if fault:
+            raise PricegroveError(f"model {model_id} cannot be pinned: {fault}")
         return _restore(
             engine,
             market,
@@ -82,6 +86,16 @@ def resume(engine: Engine, market: Market, who: str, why: str) -> str:
             return f"Promotion for {market.name} is not suspended."
         commit(engine, market, sitting, decide_to_resume(Action("resume", who, why)))
     return f"Promotion for {market.name} is resumed; the next refresh holds a contest."
+
+
+def _bar(connection: Connection, market: Market, sitting: Championship, model_id: int) -> str | None:
+    """Why a former champion may not return, or None.
+
+    A model that today's rules bar may still replace another such, since the next refresh replaces either.
+    """
+    fault = fault_of(connection, market, model_id)
+    is_no_worse = fault != TAINTED and fault_of(connection, market, sitting.model_id) not in (None, TAINTED)
+    return None if is_no_worse else fault
 
 
 def _restore(

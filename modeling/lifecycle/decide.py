@@ -117,7 +117,7 @@ def _why_the_baseline_starts(situation: Situation) -> str:
         return "the baseline is the first incumbent"
     if situation.champion is not None:
         return f"the baseline replaces model {situation.sitting_id}, which left no location to test on"
-    cause = "it trained on a retracted batch" if situation.is_tainted else "an operator asked"
+    cause = situation.fault or "an operator asked"
     return f"the baseline replaces model {situation.sitting_id}, because {cause}"
 
 

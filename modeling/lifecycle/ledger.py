@@ -1,5 +1,6 @@
 """Who is champion, and the record of every decision."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -16,16 +17,14 @@ class Championship:
     championship_id: int
     model_id: int
     restores_to: int | None
-    tainted: bool
 
 
-_CHAMPIONSHIP = """select championship_id, model_id, restores_to, tainted
-            from core.championships r join analytics.models using (model_id)"""
+_CHAMPIONSHIP = "select championship_id, model_id, restores_to from core.championships"
 
 
 def current_championship(connection: Connection, market: str) -> Championship | None:
     row = execute(
-        connection, f"{_CHAMPIONSHIP} where r.market = :market and ended_at is null", market=market
+        connection, f"{_CHAMPIONSHIP} where market = :market and ended_at is null", market=market
     ).first()
     return None if row is None else Championship(*row)
 
@@ -43,17 +42,12 @@ def describe_model(connection: Connection, model_id: int) -> str:
     return str(execute(connection, sql, model_id=model_id).scalar_one())
 
 
-def rollback_target(connection: Connection, championship: Championship) -> Championship | None:
-    """The championship before, passing over models that trained on a retracted batch."""
+def earlier_championships(connection: Connection, championship: Championship) -> Iterator[Championship]:
+    """Those that successive rollbacks would lead to, the nearest first."""
     while championship.restores_to is not None:
-        championship = Championship(
-            *execute(
-                connection, f"{_CHAMPIONSHIP} where championship_id = :id", id=championship.restores_to
-            ).one()
-        )
-        if not championship.tainted:
-            return championship
-    return None
+        sql = f"{_CHAMPIONSHIP} where championship_id = :id"
+        championship = Championship(*execute(connection, sql, id=championship.restores_to).one())
+        yield championship
 
 
 def end_championship(connection: Connection, market: str, expected: Championship | None) -> None:

@@ -53,7 +53,7 @@ def review_live_accuracy(connection: Connection, market: Market, model_id: int |
                   percentile_cont(0.5) within group (order by predicted / actual - 1),
                   percentile_cont(0.5) within group (order by abs(predicted / actual - 1))
            from analytics.first_predictions
-           where market = :market and model_id = :model_id and split = 'new' and observed_on >= :since""",
+           where market = :market and model_id = :model_id and is_live and observed_on >= :since""",
         market=market.name,
         model_id=model_id,
         since=since,

@@ -31,12 +31,12 @@ class Situation:
     changes: Changes
     options: Options
     sitting_id: int | None = None  # the model that is published
-    is_tainted: bool = False  # whether that model trained on a batch since retracted
+    fault: str | None = None  # why that model may not stay, such as a retracted batch in its training
     champion: Model | None = None  # that model, or its rebuilt copy; None unless it may go on serving
 
     @property
     def may_keep_champion(self) -> bool:
-        return self.sitting_id is not None and not (self.is_tainted or self.options.replace_champion)
+        return self.sitting_id is not None and not (self.fault or self.options.replace_champion)
 
     @property
     def is_routine(self) -> bool:
@@ -62,7 +62,7 @@ class Situation:
     @property
     def last_contest(self) -> LastContest | None:
         """None where it no longer says anything of today's data."""
-        return None if self.is_tainted or self.is_much_corrected else self.state.contest
+        return None if self.fault or self.is_much_corrected else self.state.contest
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from modeling.lifecycle.ledger import Championship
 from modeling.lifecycle.plan import Options, Situation, history_needed, plan, plan_contest
 from modeling.lifecycle.publishing import Publication
 from modeling.lifecycle.refresh_report import RefreshReport
-from modeling.lifecycle.registry import LIBRARIES, load_or_rebuild
+from modeling.lifecycle.registry import LIBRARIES, fault_of, load_or_rebuild
 from modeling.lifecycle.stamp import Stamp, read_stamp
 from modeling.lifecycle.state import changes_since, load_state
 from modeling.markets.market import Market, PricedSpan, load_dataset
@@ -142,6 +142,7 @@ def read_situation(engine: Engine, market: Market, options: Options) -> tuple[Ch
             load_state(connection, market.name),
         )
         situation = Situation(state, changes_since(connection, market, state, options.as_of), options)
-    if sitting is None:
-        return None, situation
-    return sitting, replace(situation, sitting_id=sitting.model_id, is_tainted=sitting.tainted)
+        if sitting is None:
+            return None, situation
+        fault = None if options.replace_champion else fault_of(connection, market, sitting.model_id)
+    return sitting, replace(situation, sitting_id=sitting.model_id, fault=fault)

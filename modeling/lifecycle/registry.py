@@ -26,6 +26,7 @@ from modeling.learning.model_files import dump_ensemble, load_ensemble, pack_arr
 from modeling.markets.market import Market
 
 LIBRARIES = ("pricegrove", "scikit-learn", "skops", "numpy", "pandas", "numba")
+TAINTED = "it trained on a retracted batch"
 REFERENCE_ROWS = 200
 # Mean absolute log difference from the reference predictions.
 LOAD_TOLERANCE = 1e-9
@@ -117,7 +118,7 @@ def _batches_behind(connection: Connection, model: Model, rebuilt_from: int | No
 
 def load_model(connection: Connection, market: Market, model_id: int) -> Model:
     """Checked twice: its features through the feature code, and its trees on stored features."""
-    model = _load_metadata(connection, model_id)
+    model = load_metadata(connection, model_id)
     _check_features(connection, market, model)
     if not model.metadata.choice.parts:
         return model
@@ -131,6 +132,13 @@ def load_model(connection: Connection, market: Market, model_id: int) -> Model:
     if not drift <= LOAD_TOLERANCE:
         raise UnloadableModel(f"model {model_id} no longer gives its reference predictions")
     return model
+
+
+def fault_of(connection: Connection, market: Market, model_id: int) -> str | None:
+    """Why the model may not be published, or None."""
+    if execute(connection, "select tainted from analytics.models where model_id = :id", id=model_id).scalar():
+        return TAINTED
+    return market.fault_in(connection, load_metadata(connection, model_id))
 
 
 def _check_features(connection: Connection, market: Market, model: Model) -> None:
@@ -182,7 +190,7 @@ def load_or_rebuild(engine: Engine, market: Market, model_id: int, mapper: Mappe
 
 def _rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> Model:
     with engine.connect() as connection:
-        old = _load_metadata(connection, model_id)
+        old = load_metadata(connection, model_id)
         _check_features(connection, market, old)
         matrix = TrainingMatrix(**unpack_arrays(_file(connection, model_id, "matrix")))
     ensemble = fit_ensemble(matrix, old.metadata.choice.parts, old.metadata.trees, old.metadata.seed, mapper)
@@ -202,7 +210,7 @@ def _rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> M
     return rebuilt
 
 
-def _load_metadata(connection: Connection, model_id: int) -> Model:
+def load_metadata(connection: Connection, model_id: int) -> Model:
     arrays = unpack_arrays(_file(connection, model_id, "metadata"))
     parameters, training = (
         {name.removeprefix(folder): values for name, values in arrays.items() if name.startswith(folder)}

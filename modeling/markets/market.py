@@ -13,6 +13,7 @@ from common.parallel import Mapper
 from features.indicators import load_indicators
 from modeling.learning.dataset import Dataset, Locator
 from modeling.learning.market import Evidence, FeatureParameters, Learnable
+from modeling.learning.model import Model
 from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.quarters import Quarters
 from modeling.markets.reference import Pricing, Reference
@@ -54,6 +55,14 @@ class Market(Learnable, ABC):
     @abstractmethod
     def geography_version(self, connection: Connection) -> int | None:
         """The version that a model trained now would use."""
+
+    def fault_in(self, connection: Connection, model: Model) -> str | None:
+        """Why today's rules bar a stored model from being published, or None. Its trees are not needed."""
+        protected = self.protected_predictors(connection, model)
+        return f"it uses protected traits ({', '.join(protected[:4])})" if protected else None
+
+    @abstractmethod
+    def protected_predictors(self, connection: Connection, model: Model) -> list[str]: ...
 
     @abstractmethod
     def evidence(self, connection: Connection, as_of: date, span: PricedSpan | None = None) -> Evidence:

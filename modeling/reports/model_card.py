@@ -135,8 +135,6 @@ def _accuracy(contents: Contents, market: Market) -> list[Markup]:
     parts = groups["segment"].str.partition("=")
     named = list(map(contents.group_words, parts[0], parts[2]))
     groups = groups.assign(By=[by for by, _ in named], Group=[group for _, group in named])
-    # Within a band of observed prices, a trend of the ratio with price is an artefact of the banding.
-    groups.loc[groups["By"] == "Price band", ["prd", "prb"]] = np.nan
     leading_number = pd.to_numeric(parts[2].str.extract(r"^(\d+)")[0])
     groups = groups.assign(order=leading_number).sort_values(["By", "order", "Group"])
     return [

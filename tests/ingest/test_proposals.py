@@ -138,3 +138,8 @@ def test_a_misspelt_term_of_a_trade_is_refused(engine, tmp_path):
                 engine, WATER, tmp_path / "t.csv", ReadOptions(constants={"reliabilty": "x"}), FileLimits()
             )
         )
+
+
+def test_a_term_that_no_listing_states_is_left_out(propose):
+    with_them, *_ = propose(unit_id="A-17", building_id="A", bedrooms=2)
+    pd.testing.assert_series_equal(with_them, propose()[0])

@@ -6,6 +6,7 @@ The folders beside this file were written by make_workspace.py, run with the rel
 import io
 import json
 import lzma
+import re
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -165,6 +166,11 @@ def test_every_view_keeps_its_rows(folder, released, opened):
         before, after = (read_view(engine, view, columns, types) for engine in (released, opened.engine))
         if view in RENT_SUMMARIES and folder.name == "0.1.0":
             before = before[before["quarter"] < HELD_QUARTER]
+        if view == "analytics.model_metrics":  # These figures meant nothing within a band of prices.
+            is_banded = before["segment"].str.startswith("price_band=")
+            before = before[~(is_banded & before["metric"].isin(["r2", "prd", "prb"]))]
+        if view.startswith("analytics.live_errors"):  # Trades that were recorded late counted as live.
+            before, after = (side[side["market"] != "water"] for side in (before, after))
         if view not in MOVING_VIEWS and sorted(before.values.tolist()) != sorted(after.values.tolist()):
             differing = [name for name in columns if sorted(before[name]) != sorted(after[name])]
             changed[view] = f"{len(before)} rows became {len(after)}; {', '.join(differing)}"
@@ -250,6 +256,20 @@ def test_the_first_refresh_holds_the_weekly_rents_and_takes_back_listings_with_n
     checked = """select feature_check_sha256 from core.models join analytics.champions c using (model_id)
                  where c.market = 'rent'"""
     assert value(workspace.engine, checked) is not None
+
+
+def test_the_first_refresh_replaces_the_champions_that_todays_rules_bar(folder, open_workspace):
+    workspace = open_workspace("upgrade")
+    champions = """select market, model_id, estimator, record from analytics.models
+                   where model_id in (select model_id from analytics.champions)"""
+    before = {market: model_id for market, model_id, *_ in rows(workspace.engine, champions)}
+    assert "it uses protected traits (singles_500_walk" in workspace("refresh")
+    for market, model_id, estimator, record in rows(workspace.engine, champions):
+        if market != "water":
+            assert model_id > max(before.values()) and estimator != "baseline"
+            assert not re.search("singles|children|elderly", " ".join(record["features"]))
+            own_after_days = record["feature_specification"]["likeness"]["own_after_days"]
+            assert own_after_days == (0 if market == "sales" else 60)
 
 
 def test_stored_deployments_still_run_and_stay_paused(folder, open_workspace):

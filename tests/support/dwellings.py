@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from common.markets.dwellings import Rentals
+from common.markets.dwellings import HomeSales, Rentals
 from common.parallel import map_in_threads
 from features.settings import AccessibilitySettings
 from modeling.learning.dataset import Dataset, price_proposals
@@ -44,8 +44,9 @@ def described(**attributes):
     return [json.dumps({name: value for name, value in row.items() if value is not None}) for row in rows]
 
 
-def market(**settings):
-    return DwellingMarket(Rentals(name="flats", **QUICK | settings), AccessibilitySettings())
+def market(sales=False, **settings):
+    declaration = (HomeSales if sales else Rentals)(name="flats", **QUICK | settings)
+    return DwellingMarket(declaration, AccessibilitySettings())
 
 
 def history_of(*parts):

@@ -39,7 +39,7 @@ def card_subject(connection: Connection, declaration: Dwellings, sample: Holdout
         [
             f"It learns from the {declaration.price_words} of each listing as loaded, and knows nothing of "
             "terms or concessions that the listing does not state.",
-            "Counts by race or ethnicity are not among its features.",
+            "Race, ethnicity, age, family status and other protected traits are barred from new models.",
         ],
         prices=rows[["observed", "predicted"]],
         terms=rows[["lat", "lon", "bedrooms", "rooms"]].assign(**area).dropna(axis=1, how="all"),

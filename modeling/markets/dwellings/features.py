@@ -33,7 +33,8 @@ ACCESS_PREFIX = "access:"
 NO_AREA, COARSE_PLACE = "no floor area", "coarse place"
 DISTRICT_DEGREES = 0.1
 DAY = pd.Timedelta(days=1)
-# A count within a radius is also given as a share of another within the same radius.
+# A count within a radius is also given as a share of another within the same radius. Counts of singles and
+# children reach no new model, but snapshots keep models that learnt them.
 SHARES = {"rich": "households", "singles": "households", "children": "pop", "jobs": "pop", "pop": "units"}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from common.markets.dwellings import DwellingSettings
+from common.markets.dwellings import Dwellings
 from features.hedonic import Hedonic, fit_hedonic
 from features.influence import Influence
 from features.kriging import fit_covariance
@@ -34,7 +34,7 @@ STRAY_SHARE = 0.1  # of a single export, whose rows may bear dates before its ow
 SMALLEST, LARGEST = 0.6, 2.0
 MIN_SQFT, MAX_SQFT = 70.0, 50_000.0
 
-LIKENESS = Likeness(area=15, rooms=2, quality=20, own_after_days=60)
+REPOST_DAYS = 60
 # Name, among, cell in degrees, half weight in m, dwellings a cell and a site, prior weight, reach, kriged.
 SCALES: list[tuple[str, Among, float, float, int, int, float, float, int]] = [
     ("town", "cells", 0.08, 3000, 24, 2, 0.08, NO_LIMIT, 0),
@@ -57,7 +57,7 @@ VARIANTS: dict[str, list[dict[str, Any]]] = {
 }
 
 
-def fit_parameters(training: pd.DataFrame, settings: DwellingSettings) -> FeatureParameters:
+def fit_parameters(training: pd.DataFrame, settings: Dwellings) -> FeatureParameters:
     hedonic = fit_hedonic(training.iloc[:: -(-len(training) // MAX_HEDONIC_ROWS)])
     spec = _specify(training, hedonic, settings)
     # The first day has nothing before it, and may be all that there is. Its rows inform each other.
@@ -69,25 +69,31 @@ def fit_parameters(training: pd.DataFrame, settings: DwellingSettings) -> Featur
     some = latest.iloc[:: -(-len(latest) // COVARIANCE_ROWS)]
     features = DwellingFeatures(Evidence(recent, pd.DataFrame()), parameters)
     spec = replace(spec, covariance=fit_covariance(*features.premiums(some)))
-    memory, from_day = _site_memory(training, hedonic, spec.scales[0].window_days, settings.evidence_days)
+    memory, from_day = _site_memory(training, hedonic, spec, settings.evidence_days)
     return with_specification({**parameters, **memory}, replace(spec, site_memory_from=from_day))
 
 
+def own_after_days(declaration: Dwellings) -> int:
+    """The age from which a dwelling's own last price is evidence. Before it, an advert is only a repost."""
+    return REPOST_DAYS if declaration.has_reposts else 0
+
+
 def _site_memory(
-    training: pd.DataFrame, hedonic: Hedonic, window_days: int, evidence_days: int
+    training: pd.DataFrame, hedonic: Hedonic, spec: FeatureSpec, evidence_days: int
 ) -> tuple[dict[str, np.ndarray], int | None]:
     """Where windows had to be cut short, a record of the evidence beyond them, and the day it serves from."""
+    window_days = spec.scales[0].window_days
     if window_days >= min(evidence_days, MAX_REMEMBERING_WINDOW_DAYS):
         return {}, None
     days = day_numbers(training["known_on"])
     from_day = int(days.max()) - window_days
     # The record ends early enough to hold no repost of a row that it serves.
-    is_old = (days >= days.max() - evidence_days) & (days < from_day - LIKENESS.own_after_days)
+    is_old = (days >= days.max() - evidence_days) & (days < from_day - spec.likeness.own_after_days)
     memory = remember_sites(rows_where(training, pd.Series(is_old, training.index)), hedonic)
     return (memory, from_day) if memory else ({}, None)
 
 
-def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: DwellingSettings) -> FeatureSpec:
+def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: Dwellings) -> FeatureSpec:
     dates, sqft = training["observed_on"], training["sqft"].dropna()
     pace_days = int(np.clip(_days_holding(dates, LEVEL_ROWS) or MAX_LEVEL_DAYS, 7, MAX_LEVEL_DAYS))
     affordable_days = max(_days_holding(dates, MAX_WINDOW_ROWS) or NEVER, MIN_WINDOW_DAYS)
@@ -102,7 +108,7 @@ def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: DwellingSetting
         level=fit_level(training, hedonic, level, affordable_days - level.max_days),
         baseline=Window(40, max_days=max(min(BASELINE_DAYS, affordable_days), level.max_days)),
         premium_limit=2.0,
-        likeness=LIKENESS,
+        likeness=Likeness(area=15, rooms=2, quality=20, own_after_days=own_after_days(settings)),
         scales=_scales(window_days),
         indicator_region=settings.indicator_region,
         influence=Influence(pace_days, SITE_ROWS, shares.to_dict()),

@@ -12,12 +12,13 @@ from sqlalchemy import Connection, Engine
 from common.listing_fields import TERM_FIELDS
 from common.markets.dwellings import Dwellings
 from common.parallel import Mapper
+from common.protected_traits import protected_trait
 from db.engine import execute
 from db.frames import read_frame
 from db.standing import screened_mark
 from features.accessibility_cache import accessibility
 from features.areas import with_city_and_place
-from features.geography import all_zones, current_version, housing_zones, variables
+from features.geography import all_zones, current_version, housing_zones, study_only_now, variables
 from features.grid import cells
 from features.hedonic import MAX_ROOMS
 from features.nearby import ROOMS_STRIDE
@@ -31,6 +32,7 @@ from modeling.learning.market import (
     Featurizer,
     day_after_newest,
 )
+from modeling.learning.model import Model
 from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.dwellings import fitting
 from modeling.markets.dwellings.card import card_subject
@@ -103,6 +105,21 @@ class DwellingMarket(Market):
             return ["No network with zones covers it, so models train on location and unit attributes only."]
         return []
 
+    def fault_in(self, connection: Connection, model: Model) -> str | None:
+        waits = specification_of(model.parameters).likeness.own_after_days
+        if model.metadata.choice.anchor == "nearby" and waits > 0 and not self.settings.has_reposts:
+            return f"it ignores a home's own sale for {waits} days"
+        return super().fault_in(connection, model)
+
+    def protected_predictors(self, connection: Connection, model: Model) -> list[str]:
+        found = [
+            term.name for term in specification_of(model.parameters).terms if protected_trait(term.label)
+        ]
+        if model.metadata.choice.parts and (version := model.metadata.geography_version) is not None:
+            barred = study_only_now(connection, version, self.accessibility)
+            found += [name for name in barred if name in model.metadata.fill]
+        return found
+
     def read_rows(self, connection: Connection, view: str, condition: str, **parameters: Any) -> pd.DataFrame:
         sql = f"select {COLUMNS} from {view} where market = :market and {condition}"
         return as_history(read_frame(connection, sql, market=self.name, **parameters))
@@ -156,7 +173,7 @@ class DwellingMarket(Market):
             engine, version, rows[["lat", "lon", "is_coarse"]], mapper=mapper, remember=remember
         )
         with engine.connect() as connection:
-            predictors = variables(connection, version)  # never counts by race or ethnicity
+            predictors = variables(connection, version)
         far = pd.Categorical.from_codes(found["off_network"].astype(int) - 1, [OFF_NETWORK])
         place = found[["county", "zone_id"]].assign(set_aside=far)
         return pd.concat([rows, found[predictors].add_prefix(ACCESS_PREFIX), place], axis=1)

@@ -17,9 +17,8 @@ from modeling.markets.reference import Pricing, Reference
 SIZE, LOCATION, DATE = "size", "location", "date"
 SIZE_COLUMNS = ["sqft", "bedrooms", "bathrooms", "rooms"]
 DATE_COLUMNS = ["observed_on", "cutoff"]
-# Evidence always reaches this far back, whatever dates it was loaded for.
-RECENT_DAYS, RECENT_ROWS = 365, 5000
-PLACES_TRIED = 150
+RECENT_DAYS = 365
+PLACES_TRIED = 300
 SIZES_TRIED = (0.5, 0.15, 0.85)  # quantiles; the first is the reference's
 
 
@@ -28,12 +27,21 @@ class TypicalDwelling(Reference):
         spec = specification_of(pricing.parameters)
         self._terms = {factor_of(t.name): t for t in spec.terms if t.name.startswith(ATTRIBUTE_PREFIX)}
         self.factors = [SIZE, *self._terms, LOCATION, DATE]
-        day, history = day_after_newest(pricing.evidence), pricing.evidence.history.tail(RECENT_ROWS)
-        recent = history[history["known_on"] >= day - pd.Timedelta(days=RECENT_DAYS)]
+        # Evidence always reaches `lookback_days` back, whatever dates it was loaded for.
+        day, history = day_after_newest(pricing.evidence), pricing.evidence.history
+        recent = history[history["known_on"] >= day - pd.Timedelta(days=min(RECENT_DAYS, spec.lookback_days))]
         recent = recent.drop_duplicates("entity_id", keep="last")
-        some = recent.iloc[:: -(-len(recent) // PLACES_TRIED)]
-        places = pricing.locate(some[["lat", "lon", "is_coarse", "place", "city"]].assign(observed_on=day))
-        places = self.peers = places[places["set_aside"].isna()]
+
+        def places_of(listings: pd.DataFrame) -> pd.DataFrame:
+            """Even steps through the prices give a sample that stands for all the listings."""
+            step = -(-len(listings) // PLACES_TRIED)
+            some = listings.sort_values("price", kind="stable").iloc[step // 2 :: step]
+            terms = some[["lat", "lon", "is_coarse", "place", "city"]].reset_index(drop=True)
+            located = pricing.locate(terms.assign(observed_on=day))
+            return located[located["set_aside"].isna()]
+
+        self.peers = places_of(recent)
+        places = places_of(_with_rooms_at(recent, spec.room_count, SIZES_TRIED[0]))
         if places.empty:
             raise PricegroveError(
                 "no recent listing can be priced, so there is no base price to explain from"
@@ -48,7 +56,7 @@ class TypicalDwelling(Reference):
         # The place brings the building, the unit's own past prices and all that the geography adds.
         place_columns = list(rows.columns.difference([*SIZE_COLUMNS, *DATE_COLUMNS, "attributes"]))
         swapped = self._swapped(rows, own, {SIZE: SIZE_COLUMNS, LOCATION: place_columns, DATE: DATE_COLUMNS})
-        names = [term.name.removeprefix(ATTRIBUTE_PREFIX) for term in self._terms.values()]
+        names = [term.label for term in self._terms.values()]
 
         @cache
         def keeping(attributes: str, wanted: bytes) -> str:
@@ -74,12 +82,16 @@ def factor_of(attribute: str) -> str:
     return f"attribute_{name}" if name in (SIZE, LOCATION, DATE) else name
 
 
+def _with_rooms_at(listings: pd.DataFrame, room_count: str, share: float) -> pd.DataFrame:
+    """The listings that have that quantile of rooms, or all of them if most do not count their rooms."""
+    rooms = listings[room_count]
+    return listings[rooms == rooms.quantile(share, "lower")] if rooms.notna().mean() >= 0.5 else listings
+
+
 def _size_at(listings: pd.DataFrame, room_count: str, share: float) -> dict[str, float]:
     """That quantile of rooms, with what is usual for so many. What most listings leave out is left out."""
-    is_counted = listings[room_count].notna()
-    if is_counted.mean() >= 0.5:
-        rooms = listings[room_count].quantile(share, "lower")
-        listings, share = listings[listings[room_count] == rooms], 0.5
+    if listings[room_count].notna().mean() >= 0.5:
+        listings, share = _with_rooms_at(listings, room_count, share), 0.5
     sizes = listings[SIZE_COLUMNS].astype(float)
     usual = sizes.apply(lambda values: values.quantile(share, "lower"))
     return usual.where(sizes.notna().mean() >= 0.5).to_dict()

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Engine
 
 from common.markets.water import Water
 from common.parallel import Mapper
+from common.protected_traits import protected_trait
 from db.engine import to_json
 from db.frames import read_frame
 from features.indicators import PAPER_PREDICTORS, indicator_features, load_indicators
@@ -24,6 +25,7 @@ from modeling.learning.market import (
     day_after_newest,
     in_canonical_order,
 )
+from modeling.learning.model import Model
 from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.market import Market, PricedSpan
 from modeling.markets.reference import Pricing
@@ -126,8 +128,13 @@ class WaterMarket(Market):
                 )
                 for name in categories(training)
                 if not name.startswith(ATTRIBUTE_PREFIX) or training[name].notna().any()
+                if not protected_trait(name.removeprefix(ATTRIBUTE_PREFIX))
             },
         }
+
+    def protected_predictors(self, connection: Connection, model: Model) -> list[str]:
+        attributes = (name.partition(ATTRIBUTE_PREFIX)[2] for name in model.parameters)
+        return [name for name in attributes if protected_trait(name)]
 
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
         return WaterFeatures(evidence, parameters)

@@ -128,8 +128,8 @@ def _data(inputs: Inputs, findings: Findings) -> list[Markup]:
         bullets(
             [
                 *inputs.caveats,
-                "Counts by race or ethnicity enter this study, where the zones have them, only because the "
-                "paper used them. No published model does.",
+                "Counts by race, ethnicity, age and family status enter this study, where the zones have "
+                "them, only because the paper used them. No published model does.",
             ]
         ),
     ]

@@ -28,3 +28,9 @@ def test_groups_under_thirty_get_no_figures():
     segments = pd.DataFrame({"county": ["Alder"] * 91 + ["Birch"] * 29})
     groups = figures_by_segment(scored, segments)
     assert {"all", "county=Alder", "price_band=100-129"} <= set(groups) and "county=Birch" not in groups
+
+
+def test_a_price_band_has_no_figure_that_compares_prices():
+    scored = pd.DataFrame({"price": np.arange(100, 220), "predicted": np.arange(110, 230), "scale": 1})
+    groups = figures_by_segment(scored, pd.DataFrame({"county": ["Alder"] * 120}))
+    assert set(groups["county=Alder"]) - set(groups["price_band=100-129"]) == {"r2", "prd", "prb"}

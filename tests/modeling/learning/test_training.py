@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -75,9 +76,10 @@ def test_the_same_rows_give_the_same_model_in_any_order_and_on_one_core(contest,
     assert_same_model(contest.models["challenger"], other.models["challenger"])
 
 
-def test_counts_by_race_are_no_predictors(contest):
+def test_counts_of_protected_traits_are_no_predictors(contest):
     features = list(contest.models["challenger"].metadata.fill)
-    assert "jobs_10000" in features and not [name for name in features if "black" in name]
+    assert "jobs_10000" in features and "rich_500_walk" in features
+    assert not [name for name in features if re.search("black|hisp|asian|singles|children|elderly", name)]
 
 
 def test_only_dwellings_that_no_model_saw_decide_and_each_once(dataset, contest):

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date, timedelta
 from threading import Barrier
 
@@ -10,6 +11,7 @@ from common.errors import PricegroveError
 from common.parallel import map_in_threads
 from db.archive import store_bytes
 from db.engine import execute
+from features.settings import AccessibilitySettings
 from ingest.batches.retraction import retract_batch, retract_rows
 from modeling.lifecycle import champions, ledger, registry
 from modeling.lifecycle.holds import screen_pending
@@ -330,3 +332,25 @@ def test_the_champion_keeps_its_geography_and_prices_every_zone(rents):
     assert np.isnan(far.predicted) and far.note == "far from the street network"
     assert huge.out_of_range and not today.out_of_range
     assert "days older" in today.note and today.high > price["high"].item()
+
+
+def test_rows_that_were_loaded_before_the_champion_are_no_live_errors(rents):
+    rents.load(posted(last="2021-06-18"))
+    rents.refresh(as_of=date(2021, 6, 15))
+    assert rents.refresh().rows_priced > 0
+    assert rents.column("select observations from analytics.live_errors") == []
+
+
+def test_a_champion_that_uses_a_column_now_barred_is_replaced_for_good(rents):
+    rents.load_geography()
+    rents.load(posted(last="2021-06-15"))
+    rents.refresh()
+    barred = rents.champion().model_id
+    rents.market = replace(rents.market, accessibility=AccessibilitySettings(study_only_columns=["rich"]))
+    assert "it uses protected traits (rich_500_walk" in rents.refresh().summary()
+    [features] = rents.column(
+        "select record -> 'features' from analytics.models join analytics.champions using (model_id)"
+    )
+    assert "jobs_10000" in features and "rich_500_walk" not in features
+    with pytest.raises(PricegroveError, match="cannot be pinned: it uses protected traits"):
+        champions.pin(rents.engine, rents.market, barred, "ops", "test")

@@ -137,3 +137,20 @@ def test_a_champion_keeps_the_windows_that_it_was_trained_with(thin, monkeypatch
     for module in ("market", "features"):
         monkeypatch.setattr(f"modeling.markets.water.{module}.Specification", Shorter)
     assert champion_pricer(thin.engine, thin.market).price(proposal()).equals(before)
+
+
+def test_trades_that_were_recorded_late_are_no_live_errors(engine, tmp_path):
+    days = pd.date_range("2005-01-01", "2009-12-31", freq="5D")
+    trades = [
+        trade(traded_on=f"{day:%F}", known_on=f"{day + pd.Timedelta(days=200):%F}", price=900 + number % 7)
+        for number, day in enumerate(days)
+    ]
+    load, water = trade_importer(engine, tmp_path), MarketUnderTest(engine, "water")
+    load("first.csv", trades[:-3])
+    water.refresh()
+    assert set(water.predictions()["split"]) == {"train", "holdout"}
+    assert water.column("select observations from analytics.live_errors") == []
+
+    load("later.csv", trades[-3:])
+    water.refresh()
+    assert water.column("select observations from analytics.live_errors") == [3]

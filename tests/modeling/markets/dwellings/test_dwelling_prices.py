@@ -117,3 +117,33 @@ def test_a_market_that_counts_rooms_and_states_no_floor_area_is_priced_by_its_ro
         priced(model, history, PLACES.assign(rooms=rooms))["predicted"].mean() for rooms in (1, 3)
     )
     assert large / small == pytest.approx((1050 / 550) ** 0.7, rel=0.1)
+
+
+def own_price_effects(sales):
+    """How much a home's own high price of 30 April lifts its value 1, 59 and 61 days later."""
+    homes = town(600).assign(unit_id=lambda rows: "P" + rows.index.astype(str))
+    model, day = trained(history_of(homes), sales=sales), pd.Timestamp("2020-04-30")
+    home = pd.DataFrame(FLAT).assign(unit_id="mine")
+    asked = home.take([0] * 3).assign(observed_on=day + pd.to_timedelta([1, 59, 61], "D"))
+    usual, dear = (
+        priced(model, history_of(homes, home.assign(observed_on=day, price=paid)), asked.reset_index())
+        for paid in (1100, 1400)
+    )
+    return np.log(dear["predicted"] / usual["predicted"]).to_numpy()
+
+
+def test_a_sale_counts_from_the_day_after_it_is_known():
+    assert (own_price_effects(sales=True) > 0.01).all()
+
+
+def test_an_advert_informs_its_own_dwelling_only_after_sixty_days():
+    assert (own_price_effects(sales=False) > 0.01).tolist() == [False, False, True]
+
+
+def test_an_attribute_that_holds_a_protected_trait_is_not_learnt():
+    listings = town(600)
+    has_children = np.arange(600) % 2 == 0
+    listings = listings.assign(
+        price=listings["price"] * 1.2**has_children, attributes=described(children=has_children.tolist())
+    )
+    assert not [name for name in trained(history_of(listings)).metadata.fill if "children" in name]
