@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from features.source_digest import source_digest
+
 # For helpers that only compiled code calls. Without wrappers for Python, they compile sooner.
 INLINING: dict[str, Any] = {
     "error_model": "numpy",
@@ -19,9 +21,14 @@ inlined = njit(**INLINING)
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """A decorator. The code is cached on disk, or compiled by each process where no folder can be written."""
     try:
-        return njit(function, cache=True, nogil=True, **options)
-    except RuntimeError:  # numba has found no folder for its cache
+        dispatcher = njit(function, cache=True, nogil=True, **options)
+        # numba builds imported constants and helpers into the code, but checks only the function's own file
+        # for changes. It has no public way to widen that check, so this adds to its private stamp.
+        index = dispatcher._cache._cache_file
+        index._source_stamp = (index._source_stamp, source_digest(function.__module__))
+    except (RuntimeError, AttributeError):  # numba has no folder for its cache, or has no such stamp
         return njit(function, nogil=True, **options)
+    return dispatcher
 
 
 @inlined
