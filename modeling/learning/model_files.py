@@ -53,4 +53,6 @@ def pack_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 
 def unpack_arrays(data: bytes) -> dict[str, np.ndarray]:
-    return dict(np.load(io.BytesIO(data), allow_pickle=False))
+    arrays = np.load(io.BytesIO(data), allow_pickle=False)
+    # NumPy before 2.2 stored the option `allow_pickle` as if it were an array.
+    return {name: arrays[name] for name in arrays if name != "allow_pickle"}

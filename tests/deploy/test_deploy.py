@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import httpx
 import psutil
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from flows.jobs import all_jobs
 from flows.operations_settings import DEFAULT_POOL
@@ -21,6 +23,7 @@ from tests.support.operations import NO_SCHEDULES, PrefectApi, eventually, rows,
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 COMPOSE = (DEPLOY / "compose.yaml").read_text()
+PROJECT = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())
 PROGRAMS = Path(sys.executable).parent
 
 
@@ -33,16 +36,18 @@ def test_compose_has_no_default_password_and_publishes_only_on_loopback():
 
 
 def test_the_image_is_given_every_package_of_the_wheel():
-    import tomllib
-
-    project = tomllib.loads((DEPLOY.parent / "pyproject.toml").read_text())
     needed = {
-        *project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"],
-        project["project"]["readme"],
+        *PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"],
+        PROJECT["project"]["readme"],
     }
     assert needed <= set(
         re.findall(r"^!(.+)", (DEPLOY / "Dockerfile.dockerignore").read_text(), re.MULTILINE)
     )
+
+
+def test_no_numpy_is_allowed_whose_savez_lacks_allow_pickle():
+    allowed = {found.name: found.specifier for found in map(Requirement, PROJECT["project"]["dependencies"])}
+    assert list(allowed["numpy"].filter(["2.0.2", "2.1.3", "2.2.0"])) == ["2.2.0"]
 
 
 def test_prefect_yaml_has_the_deployments_that_up_registers():

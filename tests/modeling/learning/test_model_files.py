@@ -1,5 +1,7 @@
+import io
 import subprocess
 import sys
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +11,7 @@ from sklearn.linear_model import Ridge
 from common.parallel import map_in_threads
 from modeling.learning.ensemble import FOLDS, NO_FOLD, TrainingMatrix, fit_ensemble
 from modeling.learning.estimators import EstimatorSpec
-from modeling.learning.model_files import dump_ensemble, load_ensemble
+from modeling.learning.model_files import dump_ensemble, load_ensemble, pack_arrays, unpack_arrays
 
 FEATURES = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
 MATRIX = TrainingMatrix(FEATURES, FEATURES.sum(axis=1, dtype=float), np.ones(200), np.arange(200) % FOLDS)
@@ -49,3 +51,10 @@ print(load_ensemble(sys.stdin.buffer.read()).votes)"""
         subprocess.check_output([sys.executable, "-c", program], input=dump_ensemble(ensemble))
         == b"[2, 1, 1]\n"
     )
+
+
+def test_arrays_that_numpy_2_0_stored_come_back_without_its_option():
+    stored = io.BytesIO(pack_arrays({"votes": np.ones(2)}))
+    with zipfile.ZipFile(stored, "a") as archive, archive.open("allow_pickle.npy", "w") as member:
+        np.save(member, False)
+    assert list(unpack_arrays(stored.getvalue())) == ["votes"]
