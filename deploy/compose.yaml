@@ -1,4 +1,5 @@
 # PostgreSQL, the Prefect server, the scheduler and two workers. See docs/operations.md.
+# It needs Docker Compose 2.24 or later, for the optional `env_file`.
 # There are no default passwords. They go into addresses, so make them with `openssl rand -hex 16`.
 name: pricegrove
 

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 DISCORD_CHARACTERS = 2000
 TEAMS_CHARACTERS = 2000  # of up to 12 bytes each in JSON, within a message's 28 KB
+GOOGLE_CHAT_CHARACTERS = 4000  # within a message's 4,096, with the heading
 _TEAMS_HOSTS = (".logic.azure.com", ".powerplatform.com", ".powerautomate.com", ".office.com")
 
 
@@ -68,10 +69,19 @@ def _teams(alert: Alert) -> dict[str, Any]:
     return {"type": "message", "attachments": [attachment]}
 
 
+def _google_chat(alert: Alert) -> dict[str, Any]:
+    """Google Chat refuses a body with any key that it does not know."""
+    # It has no escapes. A code block turns formatting off, and mentions and links need a true "<".
+    literal = alert.message.replace("`", "'").replace("<", "\N{FULLWIDTH LESS-THAN SIGN}")
+    literal = _shortened(_without_mentions(literal), GOOGLE_CHAT_CHARACTERS)
+    return {"text": f"{alert.heading}:\n```\n{literal}\n```"}
+
+
 FORMATS: dict[str, Callable[[Alert], dict[str, Any]]] = {
     "slack": _slack,
     "discord": _discord,
     "teams": _teams,
+    "google-chat": _google_chat,
 }
 
 
@@ -80,6 +90,8 @@ def usual_format(address: str) -> str:
     parts = urlsplit(address)
     if re.search(r"/api/(v\d+/)?webhooks/\d+/[^/]+/?$", parts.path):
         return "discord"
+    if re.search(r"/v1/spaces/[^/]+/messages/?$", parts.path) or parts.hostname == "chat.googleapis.com":
+        return "google-chat"
     is_workflow = re.search(r"/workflows/[^/]+/triggers/", parts.path)
     return "teams" if is_workflow or (parts.hostname or "").endswith(_TEAMS_HOSTS) else "slack"
 

@@ -17,6 +17,7 @@ PATHS = {
     "slack": "/services/T0/B0/s3cret",
     "discord": "/api/webhooks/123/s3cret",
     "teams": "/workflows/0a1b/triggers/manual/paths/invoke?sig=s3cret",
+    "google-chat": "/v1/spaces/AAAA/messages?key=k&token=s3cret",
 }
 
 
@@ -37,6 +38,8 @@ class Chat:
         text = body.get("content" if self.service == "discord" else "text")
         if not text or (self.service == "discord" and len(text) > 2000):
             return Response('{"code": 50006}', status=400)
+        if self.service == "google-chat" and (set(body) != {"text"} or len(text) > 4096):
+            return Response('{"error": {"status": "INVALID_ARGUMENT"}}', status=400)
         if (status := self.status_of(text)) == 200:
             self.shown.append(text)
         return Response(status=status)
@@ -68,13 +71,13 @@ def test_each_service_shows_an_alert_however_long(chat, monkeypatch, service):
     assert "low disk" in text and "simulated" in text
 
 
-@pytest.mark.parametrize("service", ["slack", "discord"])
+@pytest.mark.parametrize("service", ["slack", "discord", "google-chat"])
 def test_outside_text_cannot_ping_a_channel(chat, monkeypatch, service):
     chat.service = service
     monkeypatch.setenv(FORMAT_VARIABLE, service)
-    post("incident", "<!channel> @everyone", simulated=False)
+    post("incident", "<!channel> @everyone <users/all>", simulated=False)
     (text,) = chat.shown
-    assert " <!" not in text and "@everyone" not in text
+    assert " <!" not in text and "@everyone" not in text and " <users/" not in text
 
 
 @pytest.mark.parametrize("status", [400, 403, 500])
