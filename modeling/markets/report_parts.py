@@ -94,9 +94,9 @@ def change_range(low: float, high: float) -> str:
     return MISSING if pd.isna(low) else f"{change(low)} to {change(high)}"
 
 
-def listed(names: list[str], most: int = NAMES_LISTED) -> str:
-    more = [f"and {len(names) - most:,} more"] if len(names) > most else []
-    return "; ".join([*names[:most], *more])
+def listed(names: list[str]) -> str:
+    more = [f"and {len(names) - NAMES_LISTED:,} more"] if len(names) > NAMES_LISTED else []
+    return "; ".join([*names[:NAMES_LISTED], *more])
 
 
 def omissions(names: pd.Series, reasons: pd.Series) -> list[str]:

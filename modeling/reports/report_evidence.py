@@ -3,10 +3,9 @@
 import pandas as pd
 
 from modeling.markets.report import MIN_SAMPLE, QUARTER, SMALL, MarketReport
-from modeling.markets.report_parts import Part, Table, change, count, listed, omissions, written
+from modeling.markets.report_parts import Part, Table, change, count, omissions, written
 from modeling.reports.page import geography_credits
 
-FILES_NAMED = 3
 # A model that was rebuilt has the scores of the one that it replaced.
 TESTED = """
     select split, max(value) filter (where metric = 'rows') as observations,
@@ -64,22 +63,12 @@ def accuracy(report: MarketReport) -> list[Part]:
 
 def sources(report: MarketReport) -> list[Part]:
     kind = report.units.declared_as
-    # The address of a scraped page is not for publication.
+    # The page is for the public, so it shows no file's name and no scraped page's address.
     rows = report.read(
-        f"""select r.source, count(*) as rows, min({kind.date_field}) as first_on,
-                   max({kind.date_field}) as last_on,
-                   coalesce(jsonb_agg(distinct origin) filter (where strpos(origin, '://') = 0), '[]')
-                       as files
-            from {{rows}} r join {{views}}.batches using (batch_id)
+        f"""select source, count(*) as rows from {{rows}}
             where {report.accepted(report.quarter)} group by 1 order by 2 desc, 1"""
     )
-    cells = pd.DataFrame(
-        {
-            "Source": rows["source"],
-            "Loaded from": [listed(files, FILES_NAMED) for files in rows["files"]],
-            "Records": rows["rows"].map(count),
-        }
-    )
+    cells = pd.DataFrame({"Source": rows["source"], "Records": rows["rows"].map(count)})
     uncounted = report.read(
         f"""select standing, count(*) as rows from {{rows}}
             where standing <> 'accepted' and {kind.date_field} >= :first and {kind.date_field} < :end
@@ -94,7 +83,7 @@ def sources(report: MarketReport) -> list[Part]:
         "The quarter's accepted records."
         + " The headline omits repeats and any outside the region." * bool(repeats)
     )
-    return [Table(cells, caption, 2, notes)]
+    return [Table(cells, caption, notes=notes)]
 
 
 def method(report: MarketReport) -> list[Part]:

@@ -195,7 +195,9 @@ class DwellingReport(MarketReport):
         now = _by_name(self.current(self._areas))
         yearly = {name: self.yearly_change(series) for name, series in self._areas.groupby("name")}
         now["yearly_change"] = now["name"].map(yearly)
-        labels = now[["name"]].set_axis([self._level.replace("_", " ").capitalize()], axis=1)
+        # An imported level is named after its file by default, and file names are not for the public.
+        heading = self._level.capitalize() if self._level in ("county", "city", "place") else "Area"
+        labels = now[["name"]].set_axis([heading], axis=1)
         table = self.table(now, labels, self._figures(now), f"All sizes, {self.period(self.quarter)}.")
         if outside := now["sample"].sum() - self.coverage.loc[self.quarter, "sample"]:
             table.notes.append(

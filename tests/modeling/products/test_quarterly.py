@@ -1,6 +1,7 @@
 """Market reports, read back from their HTML and compared with the views."""
 
 from datetime import date
+from runpy import run_path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from bs4 import BeautifulSoup
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
+from db.migrate import MIGRATIONS
 from flows.context import store_settings
 from flows.settings import Settings
 from ingest.areas import import_areas
@@ -20,6 +22,7 @@ from modeling.markets.report import ReportOptions
 from modeling.markets.report_parts import CellMap, Chart
 from modeling.products.quarterly import keep_report, kept_report, make_report
 from modeling.products.snapshots import take_snapshot
+from modeling.reports import page as pages
 from modeling.reports.drawing import Drawing, squares
 from pricegrove.demo.city import CENTRE_LON, simulate_city
 from tests.support.analysts import add_listings, add_trades, ask, box, change, hold, summarise, write_areas
@@ -344,6 +347,33 @@ def test_the_kept_report_is_replaced_by_the_next_and_loads_nothing(copy):
     assert kept_report(copy, "water").html == latest.html
     soup = BeautifulSoup(latest.html, "lxml")
     assert {tag["src"][:10] for tag in soup(src=True)} == {"data:image"} and not soup(href=True)
+
+
+@pytest.mark.parametrize(
+    "options", [{"level": "district"}, {"snapshot": "Board"}, {"market": "sales"}, {"market": "water"}]
+)
+def test_a_report_names_no_file(published, options):
+    page = Page(published, **options)
+    assert ".csv" not in page.report.html and "district" not in page.text.lower()
+    [(source, records)] = page.table("Sources")
+    assert source == "test" and int(records.replace(",", "")) > 100
+
+
+def test_the_upgrade_takes_file_names_out_of_a_kept_report(engine):
+    def html(level, **files):
+        sources = pd.DataFrame({"Source": ["files", MARKUP], **files, "Records": ["1,200", "30"]})
+        areas = pages.table(
+            pd.DataFrame({level: ["West"], "Median": ["900"]}), "All sizes, Q1 2021.", labels=1
+        )
+        blocks = [pages.heading("By area"), areas, pages.heading("Sources")]
+        blocks += [pages.table(sources, labels=1 + len(files)), pages.heading("Method")]
+        return pages.render_page("Rents", blocks, simulated=False)
+
+    released = html("Smith estate", **{"Loaded from": ["smith <tenants>.csv; and 2 more", ""]})
+    change(engine, "insert into core.reports values ('rent', '2021-01-01', '', :html)", html=released)
+    with engine.begin() as connection:
+        run_path(str(MIGRATIONS / "0004/31_reports_without_file_names.py"))["upgrade"](connection)
+    assert kept_report(engine, "rent").html == html("Area")
 
 
 def test_a_market_with_no_figures_has_no_report(engine):
