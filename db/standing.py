@@ -6,6 +6,13 @@ from sqlalchemy import Connection
 
 from db.engine import execute
 
+# Assignments, in SQL, for a row `t` that changes. With the first it becomes pending, and with the second it
+# keeps its standing. Either way the next refresh sees the change.
+NEW_REVISION = "revision = nextval('core.revisions'), screen_revision = null"
+NEW_REVISION_SAME_STANDING = (
+    "revision = nextval('core.revisions'), screen_revision = coalesce(t.screen_revision, t.revision)"
+)
+
 
 def screened_mark(connection: Connection, market: str) -> tuple[int, date]:
     """The revision and the day. Given to a query as values, they let the planner use its indexes."""

@@ -3,7 +3,8 @@ create or replace view core.current_listings as
 select l.market, l.listing_id, l.batch_id, l.source_row, l.source, l.source_id, l.dwelling_id, l.posted_on,
        l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.repost_of,
        l.is_coarse, l.attributes,
-       case when s.market is null or l.revision > s.revision or l.known_on > s.known_through then 'pending'
+       case when s.market is null or coalesce(l.screen_revision, l.revision) > s.revision
+                 or l.known_on > s.known_through then 'pending'
             when not h.released then 'held' else 'accepted' end as standing,
        {{ added_fields }}
 from core.listings l
@@ -15,7 +16,8 @@ create or replace view core.current_trades as
 select t.market, t.trade_id, t.batch_id, t.source_row, t.source, t.source_id, t.traded_on, t.date_precision,
        t.known_on, t.revision, t.region, t.direction, t.duration_years, t.quantity, t.committed_quantity, t.price,
        t.attributes, t.unit, t.currency,
-       case when s.market is null or t.revision > s.revision or t.known_on > s.known_through then 'pending'
+       case when s.market is null or coalesce(t.screen_revision, t.revision) > s.revision
+                 or t.known_on > s.known_through then 'pending'
             when not h.released then 'held' else 'accepted' end as standing
 from core.trades t
 left join core.screened s on s.market = t.market
@@ -29,7 +31,8 @@ select l.market, l.listing_id, l.batch_id, l.source_row, l.source, l.source_id, 
        l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.repost_of,
        l.is_coarse, l.attributes, l.date_precision, {{ added_fields }}
 from core.listings l
-join core.screened s on s.market = l.market and l.revision <= s.revision and l.known_on <= s.known_through
+join core.screened s on s.market = l.market and l.known_on <= s.known_through
+                    and coalesce(l.screen_revision, l.revision) <= s.revision
 where not l.retracted and not exists (
     select from core.held_rows h where (h.observation_id, h.market) = (l.listing_id, l.market) and not h.released
 );
@@ -39,7 +42,8 @@ select t.market, t.trade_id, t.batch_id, t.source_row, t.source, t.source_id, t.
        t.known_on, t.revision, t.region, t.direction, t.duration_years, t.quantity, t.committed_quantity, t.price,
        t.attributes, t.unit, t.currency
 from core.trades t
-join core.screened s on s.market = t.market and t.revision <= s.revision and t.known_on <= s.known_through
+join core.screened s on s.market = t.market and t.known_on <= s.known_through
+                    and coalesce(t.screen_revision, t.revision) <= s.revision
 where not t.retracted and not exists (
     select from core.held_rows h where (h.observation_id, h.market) = (t.trade_id, t.market) and not h.released
 );

@@ -26,7 +26,7 @@ def validate_rows(
     rules = [*observations.rules(layout), *([] if vouched else [RETRACTED])]
     rules = [rule for rule in rules if not (waive and rule.waivable)]
     limits = [rule.reason for rule in rules if _is_limit(rule)]
-    retracted, valid, refused = RetractedRows(batch, observations), [], []
+    retracted, valid, refused = RetractedRows(batch, observations, layout), [], []
     for raw in chunks:
         rows = observations.parse(raw, layout, batch.connection)
         reasons = validate(rows.assign(retracted_in=retracted.find(rows)), rules)

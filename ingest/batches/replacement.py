@@ -12,6 +12,7 @@ from ingest.batches.recall import recall_duplicates
 from ingest.batches.rows import ObservationTable
 from ingest.batches.sheets import Sheet, check_batch_stands, check_no_period_is_lost
 from ingest.batches.sightings import Sightings
+from ingest.batches.statements import essentials
 
 CHANGES_SHOWN = 10
 
@@ -66,7 +67,9 @@ def _partners(
     observations: ObservationTable, incoming: pd.DataFrame, stored: pd.DataFrame, numbered: bool
 ) -> pd.Series:
     """The stored row that each incoming one stands for, by the surest evidence first."""
-    new, old = observations.comparable(incoming), observations.comparable(stored)
+    new, old = (
+        observations.comparable(side).assign(**essentials(observations, side)) for side in (incoming, stored)
+    )
     content = list(observations.content)
     # The two dates move together, so they count as one difference.
     others = [name for name in content if name != "known_on"]
@@ -78,8 +81,10 @@ def _partners(
         *([[name for name in observations.columns if name != "source_id"], content] if weak_ids else []),
         *(["source_id", *keys] for keys in all_but_one),
     ]
+    # However many columns were added or mended, the same date, place and price mark the same row.
+    same_essentials = [["source_id", *observations.essentials], content, list(observations.essentials)]
     found = []
-    for keys in [*passes, *(all_but_one if weak_ids else []), ["source_id"]]:
+    for keys in [*passes, *(all_but_one if weak_ids else []), *same_essentials, ["source_id"]]:
         candidates = new
         if keys == ["source_id"]:  # alone, an id must be there and belong to one row
             candidates = new[~incoming["source_id"].duplicated(keep=False)[new.index]].dropna(
@@ -103,7 +108,10 @@ def _describe_changes(batch: Batch, observations: ObservationTable) -> list[str]
         if row.change == "withdrawn":
             details = [f"was row {row.before['source_row']} of batch {row.before['batch_id']}"]
         else:
-            details = [f"{name} {was} -> {now}" for name, (was, now) in (row.differences or {}).items()]
+            changes = row.differences or {}
+            old, new = changes.pop("attributes", ({}, {}))
+            changes |= {name: (old.get(name), new.get(name)) for name in old | new}
+            details = [f"{name} {was} -> {now}" for name, (was, now) in changes.items() if was != now]
         lines.append(f"{observations.key} {row.row_id} {row.change}: {', '.join(details)}")
     if batch.changed > CHANGES_SHOWN:
         lines.append(f"and {batch.changed - CHANGES_SHOWN:,} more; see analytics.row_versions")

@@ -1,56 +1,76 @@
-"""A retraction lasts: rows that it withdrew do not come back from the same source in another file."""
+"""A retraction lasts: rows that it withdrew do not come back from the same source in another file.
+
+A row is the same as a retracted one if their date, place and price are equal, and so is every field and
+attribute that both files have. Ids and row numbers do not count, and nor does a column that one file lacks.
+"""
+
+from collections import defaultdict
 
 import pandas as pd
 
+from db.engine import execute
 from db.frames import read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.rows import ObservationTable
+from ingest.batches.statements import ATTRIBUTE, details, essentials
 from ingest.batches.validation import absent
+from ingest.files.layout import Layout
 
-RETRACTED = absent("retracted_in", "same as a row {}", waivable=True)
+SAME_AS = "same as a row "
+RETRACTED = absent("retracted_in", SAME_AS + "{}", waivable=True)
 SOURCES_BATCHES = "select batch_id from core.batches where (market, source) = (:market, :source)"
+# These fields are worked out from others where a file has no column for them.
+DEFAULTED = ("known_on", "committed_quantity", "place")
+
+Columns = tuple[str, ...]
 
 
 class RetractedRows:
     """Looks at one batch's rows, chunk after chunk."""
 
-    def __init__(self, batch: Batch, observations: ObservationTable) -> None:
-        self._batch, self._observations = batch, observations
-        self._copies_met = pd.Series([], pd.Index([], "uint64"), "int64")
+    def __init__(self, batch: Batch, observations: ObservationTable, layout: Layout) -> None:
+        self._batch, self._observations, self._layout = batch, observations, layout
+        self._copies_met: dict[Columns, pd.Series] = defaultdict(
+            lambda: pd.Series([], pd.Index([], "uint64"), "int64")
+        )
 
     def find(self, rows: pd.DataFrame) -> pd.Series:
         """For each row, where the retracted row is that it would bring back, or null."""
-        found = pd.Series(None, rows.index, "str")
-        if rows["known_on"].isna().all():
+        found, days = pd.Series(None, rows.index, "str"), rows[self._observations.date_column]
+        if days.isna().all():
             return found
-        retracted, standing = self._versions(rows["known_on"])
+        retracted, standing = self._versions(days)
         if retracted.empty:
             return found
-        # As many equal rows as other batches still have are repeats of those, and pass.
         key = self._observations.key
-        withdrawn = retracted.merge(standing, "left", [key, "digest"], indicator=True)
-        whence = withdrawn[withdrawn["_merge"] == "left_only"].groupby("digest")["whence"].last()
-        allowed = standing[~standing["in_batch"]].groupby("digest")[key].nunique()
-        digests = self._digests(rows)
-        digests = digests[digests.isin(whence.index)]
-        earlier = digests.groupby(digests).cumcount() + digests.map(self._copies_met).fillna(0)
-        self._copies_met = self._copies_met.add(digests.value_counts(), fill_value=0)
-        surplus = digests[earlier >= digests.map(allowed).fillna(0)]
-        return found.fillna(surplus.map(whence).astype("str"))
+        for columns, gone in self._by_shared_columns(rows, retracted).items():
+            gone, kept = (side.assign(digest=self._digests(side, columns)) for side in (gone, standing))
+            withdrawn = gone.merge(kept[[key, "digest"]], "left", indicator=True)
+            whence = withdrawn[withdrawn["_merge"] == "left_only"].groupby("digest")["whence"].last()
+            # As many equal rows as other batches still have are repeats of those, and pass.
+            allowed = kept[~kept["in_batch"]].groupby("digest")[key].nunique()
+            digests, met = self._digests(rows, columns), self._copies_met[columns]
+            digests = digests[digests.isin(whence.index)]
+            earlier = digests.groupby(digests).cumcount() + digests.map(met).fillna(0)
+            self._copies_met[columns] = met.add(digests.value_counts(), fill_value=0)
+            surplus = digests[earlier >= digests.map(allowed).fillna(0)]
+            found = found.fillna(surplus.map(whence).astype("str"))
+        return found
 
     def _versions(self, days: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The retracted sightings of these days, and what stands of the same days."""
         observations, connection = self._observations, self._batch.connection
         key, columns = observations.key, f"{observations.key}, batch_id, {observations.select_list}"
         source = {"market": observations.market, "source": self._batch.source}
-        in_period = "known_on between :first and :last"
+        day = observations.date_column
         retracted = read_frame(
             connection,
             f"""select {columns}, 'of retracted batch ' || batch_id as whence from {observations.sightings}
-                where {in_period} and batch_id in ({SOURCES_BATCHES} and status = 'retracted')
+                where {day} between :first and :last
+                  and batch_id in ({SOURCES_BATCHES} and status = 'retracted')
                 union all
                 select {columns}, 'retracted from batch ' || batch_id from {observations.sightings}
-                where {in_period} and batch_id in ({SOURCES_BATCHES}) and retracted""",
+                where {day} between :first and :last and batch_id in ({SOURCES_BATCHES}) and retracted""",
             **source,
             first=days.min().date(),
             last=days.max().date(),
@@ -60,21 +80,43 @@ class RetractedRows:
         standing = read_frame(
             connection,
             f"""select {columns} from {observations.current_sightings}
-                where known_on = any (:days) and batch_id in ({SOURCES_BATCHES})
+                where {day} = any (:days) and batch_id in ({SOURCES_BATCHES})
                 union all
                 select {columns} from core.{observations.kind}
-                where known_on = any (:days) and (market, source) = (:market, :source) and not retracted""",
-            days=retracted["known_on"].drop_duplicates().dt.date.tolist(),
+                where {day} = any (:days) and (market, source) = (:market, :source) and not retracted""",
+            days=retracted[day].drop_duplicates().dt.date.tolist(),
             **source,
         )
         own = standing.loc[standing["batch_id"] == self._batch.batch_id, key]
-        return (
-            retracted[[key, "whence"]].assign(digest=self._digests(retracted)),
-            standing[[key]].assign(digest=self._digests(standing), in_batch=standing[key].isin(own)),
-        )
+        return retracted, standing.assign(in_batch=standing[key].isin(own))
 
-    def _digests(self, rows: pd.DataFrame) -> pd.Series:
-        """Through text, since equal values of different types hash differently."""
-        content = self._observations.comparable(rows)[list(self._observations.content)]
+    def _by_shared_columns(self, rows: pd.DataFrame, retracted: pd.DataFrame) -> dict[Columns, pd.DataFrame]:
+        """The retracted rows, grouped by the fields and attributes that their file and this one both have."""
+        sql = "select batch_id, layout from core.batches where batch_id = any (:ids) order by 1 desc"
+        layouts = execute(self._batch.connection, sql, ids=retracted["batch_id"].unique())
+        stated_here = details(self._observations, rows).notna().any()
+        stated_there = details(self._observations, retracted).notna().groupby(retracted["batch_id"]).any()
+        names = sorted({*stated_here.index, *stated_there.columns})
+        batches = defaultdict(list)
+        for batch_id, stored in layouts:
+            layout, shared = Layout(**stored), []
+            for name in names:
+                here, there = _has_column(self._layout, name), _has_column(layout, name)
+                if name in DEFAULTED and here != there:
+                    continue
+                if (here or stated_here.get(name)) and (there or stated_there.loc[batch_id].get(name)):
+                    shared.append(name)
+            batches[tuple(shared)].append(batch_id)
+        return {columns: retracted[retracted["batch_id"].isin(ids)] for columns, ids in batches.items()}
+
+    def _digests(self, rows: pd.DataFrame, columns: Columns) -> pd.Series:
+        """The values are hashed as text, since equal values of different types hash differently."""
+        stated = details(self._observations, rows).reindex(columns=list(columns))
+        content = pd.concat([essentials(self._observations, rows), stated], axis=1)
         numbers = dict.fromkeys(content.select_dtypes("number"), "float64")
         return pd.util.hash_pandas_object(content.astype(numbers).astype("str"), index=False)
+
+
+def _has_column(layout: Layout, name: str) -> bool:
+    name = name.removeprefix(ATTRIBUTE)
+    return layout.has(name) or name in layout.attribute_columns

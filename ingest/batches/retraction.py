@@ -6,8 +6,9 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from db.engine import execute, lock
+from db.standing import NEW_REVISION
 from ingest.batches.recall import recall_duplicates
-from ingest.batches.rows import NEW_REVISION, ObservationTable
+from ingest.batches.rows import ObservationTable
 from ingest.batches.sightings import Sightings
 
 

@@ -1,10 +1,10 @@
 """What listings and trades have in common: how their rows are read, compared and stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,6 @@ from ingest.files.dates import today
 from ingest.files.layout import Layout
 from ingest.files.table import Table
 from ingest.settings import FileLimits
-
-NEW_REVISION = "revision = nextval('core.revisions')"
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,10 @@ class ObservationTable(ABC):
     limits: FileLimits
     content: tuple[str, ...]  # what a row says, its id aside
     columns: tuple[str, ...]  # all that is stored from a row
+    essentials: tuple[str, ...]  # its date, place and price
+    details: tuple[str, ...]  # its other declared fields, the id aside
+    terms: tuple[str, ...]  # those of the details that give the size or kind of what is priced
+    meaning_of_null: ClassVar[Mapping[str, float]] = {}  # for details in which an empty cell says something
 
     @property
     def market(self) -> str:

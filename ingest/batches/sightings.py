@@ -17,9 +17,11 @@ from sqlalchemy import Connection
 
 from db.engine import execute
 from db.frames import copy_frame, read_frame
+from db.standing import NEW_REVISION, NEW_REVISION_SAME_STANDING
 from ingest.batches.batch import Batch
 from ingest.batches.matching import ids_count_rows, renumbered
-from ingest.batches.rows import NEW_REVISION, ObservationTable, Origin, array_literal, stage
+from ingest.batches.rows import ObservationTable, Origin, array_literal, stage
+from ingest.batches.statements import redescribed, same_essentials
 
 KEYS = "any (cast(:keys as bigint[]))"
 # From rows that match none, and stored rows that have lost every sighting, to the key that each inherits.
@@ -146,13 +148,36 @@ class Sightings:
         relabelled = after[(is_renamed | is_orphan) & ~is_revised & ~is_back]
 
         self._update(relabelled[["batch_id", "source_row", "source_id"]])
-        self._revise(after[is_revised | is_back].assign(retracted=False, retraction=None), batch, change)
+        is_correction = batch is not None and change == "corrected"
+        keeps = self._keeping_their_standing(before[is_revised], after[is_revised], is_correction)
+        changed = after[is_revised | is_back].assign(retracted=False, retraction=None)
+        self._revise(changed.drop(index=keeps), batch, change)
+        self._revise(changed.loc[keeps], batch, change, keeps_standing=True)
         why = {"retracted": True, "retraction": "replaced" if batch else "batch"}
         self._revise(pd.DataFrame(why, withdrawn), batch, "withdrawn")
         if len(moved := withdrawn.union(after.index[is_revised | is_back | is_renamed])):
             observations.after_change(self._connection, moved.tolist())
         self._unsettled = self._unsettled[:0]
         return Settled(after.index[is_revised], withdrawn, after.index[is_back])
+
+    def _keeping_their_standing(
+        self, before: pd.DataFrame, after: pd.DataFrame, is_correction: bool
+    ) -> pd.Index:
+        """The changed rows that need not be screened again, as their price, place and date are the same.
+
+        A held row is screened again if its size or kind is mended, since that may be why it was held. So is
+        any row that takes another size or kind without a correction, as when its correction is retracted.
+        """
+        is_same = same_essentials(self._observations, before, after)
+        before, after = before[is_same], after[is_same]
+        if before.empty:
+            return before.index
+        doubted = before.index[redescribed(self._observations, before, after)]
+        if is_correction:
+            sql = f"""select observation_id from core.held_rows
+                      where market = :market and observation_id = {KEYS} and not released"""
+            doubted = self._keys(sql, market=self._observations.market, keys=array_literal(doubted))
+        return before.index.difference(doubted)
 
     def _attach(
         self,
@@ -286,16 +311,23 @@ class Sightings:
             )
             execute(self._connection, sql)
 
-    def _revise(self, rows: pd.DataFrame, batch: Batch | None, change: str) -> None:
+    def _revise(
+        self, rows: pd.DataFrame, batch: Batch | None, change: str, keeps_standing: bool = False
+    ) -> None:
         if rows.empty:
             return
         execute(
             self._connection,
             f"""with updated as (
-                    update {self._table} t set {self._stage(rows)}, {NEW_REVISION}
+                    update {self._table} t
+                    set {self._stage(rows)}, {NEW_REVISION_SAME_STANDING if keeps_standing else NEW_REVISION}
                     from staged r join {self._table} was using ({self._key})
                     where t.{self._key} = r.{self._key}
                     returning t.{self._key}, was, t
+                ), still_released as (
+                    update core.held_rows h set released_revision = (t).revision from updated
+                    where :keeps_standing and (h.observation_id, h.market) = ({self._key}, (t).market)
+                      and h.released_revision = (was).revision
                 )
                 insert into core.row_versions (kind, row_id, batch_id, change, before, after)
                 select :kind, {self._key}, :batch_id, :change,
@@ -304,7 +336,8 @@ class Sightings:
             kind=self._observations.kind,
             batch_id=batch and batch.batch_id,
             change=change,
-            derived=["revision", "dwelling_id", "market"],
+            keeps_standing=keeps_standing,
+            derived=["revision", "screen_revision", "dwelling_id", "market"],
         )
         if batch:
             batch.changed += len(rows)

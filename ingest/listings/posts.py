@@ -6,9 +6,12 @@ With no id the date must agree as well, and the price too unless a unit id does.
 be a whole building's, so it must come with the same area and bedrooms. Different units are never one post.
 """
 
+import json
+
 import numpy as np
 import pandas as pd
 
+from common.attributes import attributes_text
 from ingest.listings.identity import (
     group_numbers,
     is_address,
@@ -50,7 +53,7 @@ def number_copies(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
 
 
 def first_versions(versions: pd.DataFrame, posts: pd.Series, details: list[str]) -> pd.DataFrame:
-    """By post: its earliest version, with gaps in `details` filled from the others.
+    """By post: its earliest version, with gaps in `details` and in its attributes filled from the others.
 
     Of one day's versions the latest correction stands, or else the fullest.
     """
@@ -71,10 +74,20 @@ def first_versions(versions: pd.DataFrame, posts: pd.Series, details: list[str])
     rivals, stated = rivals.iloc[order], stated.iloc[order]
     firsts = rivals[~rivals.index.duplicated()].copy()
     firsts[stated.columns] = stated.groupby(level=0).first().fillna({"attributes": "{}"})
+    firsts.update(_joined_attributes(stated["attributes"].dropna()))
     by_precision = rivals[LOCATION].sort_values("is_coarse", kind="stable")
     firsts[LOCATION] = by_precision[~by_precision.index.duplicated()]
     merged = pd.concat([versions[~repeated], firsts.assign(place_key=place_keys(firsts))])
     return merged.loc[versions.index.unique()]
+
+
+def _joined_attributes(texts: pd.Series) -> pd.Series:
+    """For each post whose versions differ, all the attributes that they state, each from the first."""
+    texts = texts[texts.groupby(level=0).transform("nunique") > 1]
+    joined: dict[int, dict[str, object]] = {}
+    for post, text in zip(texts.index, texts.tolist(), strict=True):
+        joined[post] = json.loads(text) | joined.get(post, {})
+    return pd.Series(map(attributes_text, joined.values()), list(joined), "str", "attributes")
 
 
 def _tell_apart(versions: pd.DataFrame, posts: pd.Series, weak: pd.Series) -> pd.Series:

@@ -229,6 +229,11 @@ def remarks_on_rows(rows: pd.DataFrame, layout: Layout) -> list[str]:
     """On the valid rows of a whole file."""
     empty = [f.name for f in TERM_FIELDS if f.name in layout.columns and rows[f.column].isna().all()]
     remarks = [f"column {layout.columns[name]!r} has no values" for name in empty]
+    remarks += [
+        f"column {column.header!r} has no usable values, so no row has the attribute {name}"
+        for name, column in layout.attribute_columns.items()
+        if column.header and not rows["attributes"].str.contains(f'"{name}": ', regex=False).any()
+    ]
     for name, unless in (("sqft", "sqft"), ("bedrooms", "rooms")):
         if not layout.has(name) and not layout.has(unless):
             remarks.append(f"no column for {name}; if the file has one, name it with --map {name}=HEADER")

@@ -29,6 +29,11 @@ class StoredListings(ObservationTable):
     kind, key, date_column = "listings", "listing_id", "posted_on"
     content = ("posted_on", "lat", "lon", "price", "sqft", "bedrooms", "bathrooms", "unit_id")
     columns = (*FIELD_COLUMNS, "date_precision", "is_coarse", "is_contract", "attributes", "place_key")
+    essentials = LIKENESS.essentials
+    details = ("known_on", *(name for name in DETAILS if name != "source_id"))
+    terms = tuple(
+        field.column for field in STORED_FIELDS if field.kind == "number" and field.column in DETAILS
+    )
 
     declaration: Dwellings
 

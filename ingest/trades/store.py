@@ -1,6 +1,7 @@
 """Stored trades. Equal ones are counted, not merged: a file adds only as many as it has more."""
 
 import json
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,10 @@ class StoredTrades(ObservationTable):
         "attributes",
     )
     columns = ("source_id", "date_precision", "committed_quantity", "unit", "currency", *content)
+    essentials = ("traded_on", "region", "price")
+    terms = ("direction", "duration_years", "quantity")
+    details = ("known_on", "committed_quantity", *terms)
+    meaning_of_null: ClassVar[dict[str, float]] = {"duration_years": np.inf}  # a sale
 
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
         attributes = [json.dumps(values, sort_keys=True) for values in rows["attributes"]]

@@ -11,7 +11,7 @@ from common.errors import PricegroveError
 from db.engine import execute, lock
 from db.events import close_incident, open_incident
 from db.frames import copy_frame, read_frame
-from db.standing import mark_screened, screened_mark
+from db.standing import NEW_REVISION, mark_screened, screened_mark
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.screen.case import WILD_ROWS, Case, Findings, Hold, Release
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning
@@ -50,6 +50,7 @@ def screen_pending(engine: Engine, market: Market, options: Options) -> Screenin
             sql = "select hold_id from core.holds where market = :m and outcome is null and grouping <> :wild"
             for hold_id in execute(connection, sql, m=market.name, wild=WILD_ROWS).scalars().all():
                 release_rows(connection, market, hold_id=hold_id)
+        _reopen_mended_groups(connection, market)
         _settle(connection, market)
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         case = _read_case(connection, market, options)
@@ -88,7 +89,7 @@ def release_rows(
     return execute(
         connection,
         f"""with renewed as (
-                update {table} t set revision = nextval('core.revisions')
+                update {table} t set {NEW_REVISION}
                 from core.held_rows r join core.holds h using (hold_id)
                 where (r.observation_id, r.market) = (t.{key}, :market)
                   and not r.released and not t.retracted
@@ -127,7 +128,7 @@ def read_batches(connection: Connection, market: Market, rows: pd.DataFrame) -> 
 
 
 def read_releases(connection: Connection, market: Market) -> list[Release]:
-    """A row that was corrected after its release is screened again."""
+    """A row whose price, place or date was corrected after its release is screened again."""
     rows = execute(
         connection,
         f"""select {_HOLD_COLUMNS}, ids from core.holds join (
@@ -141,6 +142,36 @@ def read_releases(connection: Connection, market: Market) -> list[Release]:
     return [Release(Hold(*row[:-1]), row.ids) for row in rows]
 
 
+def _reopen_mended_groups(connection: Connection, market: Market) -> None:
+    """Once a corrected sheet has mended most of a held group, make its other rows in that sheet pending too.
+
+    They may have been sound all along, and held only because the rest of their file was wrong.
+    """
+    table, key = f"core.{market.observations}", market.settings.key
+    remaining = execute(
+        connection,
+        f"""with held as (
+                select hold_id, observation_id, coalesce(screen_revision, revision) > :revision as is_mended
+                from core.holds h
+                join core.held_rows r using (hold_id, market)
+                join {table} t on t.{key} = observation_id
+                where h.market = :market and outcome is null and grouping <> :wild and not released
+                  and (not retracted or retraction = 'replaced' and revision > :revision)
+                  and t.batch_id in (select unnest(replaces || batch_id) from core.batches
+                                     where status = 'loaded' and replaces is not null)
+            )
+            select observation_id from held where not is_mended and hold_id in (
+                select hold_id from held group by 1 having avg(is_mended::integer) > 0.5
+            )""",
+        market=market.name,
+        wild=WILD_ROWS,
+        revision=screened_mark(connection, market.name)[0],
+    )
+    if keys := remaining.scalars().all():
+        lock(connection, market.observations)
+        execute(connection, f"update {table} set {NEW_REVISION} where {key} = any (:keys)", keys=keys)
+
+
 def _read_case(connection: Connection, market: Market, options: Options) -> Case | None:
     revision, through = screened_mark(connection, market.name)
     kind, day = market.observations, market.date_field
@@ -148,7 +179,7 @@ def _read_case(connection: Connection, market: Market, options: Options) -> Case
     pending = market.read_rows(
         connection,
         f"core.current_{kind}",
-        "known_on <= :as_of and (revision > :revision or known_on > :through)",
+        "known_on <= :as_of and (revision > :revision or known_on > :through) and standing = 'pending'",
         as_of=max(options.as_of, through),
         revision=revision,
         through=through,

@@ -1,0 +1,55 @@
+"""What rows say, field by field, in a form in which two versions of a row can be compared."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from ingest.batches.rows import ObservationTable
+
+ATTRIBUTE = "attributes."  # begins the name of an attribute's column
+DECIMALS = 4  # a spreadsheet rounds coordinates when it saves them, and this many are about 10 m
+RESIZED_SHARE = 0.1  # a size that changes by less explains no price that the screen would hold
+
+
+def essentials(observations: ObservationTable, rows: pd.DataFrame) -> pd.DataFrame:
+    """Each row's date, place and price."""
+    chosen = rows[list(observations.essentials)]
+    return chosen.round(dict.fromkeys(chosen.select_dtypes("number"), DECIMALS))
+
+
+def details(observations: ObservationTable, rows: pd.DataFrame) -> pd.DataFrame:
+    """A column for each other field but the id, and for each attribute. It is null where a row is silent."""
+    compared = observations.comparable(rows)
+    codes, distinct = pd.factorize(compared["attributes"])
+    spelt = [
+        {ATTRIBUTE + name: json.dumps(value) for name, value in json.loads(text).items()} for text in distinct
+    ]
+    attributes = pd.DataFrame(spelt, range(len(distinct)), dtype="str").take(codes).set_axis(rows.index)
+    fields = compared[list(observations.details)].fillna(dict(observations.meaning_of_null))
+    return pd.concat([fields, attributes], axis=1)
+
+
+def same_essentials(observations: ObservationTable, these: pd.DataFrame, those: pd.DataFrame) -> pd.Series:
+    """Whether two versions of each row have the same date, place and price."""
+    is_same = pd.Series(True, these.index)
+    for name in observations.essentials:
+        is_same &= _agree(these[name], those[name], absolute=10**-DECIMALS)
+    return is_same
+
+
+def redescribed(observations: ObservationTable, before: pd.DataFrame, after: pd.DataFrame) -> pd.Series:
+    """Whether `after` contradicts the size, kind or an attribute that `before` gave. Adding one does not."""
+    old, new = details(observations, before), details(observations, after)
+    differs = pd.Series(False, before.index)
+    for name in old.columns.intersection(new.columns):
+        if name in observations.terms or name.startswith(ATTRIBUTE):
+            both_state = old[name].notna() & new[name].notna()
+            differs |= both_state & ~_agree(new[name], old[name], relative=RESIZED_SHARE)
+    return differs
+
+
+def _agree(these: pd.Series, those: pd.Series, absolute: float = 0, relative: float = 0) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(these) and pd.api.types.is_numeric_dtype(those):
+        return pd.Series(np.isclose(these, those, rtol=relative, atol=absolute), these.index)
+    return these == those
