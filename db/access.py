@@ -1,7 +1,8 @@
-"""What analysts may do: read `analytics`, add requests, and keep views of their own in `sandbox`."""
+"""What analysts may do: read `analytics`, add requests of their own, and keep views in `sandbox`."""
 
 import logging
 import secrets
+from contextlib import suppress
 
 from sqlalchemy import URL, Connection, Engine
 from sqlalchemy.exc import DBAPIError, OperationalError
@@ -9,7 +10,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 from db.access_settings import AccessSettings
 from db.engine import execute, lock, open_engine, run_script
 from db.logins import update_limits
-from db.requests import ANALYSTS_COLUMNS
+from db.requests import ANALYSTS_COLUMNS, transfer_requests
 from db.roles import (
     Roles,
     allow_login,
@@ -138,6 +139,7 @@ def _claim_database(connection: Connection, roles: Roles) -> bool:
     if previous == roles.database:
         return False
     if previous is not None:
+        transfer_requests(connection, Roles(previous), roles)
         inherited = execute(
             connection,
             "select rolname from pg_roles where rolname in (:reader, :group)",
@@ -191,17 +193,30 @@ def _grant(connection: Connection, roles: Roles) -> None:
             grant select on all tables in schema {schemas} to {both};
             grant insert ({", ".join(ANALYSTS_COLUMNS)}) on analytics.requests to {both}""",
     )
-    # A restore gives analysts' views and functions to the owner, with whose rights they must never run.
+    _hand_over_sandbox(connection, roles)
+
+
+def _hand_over_sandbox(connection: Connection, roles: Roles) -> None:
+    """A restore may leave analysts' objects with the owner, whose rights they must never run with."""
     restored = execute(
         connection,
-        """select 'table ' || oid::regclass from pg_class
+        """select case relkind when 'm' then 'materialized view ' else 'table ' end || oid::regclass, oid
+           from pg_class
            where relnamespace = 'sandbox'::regnamespace and relkind in ('r', 'p', 'v', 'm')
              and pg_get_userbyid(relowner) = current_user
            union all
-           select 'routine ' || oid::regprocedure from pg_proc
-           where pronamespace = 'sandbox'::regnamespace and pg_get_userbyid(proowner) = current_user""",
+           select 'routine ' || oid::regprocedure, oid from pg_proc
+           where pronamespace = 'sandbox'::regnamespace and pg_get_userbyid(proowner) = current_user
+           order by oid""",
     )
-    for name in restored.scalars().all():
+    names = restored.scalars().all()
+    for name in names:
         run_script(connection, f"alter {name} owner to {roles.group}")
-        if name.startswith("table"):
-            run_script(connection, f"grant select on {name} to {roles.reader}")
+        if not name.startswith("routine"):
+            relation = name.removeprefix("table ").removeprefix("materialized view ")
+            run_script(connection, f"grant select on {relation} to {roles.reader}")
+    for name in names:
+        if name.startswith("materialized view"):  # the owner filled it, and sees every login's requests
+            run_script(connection, f"refresh {name} with no data")
+            with suppress(DBAPIError), connection.begin_nested():
+                run_script(connection, f"refresh {name}")

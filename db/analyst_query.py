@@ -114,12 +114,12 @@ def _open_as_written(cursor: Any, statement: str) -> None:
 
 
 def _confine(cursor: Any, statement: str) -> None:
-    """With no analyst's role to log in as, let the server parse the statement, and check what it names."""
+    """On the owner's connection, let the server parse the statement, and check what it names."""
     cursor.execute("savepoint probing")
     try:
         cursor.execute(f"create function pg_temp.probe() returns void begin atomic {statement}\n; end")
     except errors.FeatureNotSupported:
-        raise PricegroveError(f"not permitted without the analyst's login; {ONE_STATEMENT}") from None
+        raise PricegroveError(f"not permitted on the owner's connection; {ONE_STATEMENT}") from None
     cursor.execute(OUT_OF_BOUNDS)
     if forbidden := cursor.fetchone():
         raise PricegroveError(f"permission denied for {forbidden[0]}: analysts read the schema analytics")

@@ -34,6 +34,7 @@ def create_views(connection: Connection) -> None:
         run_script(connection, _template(script.read_text(encoding="utf-8")).render(FIELD_VALUES))
     comments = _read_comments(VIEWS.glob("*.toml"))
     comments["requests"] |= {name: field.description for name, field in TERM_COLUMNS.items()}
+    comments["stored_requests"] = comments["requests"] | comments["stored_requests"]
     _comment(connection, comments)
     execute(connection, "update core.markets set described_as = null")
     update_market_views(connection)

@@ -16,21 +16,21 @@ begin
     notify pricegrove_requests;
     return null;
 end $$;
-create or replace trigger announce after insert on analytics.requests
+create or replace trigger announce after insert on analytics.stored_requests
     for each statement execute function core.announce_requests();
 create or replace trigger announce after insert on core.client_requests
     for each statement execute function core.announce_requests();
 
 create or replace function analytics.answer(id bigint, wait_seconds double precision default 60)
-returns setof analytics.requests language plpgsql as $$
+returns setof analytics.stored_requests language plpgsql as $$
 declare
-    request analytics.requests;
+    request analytics.stored_requests;
     deadline timestamptz := clock_timestamp() + wait_seconds * interval '1 second';
 begin
     loop
-        select * into request from analytics.requests where request_id = id;
+        select * into request from analytics.stored_requests where request_id = id;
         if not found then
-            raise 'there is no request %', id;
+            raise 'there is no request % of yours', id;
         end if;
         exit when request.answered_at is not null;
         if request.requested_at = now() or current_setting('transaction_isolation') <> 'read committed' then

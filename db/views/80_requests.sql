@@ -25,8 +25,29 @@ begin
 end $$;
 revoke all on function core.check_request from public;
 
-create or replace trigger check_request before insert on analytics.requests
+create or replace trigger check_request before insert on analytics.stored_requests
     for each row execute function core.check_request();
+
+-- The table is read with the reader's own rights, so its row security holds in any view built on this one.
+create or replace view analytics.requests with (security_invoker) as select * from analytics.stored_requests;
+alter view analytics.requests alter attributes set default '{}';
+alter view analytics.requests alter explain set default false;
+alter view analytics.requests alter requested_at set default now();
+
+create or replace function core.store_request() returns trigger
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+begin
+    -- Only the operator may store a request in another login's name.
+    if new.requested_by is null or not has_schema_privilege(session_user, 'core', 'usage') then
+        new.requested_by := session_user;
+    end if;
+    insert into analytics.stored_requests overriding user value select new.* returning * into new;
+    return new;
+end $$;
+revoke all on function core.store_request from public;
+
+create or replace trigger store_request instead of insert on analytics.requests
+    for each row execute function core.store_request();
 
 create or replace view analytics.snapshots as
 select name, schema_name, taken_at, taken_by, note,

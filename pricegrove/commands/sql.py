@@ -7,7 +7,10 @@ import click
 
 @click.command()
 @click.argument("query")
-def sql(query: str) -> None:
+@click.option(
+    "--as-operator", is_flag=True, help="Use the owner's connection, which sees every login's requests."
+)
+def sql(query: str, as_operator: bool) -> None:
     """Run QUERY as the analyst: a table on a terminal, CSV with a header when piped.
 
     It may read the schema analytics and insert into analytics.requests. With - it comes from standard input.
@@ -20,5 +23,6 @@ def sql(query: str) -> None:
     statement = sys.stdin.read() if query == "-" else query
     with session() as context:
         timeout = context.settings.access.statement_timeout_seconds
-        with run_as_analyst(open_analyst_engine(context.engine), statement, timeout) as answer:
+        engine = context.engine if as_operator else open_analyst_engine(context.engine)
+        with run_as_analyst(engine, statement, timeout) as answer:
             write_rows(answer.columns, answer.batches)

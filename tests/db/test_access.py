@@ -1,5 +1,4 @@
 import logging
-import secrets
 from contextlib import contextmanager
 
 import psycopg2
@@ -14,6 +13,7 @@ from db.logins import add_login, list_logins, open_login, revoke_login
 from db.migrate import upgrade
 from db.roles import Roles, as_script
 from tests.support.analysts import answer_of, ask, change
+from tests.support.logins import log_in, tenant_database
 
 SETTINGS = AccessSettings()
 REQUEST = "insert into analytics.requests (market, lat, lon, sqft) values ('rent', 37.8, -122.3, 700)"
@@ -24,27 +24,15 @@ def grant(engine, settings=SETTINGS):
         grant_analysts(connection, settings)
 
 
-def log_in(engine, name, settings=SETTINGS, reset=False):
-    with engine.begin() as connection:
-        made = add_login(connection, name, settings, reset)
-    return open_engine(engine.url.set(username=made.role, password=made.password))
-
-
 @pytest.fixture(scope="module")
-def external(cluster, administer):
+def external(cluster):
     """`with external(rights) as engine`: a migrated database whose owner is no superuser."""
 
     @contextmanager
     def create(rights):
-        name = f"tenant_{secrets.token_hex(4)}"
-        administer(
-            f"create role {name} login password 'tenant' {rights}", f"create database {name} owner {name}"
-        )
-        engine = open_engine(cluster.url.set(username=name, password="tenant", database=name))
-        upgrade(engine)
-        yield engine
-        engine.dispose()
-        administer(f"drop database {name} with (force)")
+        with tenant_database(cluster, rights) as engine:
+            upgrade(engine)
+            yield engine
 
     return create
 

@@ -26,7 +26,8 @@ def test_views_with_a_place_have_an_integer_key_and_a_county(engine):
         """select table_name, bool_or(column_name = 'county') as has_county,
                   bool_or(ordinal_position = 1 and data_type in ('integer', 'bigint')) as has_key
            from information_schema.columns join information_schema.views using (table_schema, table_name)
-           where table_schema = 'analytics' group by 1 having bool_or(column_name = 'lat')""",
+           where table_schema = 'analytics' and table_name <> 'requests'
+           group by 1 having bool_or(column_name = 'lat')""",
     )
     assert {"listings", "rent_predictions", "rent_by_zone", "rent_summary"} <= set(views["table_name"])
     assert views.loc[~(views["has_county"] & views["has_key"]), "table_name"].tolist() == []

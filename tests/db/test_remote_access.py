@@ -42,7 +42,8 @@ def test_an_analyst_follows_the_printed_instructions_with_psql_and_python(standa
             assert "permission denied" in psql("select * from core.payload_chunks")
             assert "pg_hba.conf" in psql("select 1", address.replace("verify-full", "disable"))
             assert "pg_hba.conf" in psql("select 1", address.replace("/pricegrove?", "/prefect?"))
-            assert cli("sql", "select requested_by from requests").stdout == "requested_by\npricegrove_ana\n"
+            askers = cli("sql", "--as-operator", "select requested_by from requests").stdout
+            assert askers == "requested_by\npricegrove_ana\n"
 
             monkeypatch.chdir(cli.home)
             monkeypatch.setenv("PGPASSWORD", password)

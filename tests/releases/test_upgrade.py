@@ -171,6 +171,9 @@ def test_every_view_keeps_its_rows(folder, released, opened):
             before = before[~(is_banded & before["metric"].isin(["r2", "prd", "prb"]))]
         if view.startswith("analytics.live_errors"):  # Trades that were recorded late counted as live.
             before, after = (side[side["market"] != "water"] for side in (before, after))
+        if view == "analytics.requests":  # roles are named after their database
+            role_prefix = Roles(opened.engine.url.database).named("")
+            before["requested_by"] = before["requested_by"].str.replace("pricegrove_", role_prefix)
         if view not in MOVING_VIEWS and sorted(before.values.tolist()) != sorted(after.values.tolist()):
             differing = [name for name in columns if sorted(before[name]) != sorted(after[name])]
             changed[view] = f"{len(before)} rows became {len(after)}; {', '.join(differing)}"
@@ -187,6 +190,18 @@ def test_an_analyst_logs_in_and_reads_their_own_views(released, opened):
     listings = "select count(*) from sandbox.my_listings"
     assert value(analyst, listings) == value(released, listings) > 1000
     analyst.dispose()
+
+
+def test_an_analyst_reads_their_earlier_requests_and_others_do_not(opened):
+    role = Roles(opened.engine.url.database).named("analyst")
+    analyst = open_engine(opened.engine.url.set(username=role, password="not-a-secret"))
+    assert rows(analyst, "select market from analytics.requests order by 1") == [("rent",), ("water",)]
+    analyst.dispose()
+    assert opened("sql", "select count(*) from requests") == "count\n0\n"
+    assert (
+        rows(opened.engine, "select from pg_tables where schemaname ~ '^snapshot' and tablename ~ 'request'")
+        == []
+    )
 
 
 def test_a_revoked_login_stays_revoked(opened):
