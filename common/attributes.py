@@ -1,12 +1,14 @@
 """Attributes: what a listing says beyond its fields. The usual ones are recognised by their headers."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 AttributeType = Literal["number", "yes_no", "category", "list"]
 OTHER = "other"
+NESTED = "attributes."  # begins the name of a column that came out of a column of JSON objects
 
 
 @dataclass(frozen=True)
@@ -89,3 +91,10 @@ USUAL_ATTRIBUTES = (
 def attributes_text(attributes: Mapping[str, object]) -> str:
     """As frames hold them."""
     return json.dumps(attributes, sort_keys=True, ensure_ascii=False)
+
+
+def tidy(cell: str) -> str:
+    """`blockOfFlats`, `Block of flats` and `BLOCK_OF_FLATS` all become `block of flats`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", cell).lower()
+    words = re.sub(r"^(-?\d+)[.,]0+$", r"\1", words)
+    return " ".join(re.findall(r"[<>]?(?:[^\W_]|(?<=\d)[./-](?=\d)|\+)+", words))

@@ -9,8 +9,9 @@ from sqlalchemy import Connection, Engine
 
 from common.markets.declaration import Declaration
 from common.read_options import ReadOptions
+from common.shown_cells import SURPLUS
 from ingest.files.cells import as_text
-from ingest.files.layout import SURPLUS, Layout, quoted
+from ingest.files.layout import Layout, quoted
 from ingest.files.table import Table, naming
 from ingest.listings.proposals import ProposedDwellings
 from ingest.settings import FileLimits

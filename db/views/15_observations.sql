@@ -4,7 +4,7 @@ select batch_id, source, status, rows_read, rows_loaded, rows_duplicate, rows_qu
 from core.batches;
 
 create or replace view analytics.quarantine as
-select batch_id, b.source, q.reason, q.raw, b.kind, b.origin, q.source_row
+select batch_id, b.source, q.reason, q.shown as raw, b.kind, b.origin, q.source_row
 from core.quarantine q
 join core.batches b using (batch_id);
 

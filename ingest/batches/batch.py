@@ -9,6 +9,7 @@ nodes and edges, or that share a transaction with other work, as a crawl's do, t
 """
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -19,12 +20,14 @@ import pandas as pd
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
+from common.shown_cells import ShownCells
 from db.archive import store_bytes, store_file
 from db.engine import execute, lock
 from db.frames import copy_frame
 from ingest.batches.reports import BatchReport, batch_report
 from ingest.files.cells import as_text
 from ingest.files.failures import files_own_failure
+from ingest.files.layout import Layout
 from ingest.files.limits import check_file
 from ingest.settings import FileLimits
 
@@ -82,17 +85,31 @@ class Batch:
         return self.delivery.source
 
     def quarantine(
-        self, raw: pd.DataFrame, reasons: pd.Series, implausible: pd.Series | bool = False
-    ) -> None:
-        """Set aside the rows of `raw` that have a reason. Both are indexed by row number."""
+        self,
+        raw: pd.DataFrame,
+        reasons: pd.Series,
+        implausible: pd.Series | bool = False,
+        layout: Layout | None = None,
+    ) -> pd.Series:
+        """Set aside the rows of `raw` that have a reason. Both are indexed by row number.
+
+        With a `layout`, only the columns that it reads are stored. Analysts see no cell that an import
+        would not keep. Returns the reasons, which no longer quote such a cell.
+        """
         if reasons.empty:
-            return
-        records = as_text(raw.loc[reasons.index]).to_json(orient="records", lines=True).splitlines()
-        rows = {"source_row": reasons.index, "reason": reasons.to_numpy(), "raw": records}
+            return reasons
+        refused = raw.loc[reasons.index]
+        if layout:
+            refused = refused.drop(columns=layout.unused(list(raw.columns)))
+        records = as_text(refused).to_json(orient="records", lines=True).splitlines()
+        rule = ShownCells.of(layout.model_dump()) if layout else ShownCells()
+        shown, told = zip(*map(rule.row, map(json.loads, records), reasons.tolist()), strict=True)
+        rows = {"source_row": reasons.index, "reason": told, "raw": records, "shown": shown}
         self.refused.append(pd.DataFrame(rows, reasons.index).assign(implausible=implausible))
         self.quarantined += len(reasons)
         if self.batch_id:
             self._store_refused()
+        return pd.Series(told, reasons.index, "str")
 
     def take_from_quarantine(self, source_rows: pd.Index) -> None:
         sql = "delete from core.quarantine where batch_id = :batch and source_row = any (:rows)"

@@ -31,7 +31,7 @@ def validate_rows(
         rows = observations.parse(raw, layout, batch.connection)
         reasons = validate(rows.assign(retracted_in=retracted.find(rows)), rules)
         batch.read += len(raw)
-        batch.quarantine(raw, reasons, reasons.isin(limits))
+        reasons = batch.quarantine(raw, reasons, reasons.isin(limits), layout)
         valid.append(rows[list(observations.columns)].drop(index=reasons.index))
         observations.remember(batch.connection, valid[-1], layout)
         refused.append(rows.loc[reasons.index, list(observations.columns)].assign(reason=reasons))

@@ -87,7 +87,7 @@ def batch_report(connection: Connection, batch_id: int, repeated: bool = False) 
         raise PricegroveError(f"there is no batch {batch_id}; see analytics.batches")
     refusals = execute(
         connection,
-        """select q.reason, r.count as rows, q.source_row as example_row, q.raw as example
+        """select q.reason, r.count as rows, q.source_row as example_row, q.shown as example
            from (select min(quarantine_id) as quarantine_id, count(*) from core.quarantine
                  where batch_id = :batch_id group by reason) r
            join core.quarantine q using (quarantine_id) order by r.count desc, q.reason""",

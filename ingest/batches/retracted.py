@@ -8,11 +8,12 @@ from collections import defaultdict
 
 import pandas as pd
 
+from common.attributes import NESTED
 from db.engine import execute
 from db.frames import read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.rows import ObservationTable
-from ingest.batches.statements import ATTRIBUTE, details, essentials
+from ingest.batches.statements import details, essentials
 from ingest.batches.validation import absent
 from ingest.files.layout import Layout
 
@@ -118,5 +119,5 @@ class RetractedRows:
 
 
 def _has_column(layout: Layout, name: str) -> bool:
-    name = name.removeprefix(ATTRIBUTE)
+    name = name.removeprefix(NESTED)
     return layout.has(name) or name in layout.attribute_columns

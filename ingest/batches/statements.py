@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 
+from common.attributes import NESTED
 from ingest.batches.rows import ObservationTable
 
-ATTRIBUTE = "attributes."  # begins the name of an attribute's column
 DECIMALS = 4  # a spreadsheet rounds coordinates when it saves them, and this many are about 10 m
 RESIZED_SHARE = 0.1  # a size that changes by less explains no price that the screen would hold
 
@@ -23,7 +23,7 @@ def details(observations: ObservationTable, rows: pd.DataFrame) -> pd.DataFrame:
     compared = observations.comparable(rows)
     codes, distinct = pd.factorize(compared["attributes"])
     spelt = [
-        {ATTRIBUTE + name: json.dumps(value) for name, value in json.loads(text).items()} for text in distinct
+        {NESTED + name: json.dumps(value) for name, value in json.loads(text).items()} for text in distinct
     ]
     attributes = pd.DataFrame(spelt, range(len(distinct)), dtype="str").take(codes).set_axis(rows.index)
     fields = compared[list(observations.details)].fillna(dict(observations.meaning_of_null))
@@ -43,7 +43,7 @@ def redescribed(observations: ObservationTable, before: pd.DataFrame, after: pd.
     old, new = details(observations, before), details(observations, after)
     differs = pd.Series(False, before.index)
     for name in old.columns.intersection(new.columns):
-        if name in observations.terms or name.startswith(ATTRIBUTE):
+        if name in observations.terms or name.startswith(NESTED):
             both_state = old[name].notna() & new[name].notna()
             differs |= both_state & ~_agree(new[name], old[name], relative=RESIZED_SHARE)
     return differs

@@ -14,13 +14,14 @@ from common.errors import PricegroveError
 from common.fields import Field
 from common.file_profiles import FileProfile
 from common.read_options import DateOrder, DecimalMark, ReadOptions
+from common.shown_cells import SURPLUS
 from ingest.files.cells import Fractions, clean, keyword, without_nul
 from ingest.files.dates import ambiguous_dates, date_order, first_ambiguous
 from ingest.files.failures import decoding, files_own_failure
 from ingest.files.formats import grids
 from ingest.files.grid import Grid
 from ingest.files.headers import count_known, match_headers, name_columns, names_required
-from ingest.files.layout import SURPLUS, Layout
+from ingest.files.layout import Layout
 from ingest.files.limits import MEGABYTE, check_file, check_limit
 from ingest.files.nested import nested_columns, short_name
 from ingest.files.numbers import decimal_mark

@@ -13,10 +13,11 @@ import pandas as pd
 
 from common.errors import PricegroveError
 from common.fields import Field
+from common.shown_cells import SURPLUS
 from ingest.files.cells import clean
 from ingest.files.failures import IS_UTF16, UTF16_MARKS
 from ingest.files.formats import OLD_WORKBOOK, SIGNATURE_BYTES, refuse_other_types
-from ingest.files.layout import MALFORMED, SURPLUS
+from ingest.files.layout import MALFORMED
 from ingest.files.limits import MEGABYTE, check_limit, decoded, open_bytes, too_deep
 from ingest.files.table import Table, open_table
 from ingest.indicators.source import ReadContext

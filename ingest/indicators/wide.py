@@ -7,8 +7,9 @@ from datetime import datetime
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.shown_cells import SURPLUS
 from ingest.files.cells import clean, keyword
-from ingest.files.layout import SURPLUS, Layout
+from ingest.files.layout import Layout
 from ingest.files.table import Table
 from ingest.indicators.periods import read_periods
 

@@ -6,25 +6,24 @@ from typing import get_args
 
 import pandas as pd
 
-from common.attributes import AttributeType
+from common.attributes import NESTED, AttributeType, tidy
 from common.errors import PricegroveError
 from common.fields import Field
 from common.listing_fields import STORED_FIELDS
+from common.privacy import DATE, private_header, private_values
 from common.read_options import ReadOptions
+from common.shown_cells import shown_cell
 from ingest.files.cells import keyword
 from ingest.files.headers import named_header, usual_header
 from ingest.files.layout import AttributeColumn, Layout, quoted
 from ingest.listings.attribute_values import (
-    NESTED,
     SEPARATOR,
     USUAL,
     attribute_cells,
     read_values,
-    tidy,
     type_of,
 )
 from ingest.listings.leakage import bands_give_away, names_the_price, number_gives_away
-from ingest.listings.privacy import DATE, private_header, private_values
 from ingest.listings.vocabulary import KeptAttribute
 
 GIVES_AWAY = "left out, as it gives the price away"
@@ -126,7 +125,8 @@ def judge_columns(
             continue
         fit[name] = column
         if len(unread) > len(cells) * (1 - SHARE_READ_WITHOUT_REMARK):
-            example = f", such as {unread.iloc[0][:20]!r}," if column.type in ("number", "yes_no") else ""
+            first = shown_cell(unread.iloc[0])[:20]
+            example = f", such as {first!r}," if column.type in ("number", "yes_no") else ""
             share = len(unread) / len(cells)
             notes.append(f"{share:.0%} of the values of {name}{example} are not usable, and count as missing")
 

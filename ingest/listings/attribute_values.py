@@ -6,14 +6,13 @@ from collections.abc import Callable, Mapping
 
 import pandas as pd
 
-from common.attributes import OTHER, USUAL_ATTRIBUTES, Attribute, AttributeType
+from common.attributes import NESTED, OTHER, USUAL_ATTRIBUTES, Attribute, AttributeType, tidy
+from common.privacy import may_keep
 from ingest.files.cells import cell_text, clean, keyword, map_distinct
 from ingest.files.layout import AttributeColumn, Layout
-from ingest.listings.privacy import may_keep
 from ingest.listings.vocabulary import KeptAttribute, respelt
 
 USUAL = {attribute.name: attribute for attribute in USUAL_ATTRIBUTES}
-NESTED = "attributes."  # begins the name of a column that came out of a column of JSON objects
 YES = "yes|y|t|true|x|ja|oui|si|sí|sim|tak"
 NO = "no|n|f|false|nein|non|não|nao|nie"
 UNSTATED = "unknown|unspecified|not specified|not stated|tbd|"
@@ -107,13 +106,6 @@ def as_json(values: Mapping[str, pd.Series], index: pd.Index) -> pd.Series:
         spelt = [f", {_json(name)}: {_json(value)}" for value in distinct.tolist()]
         members += pd.array([*spelt, ""], "str").take(codes)
     return "{" + members.str.slice(2) + "}"
-
-
-def tidy(cell: str) -> str:
-    """`blockOfFlats`, `Block of flats` and `BLOCK_OF_FLATS` all become `block of flats`."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", cell).lower()
-    words = re.sub(r"^(-?\d+)[.,]0+$", r"\1", words)
-    return " ".join(re.findall(r"[<>]?(?:[^\W_]|(?<=\d)[./-](?=\d)|\+)+", words))
 
 
 def _json(value: object) -> str:

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from common.attributes import tidy
 from common.listing_fields import AREA_UNITS
-from ingest.listings.attribute_values import tidy
 
 PRICE_WORDS = re.compile(
     r"\b(?:price|rent|deposit|bond|zestimate|estimated?|valuation|avm|appraised|assessed|ppsf|psf|psm|"

@@ -170,7 +170,7 @@ def _load(batch: Batch, path: Path, options: ReadOptions, limits: FileLimits, ma
     centres = rows.groupby([keys["key"], keys["city"]])[["lat", "lon"]]
     apart = (centres.transform("max") - centres.transform("min")).max(axis=1) > SAME_CENTRE_DEGREES
     twice = pd.Series("the file gives this name several centres; a column city tells them apart", rows.index)
-    batch.quarantine(raw, pd.concat([reasons, twice[apart]]).sort_index())
+    batch.quarantine(raw, pd.concat([reasons, twice[apart]]).sort_index(), layout=layout)
 
     new = rows[~apart & ~keys.duplicated()]
     both = new.assign(**keys).merge(_stored_places(batch.connection, market), on=["key", "city"])

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.attributes import NESTED
 from common.listing_fields import AREA_UNITS, TERM_FIELDS
 from common.markets.dwellings import Dwellings
 from common.read_options import ReadOptions
@@ -14,7 +15,7 @@ from ingest.files.cells import clean, map_distinct
 from ingest.files.headers import no_such_term
 from ingest.files.layout import Layout, joined, with_faults
 from ingest.files.table import Table
-from ingest.listings.attribute_values import NESTED, attribute_cells, read_attributes
+from ingest.listings.attribute_values import attribute_cells, read_attributes
 from ingest.listings.places import UNKNOWN_PLACE
 from ingest.listings.reading import ListingReader
 from ingest.listings.rules import limit_reasons, market_limits

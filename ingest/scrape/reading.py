@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, urldefrag, urlencode, urljoin, urlsplit
 from bs4 import BeautifulSoup, Tag, UnicodeDammit
 from soupsieve import SelectorSyntaxError
 
+from common.attributes import NESTED
 from common.errors import PricegroveError
-from ingest.listings.attribute_values import NESTED
 from ingest.scrape.schema_org import SHARED_BY_UNITS, Graph
 from ingest.scrape.settings import PageField, PageProfile, Selector
 from ingest.scrape.values import Row, clean_row

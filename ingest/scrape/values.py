@@ -10,10 +10,10 @@ from datetime import date, datetime
 
 from dateutil import parser as dates
 
+from common.attributes import NESTED, tidy
 from common.currencies import currencies_of
 from common.listing_fields import SQFT_PER_SQUARE_METRE, TERM_FIELDS
-from ingest.listings.attribute_values import NESTED, tidy
-from ingest.listings.privacy import may_keep, private_header
+from common.privacy import may_keep, private_header
 from ingest.listings.units import currency_in
 from ingest.scrape.settings import PageProfile
 

@@ -174,6 +174,9 @@ def test_every_view_keeps_its_rows(folder, released, opened):
         if view == "analytics.requests":  # roles are named after their database
             role_prefix = Roles(opened.engine.url.database).named("")
             before["requested_by"] = before["requested_by"].str.replace("pricegrove_", role_prefix)
+        if view == "analytics.quarantine":  # The refused sales showed these two cells to every analyst.
+            for private in (', "buyer_race": "asian"', ', "agent_phone": "209-555-0142"'):
+                before["raw"] = before["raw"].str.replace(private, "")
         if view not in MOVING_VIEWS and sorted(before.values.tolist()) != sorted(after.values.tolist()):
             differing = [name for name in columns if sorted(before[name]) != sorted(after[name])]
             changed[view] = f"{len(before)} rows became {len(after)}; {', '.join(differing)}"
@@ -255,6 +258,16 @@ def test_a_released_hold_can_be_settled(open_workspace):
         "select from analytics.listings join analytics.batches using (batch_id) where origin = 'weekly.csv'"
     )
     assert rows(workspace.engine, weekly) == []
+
+
+@pytest.mark.parametrize("folder", ["0.2.0"], indirect=True)
+def test_quarantined_rows_lose_their_private_cells_and_can_still_be_released(released, open_workspace):
+    workspace = open_workspace("upgrade")
+    private = "select batch_id from core.quarantine where raw ?| array['buyer_race', 'agent_phone']"
+    assert len(rows(released, private)) == 3 and rows(workspace.engine, private) == []
+    workspace("release", rows(released, private)[0][0], "--reason", "price outside", "--why", "gifts")
+    sql = "select price, attributes ? 'year_built' from analytics.sales_listings where unit_id like 'Q%'"
+    assert rows(workspace.engine, sql) == [(5000, True)] * 3
 
 
 @pytest.mark.parametrize("folder", ["0.1.0"], indirect=True)

@@ -146,14 +146,14 @@ def test_sources_are_kept_apart_but_share_dwellings(load):
 
 
 def test_a_frame_loads_inside_the_callers_transaction(load):
-    frame = pd.DataFrame([listing(1), listing(2, rent=None, url="http://site.test/2")], ["x", "y"])
+    frame = pd.DataFrame([listing(1), listing(2, rent=None)], ["x", "y"])
     with (
         load.engine.begin() as connection,
         land(connection, Batch(Delivery("listings", "site", "crawl", market="rent"))) as batch,
     ):
         assert load_listings(batch, frame, load.observations()).to_dict() == {"y": "no rent"}
     assert load.rows("select rows_read, rows_loaded from analytics.batches") == [(2, 1)]
-    assert load.column("select raw ->> 'url' from analytics.quarantine") == ["http://site.test/2"]
+    assert load.column("select raw ->> 'id' from analytics.quarantine") == [listing(2)["id"]]
 
 
 @pytest.mark.slow
