@@ -47,6 +47,10 @@ def run_script(connection: Connection, sql: str) -> None:
     connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
 
 
+def server_major(connection: Connection) -> int:
+    return int(execute(connection, "show server_version_num").scalar_one()) // 10_000
+
+
 def create_lock_table(engine: Engine) -> None:
     """It has a schema of its own, since migrating and restoring the others is done under a lock."""
     # Of two processes that create it at once, one fails when the other has succeeded.

@@ -1,14 +1,17 @@
 """Personal logins. A restore brings them back closed, as some may have been revoked since the backup."""
 
+import logging
 import re
 import secrets
 from dataclasses import dataclass
 
+from psycopg2.errors import InsufficientPrivilege
 from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
 
 from common.errors import PricegroveError
 from db.access_settings import AccessSettings
-from db.engine import execute, lock, run_script
+from db.engine import execute, lock, run_script, server_major
 from db.roles import (
     allow_login,
     as_script,
@@ -21,6 +24,8 @@ from db.roles import (
     takes_verifiers,
     verifier_of,
 )
+
+log = logging.getLogger(__name__)
 
 LOGIN_NAME = re.compile(r"[a-z][a-z0-9_]{0,29}")
 
@@ -71,18 +76,28 @@ def revoke_login(engine: Engine, name: str) -> list[str]:
             raise PricegroveError(f"there is no login {name!r}; `pricegrove login list` shows them")
         if role not in own_roles(connection):
             return []
-    steps = [
-        f"alter role {role} nologin password null",
-        f"select pg_terminate_backend(pid, 5000) from pg_stat_activity where usename = '{role}'",
-        # An open session could have set a password again, but not the right to log in.
-        f"revoke {roles.group} from {role}",
-        f"reassign owned by {role} to {roles.group}",  # colleagues' reports may rest on their views
-    ]
-    left = []
-    for statement in steps:  # one transaction each: the door must be shut before sessions are ended
+    close = f"alter role {role} nologin password null"
+    end_sessions = f"select pg_terminate_backend(pid, 5000) from pg_stat_activity where usename = '{role}'"
+    hand_on = f"reassign owned by {role} to {roles.group}"  # colleagues' reports may rest on their views
+    leave_group = f"revoke {roles.group} from {role}"
+    # Each step has a transaction of its own: the login must be closed before its sessions are ended, and
+    # must stay closed if a later step fails.
+    with engine.begin() as connection:
+        is_closed = not _run_or_leave(connection, [close])
+        ending_sessions = _as_member(connection, role, end_sessions)
+    if is_closed:
+        for statement in (end_sessions, hand_on):
+            with engine.begin() as connection:
+                run_script(connection, statement)
         with engine.begin() as connection:
-            left += _run_or_leave(connection, [statement])
-    return left
+            return _run_or_leave(connection, [leave_group])
+    # The owner is a member of the role, so it can do all but close it. A session that was still open may have
+    # set a password again, so the password is removed twice.
+    remove_password = f"set local role {role}; alter role {role} password null"
+    for statement in (remove_password, end_sessions, remove_password, hand_on):
+        with engine.begin() as connection:
+            _is_permitted(connection, statement)
+    return ["begin", close, "commit", *ending_sessions, leave_group]
 
 
 def list_logins(connection: Connection) -> list[tuple[str, ...]]:
@@ -143,7 +158,8 @@ def update_limits(connection: Connection, settings: AccessSettings) -> None:
         timeout=f"statement_timeout={settings.statement_timeout_seconds}s",
     )
     for role in sorted(set(outdated.scalars()) & own_roles(connection)):
-        run_script(connection, as_script(limit_login(role, settings)))
+        if left := _run_or_leave(connection, limit_login(role, settings)):
+            log.warning("To apply the changed limits, ask an administrator to run:\n\n%s", as_script(left))
 
 
 def _belongs_to_others(connection: Connection, role: str) -> bool:
@@ -153,19 +169,42 @@ def _belongs_to_others(connection: Connection, role: str) -> bool:
 
 def _enabling(connection: Connection, role: str, credential: str, settings: AccessSettings) -> list[str]:
     roles = roles_of(connection)
+    share_views = (
+        f"alter default privileges for role {role} in schema sandbox "
+        f"grant select on tables to {roles.group}, {roles.reader}"
+    )
     return [
         *([] if role in own_roles(connection) else roles.create(role)),
         allow_login(role, credential),
         *limit_login(role, settings),
         f"grant {roles.group} to {role}",
+        *_as_member(connection, role, share_views),
         f"grant {role} to {owner_name(connection)}",  # to back up their views, and to end their sessions
-        f"alter default privileges for role {role} in schema sandbox "
-        f"grant select on tables to {roles.group}, {roles.reader}",
     ]
 
 
+def _as_member(connection: Connection, role: str, statement: str) -> list[str]:
+    """CREATEROLE gives none of a role's own rights, so whoever runs the statement joins the role for it."""
+    inheriting = " with inherit true" if server_major(connection) >= 16 else ""
+    return [f"grant {role} to current_user{inheriting}", statement, f"revoke {role} from current_user"]
+
+
 def _run_or_leave(connection: Connection, statements: list[str]) -> list[str]:
-    if not may_create_roles(connection):
-        return statements
-    run_script(connection, as_script(statements))
-    return []
+    """From PostgreSQL 16, CREATEROLE is not enough to alter a role that somebody else has made."""
+    return (
+        []
+        if may_create_roles(connection) and _is_permitted(connection, as_script(statements))
+        else statements
+    )
+
+
+def _is_permitted(connection: Connection, script: str) -> bool:
+    """Run the script, or none of it if the server denies a part."""
+    try:
+        with connection.begin_nested():
+            run_script(connection, script)
+    except DBAPIError as error:
+        if not isinstance(error.orig, InsufficientPrivilege):
+            raise
+        return False
+    return True

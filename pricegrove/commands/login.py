@@ -26,7 +26,7 @@ def add(name: str, reset: bool) -> None:
     with workspace.session() as context, context.engine.begin() as connection:
         made = add_login(connection, name, access, reset)
         record_action(connection, "add login", name, getpass.getuser(), "new password" if reset else "")
-        left_to_run = setup_statements(connection) + made.left_to_run
+        setup = setup_statements(connection)
     address = context.engine.url.set(drivername="postgresql", username=made.role)._replace(password=None)
     address = address.difference_update_query(["user", "password", "passfile", "sslcert", "sslkey"])
     is_remote = workspace.owns_database and access.listen_address is not None
@@ -36,7 +36,9 @@ def add(name: str, reset: bool) -> None:
     click.echo(f"Address:  {address.render_as_string()}\nPassword: {made.password}")
     if is_remote and not access.certificate:
         click.echo(f"Give them a copy of {workspace.cluster.folder / CERTIFICATE}")
-    _ask_administrator(left_to_run)
+    _ask_administrator(setup + made.left_to_run)
+    if setup:
+        click.echo("-- Afterwards run `pricegrove login setup`, which lets the new roles read the views.")
 
 
 @login.command()
@@ -53,7 +55,7 @@ def revoke(name: str) -> None:
             record_action(connection, "revoke login", name, getpass.getuser(), "")
     if left_to_run:
         _ask_administrator(left_to_run)
-        raise click.ClickException(f"{name} can still log in until an administrator has run that")
+        raise click.ClickException(f"{name} may still log in until an administrator has run that")
     click.echo(f"Revoked {name}.")
 
 

@@ -1,9 +1,16 @@
 """Fixtures for the tests of running unattended."""
 
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 
+from db.access_settings import AccessSettings
+from db.programs import server_programs
 from flows.webhook import WEBHOOK_VARIABLE
 from pricegrove.demo.loopback import serve
+from pricegrove.services.postgres import Cluster
+from pricegrove.services.state import StateFolder
 from tests.support.operations import Webhook, listing_files, load, refresh_rent
 
 
@@ -27,3 +34,18 @@ def webhook(monkeypatch):
     with serve(receiver) as address:
         monkeypatch.setenv(WEBHOOK_VARIABLE, f"{address}/hooks/s3cret")
         yield receiver
+
+
+@pytest.fixture(scope="session")
+def cluster_of(tmp_path_factory):
+    """`cluster_of(18)` is a running server of that major version, which is installed if it is missing."""
+    with ExitStack() as running:
+
+        @cache
+        def start(major):
+            state = StateFolder(tmp_path_factory.mktemp(f"postgresql-{major}"))
+            server = Cluster(state, AccessSettings(), server_programs(major))
+            running.enter_context(server.in_use())
+            return server
+
+        yield start
