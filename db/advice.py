@@ -30,6 +30,10 @@ ADVICE = {
     "low disk": "Move old backups away, or clear the inbox's done/ folders. Never delete in .pricegrove/.",
     "alerts undelivered": "Run `test alert`, and correct PRICEGROVE_WEBHOOK_URL if that fails.",
     "backup overdue": "Run `backup`, which names the cause if it fails. Is `housekeeping` paused?",
+    "backup does not restore": (
+        "Until this closes, do not count on the backups. Mend the cause, then run `housekeeping`, which "
+        "writes a new backup and tries again."
+    ),
     "JOB run overdue": "Read the log of the running `{JOB}`. If it is stuck, cancel it.",
     "SOURCE overdue": (
         "Run `indicators` or `scrape` for {SOURCE} and read the result. If the source is gone for good, "

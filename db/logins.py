@@ -62,7 +62,7 @@ def add_login(connection: Connection, name: str, settings: AccessSettings, reset
         verifier=verifier,
     )
     statements = _enabling(connection, role, credential_of(connection, password), settings)
-    return NewLogin(role, password, _run_or_leave(connection, statements))
+    return NewLogin(role, password, run_or_leave(connection, statements))
 
 
 def revoke_login(engine: Engine, name: str) -> list[str]:
@@ -83,14 +83,14 @@ def revoke_login(engine: Engine, name: str) -> list[str]:
     # Each step has a transaction of its own: the login must be closed before its sessions are ended, and
     # must stay closed if a later step fails.
     with engine.begin() as connection:
-        is_closed = not _run_or_leave(connection, [close])
+        is_closed = not run_or_leave(connection, [close])
         ending_sessions = _as_member(connection, role, end_sessions)
     if is_closed:
         for statement in (end_sessions, hand_on):
             with engine.begin() as connection:
                 run_script(connection, statement)
         with engine.begin() as connection:
-            return _run_or_leave(connection, [leave_group])
+            return run_or_leave(connection, [leave_group])
     # The owner is a member of the role, so it can do all but close it. A session that was still open may have
     # set a password again, so the password is removed twice.
     remove_password = f"set local role {role}; alter role {role} password null"
@@ -122,7 +122,7 @@ def close_logins(connection: Connection) -> list[str]:
     """Shut the personal logins that the server has from before a restore. Returns what is left to run."""
     roles = roles_of(connection)
     personal = sorted(own_roles(connection) - {roles.reader, roles.group})
-    return _run_or_leave(connection, [f"alter role {role} nologin" for role in personal]) if personal else []
+    return run_or_leave(connection, [f"alter role {role} nologin" for role in personal]) if personal else []
 
 
 def closed_logins(connection: Connection) -> list[str]:
@@ -143,7 +143,7 @@ def open_login(connection: Connection, name: str, settings: AccessSettings) -> N
     verifier = execute(
         connection, "select verifier from core.logins where name = :name", name=name
     ).scalar_one()
-    return NewLogin(role, None, _run_or_leave(connection, _enabling(connection, role, verifier, settings)))
+    return NewLogin(role, None, run_or_leave(connection, _enabling(connection, role, verifier, settings)))
 
 
 def update_limits(connection: Connection, settings: AccessSettings) -> None:
@@ -158,7 +158,7 @@ def update_limits(connection: Connection, settings: AccessSettings) -> None:
         timeout=f"statement_timeout={settings.statement_timeout_seconds}s",
     )
     for role in sorted(set(outdated.scalars()) & own_roles(connection)):
-        if left := _run_or_leave(connection, limit_login(role, settings)):
+        if left := run_or_leave(connection, limit_login(role, settings)):
             log.warning("To apply the changed limits, ask an administrator to run:\n\n%s", as_script(left))
 
 
@@ -189,8 +189,11 @@ def _as_member(connection: Connection, role: str, statement: str) -> list[str]:
     return [f"grant {role} to current_user{inheriting}", statement, f"revoke {role} from current_user"]
 
 
-def _run_or_leave(connection: Connection, statements: list[str]) -> list[str]:
-    """From PostgreSQL 16, CREATEROLE is not enough to alter a role that somebody else has made."""
+def run_or_leave(connection: Connection, statements: list[str]) -> list[str]:
+    """Run the statements, or return them for an administrator if this user may not.
+
+    From PostgreSQL 16, CREATEROLE is not enough to alter a role that somebody else has made.
+    """
     return (
         []
         if may_create_roles(connection) and _is_permitted(connection, as_script(statements))

@@ -1,4 +1,7 @@
-"""Find PostgreSQL's programs on the machine, or install conda-forge's build into a cache."""
+"""Find PostgreSQL's programs on the machine, or install conda-forge's build into a cache.
+
+`python -m db.programs 15 18` installs ahead of need those major versions that the machine lacks.
+"""
 
 import asyncio
 import logging
@@ -7,7 +10,9 @@ import re
 import shutil
 import stat
 import subprocess
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -28,27 +33,41 @@ _USUAL_FOLDERS = (
 )
 
 
-def server_programs(major: int | None = None, folder: Path | None = None) -> Path:
-    """The folder with the programs of one major version, or of any that is recent enough."""
+def server_programs(major: int | None = None, folder: Path | None = None, oldest: int = OLDEST_MAJOR) -> Path:
+    """The folder with the programs of one major version, or else of any from `oldest` on.
+
+    A `folder` that the operator has named is used even if it is older than that.
+    """
     for candidate in [folder] if folder else _machine_folders():
-        if _suits(candidate, major):
+        if _suits(candidate, major, OLDEST_MAJOR if folder else oldest):
             return candidate
     if folder:
         raise PricegroveError(
             f"services.postgres_programs: {folder} does not hold a complete PostgreSQL "
             f"{major or f'{OLDEST_MAJOR} or later'} that the server's account may run."
         )
-    return install_from_conda_forge(major or _INSTALLED_MAJOR)
+    return install_from_conda_forge(major or max(oldest, _INSTALLED_MAJOR))
 
 
-def client_program(name: str, oldest_major: int, folder: Path | None = None) -> Path:
-    """pg_dump or one of its kin. These work with servers of their own version or an older one."""
-    found = [
-        (major, candidate / name)
-        for candidate in ([folder] if folder else _machine_folders())
-        if (candidate / name).exists() and (major := _major(candidate / name)) >= oldest_major
-    ]
-    return min(found)[1] if found else install_from_conda_forge(oldest_major) / name
+def client_program(name: str, major: int, folder: Path | None = None, up_to: int = 0) -> Path:
+    """pg_dump or pg_restore of this major version, or of a later one `up_to` that.
+
+    What a version writes is only promised to load into that version or a later one. So a program that is
+    newer still is used only where none of these is on the machine or can be installed.
+    """
+    folders = [*([folder] if folder else []), *_machine_folders(), *_installed_folders()]
+    versions = {place / name: major_of(place / name) for place in folders if (place / name).exists()}
+    usable = [program for program, version in versions.items() if version >= major]
+    nearest, newest = min(usable, key=versions.__getitem__, default=None), max(major, up_to)
+    if nearest and versions[nearest] <= newest:
+        return nearest
+    try:
+        return install_from_conda_forge(newest) / name
+    except PricegroveError as error:
+        if nearest is None:
+            raise
+        log.warning("Using %s of PostgreSQL %d. %s", name, versions[nearest], error)
+        return nearest
 
 
 def install_from_conda_forge(major: int) -> Path:
@@ -68,7 +87,7 @@ def install_from_conda_forge(major: int) -> Path:
         raise PricegroveError(
             f"PostgreSQL {major} is not on this machine and could not be installed from "
             f"conda-forge ({str(error).partition(os.linesep)[0]}). Install it with the system's "
-            "package manager, or set PRICEGROVE_DATABASE_URL."
+            "package manager. For a workspace's own server, PRICEGROVE_DATABASE_URL can name another."
         ) from error
     finally:
         os.umask(umask)
@@ -96,13 +115,20 @@ def _machine_folders() -> Iterator[Path]:
         yield from sorted(Path("/").glob(pattern), reverse=True)
 
 
-def _suits(folder: Path, major: int | None) -> bool:
+def _installed_folders() -> Iterator[Path]:
+    """Root's installs serve every user, as in the Docker image."""
+    for cache in (user_cache_path("pricegrove"), site_cache_path("pricegrove")):
+        with suppress(OSError):
+            yield from (complete.with_name("bin") for complete in cache.glob("postgresql-*/installed"))
+
+
+def _suits(folder: Path, major: int | None, oldest: int) -> bool:
     if not all((folder / name).exists() for name in _PROGRAMS):
         return False
     if os.geteuid() == 0 and not _is_open_to_others(folder):
         return False
-    found = _major(folder / "postgres")
-    return found == major if major else found >= OLDEST_MAJOR and _has_trigrams(folder)
+    found = major_of(folder / "postgres")
+    return found == major if major else found >= oldest and _has_trigrams(folder)
 
 
 def _is_open_to_others(folder: Path) -> bool:
@@ -116,7 +142,12 @@ def _has_trigrams(folder: Path) -> bool:
     return any(any(prefix.glob(f"{place}/extension/pg_trgm.control")) for place in places)
 
 
-def _major(program: Path) -> int:
+def major_of(program: Path) -> int:
     reply = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
     version = re.search(r"\(PostgreSQL\) (\d+)", reply.stdout)
     return int(version[1]) if version else 0
+
+
+if __name__ == "__main__":
+    for wanted in sys.argv[1:]:
+        print(server_programs(int(wanted)))

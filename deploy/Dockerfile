@@ -1,15 +1,17 @@
 # One image for the Prefect server, the scheduler and the workers. Build from the repository's root.
 FROM python:3.11-slim-trixie
 
-# pg_dump and pg_restore, for backups. They must be at least as new as the server.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends postgresql-client-17 libexpat1 \
+    && apt-get install --yes --no-install-recommends libexpat1 \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /source
 RUN pip install --no-cache-dir --constraint /source/deploy/constraints.txt "/source[dask]" \
     && useradd --create-home --uid 1000 pricegrove \
     && install --directory --owner pricegrove /workspace
+
+# A backup is written by the pg_dump of the server's own major version, and Debian has only one.
+RUN python -P -m db.programs 15 16 17 18 && rm -rf /var/cache/pricegrove/packages
 
 ENV DO_NOT_TRACK=1 \
     GX_ANALYTICS_ENABLED=false \

@@ -1,4 +1,4 @@
-"""The daily chores: a backup, retention, and a report of sources and incidents."""
+"""The daily chores: a backup and its proof, retention, and a report of sources and incidents."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -6,11 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 from prefect import get_client
 
+from common.errors import PricegroveError
 from db.answering import expire_client_requests
 from db.backup import prune_backups
 from db.retention import expire_payloads, expire_run_records
+from db.trial_database import drop_abandoned_trial
 from flows.artifacts import markdown_table, publish_markdown
-from flows.backups import back_up
+from flows.backups import back_up, backup_to_verify, verify_backup
 from flows.context import Context, current
 from flows.health import open_incidents, review_health, source_freshness
 from flows.recovery import end_dead_runs, find_runs, workspace_tag
@@ -27,6 +29,7 @@ def housekeeping() -> None:
     # what lets the backup succeed again.
     with ExitStack() as afterwards:
         afterwards.callback(step, "review sources and incidents", _report, context, done)
+        afterwards.callback(lambda: done.update(step("verify the backup", _verify_if_due, context)))
         if context.settings.backup.scheduled:
             afterwards.callback(lambda: done.update(step("back up", _scheduled_backup, context)))
         step("close crashed runs", end_dead_runs, context.engine)
@@ -103,6 +106,16 @@ def _scheduled_backup(context: Context) -> dict[str, str]:
         "Backup": f"{path} ({path.stat().st_size / 1e6:,.1f} MB)",
         "Old backups removed": str(len(removed)),
     }
+
+
+def _verify_if_due(context: Context) -> dict[str, str]:
+    drop_abandoned_trial(context.engine)
+    if (path := backup_to_verify(context)) is None:
+        return {}
+    try:
+        return {"Proof of the backup": verify_backup(context, path)}
+    except PricegroveError as error:  # it has an incident of its own, so the run does not fail too
+        return {"Proof of the backup": str(error)}
 
 
 def _report(context: Context, done: dict[str, str]) -> None:

@@ -52,6 +52,7 @@ class BackupSettings(Section):
     keep: int = Field(default=7, ge=1)
     scheduled: bool = True
     overdue_hours: float = Field(default=50, gt=0)
+    verify_days: int = Field(default=7, ge=0)
 
 
 class RetentionSettings(Section):

@@ -15,6 +15,7 @@ from db.engine import create_lock_table, open_engine
 from db.marks import read_mark, set_mark
 from db.migrate import SchemaState, schema_state, upgrade
 from db.pooling import refuse_pooler
+from flows.backups import SETTINGS_FOLDER_MARK
 from flows.context import DATABASE_URL_VARIABLE, Context, store_settings, stored_settings
 from flows.health import scheduler_is_alive
 from flows.settings import Settings
@@ -27,7 +28,6 @@ from pricegrove.settings_file import FILE_NAME, find_home, load_settings
 log = logging.getLogger(__name__)
 
 SETTINGS_FILE_MARK = "settings file"
-SETTINGS_FOLDER_MARK = "settings folder"
 
 
 class Workspace:

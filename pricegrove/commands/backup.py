@@ -10,16 +10,19 @@ log = logging.getLogger(__name__)
 
 @click.command()
 @click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
-def backup(folder: Path | None) -> None:
+@click.option("--verify", is_flag=True, help="Then prove it, by restoring it into a trial database.")
+def backup(folder: Path | None, verify: bool) -> None:
     """Write one file with the workspace's data, models, settings and logins, and print its path.
 
     It goes to FOLDER, or else to the folder set under [backup].
     """
-    from flows.backups import back_up
+    from flows.backups import back_up, verify_backup
     from pricegrove.workspace import session
 
     with session() as context:
-        click.echo(back_up(context, "manual", folder and folder.resolve()))
+        click.echo(path := back_up(context, "manual", folder and folder.resolve()))
+        if verify:
+            log.info("The backup was %s.", verify_backup(context, path))
 
 
 @click.command()
@@ -31,9 +34,11 @@ def restore(file: Path) -> None:
     """
     from common.errors import PricegroveError
     from db.backup import restore_backup, restore_sandbox
+    from db.dump_header import dump_versions
     from db.logins import close_logins, closed_logins
     from db.marks import clear_mark, read_mark, set_mark
     from db.roles import as_script
+    from flows.backups import LAST_VERIFIED
     from flows.health import LAST_BACKUP, PULSE
     from flows.settings import Settings
     from pricegrove.home import chosen_home
@@ -49,11 +54,13 @@ def restore(file: Path) -> None:
     settings_file = home / FILE_NAME
     workspace = Workspace(home, load_settings(home) if settings_file.exists() else Settings())
     programs = workspace.settings.services.postgres_programs
+    workspace.cluster.oldest_major = dump_versions(file).server
     with workspace.database() as engine:
         log.info("Restoring %s", file)
         restore_backup(engine, file.resolve(), programs)
         with engine.begin() as connection:
             clear_mark(connection, PULSE)
+            clear_mark(connection, LAST_VERIFIED)
             left_to_run = close_logins(connection)
             closed = closed_logins(connection)
             set_mark(connection, LAST_BACKUP, str(file.resolve()))

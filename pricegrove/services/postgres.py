@@ -14,7 +14,7 @@ from sqlalchemy import URL
 
 from common.errors import PricegroveError
 from db.access_settings import AccessSettings
-from db.programs import server_programs
+from db.programs import OLDEST_MAJOR, server_programs
 from pricegrove.services.account import server_access
 from pricegrove.services.daemon import Daemon
 from pricegrove.services.listening import DATABASE, OWNER, describe, listening_options
@@ -49,6 +49,7 @@ class Cluster(Daemon):
         self.access = access
         self.folder = state.path / "postgres"
         self._programs = programs
+        self.oldest_major = OLDEST_MAJOR  # with which a cluster that does not exist yet may be made
 
     @property
     def url(self) -> URL:
@@ -86,7 +87,7 @@ class Cluster(Daemon):
 
     def _create(self) -> None:
         """The cluster gets its final name only when whole, so an interrupted start leaves nothing."""
-        programs = server_programs(folder=self._programs)
+        programs = server_programs(folder=self._programs, oldest=self.oldest_major)
         log.info("Creating the workspace's database")
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(mode=0o700)

@@ -9,10 +9,14 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy.exc import DBAPIError, OperationalError
 
+from db.access import grant_analysts
+from db.access_settings import AccessSettings
+from db.backup import write_backup
 from db.engine import execute, open_engine
+from db.migrate import upgrade
 from flows.context import DATABASE_URL_VARIABLE
 from pricegrove.cli import cli
-from tests.support.logins import run_each, tenant_database
+from tests.support.logins import log_in, run_each, tenant_database
 from tests.support.operations import rows, value
 
 
@@ -27,9 +31,12 @@ class Hosted:
         (home / "pricegrove.toml").write_text("offline = true")
 
     def login(self, *arguments):
+        return self.run("login", *arguments)
+
+    def run(self, *arguments):
         address = self.engine.url.render_as_string(hide_password=False)
         variables = {DATABASE_URL_VARIABLE: address, "PRICEGROVE_HOME": str(self.home)}
-        return CliRunner().invoke(cli, ["login", *arguments], env=variables, catch_exceptions=False).stdout
+        return CliRunner().invoke(cli, arguments, env=variables, catch_exceptions=False).stdout
 
     def administer(self, printed):
         run_each(self.administrator, printed[printed.index("-- Ask an administrator") :])
@@ -103,3 +110,17 @@ def test_an_owner_with_createrole_needs_no_administrator(hosted):
     assert hosted.may_log_in("ana")
     assert hosted.login("revoke", "ana") == "Revoked ana.\n"
     assert not hosted.may_log_in("ana")
+
+
+def test_a_restore_gives_analysts_their_views_without_the_owner_s_rights(hosted, cluster_of, tmp_path):
+    with tenant_database(cluster_of(15), "createrole") as original:
+        upgrade(original)
+        with original.begin() as connection:
+            grant_analysts(connection, AccessSettings())
+        rows(log_in(original, "ben"), "insert into requests (market, lat, lon) values ('rent', 38, -121)")
+        rows(log_in(original, "eve"), "create materialized view sandbox.asked as select lat from requests")
+        path = write_backup(original, tmp_path, None, "manual")
+    hosted.administer(hosted.login("setup"))
+    hosted.run("restore", str(path))
+    assert rows(hosted.add("ana"), "table sandbox.asked") == []
+    assert value(hosted.engine, "select requested_by from analytics.requests") == f"{hosted.name}_ben"

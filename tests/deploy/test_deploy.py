@@ -15,6 +15,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
+from db.programs import OLDEST_MAJOR
 from flows.jobs import all_jobs
 from flows.operations_settings import DEFAULT_POOL
 from flows.settings import Settings
@@ -43,6 +44,11 @@ def test_the_image_is_given_every_package_of_the_wheel():
     assert needed <= set(
         re.findall(r"^!(.+)", (DEPLOY / "Dockerfile.dockerignore").read_text(), re.MULTILINE)
     )
+
+
+def test_the_image_can_back_up_the_server_of_compose_and_the_oldest_that_is_supported():
+    installed = re.search(r"-m db\.programs ([\d ]+)", (DEPLOY / "Dockerfile").read_text())[1].split()
+    assert {str(OLDEST_MAJOR), re.search(r"image: postgres:(\d+)", COMPOSE)[1]} <= set(installed)
 
 
 def test_no_numpy_is_allowed_whose_savez_lacks_allow_pickle():

@@ -31,10 +31,31 @@ def test_an_interrupted_install_is_redone_and_a_whole_one_is_reused(bare_machine
     assert bare_machine == [16, 16]
 
 
-def test_a_dump_program_is_never_older_than_the_server(monkeypatch, tmp_path):
-    for major in (18, 14, 16):
-        (folder := tmp_path / str(major)).mkdir()
-        (folder / "pg_dump").write_text(f"#!/bin/sh\necho 'pg_dump (PostgreSQL) {major}.2'\n")
-        (folder / "pg_dump").chmod(0o755)
-    monkeypatch.setattr(programs, "_machine_folders", tmp_path.iterdir)
-    assert programs.client_program("pg_dump", 15) == tmp_path / "16" / "pg_dump"
+@pytest.fixture
+def clients(bare_machine, monkeypatch, tmp_path):
+    """A machine with the client programs of 14, 16 and 18, whose first download fails."""
+    folders = [tmp_path / str(major) for major in (18, 14, 16)]
+    for folder in folders:
+        folder.mkdir()
+        for name in ("pg_dump", "pg_restore"):
+            (folder / name).write_text(f"#!/bin/sh\necho '{name} (PostgreSQL) {folder.name}.2'\n")
+            (folder / name).chmod(0o755)
+    monkeypatch.setattr(programs, "_machine_folders", lambda: folders)
+    return tmp_path
+
+
+def test_the_dump_program_is_of_the_server_s_version_whatever_folder_is_set(clients):
+    assert programs.client_program("pg_dump", 16, clients / "18") == clients / "16" / "pg_dump"
+
+
+def test_a_newer_dump_program_serves_only_while_the_right_one_cannot_be_installed(clients, caplog):
+    assert programs.client_program("pg_dump", 15) == clients / "16" / "pg_dump"
+    assert "Using pg_dump of PostgreSQL 16" in caplog.text
+    assert programs.client_program("pg_dump", 15) == clients / "pricegrove/postgresql-15/bin/pg_dump"
+
+
+def test_a_restore_program_between_the_file_s_version_and_the_server_s_needs_no_install(
+    clients, bare_machine
+):
+    assert programs.client_program("pg_restore", 15, up_to=17) == clients / "16" / "pg_restore"
+    assert bare_machine == []
