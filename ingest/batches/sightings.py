@@ -165,19 +165,31 @@ class Sightings:
     ) -> pd.Index:
         """The changed rows that need not be screened again, as their price, place and date are the same.
 
-        A held row is screened again if its size or kind is mended, since that may be why it was held. So is
-        any row that takes another size or kind without a correction, as when its correction is retracted.
+        A correction that mends a held row's size or kind is an exception, since that may be why it was held.
+        So is any change of size or kind that no correction made, as when a correction is retracted.
         """
         is_same = same_essentials(self._observations, before, after)
         before, after = before[is_same], after[is_same]
         if before.empty:
             return before.index
         doubted = before.index[redescribed(self._observations, before, after)]
-        if is_correction:
-            sql = f"""select observation_id from core.held_rows
-                      where market = :market and observation_id = {KEYS} and not released"""
-            doubted = self._keys(sql, market=self._observations.market, keys=array_literal(doubted))
-        return before.index.difference(doubted)
+        return before.index.difference(self._held_among(doubted) if is_correction else doubted)
+
+    def _held_among(self, mended: pd.Index) -> pd.Index:
+        """Those of the mended rows whose hold the mending may settle.
+
+        A row is held singly for being unlike the others, which a change to all of them does not alter.
+        """
+        held = read_frame(
+            self._connection,
+            f"""select observation_id, grouping <> 'row' as is_in_group
+                from core.held_rows join core.holds using (hold_id, market)
+                where market = :market and observation_id = {KEYS} and not released""",
+            market=self._observations.market,
+            keys=array_literal(mended),
+        )
+        is_sweeping = len(mended) > 2 * len(held)
+        return pd.Index(held["observation_id"][held["is_in_group"] | (not is_sweeping)])
 
     def _attach(
         self,

@@ -128,6 +128,13 @@ def test_a_single_held_row_is_accepted_once_its_size_is_mended(rents):
     assert set(standings(rents)[len(HISTORY) :]) == {"accepted"}
 
 
+def test_single_held_rows_stay_so_when_every_size_is_corrected(rents):
+    before = standings(rents)
+    correct(rents, 1, HISTORY.assign(sqft=HISTORY["sqft"] * 1.2))
+    assert screened(rents.refresh()) == 0
+    assert (standings(rents), holds(rents)) == (before, [])
+
+
 @pytest.fixture
 def oversized(rents):
     """A batch that is held whole, because nine in ten of its floor areas are four times too large."""
