@@ -165,17 +165,17 @@ def _describe(batch: Any) -> str:
 def _leaves_out_a_batch(batch: Batch, observations: ObservationTable, batch_ids: list[int]) -> bool:
     """Whether the new file lacks most rows of its closest batch, or most of what another adds to that one."""
     key, day = observations.key, observations.date_column
-    seen = read_frame(
+    sightings = read_frame(
         batch.connection,
-        f"""select distinct batch_id, {key} as key, exists (
-                select from {observations.sightings} n
-                where (n.batch_id, n.{key}, n.{day}) = (:new, s.{key}, s.{day})
-            ) as is_kept
-            from {observations.sightings} s
-            where batch_id = any (cast(:batch_ids as bigint[])) and not retracted""",
-        new=batch.batch_id,
-        batch_ids=batch_ids,
+        f"""select distinct batch_id, {key} as key, {day} as day from {observations.sightings}
+            where batch_id = any (:batch_ids) and not retracted""",
+        batch_ids=[*batch_ids, batch.batch_id],
     )
+    is_new, rows = (
+        sightings["batch_id"] == batch.batch_id,
+        pd.MultiIndex.from_frame(sightings[["key", "day"]]),
+    )
+    seen = sightings.assign(is_kept=rows.isin(rows[is_new]))[~is_new]
     if seen.empty:
         return False
     is_closest = seen["batch_id"] == seen.groupby("batch_id")["is_kept"].sum().idxmax()

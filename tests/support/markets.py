@@ -75,6 +75,12 @@ class Rents(MarketUnderTest):
         import_zones(self.engine, [paths["zones"]])
 
 
+def quick_rents(engine, folder):
+    rents = Rents(engine, folder)
+    rents.configure(candidates=("ols",))
+    return rents
+
+
 def few_trades(engine, folder):
     """The water market, with 300 simulated trades loaded."""
     trades = simulate_trades(simulate_indicators(years=3, end=date(2010, 1, 15)), 300)

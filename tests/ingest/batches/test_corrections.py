@@ -5,17 +5,7 @@ import pytest
 from common.errors import PricegroveError
 from ingest.batches.quarantine import review_quarantine
 from ingest.batches.retraction import retract_batch, retract_rows
-from tests.support.imports import counts, listing, listing_importer, rentals, trade, trade_importer
-
-
-@pytest.fixture
-def listings(engine, tmp_path):
-    return listing_importer(engine, tmp_path)
-
-
-@pytest.fixture
-def trades(engine, tmp_path):
-    return trade_importer(engine, tmp_path)
+from tests.support.imports import counts, listing, rentals, trade
 
 
 def retract(load, report):

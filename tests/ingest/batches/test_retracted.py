@@ -3,7 +3,7 @@
 import pytest
 
 from ingest.batches.retraction import retract_batch, retract_values
-from tests.support.imports import counts, listing, listing_importer, trade, trade_importer
+from tests.support.imports import counts, listing, trade
 
 DETAILS = {
     "rooms": (9, 3),
@@ -16,16 +16,6 @@ DETAILS = {
     "amenities": ("pool", "pool,gym"),
 }
 WRONG = {name: wrong for name, (wrong, _) in DETAILS.items()}
-
-
-@pytest.fixture
-def listings(engine, tmp_path):
-    return listing_importer(engine, tmp_path)
-
-
-@pytest.fixture
-def trades(engine, tmp_path):
-    return trade_importer(engine, tmp_path)
 
 
 def load_and_retract(load, rows, what="batch"):

@@ -8,17 +8,7 @@ import pytest
 
 from ingest.batches.quarantine import review_quarantine
 from ingest.batches.retraction import retract_batch, retract_values
-from tests.support.imports import counts, listing, listing_importer, trade, trade_importer
-
-
-@pytest.fixture
-def listings(engine, tmp_path):
-    return listing_importer(engine, tmp_path)
-
-
-@pytest.fixture
-def trades(engine, tmp_path):
-    return trade_importer(engine, tmp_path)
+from tests.support.imports import counts, listing, trade
 
 
 def retract(load, batch_id):

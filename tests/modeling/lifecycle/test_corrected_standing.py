@@ -8,18 +8,12 @@ from modeling.lifecycle.holds import release_rows, screen_pending
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import read_situation
 from tests.support.imports import trade_importer
-from tests.support.markets import Rents, few_trades, posted
+from tests.support.markets import few_trades, posted, quick_rents
 
 NEXT_DAYS = posted("2021-06-16", "2021-06-19")
 HISTORY = posted("2021-05-01", "2021-06-15").reset_index(drop=True)
 OUTLIERS = [100, 300, 500]
 HISTORY.loc[OUTLIERS, "rent"] *= 3
-
-
-def quick_rents(engine, folder):
-    rents = Rents(engine, folder)
-    rents.configure(candidates=("ols",))
-    return rents
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from ingest.batches.retraction import retract_batch
 from modeling.lifecycle import champions
 from modeling.lifecycle.holds import release_rows
 from modeling.products.serving import champion_pricer
-from tests.support.markets import QUICK, Rents, posted
+from tests.support.markets import QUICK, posted, quick_rents
 
 FLAT = pd.DataFrame({"lat": [38.0], "lon": -121.0, "sqft": 700, "bedrooms": 1, "posted_on": "2021-07-01"})
 PUBLISHED = (
@@ -22,12 +22,6 @@ HISTORY, NEXT_DAYS = posted("2021-05-01", "2021-06-15"), posted("2021-06-16", "2
 
 def at(factor, rows=NEXT_DAYS):
     return rows.assign(rent=rows["rent"] * factor)
-
-
-def quick_rents(engine, folder):
-    rents = Rents(engine, folder)
-    rents.configure(candidates=("ols",))
-    return rents
 
 
 @pytest.fixture(scope="module")
