@@ -48,6 +48,9 @@ def import_file(
                 replace_sheet(batch, observations, sheet, rows)
             else:
                 store_rows(batch, observations, rows)
+                if batch.changed:
+                    completed = f"stored rows that it completed: {batch.changed:,}"
+                    batch.notes.append(f"{completed}; see analytics.row_versions")
             if rows.empty:
                 batch.status = "failed"
             else:

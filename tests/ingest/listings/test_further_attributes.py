@@ -29,7 +29,7 @@ def test_stored_rows_get_a_new_attribute_beside_their_own(load, shape):
     first = {name: cell for name, cell in shape.items() if name != "seen on"}
     load("a.csv", [listing(n, floor=n, **first) for n in (1, 2)])
     report = load("b.csv", [listing(n, View="sea", **shape) for n in (1, 2)], attributes=["View"])
-    assert (counts(report), report.rows_changed) == ((0, 2, 0), 2)
+    assert counts(report) == (0, 2, 0) and "stored rows that it completed: 2;" in report.summary()
     assert attributes(load) == [{"floor": 1, "view": "sea"}, {"floor": 2, "view": "sea"}]
 
 
