@@ -10,6 +10,7 @@ from sqlalchemy import URL, Connection, CursorResult, Engine, create_engine, mak
 from sqlalchemy.exc import ArgumentError, IntegrityError
 
 from common.errors import PricegroveError
+from db.connection_files import with_absolute_files
 from db.waits import watch_statements
 
 to_json = partial(json.dumps, default=str)
@@ -26,7 +27,9 @@ def open_engine(url: str | URL) -> Engine:
         # The address holds a password, so it stays out of the message.
         raise PricegroveError("the database address is not of the form postgresql://user@host/name") from None
     options = {"client_encoding": "utf8", "fallback_application_name": "pricegrove"}
-    engine = create_engine(address, pool_pre_ping=True, hide_parameters=True, connect_args=options)
+    engine = create_engine(
+        with_absolute_files(address), pool_pre_ping=True, hide_parameters=True, connect_args=options
+    )
     watch_statements(engine)
     return engine
 

@@ -21,7 +21,7 @@ inlined = njit(**INLINING)
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """A decorator. The code is cached on disk, or compiled by each process where no folder can be written."""
     try:
-        dispatcher = njit(function, cache=True, nogil=True, **options)
+        dispatcher: Any = njit(function, cache=True, nogil=True, **options)
         # numba builds imported constants and helpers into the code, but checks only the function's own file
         # for changes. It has no public way to widen that check, so this adds to its private stamp.
         index = dispatcher._cache._cache_file

@@ -7,10 +7,11 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import URL, Engine
+from sqlalchemy import URL, Engine, make_url
 
 from common.errors import PricegroveError
 from db.backup import write_backup
+from db.connection_files import absolute
 from db.engine import create_lock_table, open_engine
 from db.marks import read_mark, set_mark
 from db.migrate import SchemaState, schema_state, upgrade
@@ -28,6 +29,7 @@ from pricegrove.settings_file import FILE_NAME, find_home, load_settings
 log = logging.getLogger(__name__)
 
 SETTINGS_FILE_MARK = "settings file"
+_OWNERS_PARAMETERS = ("user", "password", "passfile", "sslcert", "sslkey", "sslpassword")
 
 
 class Workspace:
@@ -49,6 +51,11 @@ class Workspace:
     def database_url(self) -> URL:
         return open_engine(self._external_url).url if self._external_url else self.cluster.url
 
+    def for_analysts(self, url: URL) -> URL:
+        """The address to hand out: with the options as the operator wrote them, less the owner's secrets."""
+        written = make_url(self._external_url).query if self._external_url else {}
+        return url.set(drivername="postgresql", query=written).difference_update_query(_OWNERS_PARAMETERS)
+
     def prefect_server(self) -> PrefectServer:
         return PrefectServer(self.state, lambda: self.database_url, self.settings.services.ui_port)
 
@@ -62,8 +69,11 @@ class Workspace:
         """The database as it is, with whatever schema."""
         with ExitStack() as stack:
             if self.owns_database:
-                stack.enter_context(environment({"PGSSLMODE": "prefer"}))  # the user's is for other servers
+                # The user's own values are meant for other servers.
+                stack.enter_context(environment({"PGSSLMODE": "prefer", "PGSSLROOTCERT": ""}))
                 stack.enter_context(self.cluster.in_use())
+            elif services := os.environ.get("PGSERVICEFILE"):  # the one file that an address cannot name
+                stack.enter_context(environment({"PGSERVICEFILE": absolute(services)}))
             # A killed command leaves its Prefect server behind, which must not outlive the database.
             stack.callback(self.prefect_server().stop_if_unused)
             engine = open_engine(self.database_url)

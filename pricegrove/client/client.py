@@ -22,7 +22,7 @@ DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "fallback_application_
 
 
 def connect(address: str) -> "Client":
-    """Log in at an analyst's address, as `pricegrove up` and `pricegrove login add` print it.
+    """Log in at an analyst's address, as `pricegrove passwords` and `pricegrove login add` print it.
 
     It is a PostgreSQL address, so the password may come from PGPASSWORD or ~/.pgpass, and `sslmode` and
     `sslrootcert` govern TLS.
@@ -119,12 +119,18 @@ class Client:
 
 
 def _log_in(address: str) -> Any:
+    import ssl
+
     import psycopg2
 
     try:
         given = psycopg2.extensions.parse_dsn(address)
     except psycopg2.Error:  # whose message would repeat the password
         raise ClientError("the address is not of the form postgresql://user@host:port/name") from None
+    # psycopg2 brings its own OpenSSL, which does not know where this machine keeps its authorities.
+    is_public = given.get("sslrootcert") == "system" and given.get("sslmode", "verify-full") == "verify-full"
+    if is_public and (roots := ssl.get_default_verify_paths().cafile):
+        given |= {"sslmode": "verify-full", "sslrootcert": roots}
     try:
         connection = psycopg2.connect(**DEFAULTS | given | {"client_encoding": "utf8"})
     except psycopg2.Error as error:

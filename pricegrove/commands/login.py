@@ -27,8 +27,7 @@ def add(name: str, reset: bool) -> None:
         made = add_login(connection, name, access, reset)
         record_action(connection, "add login", name, getpass.getuser(), "new password" if reset else "")
         setup = setup_statements(connection)
-    address = context.engine.url.set(drivername="postgresql", username=made.role)._replace(password=None)
-    address = address.difference_update_query(["user", "password", "passfile", "sslcert", "sslkey"])
+    address = workspace.for_analysts(context.engine.url.set(username=made.role)._replace(password=None))
     is_remote = workspace.owns_database and access.listen_address is not None
     if is_remote:
         tls = {"sslmode": "verify-full", "sslrootcert": CERTIFICATE}

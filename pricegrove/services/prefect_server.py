@@ -7,28 +7,41 @@ from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import urlencode
 
 from platformdirs import user_cache_path
 from sqlalchemy import URL
 
+from db.connection_files import FILE_PARAMETERS, named_files, with_absolute_files
 from db.engine import execute, open_engine, run_script
 from pricegrove.services.daemon import Daemon
 from pricegrove.services.state import LOOPBACK, StateFolder
 
 SCHEMA = "prefect"
 USER = "operator"
-# asyncpg refuses these in an address, but reads them from the environment as libpq does.
-_LIBPQ_VARIABLES = {
-    "sslmode": "PGSSLMODE",
-    "sslrootcert": "PGSSLROOTCERT",
-    "sslcert": "PGSSLCERT",
-    "sslkey": "PGSSLKEY",
-}
+# Of libpq's parameters, those that asyncpg knows too. It would send any other to the server as a setting.
+_ASYNCPG_PARAMETERS = (
+    *("user", "password", "passfile", "dbname", "service", "sslmode", "sslrootcert", "sslcert", "sslkey"),
+    *("sslpassword", "sslcrl", "ssl_min_protocol_version", "ssl_max_protocol_version"),
+)
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
     """-P keeps a folder's own db/ or flows/ from hiding this program's."""
     return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def _for_asyncpg(url: URL) -> URL:
+    """asyncpg takes libpq's parameters only within a `dsn`, and fails on absent files that libpq ignores."""
+    url = with_absolute_files(url)
+    files = named_files(url)
+    absent = {name for name, path in files.items() if not os.path.exists(path)}
+    given = {**url.query, **files}
+    known = {name: given[name] for name in _ASYNCPG_PARAMETERS if name in given and name not in absent}
+    query = {name: url.query[name] for name in ("host", "port") if name in url.query}
+    if known:
+        query["dsn"] = f"postgresql://?{urlencode(known)}"
+    return url.set(drivername="postgresql+asyncpg", query=query)
 
 
 class PrefectServer(Daemon):
@@ -67,7 +80,8 @@ class PrefectServer(Daemon):
     def launch(self) -> None:
         search_path = self._prepare_schema()
         port = self.state.claim_port(self.name, self._wanted_port)
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        left_out = ("PREFECT_", *FILE_PARAMETERS.values())  # the database's address names those files
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
         self.spawn(
             python_command("pricegrove.services.prefect_main", LOOPBACK, str(port)),
             env=inherited | self._environment(search_path),
@@ -98,10 +112,7 @@ class PrefectServer(Daemon):
         return (cache if os.access(cache, os.W_OK) else self.state.path) / f"prefect-ui-{version('prefect')}"
 
     def _environment(self, search_path: str) -> dict[str, str]:
-        query = self._database().query
-        database = self._database().set(
-            drivername="postgresql+asyncpg", query={k: query[k] for k in ("host", "port") if k in query}
-        )
+        database = _for_asyncpg(self._database())
         server = {
             "DATABASE_CONNECTION_URL": database.render_as_string(hide_password=False),
             "DATABASE_SQLALCHEMY_CONNECT_ARGS_SEARCH_PATH": search_path,
@@ -124,5 +135,4 @@ class PrefectServer(Daemon):
             "PREFECT_HOME": str(self.state.path / "prefect"),
             "DO_NOT_TRACK": "1",
             **{f"PREFECT_SERVER_{name}": value for name, value in server.items()},
-            **{variable: str(query[key]) for key, variable in _LIBPQ_VARIABLES.items() if key in query},
         }
