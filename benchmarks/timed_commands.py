@@ -59,7 +59,8 @@ def up(home: Path) -> Iterator[str]:
         while not (home / ".pricegrove" / "preloaded.socket").exists():
             time.sleep(0.5)
         settle()
-        yield re.findall(r"Analysts:\s*(\S+)", output.read_text())[0]
+        passwords = subprocess.check_output([*PROGRAM, "passwords"], cwd=home, text=True)
+        yield re.findall(r"Analysts:\s*(\S+)", passwords)[0]
     finally:
         process.terminate()
         process.wait()

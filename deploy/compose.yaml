@@ -74,7 +74,7 @@ services:
   # the process that answers analysts' requests, which takes memory for every champion.
   scheduler:
     <<: *client
-    command: [pricegrove, up, --no-worker, --hide-passwords]
+    command: [pricegrove, up, --no-worker]
     healthcheck:
       test: [CMD, pricegrove, status, --check]
       interval: 60s

@@ -30,6 +30,7 @@ COMMANDS = {
     "snapshot": ("snapshot", "snapshot", "Freeze today's data, predictions and models under a name."),
     "status": ("status", "status", "Show the workspace's health."),
     "up": ("up", "up", "Run the database, the Prefect UI and the schedules."),
+    "passwords": ("passwords", "passwords", "Show the UI's login and the analysts' shared address."),
     "test-alert": ("alert", "send_test_alert", "Send a test alert to the webhook."),
     "rollback": ("champions", "rollback", "Restore the previous champion."),
     "pin": ("champions", "pin", "Keep a champion until promotion is resumed."),

@@ -1,6 +1,7 @@
-"""What `up` prints: where the UI and the database are, and how to get in."""
+"""What `up` and `passwords` print: where the UI and the database are, and how to get in."""
 
 import os
+import re
 
 from sqlalchemy import Engine
 
@@ -15,22 +16,34 @@ def describe_addresses(workspace: Workspace, engine: Engine, status_page: str | 
     if status_page and workspace.owns_prefect:
         server = workspace.prefect_server()
         lines["Prefect UI"] = server.address
-        hint = f"operator:PASSWORD, with the password in {workspace.state.path / 'prefect.password'}"
-        lines["UI login"] = server.login if passwords else hint
+        lines["UI login"] = server.login if passwords else "operator:***"
     elif status_page:
-        lines["Prefect UI"] = os.environ["PREFECT_API_URL"].rstrip("/").removesuffix("/api")
+        without_login = re.sub(r"(?<=//)[^/]*@", "", os.environ["PREFECT_API_URL"])
+        lines["Prefect UI"] = without_login.rstrip("/").removesuffix("/api")
     if status_page:
         lines["Status"] = lines["Prefect UI"] + status_page
-    with engine.connect() as connection:
-        analysts = analyst_url(connection)
-    if analysts is None:
-        lines["Analysts"] = "no login yet; `pricegrove login setup` prints what an administrator must run"
-    else:
-        lines["Analysts"] = analysts.set(drivername="postgresql").render_as_string(
-            hide_password=not passwords
-        )
+    lines["Analysts"] = _analysts_address(workspace, engine, passwords)
     access = workspace.settings.access
     if workspace.owns_database and access.listen_address:
         lines["Remote logins"] = f"host {public_host(access)}, port {engine.url.port}, TLS only"
         lines["Certificate"] = str(workspace.cluster.folder / CERTIFICATE)
+    if not passwords:
+        lines["Passwords"] = f"run `pricegrove passwords` in {workspace.home}"
+    return _aligned(lines)
+
+
+def describe_passwords(workspace: Workspace, engine: Engine) -> str:
+    lines = {"UI login": workspace.prefect_server().login} if workspace.owns_prefect else {}
+    return _aligned(lines | {"Analysts": _analysts_address(workspace, engine, with_password=True)})
+
+
+def _analysts_address(workspace: Workspace, engine: Engine, with_password: bool) -> str:
+    with engine.connect() as connection:
+        address = analyst_url(connection)
+    if address is None:
+        return "no login yet; `pricegrove login setup` prints what an administrator must run"
+    return workspace.for_analysts(address).render_as_string(hide_password=not with_password)
+
+
+def _aligned(lines: dict[str, str]) -> str:
     return "\n".join(f"{label + ':':<15}{value}" for label, value in lines.items())

@@ -31,7 +31,7 @@ ANSWERING_START_SECONDS = 30
 def supervise(
     workspace: Workspace, db_only: bool = False, worker: bool = True, passwords: bool = True
 ) -> None:
-    """Run until Ctrl-C or SIGTERM."""
+    """Run until Ctrl-C or SIGTERM. Only a terminal is shown passwords, as other output may be a log."""
     if db_only and not workspace.owns_database:
         raise PricegroveError(
             "--db-only serves the workspace's own database, but PRICEGROVE_DATABASE_URL is set"
@@ -55,7 +55,9 @@ def supervise(
             servers.append(stack.enter_context(preloaded_process(workspace.state).while_supervised()))
         stack.callback(hold_signals)
         wait_until(lambda: _is_answering(context) or not answering.is_running(), ANSWERING_START_SECONDS)
-        click.echo(describe_addresses(workspace, context.engine, status_page, passwords))
+        click.echo(
+            describe_addresses(workspace, context.engine, status_page, passwords and sys.stdout.isatty())
+        )
         log.info("Running. Ctrl-C stops everything.")
         _keep_running(context, servers, chores)
 

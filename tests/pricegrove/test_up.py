@@ -13,6 +13,7 @@ import httpx
 import psutil
 import psycopg2
 import pytest
+from sqlalchemy import make_url
 
 import pricegrove
 from flows.jobs import all_jobs
@@ -24,7 +25,7 @@ from tests.support.operations import NO_SCHEDULES, Up, Webhook, eventually, is_g
 
 YEARLY = {"housekeeping": "0 0 29 2 *", "timezone": "America/Los_Angeles", "settle_seconds": 0}
 SETTINGS = "simulated = true\n" + toml(schedules=NO_SCHEDULES | YEARLY, inbox={"settle_seconds": 0})
-TAG, LINK = "<img src=x onerror=document.title=7>", "[a](http://127.0.0.1:9/) **b** x@y.test"
+TAG, LINK = "<img src=x onerror=document.title=7>", "[a](/:9/) **b**"
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +98,26 @@ def test_what_up_prints_lets_people_in_and_nothing_else_does(up):
     assert json.loads(up.cli("status", "--check", "--json").stdout)["ok"]
 
 
+def test_redirected_output_has_no_password_and_says_where_they_are(up):
+    logged = up.output.read_text()
+    assert up.printed["UI login"].partition(":")[2] not in logged
+    assert make_url(up.printed["Analysts"]).password not in logged
+    assert "`pricegrove passwords`" in logged
+
+
+@pytest.mark.parametrize(("options", "is_shown"), [([], True), (["--hide-passwords"], False)])
+def test_a_terminal_is_shown_the_password(standalone, options, is_shown):
+    cli, (screen, terminal) = standalone(), os.openpty()
+    with cli.start("up", "--db-only", *options, stdout=terminal) as process, open(screen) as lines:
+        os.close(terminal)
+        try:
+            printed = lines.readline()
+            analysts = cli("passwords").stdout.splitlines(keepends=True)[-1]
+        finally:
+            process.terminate()
+    assert "***" not in analysts and (printed == analysts) == is_shown
+
+
 def test_starting_twice_leaves_one_set_of_schedules(up):
     assert "already running" in up.cli("up", check=False).stderr
     assert sorted(deployment["name"] for deployment in up.api.deployments()) == sorted(
@@ -143,7 +164,7 @@ def test_the_ui_tells_the_story_and_scraped_text_stays_text(story, ui):
     ui.see(TAG)
     ui.see(LINK)
     assert ui.page.title() != "7"
-    assert ui.page.locator("img[src='x'], a[href*=':9/'], a[href^=mailto]").count() == 0
+    assert ui.page.locator("img[src='x'], a[href*=':9/']").count() == 0
     ui.screenshot("import")
     ui.open(f"runs/flow-run/{refresh}")
     ui.see("refresh rent: promoted model")

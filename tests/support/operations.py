@@ -165,7 +165,8 @@ class Up:
                 self.process = self.cli.start("up", stdout=output, stderr=subprocess.STDOUT)
             eventually(lambda: "Running." in self.output.read_text() or self.process.poll() is not None)
             assert self.process.poll() is None, self.output.read_text()
-            self.printed = dict(re.findall(r"^([\w ]+): +(\S+)$", self.output.read_text(), re.MULTILINE))
+            shown = self.output.read_text() + self.cli("passwords").stdout
+            self.printed = dict(re.findall(r"^([\w ]+): +(\S+)$", shown, re.MULTILINE))
             self.workspace = Workspace(self.cli.home)
             self.engine = open_engine(self.workspace.database_url)
             self.api = PrefectApi(self.printed["Prefect UI"], self.printed["UI login"])

@@ -32,6 +32,7 @@ def test_the_demo_runs_the_whole_loop_apart_from_real_data_and_stays_up(standalo
                 line = process.stdout.readline()
                 assert line, output
                 output += line
+            passwords = re.findall(r"(?:operator|_sql):([\w-]+)", demo("passwords").stdout)
             website = requests.get(re.search(r"website: (\S+)", output)[1], timeout=30)
             ledger = demo("sql", "select market, decision from analytics.promotions").stdout
             sources = demo("sql", "select distinct source from analytics.listings order by 1").stdout
@@ -39,6 +40,7 @@ def test_the_demo_runs_the_whole_loop_apart_from_real_data_and_stays_up(standalo
             process.terminate()
             process.communicate()
     assert process.returncode == 0
+    assert len(passwords) == 2 and not any(password in output for password in passwords)
     decisions = {tuple(row) for row in csv.reader(io.StringIO(ledger))}
     assert decisions >= {("rent", "promoted"), ("rent", "kept"), ("water", "promoted")}
     assert sources.split() == ["source", "files", "simulated-city"]

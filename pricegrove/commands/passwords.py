@@ -1,0 +1,14 @@
+"""`pricegrove passwords`"""
+
+import click
+
+
+@click.command()
+def passwords() -> None:
+    """Show the UI's login and the analysts' shared address, with the passwords that `up` keeps from logs."""
+    from pricegrove.services.addresses import describe_passwords
+    from pricegrove.workspace import Workspace
+
+    workspace = Workspace()
+    with workspace.session() as context:
+        click.echo(describe_passwords(workspace, context.engine))
