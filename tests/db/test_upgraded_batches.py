@@ -3,15 +3,14 @@
 import json
 
 import pytest
-from alembic import command
-from alembic.config import Config
 
 from db.archive import store_file
 from db.engine import run_script
-from db.migrate import MIGRATIONS, upgrade
+from db.migrate import upgrade
 from ingest.batches.quarantine import replay_due
 from ingest.batches.retraction import retract_batch
 from tests.support.imports import listing, listing_importer, write_csv
+from tests.support.revisions import migrate_to
 
 LAYOUT = json.dumps({"columns": {name: name for name in listing()}})
 NO_AREA = json.dumps({name: str(cell) for name, cell in listing(9, sqft="").items()})
@@ -46,9 +45,7 @@ def upgraded(new_database, tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
     with new_database(migrated=False) as engine:
         with engine.begin() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(MIGRATIONS))
-            command.upgrade(config, "0001")
+            migrate_to(connection, "0001")
             store_file(connection, write_csv(folder / "good.csv", [listing(1)]), "listings")
             run_script(connection, STORED)
         upgrade(engine)

@@ -2,12 +2,10 @@
 
 import json
 
-from alembic import command
-from alembic.config import Config
-
 from db.engine import run_script
-from db.migrate import MIGRATIONS, upgrade
+from db.migrate import upgrade
 from tests.support.operations import rows
+from tests.support.revisions import migrate_to
 
 LAYOUT = json.dumps({"columns": {"status": "Status", "price": "Price"}})
 CELLS = json.dumps({"Status": "ask jane@site.test", "Price": "5", "Buyer": "Jane Roe"})
@@ -31,9 +29,7 @@ STORED = f"""
 def test_the_upgrade_withholds_them_in_the_quarantine_the_batches_and_snapshots(new_database):
     with new_database(migrated=False) as engine:
         with engine.begin() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(MIGRATIONS))
-            command.upgrade(config, "0003")
+            migrate_to(connection, "0003")
             run_script(connection, STORED)
         upgrade(engine)
         assert rows(engine, "select reason, raw from analytics.quarantine order by batch_id") == [

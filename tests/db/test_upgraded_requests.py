@@ -1,12 +1,11 @@
 """What becomes of the requests that release 0.2.0 stored, and of the rights and views on them."""
 
 import pytest
-from alembic import command
-from alembic.config import Config
 
 from db.engine import open_engine, run_script
-from db.migrate import MIGRATIONS, upgrade
+from db.migrate import upgrade
 from tests.support.operations import rows
+from tests.support.revisions import migrate_to
 
 # The database was once named `first`. The role {name}_report_ana is a tool's, which the operator made.
 STORED = """
@@ -26,9 +25,7 @@ STORED = """
 def upgraded(new_database):
     with new_database(migrated=False) as engine:
         with engine.begin() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(MIGRATIONS))
-            command.upgrade(config, "0003")
+            migrate_to(connection, "0003")
             run_script(connection, STORED.format(name=engine.url.database))
         upgrade(engine)
         yield engine

@@ -4,12 +4,11 @@ import json
 from datetime import date
 
 import pytest
-from alembic import command
-from alembic.config import Config
 
 from db.engine import run_script
-from db.migrate import MIGRATIONS, upgrade
+from db.migrate import upgrade
 from tests.support.analysts import ask, box, summarise
+from tests.support.revisions import migrate_to
 
 # The second listing waits behind a held publication, yet its quarter was summarised.
 STORED = f"""
@@ -35,9 +34,7 @@ STORED = f"""
 def upgraded(new_database):
     with new_database(migrated=False) as engine:
         with engine.begin() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(MIGRATIONS))
-            command.upgrade(config, "0001")
+            migrate_to(connection, "0001")
             run_script(connection, STORED)
         upgrade(engine)
         yield engine
