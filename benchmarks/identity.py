@@ -52,16 +52,20 @@ def split_victoria(engine: Engine, settings: Settings, folder: Path) -> None:
     path = max(WATER.glob("victoria_trades_*.csv"), key=lambda path: path.stat().st_size)
     rows = pd.read_csv(path, dtype="str").assign(**{"Water Share ID": ""}).sample(frac=1, random_state=0)
     half, trades = len(rows) // 2, Trades(settings.declaration("water"), settings.imports)
+    overlapping = [rows[: half + 1000], rows[half:]]
     for source, parts in {
         "whole": [rows],
         "halves": [rows[:half], rows[half:]],
-        "halves that share 1,000 rows": [rows[: half + 1000], rows[half:]],
+        "halves that share 1,000 rows": overlapping,
+        "those halves and then the whole": [*overlapping, rows],
     }.items():
         loaded = 0
         for part in parts:
             part.to_csv(folder / "part.csv", index=False)
-            loaded += import_file(engine, trades, folder / "part.csv", source=source).rows_loaded
-        print(f"victoria, {source}: {loaded:,} trades", flush=True)
+            report = import_file(engine, trades, folder / "part.csv", source=source)
+            loaded += report.rows_loaded
+        doubts = [note.partition(". ")[0] for note in report.notes if "in doubt" in note]
+        print("; ".join([f"victoria, {source}: {loaded:,} trades", *doubts]), flush=True)
 
 
 def main(names: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,13 @@ import pandas as pd
 
 Details = dict[str, Any]
 
-# However rare look-alikes are within two files, a few between them may be chance, among enough other rows.
+# Two files may share this many look-alikes by chance, even if neither has any within itself, as long as
+# they are only a small share of the rows.
 FEW_LOOK_ALIKES = 3
 SMALL_SHARE = 0.2
+# An id is no id once this many different dwellings or trades have it.
+MANY_WITH_ONE_ID = 5
+IDS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,11 @@ class Likeness:
 
     essentials: tuple[str, ...]
     details: tuple[str, ...]
-    dates: tuple[str, ...]  # by any of which an export may have been cut
+    dates: tuple[str, ...]  # An export may have been cut at any of these dates.
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.essentials, *self.details, "attributes"]
 
 
 def ids_count_rows(ids: pd.Series) -> bool:
@@ -31,6 +39,16 @@ def ids_count_rows(ids: pd.Series) -> bool:
         return False
     numbers = ids.astype("int64[pyarrow]").astype("int64")
     return bool(numbers.is_monotonic_increasing and numbers.is_unique and (numbers <= ids.index).all())
+
+
+def describe_shared_ids(field: str, ids: pd.Series, sharers: str) -> str:
+    """The note of an import in which some rows had these shared ids."""
+    values = ids.value_counts().index
+    shown = ", ".join(repr(value[:40]) for value in values[:IDS_SHOWN])
+    more = f" and {len(values) - IDS_SHOWN:,} more" if len(values) > IDS_SHOWN else ""
+    return (
+        f"rows whose {field} is no id, since many different {sharers} share it: {len(ids):,} ({shown}{more})"
+    )
 
 
 def without_ids(rows: pd.DataFrame) -> pd.DataFrame:
@@ -43,7 +61,7 @@ def renumbered(keys: pd.Series, numbers: pd.Series) -> pd.Series:
 
 
 def pair(left: pd.DataFrame, right: pd.DataFrame, keys: Sequence[str]) -> pd.Series:
-    """Labels of `right` under those of `left`. Among equal rows, the nth goes with the nth."""
+    """Map labels of `left` to those of equal rows in `right`. Among equal rows, the nth goes with the nth."""
 
     def ranked(rows: pd.DataFrame) -> pd.DataFrame:
         rank = rows.groupby(list(keys), dropna=False, sort=False).cumcount()
@@ -56,9 +74,9 @@ def pair(left: pd.DataFrame, right: pd.DataFrame, keys: Sequence[str]) -> pd.Ser
 
 
 def pair_alike(rows: pd.DataFrame, stored: pd.DataFrame, likeness: Likeness) -> pd.Series:
-    """Labels of `stored` under those of `rows`, one to one. Both have `attributes` as canonical JSON."""
+    """Map labels of `rows` to those of like rows in `stored`, one to one. `attributes` is canonical JSON."""
     rows, stored = _sharing_essentials(rows, stored, likeness)
-    equal = pair(rows, stored, [*likeness.essentials, *likeness.details, "attributes"])
+    equal = pair(rows, stored, likeness.columns)
     rows, stored = _sharing_essentials(rows.drop(index=equal.index), stored.drop(index=equal), likeness)
     if rows.empty:
         return equal
@@ -74,14 +92,22 @@ def pair_alike(rows: pd.DataFrame, stored: pd.DataFrame, likeness: Likeness) -> 
     return pd.concat([equal, pd.Series(list(found.values()), pd.Index(found, "int64"), "int64")])
 
 
-def pair_repeats(rows: pd.DataFrame, stored: pd.DataFrame, likeness: Likeness, notes: list[str]) -> pd.Series:
-    """As `pair_alike`, but not with batches that `rows` resemble only by chance.
+def pair_repeats(
+    rows: pd.DataFrame,
+    stored: pd.DataFrame,
+    likeness: Likeness,
+    notes: list[str],
+    shared_ids: Collection[str] = (),
+) -> pd.Series:
+    """Pair rows as `pair_alike` does, but not with batches that they resemble only by chance.
 
-    `stored` must have all the source's rows of the period, with their `batch_id`.
+    `stored` must have all the source's rows of the period, and both sides their `batch_id`. The notes say how
+    many look-alikes were kept, and how many pairs are in doubt. An id in `shared_ids` proves no pair.
     """
     partners = pair_alike(rows, stored, likeness)
     if partners.empty:
         return partners
+    rows = rows.assign(has_own_id=has_own_id(rows["source_id"], shared_ids))
     batches = stored["batch_id"]
     share_matched = pd.Series(stored.index.isin(partners), stored.index).groupby(batches).mean()
     resembled = _sharing_essentials(rows, stored, likeness)[1]["batch_id"].unique()
@@ -90,38 +116,104 @@ def pair_repeats(rows: pd.DataFrame, stored: pd.DataFrame, likeness: Likeness, n
         for batch_id in resembled
         if share_matched[batch_id] < 0.5 and _alike_by_chance(rows, stored[batches == batch_id], likeness)
     ]
-    if not separate:
-        return partners
-    repeats = pair_alike(rows, stored[~batches.isin(separate)], likeness)
+    repeats = pair_alike(rows, stored[~batches.isin(separate)], likeness) if separate else partners
     if kept := len(partners) - len(repeats):
         notes.append(
-            f"rows that look like ones of batch {', '.join(map(str, separate[:5]))} but were loaded, "
+            f"rows that look like ones of batch {_listed(separate)} but were loaded, "
             f"since the files do not otherwise overlap: {kept:,}"
         )
+    notes += _doubts(rows, stored, repeats, likeness)
     return repeats
+
+
+def has_own_id(ids: pd.Series, shared_ids: Collection[str]) -> pd.Series:
+    """Which of a file's ids name one row each. None does if the file repeats an id that is not shared."""
+    is_own = ids.notna() & ~ids.isin(shared_ids)
+    return is_own & ids[is_own].is_unique
 
 
 def _alike_by_chance(rows: pd.DataFrame, others: pd.DataFrame, likeness: Likeness) -> bool:
     """Exports that overlap share most rows of their common period, or far more than chance would give."""
     partners = pair_alike(rows, others, likeness)
-    ids = rows["source_id"].dropna()
-    if ids.is_unique and others.loc[partners[partners.index.isin(ids.index)], "source_id"].notna().any():
+    if _is_proven(rows, others, partners).any():
         return False
+    these, those = _common_rows(rows, others, likeness)
+    smaller = min(len(these), len(those))
+    if 2 * len(partners) >= smaller:
+        return False
+    expected = _chance_of_look_alike(these, those, likeness) * len(these) * len(those)
+    margin = expected / 2 + 3 * np.sqrt(expected) + min(FEW_LOOK_ALIKES, SMALL_SHARE * smaller)
+    return bool(len(partners) <= expected + margin)
+
+
+def _doubts(rows: pd.DataFrame, stored: pd.DataFrame, repeats: pd.Series, likeness: Likeness) -> list[str]:
+    """A note on the pairs that may be two different rows, if there are any.
+
+    Where one file has all the other's rows of their common period, its equal rows are repeats. Where each
+    has rows that the other lacks, some of those may happen to be equal, and nothing tells them from repeats.
+    """
+    unproven = repeats[~_is_proven(rows, stored, repeats)]
+    if unproven.empty or len(repeats) == len(rows):
+        return []
+    rows = rows.assign(is_unpaired=~rows.index.isin(repeats.index))
+    stored = stored.assign(is_unpaired=~stored.index.isin(repeats))
+    pairs_with = stored.loc[unproven, "batch_id"].value_counts()
+    doubted, by_chance = [], 0.0
+    for batch_id, others in stored[stored["batch_id"].isin(pairs_with.index)].groupby("batch_id"):
+        if not others["is_unpaired"].any():
+            continue
+        these, those = _common_rows(rows, others, likeness)
+        fewer, more = sorted(int(side["is_unpaired"].sum()) for side in (these, those))
+        if not fewer:
+            continue
+        expected = _chance_of_look_alike(these, those, likeness) * fewer * more
+        # A few rows that differ between two large exports are corrections, and cast no doubt on the rest.
+        if expected >= 0.5 or fewer >= SMALL_SHARE * min(len(these), len(those)):
+            doubted.append(batch_id)
+            by_chance += min(expected, pairs_with[batch_id])
+    if not doubted:
+        return []
+    estimate = f", of which chance would explain about {by_chance:,.0f}" if by_chance >= 1 else ""
+    note = (
+        f"rows in doubt: {pairs_with[doubted].sum():,}{estimate}. They equal rows of batch "
+        f"{_listed(doubted)} and were counted as duplicates, but the files overlap only in part and no id "
+        "says which are repeats. To keep exactly those that are not, import one export that has the rows "
+        "of both files"
+    )
+    if not np.any(rows.get("is_correction")):
+        note += (
+            f". To keep every row of this file, run `retract batch {rows['batch_id'].iloc[0]} --why REASON` "
+            "and import it again with --source and a new name"
+        )
+    return [note]
+
+
+def _is_proven(rows: pd.DataFrame, stored: pd.DataFrame, partners: pd.Series) -> pd.Series:
+    """Whether each pair has an id of its own on both sides."""
+    return rows.loc[partners.index, "has_own_id"] & stored.loc[partners, "source_id"].notna().to_numpy()
+
+
+def _chance_of_look_alike(these: pd.DataFrame, those: pd.DataFrame, likeness: Likeness) -> float:
+    """The chance that two different rows are equal, judged by how often that happens within each file.
+
+    A file of n rows holds about n² / 2 pairs of rows. The chance is the share of those pairs that are equal.
+    """
+    equal_pairs = these.duplicated(likeness.columns).sum() + those.duplicated(likeness.columns).sum()
+    return float(equal_pairs / ((len(these) ** 2 + len(those) ** 2) / 2))
+
+
+def _common_rows(rows: pd.DataFrame, others: pd.DataFrame, likeness: Likeness) -> list[pd.DataFrame]:
+    """Each side's rows in the period that both cover, by the date that makes that period narrowest."""
     periods = [
         _in_common_period(rows, others, date)
         for date in likeness.dates
         if rows[date].notna().all() and others[date].notna().all()
     ]
-    these, those = min(periods, key=lambda sides: min(map(len, sides)))
-    smaller = min(len(these), len(those))
-    if 2 * len(partners) >= smaller:
-        return False
-    # If one table of n + m rows is dealt into two files, twins part 2nm times for n² + m² that they do not.
-    columns = [*likeness.essentials, *likeness.details, "attributes"]
-    twins = these.duplicated(columns).sum() + those.duplicated(columns).sum()
-    expected = twins * 2 * len(these) * len(those) / (len(these) ** 2 + len(those) ** 2)
-    margin = expected / 2 + 3 * np.sqrt(expected) + min(FEW_LOOK_ALIKES, SMALL_SHARE * smaller)
-    return bool(len(partners) <= expected + margin)
+    return min(periods, key=lambda sides: min(map(len, sides)))
+
+
+def _listed(batch_ids: Sequence[int]) -> str:
+    return ", ".join(map(str, batch_ids[:5]))
 
 
 def _in_common_period(these: pd.DataFrame, those: pd.DataFrame, date: str) -> list[pd.DataFrame]:
@@ -132,7 +224,7 @@ def _in_common_period(these: pd.DataFrame, those: pd.DataFrame, date: str) -> li
 def _sharing_essentials(
     rows: pd.DataFrame, stored: pd.DataFrame, likeness: Likeness
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Those of each side whose essentials the other side has too, with a number for them in `group`."""
+    """Keep each side's rows whose essentials the other side has too. `group` numbers the essentials."""
     if rows.empty or stored.empty:
         return rows.iloc[:0], stored.iloc[:0]
     columns = list(likeness.essentials)

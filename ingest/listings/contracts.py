@@ -13,9 +13,12 @@ from common.markets.dwellings import Dwellings, HomeSales
 from ingest.batches.matching import ids_count_rows
 from ingest.listings.identity import group_numbers
 
-FEWEST_ROWS = 30  # to judge a share by
-SNAPSHOT_SHARE = 0.2  # of rows that repeat the month before, price and all
-BLOCK_SHARE = 0.03  # of sales that share place, area and month with one at another price
+# A share of fewer rows than this says nothing.
+FEWEST_ROWS = 30
+# A file holds snapshots of adverts if over this share of its rows repeat the month before, price included.
+SNAPSHOT_SHARE = 0.2
+# Sales are of flats in blocks if this share have the place, area and month of a sale at another price.
+BLOCK_SHARE = 0.03
 
 
 def mark_contracts(
@@ -52,7 +55,10 @@ def _share_in_blocks(rows: pd.DataFrame) -> float:
 
 
 def _share_recurring(rows: pd.DataFrame, stored: pd.DataFrame) -> float:
-    """Of rows with exact places and areas: among others, equal rows in successive months are common."""
+    """The share of rows that repeat one of the month before.
+
+    Only rows with an exact place and an area count, because vaguer ones are often equal by chance.
+    """
 
     def offers(listings: pd.DataFrame, months_on: int) -> pd.MultiIndex:
         exact = listings[~listings["is_coarse"] & listings["sqft"].notna()]

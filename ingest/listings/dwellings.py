@@ -2,8 +2,8 @@
 
 A file's own unit id decides, and never lapses. Listings without one are linked by reposts, by a long id, or
 by having the same building (its id, or else the same 10 m), area and bedrooms; where area is unstated,
-bathrooms stand in for it. Those links lapse after a time unlisted. A signed contract, or a row placed only
-by its neighbourhood, says too little for the last kind.
+bathrooms stand in for it. Those links lapse after a time unlisted. Signed contracts, and rows placed only by
+their neighbourhood, are never linked by place and size, because different dwellings often share both.
 
 Dwellings are kept up to date from the neighbours of the rows that change, so the work does not grow with
 the history.
@@ -22,6 +22,7 @@ from db.engine import execute
 from db.frames import read_frame
 from ingest.batches.rows import array_literal, stage
 from ingest.listings.identity import (
+    differ_in_place_and_size,
     group_numbers,
     is_address,
     is_counter,
@@ -33,7 +34,8 @@ from ingest.listings.identity import (
 
 NEARBY_DEGREES = 0.05
 SAME_BUILDING_DEGREES = 0.0003
-LONGEST_ON_OFFER = pd.Timedelta(days=365)  # how far back to look for a post that was still seen lately
+# A post may have begun this long before it was last seen, so the search for neighbours is that much wider.
+LONGEST_ON_OFFER = pd.Timedelta(days=365)
 COLUMNS = [
     *("listing_id", "source", "source_id", "repost_of", "unit_id", "building_id", "posted_on", "known_on"),
     *("lat", "lon", "is_coarse", "is_contract", "place_key", "sqft", "bedrooms", "bathrooms", "rooms"),
@@ -43,7 +45,7 @@ STORED = f"""
 
 
 def find_dwellings(connection: Connection, declaration: Dwellings, rows: pd.DataFrame) -> np.ndarray:
-    """The dwelling of each of `rows`, whatever is stored of them. Stored dwellings that they bridge merge."""
+    """Work out afresh the dwelling of each of `rows`. Stored dwellings that a row links are merged."""
     lapse = pd.Timedelta(days=declaration.identity_lapse_days)
     rows = rows[COLUMNS].assign(dwelling_id=rows["listing_id"])
     near = _neighbours(connection, declaration.name, rows, lapse)
@@ -146,9 +148,8 @@ def _same_unit(rows: pd.DataFrame) -> np.ndarray:
     units = rows[names_a_unit(rows)]
     needs_building = is_door_label(units["unit_id"]) & units["building_id"].isna()
     reach = needs_building.map({True: SAME_BUILDING_DEGREES, False: NEARBY_DEGREES})
-    return _successive(
-        units, split_by_place(group_numbers(units["unit_id"], units["building_id"]), units, reach)
-    )
+    groups = group_numbers(units["unit_id"], units["building_id"])
+    return _successive(units, split_by_place(groups, units, reach, units["listing_id"]))
 
 
 def _is_described(rows: pd.DataFrame) -> pd.Series:
@@ -169,21 +170,27 @@ def _same_description(rows: pd.DataFrame, lapse: pd.Timedelta) -> np.ndarray:
         rows["bathrooms"].where(rows["sqft"].isna()),
     )
     if rows["building_id"].notna().any():
-        groups = split_by_place(groups, rows, NEARBY_DEGREES)
+        groups = split_by_place(groups, rows, NEARBY_DEGREES, rows["listing_id"])
     return _successive(rows, groups, lapse)
 
 
 def _same_long_id(rows: pd.DataFrame, lapse: pd.Timedelta) -> np.ndarray:
-    """Such as a parcel that is sold again, or an advert that outlasts its first post."""
+    """Link posts with one long id, such as a parcel that is sold again or an advert that runs on.
+
+    The id links nothing if its posts differ in both place and size, or if two of them begin on one day.
+    """
     rows = rows[rows["source_id"].notna() & rows["unit_id"].isna()]
     rows = rows[rows["source_id"].duplicated(keep=False)]
     rows = rows[~is_counter(rows["source_id"]) & ~is_address(rows["source_id"])]
-    groups = split_by_place(group_numbers(rows["source"], rows["source_id"]), rows, NEARBY_DEGREES)
-    return _successive(rows, groups, lapse)
+    ids = group_numbers(rows["source"], rows["source_id"])
+    groups = split_by_place(ids, rows, NEARBY_DEGREES, rows["listing_id"])
+    share_a_day = group_numbers(groups, rows["posted_on"]).duplicated().groupby(groups).transform("any")
+    is_one = ~share_a_day & ~differ_in_place_and_size(groups, rows)
+    return _successive(rows[is_one], groups[is_one], lapse)
 
 
 def _reposts(rows: pd.DataFrame, lapse: pd.Timedelta) -> np.ndarray:
-    """Reposts with their parent, and with each other, since the parent is often not in the data."""
+    """Link reposts to their parent, and also to each other, since the parent is often not in the data."""
     labelled = rows[["source", "source_id", "repost_of"]].assign(label=rows.index)
     reposts = rows[rows["repost_of"].notna()]
     families = labelled.loc[reposts.index].merge(
@@ -203,7 +210,7 @@ def _reposts(rows: pd.DataFrame, lapse: pd.Timedelta) -> np.ndarray:
 
 
 def _successive(rows: pd.DataFrame, groups: pd.Series, lapse: pd.Timedelta | None = None) -> np.ndarray:
-    """Pairs of labels: each row with the next in time of its group, unless all were unlisted for too long."""
+    """Pair each row's label with that of the next in its group, unless the group was unlisted for `lapse`."""
     order = np.lexsort((rows["posted_on"].to_numpy(), groups.to_numpy()))
     labels, numbers = rows.index.to_numpy()[order], groups.to_numpy()[order]
     is_linked = np.diff(numbers) == 0

@@ -12,6 +12,7 @@ from common.read_options import ReadOptions
 from db.engine import lock
 from ingest.batches.batch import Batch
 from ingest.batches.loading import validate_rows
+from ingest.batches.matching import MANY_WITH_ONE_ID
 from ingest.batches.sightings import store_rows
 from ingest.batches.validation import Rule
 from ingest.files.cells import as_text
@@ -20,6 +21,7 @@ from ingest.files.table import Table
 from ingest.listings.identity import place_keys
 from ingest.listings.reading import ListingReader, remarks_on_rows
 from ingest.listings.rules import listing_rules, reasons_of_gaps, with_checked_columns
+from ingest.listings.shared_ids import ids_as_stored
 from ingest.listings.store import StoredListings
 from ingest.listings.vocabulary import remember
 from ingest.settings import FileLimits
@@ -41,7 +43,8 @@ class Listings(StoredListings):
         rows = with_checked_columns(
             reader.parse(raw, layout), raw, layout, self.declaration, reader.known.currency
         )
-        return rows.assign(place_key=place_keys(rows), is_contract=False)
+        rows = rows.assign(place_key=place_keys(rows), is_contract=False)
+        return rows.join(ids_as_stored(connection, self.market, rows).add_prefix("stored_"))
 
     def rules(self, layout: Layout) -> list[Rule]:
         return listing_rules(self.declaration, layout)
@@ -55,6 +58,8 @@ class Listings(StoredListings):
 
     def superseded(self, refused: pd.DataFrame, rows: pd.DataFrame) -> pd.Index:
         gaps = refused[refused["reason"].isin(reasons_of_gaps(self.declaration))].dropna(subset="source_id")
+        rows = rows[rows["source_id"].isin(gaps["source_id"])].drop_duplicates(["source_id", *self.content])
+        rows = rows[rows.groupby("source_id")["source_id"].transform("size") < MANY_WITH_ONE_ID]
         both = gaps.reset_index(names="row").merge(rows, on="source_id", suffixes=("", "_valid"))
         agrees = [both[name].isna() | (both[name] == both[f"{name}_valid"]) for name in self.content]
         return pd.Index(both.loc[np.all(agrees, axis=0), "row"].unique())

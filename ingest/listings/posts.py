@@ -1,9 +1,14 @@
 """Which rows are versions of one post, and which version stands for it.
 
-All files share one source by default, so an id alone proves little. A long id must come with roughly
-the same place. A short one, which may be a row number, must come with the same place, area and bedrooms.
-With no id the date must agree as well, and the price too unless a unit id does. A web or street address may
-be a whole building's, so it must come with the same area and bedrooms. Different units are never one post.
+All files share one source by default, so an id alone proves little:
+
+- A long id must come with roughly the same place. If its rows show that it covers more than one dwelling,
+  it is treated like a short one.
+- A short id may be a row number, so it must come with the same place and size.
+- A web or street address may be a whole building's, so it must come with the same size.
+- With no id, the place, size and date must agree, and the price too unless a unit id does.
+
+Rows with different unit ids are never one post.
 """
 
 import json
@@ -13,6 +18,8 @@ import pandas as pd
 
 from common.attributes import attributes_text
 from ingest.listings.identity import (
+    differ_in_place_and_size,
+    differ_in_size,
     group_numbers,
     is_address,
     is_counter,
@@ -21,10 +28,12 @@ from ingest.listings.identity import (
     sites,
     split_at_gaps,
     split_by_place,
+    spread,
 )
 
 SAME_PLACE_DEGREES = 0.01
 LOCATION = ["lat", "lon", "is_coarse"]
+SIZE = ("sqft", "bedrooms", "rooms")
 
 
 def number_posts(versions: pd.DataFrame, is_stored: pd.Series, id_reuse_days: int) -> pd.Series:
@@ -42,18 +51,22 @@ def number_posts(versions: pd.DataFrame, is_stored: pd.Series, id_reuse_days: in
         rivals = versions[repeated]
         numbers = _tell_apart(rivals, posts[repeated], weak[repeated])
         numbers = _split_long_runs(numbers, rivals["posted_on"], pd.Timedelta(days=id_reuse_days))
+        numbers = _split_dwellings(numbers, rivals, is_stored[repeated])
         posts[repeated] = len(versions) + _one_stored_row_each(numbers, rivals, is_stored[repeated])
     return posts
 
 
 def number_copies(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
-    """Posts among rows whose equality proves nothing: each is its own, unless seen again on another day."""
+    """Number the posts among rows so vague that equal ones may be different dwellings.
+
+    Equal rows seen on one day are separate posts. Those seen on another day are the same posts again.
+    """
     alike = group_numbers(*(rows[name] for name in columns))
     return group_numbers(alike, alike.groupby([alike, rows["known_on"]]).cumcount())
 
 
 def first_versions(versions: pd.DataFrame, posts: pd.Series, details: list[str]) -> pd.DataFrame:
-    """By post: its earliest version, with gaps in `details` and in its attributes filled from the others.
+    """Return each post's earliest version, with gaps in `details` and attributes filled from the others.
 
     Of one day's versions the latest correction stands, or else the fullest.
     """
@@ -90,25 +103,60 @@ def _joined_attributes(texts: pd.Series) -> pd.Series:
     return pd.Series(map(attributes_text, joined.values()), list(joined), "str", "attributes")
 
 
-def _tell_apart(versions: pd.DataFrame, posts: pd.Series, weak: pd.Series) -> pd.Series:
-    def completed(values: pd.Series) -> pd.Series:
-        return values.fillna(values.groupby(posts).transform("first"))
-
-    needs_more = weak | is_address(versions["source_id"])
-    # A neighbourhood's centre may be far from where another version puts the same post.
-    exact = versions[["lat", "lon"]].mask(versions["is_coarse"])
-    location = exact.apply(completed).fillna(versions[["lat", "lon"]])
-    numbers = group_numbers(
-        posts,
-        completed(versions["unit_id"]),
-        completed(versions["bedrooms"]).where(needs_more),
-        completed(versions["sqft"]).round().where(needs_more),
+def differs_from_post(versions: pd.DataFrame, posts: pd.Series) -> pd.Series:
+    """Whether each version states another place or size than the first version of its post that has one."""
+    versions = versions[posts.duplicated(keep=False)]
+    site = sites(versions).astype(float)
+    stated = versions[["bedrooms", "bathrooms", "rooms"]].assign(
+        area=versions["sqft"].round(),
+        site=site.mask(versions["is_coarse"]),
+        neighbourhood=site.where(versions["is_coarse"]),
     )
-    return split_by_place(numbers, location, SAME_PLACE_DEGREES)
+    differs = (stated.notna() & (stated != stated.groupby(posts[stated.index]).transform("first"))).any(
+        axis=1
+    )
+    return differs.reindex(posts.index, fill_value=False)
+
+
+def _tell_apart(versions: pd.DataFrame, posts: pd.Series, weak: pd.Series) -> pd.Series:
+    """Split rows that share an id by their unit and rough place, and by size if the id proves little."""
+    needs_size = weak | is_address(versions["source_id"])
+    described = _completed(versions, posts)
+    sizes = (described[name].where(needs_size) for name in SIZE)
+    return split_by_place(group_numbers(posts, described["unit_id"], *sizes), described, SAME_PLACE_DEGREES)
+
+
+def _split_dwellings(posts: pd.Series, versions: pd.DataFrame, is_stored: pd.Series) -> pd.Series:
+    """Split a post by exact place and size if its rows cannot all be versions of one dwelling."""
+    one_day = group_numbers(posts, versions["batch_id"], versions["known_on"])
+    offers = versions[["price"]].assign(
+        site=sites(versions).mask(versions["is_coarse"]), area=versions["sqft"]
+    )
+    varies = spread(offers, one_day) > 0
+    # A file shows one version of a post on any one day, so rows that disagree then are separate offers.
+    disagree = differ_in_size(one_day, versions) | varies["price"] & (varies["site"] | varies["area"])
+    is_mixed = (
+        disagree.groupby(posts).transform("any")
+        | differ_in_place_and_size(posts, versions)
+        | (is_stored.groupby(posts).transform("sum") > 1)
+    )
+    if not is_mixed.any():
+        return posts
+    mixed = _completed(versions[is_mixed], posts[is_mixed])
+    dwellings = group_numbers(place_keys(mixed), *(mixed[name] for name in SIZE))
+    return group_numbers(posts, dwellings.reindex(posts.index))
+
+
+def _completed(versions: pd.DataFrame, posts: pd.Series) -> pd.DataFrame:
+    """Each version's place, size and unit id. What it lacks is taken from another version of its post."""
+    # A neighbourhood's centre may be far from where another version puts the same post.
+    stated = versions[["lat", "lon"]].mask(versions["is_coarse"]).join(versions[[*SIZE, "unit_id"]])
+    completed = stated.fillna(stated.groupby(posts).transform("first")).fillna(versions[["lat", "lon"]])
+    return completed.round({"sqft": 0})
 
 
 def _split_long_runs(posts: pd.Series, days: pd.Series, longest: pd.Timedelta) -> pd.Series:
-    """An id that is still dated anew so long after its first date begins another post."""
+    """Begin a new post wherever a version is dated more than `longest` after the post's first date."""
     runs, late = pd.Series(0, posts.index), posts.index
     while len(late):
         first = days[late].groupby(posts[late]).transform("min")
@@ -118,6 +166,6 @@ def _split_long_runs(posts: pd.Series, days: pd.Series, longest: pd.Timedelta) -
 
 
 def _one_stored_row_each(posts: pd.Series, versions: pd.DataFrame, is_stored: pd.Series) -> pd.Series:
-    """New rows may bridge two stored posts. Each then goes with the latest that is not after it."""
+    """Keep stored posts apart where new rows join them. A new row goes with the latest one not after it."""
     in_order = is_stored.iloc[np.lexsort((~is_stored, versions["posted_on"]))]
     return split_at_gaps(posts, in_order.groupby(posts).cumsum().clip(lower=1).reindex(posts.index), 0)

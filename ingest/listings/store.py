@@ -17,12 +17,15 @@ from ingest.batches.rows import ObservationTable, Origin, stage
 from ingest.listings.contracts import mark_contracts
 from ingest.listings.dwellings import find_dwellings, relink
 from ingest.listings.identity import AREA_BITS, is_counter, sites
-from ingest.listings.posts import first_versions, number_copies, number_posts
+from ingest.listings.posts import differs_from_post, first_versions, number_copies, number_posts
+from ingest.listings.shared_ids import ID_COLUMNS, drop_shared_ids
 
 FIELD_COLUMNS = tuple(field.column for field in STORED_FIELDS)
 ALWAYS_STATED = ("posted_on", "known_on", "lat", "lon", "price")
 DETAILS = tuple(name for name in FIELD_COLUMNS if name not in ALWAYS_STATED)
 LIKENESS = Likeness(essentials=("posted_on", "lat", "lon", "price"), details=DETAILS, dates=("posted_on",))
+# Even a poor query plan is quick on this many rows.
+FEW_ROWS = 2_000
 
 
 class StoredListings(ObservationTable):
@@ -42,7 +45,13 @@ class StoredListings(ObservationTable):
         return super().select_list.replace("attributes", "attributes::text")
 
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Equal attributes get one spelling, since PostgreSQL reorders their keys and respaces them."""
+        """Equal attributes get one spelling, since PostgreSQL reorders their keys and respaces them.
+
+        Rows that were just parsed still have their shared ids, and are compared as they would be stored.
+        """
+        rows = rows.assign(
+            **{name: rows[f"stored_{name}"] for name in ID_COLUMNS if f"stored_{name}" in rows}
+        )
         codes, distinct = pd.factorize(rows["attributes"].fillna("{}"))
         spelt = [json.dumps(json.loads(text, parse_int=float), sort_keys=True) for text in distinct]
         return super().comparable(rows).assign(attributes=pd.array(spelt, "str").take(codes))
@@ -54,6 +63,8 @@ class StoredListings(ObservationTable):
                 batch.connection, condition, source=batch.source, day=rows["posted_on"].min().date()
             )
 
+        _update_statistics(batch, self.market)
+        rows = drop_shared_ids(batch, self, rows)
         return rows.assign(is_contract=mark_contracts(rows, self.declaration, month_before, batch.notes))
 
     def candidates(self, connection: Connection, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
@@ -88,7 +99,8 @@ class StoredListings(ObservationTable):
         is_anonymous = _is_anonymous(rows, origin)
         keys = self._match_posts(rows[~is_anonymous], stored, origin)
         stored = stored[~stored["in_batch"] & ~stored.index.isin(keys)]
-        if len(stored) and (keys < 0).any():  # a post may have had no id in the other file, or a row number
+        # A post that seems new may be stored without its id, or under a row number.
+        if len(stored) and (keys < 0).any():
             new = self.merge(rows.loc[keys.index[keys < 0]], keys[keys < 0])
             repeats = pair_alike(self._likened(new, origin), self._likened(stored), LIKENESS)
             keys, stored = renumbered(keys, repeats), stored.drop(index=repeats)
@@ -110,7 +122,7 @@ class StoredListings(ObservationTable):
     def _match_posts(self, rows: pd.DataFrame, stored: pd.DataFrame, origin: Origin) -> pd.Series:
         if rows.empty:
             return pd.Series([], rows.index, "int64")
-        columns = [*FIELD_COLUMNS, "is_coarse", "place_key"]
+        columns = [*FIELD_COLUMNS, "is_coarse", "place_key", "batch_id"]
         versions = pd.concat([stored[columns], rows[columns]], ignore_index=True)
         is_stored = pd.Series(np.arange(len(versions)) < len(stored))
         posts = number_posts(versions, is_stored, self.declaration.id_reuse_days)
@@ -119,6 +131,13 @@ class StoredListings(ObservationTable):
             origin.notes.append(
                 f"posts seen at another {self.declaration.price_name}: {repriced:,}; "
                 f"see analytics.{self.market}_changes"
+            )
+        altered = rows["source_row"][differs_from_post(versions, posts)[~is_stored].to_numpy()]
+        if len(altered):
+            origin.notes.append(
+                "rows counted as duplicates, being versions of a post, though their place or size differs: "
+                f"{len(altered):,} (the first is row {altered.iloc[0]}); if the ids do not name posts, "
+                f"import the file again with --replace-batch {rows['batch_id'].iloc[0]} --ignore HEADER"
             )
         key_of_post = pd.Series(stored.index, -1 - posts[is_stored].to_numpy())
         return renumbered(-1 - posts[~is_stored].set_axis(rows.index), key_of_post)
@@ -132,11 +151,33 @@ class StoredListings(ObservationTable):
         return renumbered(keys, pair_repeats(posts, self._likened(stored), LIKENESS, origin.notes))
 
     def _likened(self, rows: pd.DataFrame, origin: Origin | None = None) -> pd.DataFrame:
-        compared = self.comparable(rows).assign(batch_id=rows["batch_id"])
+        compared = self.comparable(rows).assign(
+            batch_id=rows["batch_id"], is_correction=rows["is_correction"]
+        )
         return without_ids(compared) if origin and origin.ids_count_rows else compared
 
 
+def _update_statistics(batch: Batch, market: str) -> None:
+    """Analyse the listings if many of the source's are new to PostgreSQL's planner.
+
+    Just after a large import, the planner still takes the source for empty. It would then compare every
+    stored row with every row of the next file, which takes hours.
+    """
+    unknown, total = execute(
+        batch.connection,
+        """select coalesce(sum(rows_loaded) filter (where created_at > analyzed_at), 0),
+                  coalesce(sum(rows_loaded), 0)
+           from core.batches, pg_stat_user_tables,
+                greatest(last_analyze, last_autoanalyze, '-infinity') as analyzed_at
+           where (market, source) = (:market, :source) and relid = 'core.listings'::regclass""",
+        market=market,
+        source=batch.source,
+    ).one()
+    if unknown > max(FEW_ROWS, total / 2):
+        execute(batch.connection, "analyze (skip_locked) core.listings")
+
+
 def _is_anonymous(rows: pd.DataFrame, origin: Origin) -> pd.Series:
-    """Rows so vague, and with no id, that different dwellings may give equal ones."""
+    """Which rows have no id, and so vague a date or place that different dwellings may give equal rows."""
     is_vague = rows["is_coarse"] | rows["is_contract"] | (rows["date_precision"] != "day")
     return is_vague & rows["unit_id"].isna() & (rows["source_id"].isna() | origin.ids_count_rows)

@@ -8,7 +8,15 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db.frames import copy_frame
-from ingest.batches.matching import Likeness, pair, pair_repeats, without_ids
+from ingest.batches.matching import (
+    MANY_WITH_ONE_ID,
+    Likeness,
+    describe_shared_ids,
+    has_own_id,
+    pair,
+    pair_repeats,
+    without_ids,
+)
 from ingest.batches.rows import ObservationTable, Origin
 
 LIKENESS = Likeness(
@@ -47,30 +55,36 @@ class StoredTrades(ObservationTable):
         )
 
     def candidates(self, connection: Connection, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
+        """The trades of the rows' period, and those of any date that have one of their ids."""
         return self.read(
             connection,
-            """source = :source and traded_on between :first and :last
-               and (not retracted or retraction = 'row')""",
+            """source = :source and (not retracted or retraction = 'row')
+               and (traded_on between :first and :last or source_id = any (cast(:ids as text[])))""",
             source=origin.source,
+            ids=[] if origin.ids_count_rows else rows["source_id"].dropna().unique().tolist(),
             first=rows["traded_on"].min().date(),
             last=rows["traded_on"].max().date(),
         )
 
     def match(self, rows: pd.DataFrame, stored: pd.DataFrame, origin: Origin) -> pd.Series:
-        stored = stored[~stored["in_batch"]]  # a row released from quarantine does not repeat its file's twin
+        shared_ids = [] if origin.ids_count_rows else _shared_ids(rows, stored)
+        if len(sharing := rows.loc[rows["source_id"].isin(shared_ids), "source_id"]):
+            origin.notes.append(describe_shared_ids("id", sharing, "trades"))
+        # A row released from quarantine is no repeat of an equal row in its own file.
+        in_period = stored["traded_on"].between(rows["traded_on"].min(), rows["traded_on"].max())
+        stored = stored[in_period & ~stored["in_batch"]]
         new, old = (
             self.comparable(side).assign(known_on=_stated_known_on(side), batch_id=side["batch_id"])
             for side in (rows, stored)
         )
         if origin.ids_count_rows:
             new = without_ids(new)
-        repeats = pair_repeats(new, old, LIKENESS, origin.notes)
+        new = new.assign(is_correction=rows["is_correction"])
+        repeats = pair_repeats(new, old, LIKENESS, origin.notes, shared_ids)
 
         # Where a sheet has corrected a trade with an id, another file's older version is the same trade.
-        has_own_id = new["source_id"].notna() & new["source_id"].dropna().is_unique
-        rivals = pair(
-            new[has_own_id].drop(index=repeats.index, errors="ignore"), old.drop(repeats), SAME_DEAL
-        )
+        identified = new[has_own_id(new["source_id"], shared_ids)]
+        rivals = pair(identified.drop(index=repeats.index, errors="ignore"), old.drop(repeats), SAME_DEAL)
         is_corrected = (
             rows.loc[rivals.index, "is_correction"] | stored.loc[rivals, "is_correction"].to_numpy()
         )
@@ -80,12 +94,17 @@ class StoredTrades(ObservationTable):
                 "if this is a corrected sheet, retract the batch and import it with "
                 f"--replace-batch {stored.loc[rivals[~is_corrected], 'batch_id'].mode()[0]}"
             )
+        if outranked := (is_corrected & ~rows.loc[rivals.index, "is_correction"]).sum():
+            origin.notes.append(
+                "rows counted as duplicates though they differ, since a corrected sheet has a trade with "
+                f"their id, date and region: {outranked:,}"
+            )
         keys = pd.Series(-1 - np.arange(len(rows)), rows.index)
         keys.update(pd.concat([repeats, rivals[is_corrected]]))
         return keys
 
     def merge(self, versions: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
-        """The latest correction or else the first version, completed by what the others add."""
+        """Take each trade's latest correction, or else its first version, and fill gaps from the others."""
         precedence = versions["batch_id"].mask(versions["is_correction"], -versions["batch_id"])
         versions = versions.set_axis(keys.to_numpy()).iloc[np.argsort(precedence, kind="stable")]
         merged = versions[~versions.index.duplicated()].copy()
@@ -103,8 +122,20 @@ class StoredTrades(ObservationTable):
         copy_frame(connection, "core.trades", rows)
 
 
+def _shared_ids(rows: pd.DataFrame, stored: pd.DataFrame) -> list[str]:
+    """The ids that many different trades have.
+
+    Such an id never proves that two rows are one trade. It stays on its rows, because two rows with different
+    ids are still two trades: a register that masks its ids tells its look-alikes apart that way.
+    """
+    deal = [*SAME_DEAL, "quantity", "price"]
+    trades = pd.concat([rows[deal], stored[deal]]).round({"quantity": 4, "price": 4}).drop_duplicates()
+    counts = trades["source_id"].value_counts()
+    return counts.index[counts >= MANY_WITH_ONE_ID].tolist()
+
+
 def _stated_known_on(rows: pd.DataFrame) -> pd.Series:
-    """Null where it is only the default: the last day that `traded_on` may mean."""
+    """`known_on`, or null where it is only the default: the last day that `traded_on` may mean."""
     known, traded, precision = rows["known_on"], rows["traded_on"], rows["date_precision"]
     same_year = known.dt.year == traded.dt.year
     is_default = (

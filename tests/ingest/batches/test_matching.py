@@ -1,5 +1,7 @@
 """Telling a repeated export from rows that only look alike."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,3 +53,30 @@ def test_a_unique_id_proves_a_repeat_however_little_else_is_shared():
     rows = table(range(20), range(20), source_id=[f"T{n}" for n in range(20)])
     stored = rows.assign(price=rows["price"].where(rows["day"] == 7, -1))
     assert pair_repeats(rows, stored, LIKENESS, []).to_dict() == {7: 7}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_partial_overlap_is_in_doubt_by_about_as_many_rows_as_it_loses(seed):
+    rows, notes = register(seed), []
+    repeats = pair_repeats(rows[1000:], rows[:1200], LIKENESS, notes)
+    doubted, by_chance = map(int, re.findall(r"\d+", notes[0])[:2])
+    assert doubted == len(repeats)
+    assert by_chance == pytest.approx(len(repeats) - 200, abs=12)
+
+
+def test_exports_cut_by_date_leave_no_doubt():
+    rows, notes = register(0), []
+    pair_repeats(rows[rows["day"] >= 90], rows[rows["day"] < 110], LIKENESS, notes)
+    assert notes == []
+
+
+def test_a_few_corrected_rows_leave_no_doubt():
+    rows, notes = register(0), []
+    pair_repeats(rows.assign(price=rows["price"].mask(rows.index < 5, -1)), rows, LIKENESS, notes)
+    assert notes == []
+
+
+def test_ids_leave_no_doubt():
+    rows, notes = register(0).assign(source_id=[f"T{n}" for n in range(2000)]), []
+    assert len(pair_repeats(rows[1000:], rows[:1200], LIKENESS, notes)) == 200
+    assert notes == []

@@ -190,3 +190,9 @@ def test_a_folder_dropped_in_the_inbox_is_noticed_and_system_files_are_not(tmp_p
         tmp_path / "listings/march",
         tmp_path / "trade",
     ]
+
+
+def test_the_planner_learns_of_a_large_import_before_the_next_file_is_matched(load):
+    load("a.csv", [listing(n, sqft=700) for n in range(2500)])
+    load("b.csv", [listing(2500, sqft=700)])
+    assert load.column("select reltuples from pg_class where oid = 'core.listings'::regclass")[0] >= 2500

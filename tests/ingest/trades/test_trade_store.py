@@ -38,3 +38,19 @@ def test_files_that_do_not_overlap_keep_their_look_alikes(load):
     load("north.csv", north)
     assert counts(load("south.csv", south)) == (10, 0, 0)
     assert counts(load("south again.csv", south[::-1])) == (0, 10, 0)
+
+
+def test_an_id_that_many_trades_share_does_not_make_a_new_trade_a_corrected_one(load):
+    for day in range(1, 6):
+        load(f"{day}.csv", [trade(id="unknown", traded_on=f"2020-03-0{day}")])
+    last_day = trade(id="unknown", traded_on="2020-03-05")
+    load("mended.csv", [last_day | {"price": 5100}], replace="5.csv")
+    report = load("other.csv", [last_day | {"quantity": 70}])
+    assert counts(report) == (1, 0, 0)
+    assert "many different trades share it: 1 ('unknown')" in report.summary()
+
+
+def test_an_older_version_of_a_corrected_trade_is_no_duplicate_without_a_word(load):
+    load("a.csv", [trade(id="T-17")])
+    load("mended.csv", [trade(id="T-17", quantity=12)], replace="a.csv")
+    assert "duplicates though they differ" in load("b.csv", [trade(id="T-17"), trade(id="T-18")]).summary()
