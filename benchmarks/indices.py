@@ -18,11 +18,12 @@ from benchmarks.series import SERIES, load_series
 from db.engine import execute
 from db.frames import read_frame
 from db.layers import in_space
-from db.standing import mark_screened
+from db.standing import record_screened
 from flows.context import Context, store_settings
 from flows.settings import Settings
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
+from modeling.lifecycle.changes import read_changes
 from modeling.summaries.update import update_summaries
 
 BAY_FILES = sorted((RENT / "listings" / "bay_2019").glob("*.csv"))
@@ -61,8 +62,10 @@ def main(names: list[str]) -> None:
 
 def _summarised(context: Context, market: str, view: str, condition: str) -> pd.DataFrame:
     with context.engine.begin() as connection:
-        mark_screened(connection, market)
-        update_summaries(connection, context.market(market))
+        record_screened(connection, market)
+        changed_days = read_changes(connection, market).days
+    update_summaries(context.engine, context.market(market), changed_days)
+    with context.engine.connect() as connection:
         return read_frame(
             connection, f"select * from analytics.{market}_{view} where {condition} order by quarter"
         )

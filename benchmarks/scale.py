@@ -96,9 +96,9 @@ def print_stages(engine: Engine) -> None:
             connection,
             """select sum(length(data))
                from core.payload_chunks, analytics.champions join core.models using (model_id)
-               where sha256 in (metadata_sha256, model_sha256, matrix_sha256, reference_sha256)""",
+               where sha256 in (metadata_sha256, model_sha256, reference_sha256)""",
         )
-        print(f"  champion in the database, with its training matrix: {size.scalar_one() / 1e6:.0f} MB")
+        print(f"  champion in the database: {size.scalar_one() / 1e6:.0f} MB")
 
 
 def against_peer(engine: Engine, home: Path, history: Path, ours: list[Cost]) -> None:

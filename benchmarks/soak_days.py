@@ -24,7 +24,6 @@ PRELOADED = [
     "prefect.flow_engine",
     "prefect.task_engine",
     "great_expectations",
-    "skops.io",
     "statsmodels.api",
     "prefect.main",
     "prefect.deployments",

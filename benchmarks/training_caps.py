@@ -16,7 +16,7 @@ from common.estimators import AVERAGE, AVERAGE_VOTES
 from common.parallel import map_in_threads
 from flows.context import Context, store_settings
 from flows.settings import Settings
-from modeling.learning import trees
+from modeling.learning import forests
 from modeling.learning.dataset import price_observations
 from modeling.learning.estimators import EstimatorSpec
 from modeling.learning.model import Choice
@@ -39,7 +39,7 @@ def main() -> None:
     parts = [EstimatorSpec(kind, market.variants[kind][0]) for kind in AVERAGE_VOTES]
     for most_rows, rows_a_tree in CAPS:
         capped = replace(market, settings=market.settings.model_copy(update={"max_training_rows": most_rows}))  # type: ignore[type-var]
-        with measure("  training"), patch.object(trees, "MAX_ROWS_PER_TREE", rows_a_tree):
+        with measure("  training"), patch.object(forests, "MAX_ROWS_PER_TREE", rows_a_tree):
             data = training_set(replace(known, market=capped), MONTH.start_time - pd.Timedelta(days=14))
             model = train(data, Choice(AVERAGE, "nearby", parts), map_in_threads)
         priced = price_observations(model, known.featurizer(model), asked)

@@ -9,35 +9,33 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Estimator:
-    fitter: str  # "module:function"; it takes a FitJob and returns something with `predict`
-    variants: list[dict[str, Any]]  # the parameters that selection tries, the default first
-    trusted_types: tuple[str, ...] = ()  # what a stored one contains beyond what skops trusts by itself
+    fitter: str  # "module:function". The function takes a FitJob and returns one of FITTED_TYPES.
+    variants: list[dict[str, Any]]  # The parameters that selection tries, with the default first.
 
 
-# In the models of version 0.1.0, and in any estimator that returns scikit-learn's trees unpacked.
-SCIKIT_LEARN_TREES = (
-    "sklearn.tree._tree.Tree",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
-)
+# What a fitter may return, under its name in a model's file. Each is a dataclass of arrays with `predict`.
+FITTED_TYPES = {
+    "trees": "modeling.learning.packed_trees:PackedTrees",
+    "log_linear": "modeling.learning.log_linear:LogLinear",
+}
 
 OLS = "ols"
 ESTIMATORS = {
     OLS: Estimator("modeling.learning.log_linear:fit_ols", [{}]),
     "random_forest": Estimator(
-        "modeling.learning.trees:fit_random_forest",
+        "modeling.learning.forests:fit_random_forest",
         [{"max_features": 0.2, "min_samples_leaf": 2}, {"max_features": 0.33, "min_samples_leaf": 10}],
     ),
     "extra_trees": Estimator(
-        "modeling.learning.trees:fit_extra_trees",
+        "modeling.learning.forests:fit_extra_trees",
         [{"max_features": 0.4, "min_samples_leaf": 2}, {"max_features": 0.6, "min_samples_leaf": 8}],
     ),
     "boosted_trees": Estimator(
-        "modeling.learning.trees:fit_boosted_trees",
+        "modeling.learning.boosting:fit_boosted_trees",
         [
-            {"max_iter": 120, "learning_rate": 0.1, "max_leaf_nodes": 12, "min_samples_leaf": 15},
-            {"max_iter": 100, "learning_rate": 0.05, "max_leaf_nodes": 6, "min_samples_leaf": 60},
-            {"max_iter": 160, "learning_rate": 0.08, "max_leaf_nodes": 24, "min_samples_leaf": 8},
+            {"num_iterations": 120, "learning_rate": 0.1, "num_leaves": 12, "min_data_in_leaf": 15},
+            {"num_iterations": 100, "learning_rate": 0.05, "num_leaves": 6, "min_data_in_leaf": 60},
+            {"num_iterations": 160, "learning_rate": 0.08, "num_leaves": 24, "min_data_in_leaf": 8},
         ],
     ),
 }
@@ -49,9 +47,3 @@ AVERAGE_VOTES = {"boosted_trees": 2, "extra_trees": 1, "random_forest": 1}
 
 def candidate_names() -> tuple[str, ...]:
     return (*ESTIMATORS, AVERAGE)
-
-
-def trusted_types() -> list[str]:
-    return sorted(
-        {*SCIKIT_LEARN_TREES, *(name for kind in ESTIMATORS.values() for name in kind.trusted_types)}
-    )

@@ -1,15 +1,13 @@
 """How lower layers spread work without knowing where it runs."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from joblib import cpu_count
 
 # Results come in the order of the items. Functions and items must pickle, as they may run on a cluster.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
-T = TypeVar("T")
 
 
 def cores() -> int:
@@ -20,11 +18,3 @@ def cores() -> int:
 def map_in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(function, items))
-
-
-def in_background(function: Callable[..., T], *arguments: Any) -> Future[T]:
-    """In a thread with the caller's context, so that its log lines reach the caller's run."""
-    thread = ThreadPoolExecutor(1)
-    future = thread.submit(copy_context().run, function, *arguments)
-    thread.shutdown(wait=False)
-    return future

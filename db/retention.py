@@ -8,7 +8,7 @@ from db.engine import execute, lock
 
 # Rolling back makes the one before it the next target, so a few are kept.
 ROLLBACK_DEPTH = 3
-_MODEL_FILES = "array[metadata_sha256, model_sha256, matrix_sha256, reference_sha256, feature_check_sha256]"
+_MODEL_FILES = "array[metadata_sha256, model_sha256, reference_sha256, feature_check_sha256]"
 _PROTECTED_MODELS = """
     with recursive line as (
         select championship_id, model_id, restores_to, 0 as usable

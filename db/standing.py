@@ -14,14 +14,14 @@ NEW_REVISION_SAME_STANDING = (
 )
 
 
-def screened_mark(connection: Connection, market: str) -> tuple[int, date]:
+def screened_through(connection: Connection, market: str) -> tuple[int, date]:
     """The revision and the day. Given to a query as values, they let the planner use its indexes."""
     sql = "select revision, known_through from core.screened where market = :market"
     revision, through = execute(connection, sql, market=market).first() or (0, date.min)
     return revision, through
 
 
-def mark_screened(
+def record_screened(
     connection: Connection, market: str, through: date = date.max, revision: int | None = None
 ) -> None:
     """Rows known by that day, up to that revision or the latest, are accepted unless a hold lists them."""

@@ -31,8 +31,8 @@ class Scale:
     cell_degrees: float = 0
     rings: int = 0
     half_weight_m: float
-    window_days: int
-    half_weight_days: float
+    window_days: int = 730
+    half_weight_days: float = 365
     dwellings_per_cell: int  # only the newest are read, which bounds the work in the densest market
     prior_weight: float  # of the wider estimate, in perfect matches
     dwellings_per_site: int = NEVER

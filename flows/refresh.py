@@ -1,6 +1,5 @@
 """The refresh flow, and the artifacts that tell its story."""
 
-import logging
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +26,6 @@ from flows.wording import for_forms
 if TYPE_CHECKING:
     from modeling.lifecycle.refresh_report import RefreshReport
 
-log = logging.getLogger(__name__)
-
 DRIFT_FEATURES_SHOWN = 12
 
 
@@ -45,7 +42,6 @@ def refresh_market(
     skip_if_empty: bool = False,
 ) -> Any:
     """Price new rows, hold a contest if one is due, and publish. Overrides need `who` and `why`."""
-    from ingest.batches.quarantine import replay_due
     from modeling.lifecycle.plan import Options
     from modeling.lifecycle.refresh import refresh
 
@@ -57,8 +53,6 @@ def refresh_market(
     with context.engine.begin() as connection:
         for action in (name for name, asked in overrides.items() if asked):
             record_action(connection, action, market, who, why)
-        for review in replay_due(connection, context.observations(market)):
-            log.info("Rows that an earlier version refused, of %s", review.summary())
     options = Options(as_of or date.today(), holdout_from, retrain, accept_move, replace_champion)
     with work_mapper() as mapper:
         report = refresh(context.engine, context.market(market), options, mapper, step)

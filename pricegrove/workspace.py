@@ -12,7 +12,7 @@ from sqlalchemy import URL, Engine, make_url
 from common.errors import PricegroveError
 from db.backup import write_backup
 from db.connection_files import absolute
-from db.engine import create_lock_table, open_engine
+from db.engine import create_lock_table, execute, open_engine
 from db.marks import read_mark, set_mark
 from db.migrate import SchemaState, schema_state, upgrade
 from db.pooling import refuse_pooler
@@ -113,6 +113,11 @@ class Workspace:
             saved = read_mark(connection, SETTINGS_FILE_MARK)
             if saved is None or saved.value != text:
                 set_mark(connection, SETTINGS_FILE_MARK, text)
+            is_unfinished = execute(connection, "select exists (select from core.upgrade_tasks)").scalar()
+        if is_unfinished:
+            from pricegrove.upgrade_tasks import finish_upgrade
+
+            finish_upgrade(Context(engine, self.settings))
 
     @contextmanager
     def session(self, prefect: bool = False, preload: Sequence[str] = ()) -> Iterator[Context]:

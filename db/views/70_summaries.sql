@@ -51,6 +51,10 @@ order by market, level, area, kind, sum(observations) over (partition by market,
          chain_start desc, few_days or last_on - first_on < 45, quarter;
 
 create or replace view core.flagged_cells as
+with changed as materialized (
+    select distinct market, date_trunc('quarter', day::timestamp)::date as quarter
+    from (select distinct market from core.quarters) summarised, core.changes(market)
+)
 select market, level, area, kind, quarter, compared_with, c.observations, c.first_on, c.last_on, listings,
        with_floor_area, total_quantity, median_price, median_per_sqft, lat, lon,
        case when level <> '(all)' then county end as county,
@@ -62,8 +66,7 @@ select market, level, area, kind, quarter, compared_with, c.observations, c.firs
        c.few_days or (select max(last_on) from core.quarters m where m.market = c.market)
            < (quarter + interval '3 months')::date - 1 as unfinished,
        exists (
-           select from core.touched_quarters t
-           where t.market = c.market and t.quarter in (c.quarter, q.compared_with)
+           select from changed t where t.market = c.market and t.quarter in (c.quarter, q.compared_with)
        ) as awaiting_refresh
 from core.quarter_cells c
 join core.quarters q using (market, quarter)

@@ -7,7 +7,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
-from db.engine import execute, lock
+from db.engine import lock
 from db.frames import read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.loading import validate_rows
@@ -72,32 +72,6 @@ def review_quarantine(
     return Review(
         batch_id, batch.loaded - loaded, batch.duplicate - duplicate, reasons.value_counts().to_dict()
     )
-
-
-def replay_due(connection: Connection, observations: ObservationTable) -> list[Review]:
-    """Look again at rows quarantined under a rule that an upgrade has dropped. They load as pending."""
-    sql = "select from core.batches where market = :market and replay_reason is not null limit 1"
-    if not execute(connection, sql, market=observations.market).rowcount:
-        return []  # without waiting for an import's lock
-    lock(connection, observations.kind)
-    due = execute(
-        connection,
-        """with due as (
-               select batch_id, replay_reason from core.batches b
-               where market = :market and replay_reason is not null and status <> 'retracted'
-                 and not exists (
-                     select from core.batches c where c.status = 'loaded' and b.batch_id = any (c.replaces)
-                 )
-           ), done as (
-               update core.batches set replay_reason = null where batch_id in (select batch_id from due)
-           )
-           select * from due
-           where (batch_id, replay_reason) in (select batch_id, reason from core.quarantine) order by 1""",
-        market=observations.market,
-    ).all()
-    return [
-        review_quarantine(connection, observations, batch_id, False, (), reason) for batch_id, reason in due
-    ]
 
 
 def _resume(connection: Connection, batch_id: int) -> Batch:

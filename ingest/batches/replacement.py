@@ -8,7 +8,6 @@ from common.errors import PricegroveError
 from db.engine import execute
 from ingest.batches.batch import Batch
 from ingest.batches.matching import ids_count_rows, pair
-from ingest.batches.recall import recall_duplicates
 from ingest.batches.rows import ObservationTable
 from ingest.batches.sheets import Sheet, check_batch_stands, check_no_period_is_lost
 from ingest.batches.sightings import Sightings
@@ -27,7 +26,6 @@ def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, ro
     replaced = [
         other for other in sheet.batch_ids(connection, observations.market) if other != batch.batch_id
     ]
-    caveats = recall_duplicates(connection, observations, batch.source, replaced)
     # With those that they replaced in turn, which must not return if one between is retracted.
     replaced = execute(
         connection,
@@ -60,7 +58,7 @@ def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, ro
     )
     if kept := len(had.difference(has).difference(settled.withdrawn)):
         batch.notes.append(f"rows that it no longer has, but that stay because other files do: {kept:,}")
-    batch.notes += _describe_changes(batch, observations) + caveats
+    batch.notes += _describe_changes(batch, observations)
 
 
 def _partners(

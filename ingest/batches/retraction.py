@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 from common.errors import PricegroveError
 from db.engine import execute, lock
 from db.standing import NEW_REVISION
-from ingest.batches.recall import recall_duplicates
 from ingest.batches.rows import ObservationTable
 from ingest.batches.sightings import Sightings
 
@@ -57,7 +56,6 @@ def retract_batch(
     source = execute(connection, sql, id=batch_id).scalar()
     if source is None:
         raise PricegroveError(f"batch {batch_id} is already retracted")
-    caveats = recall_duplicates(connection, observations, source, [batch_id]) if observations else []
     sql = "update core.batches set status = 'retracted', retracted_at = now() where batch_id = :id"
     execute(connection, sql, id=batch_id)
     if observations is None:
@@ -72,7 +70,7 @@ def retract_batch(
     ]
     if kept := _rows_kept(connection, observations, batch_id):
         lines.append(f"Rows that stay, because other batches have them too: {kept:,}.")
-    return "\n".join(lines + caveats)
+    return "\n".join(lines)
 
 
 def _rows_kept(connection: Connection, observations: ObservationTable, batch_id: int) -> int:

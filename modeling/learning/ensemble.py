@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from common.parallel import Mapper, cores, map_in_threads
 from modeling.learning.estimators import EstimatorSpec, FitJob, fit_part
@@ -43,12 +42,11 @@ class Ensemble:
 
     def predict(self, features: np.ndarray, fold: np.ndarray) -> np.ndarray:
         total = np.zeros(len(features))
-        with threadpool_limits(1, "openmp"):
-            for number, parts in enumerate(self.members):
-                rows = (fold == number) | (fold == NO_FOLD)
-                if rows.any():
-                    chosen = features[rows]
-                    total[rows] += np.average([part.predict(chosen) for part in parts], 0, self.votes)
+        for number, parts in enumerate(self.members):
+            rows = (fold == number) | (fold == NO_FOLD)
+            if rows.any():
+                chosen = features[rows]
+                total[rows] += np.average([part.predict(chosen) for part in parts], 0, self.votes)
         return total / np.where(fold == NO_FOLD, len(self.members), 1)
 
     def spread(self, features: np.ndarray) -> np.ndarray:

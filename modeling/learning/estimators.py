@@ -5,7 +5,6 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from common.estimators import AVERAGE_VOTES, ESTIMATORS
 
@@ -35,6 +34,13 @@ class FitJob:
 
 
 def fit_part(job: FitJob) -> Any:
-    fitter = resolve_name(ESTIMATORS[job.part.kind].fitter)  # first, so that its libraries are limited too
-    with threadpool_limits(1, "openmp"):  # the cores are shared out between jobs
-        return fitter(job)
+    return resolve_name(ESTIMATORS[job.part.kind].fitter)(job)
+
+
+def without_outliers(target: np.ndarray, reach: float) -> np.ndarray:
+    """Clip the target at `reach` times the distance from its median to its outer deciles.
+
+    A tree's leaves are means, which a few absurd prices would otherwise drag.
+    """
+    low, middle, high = np.quantile(target, [0.1, 0.5, 0.9])
+    return target.clip(middle - reach * (middle - low), middle + reach * (high - middle))

@@ -36,7 +36,8 @@ def changed_features(
     market: Learnable, parameters: FeatureParameters, check: FeatureCheck, used: list[str]
 ) -> list[str]:
     """Those of the `used` features and anchors that are gone, or come out differently."""
-    found = _features(market, parameters, Evidence(check.history, check.indicators), check.rows)
+    history, rows = map(market.with_all_fields, (check.history, check.rows))
+    found = _features(market, parameters, Evidence(history, check.indicators), rows)
     return [
         name
         for name in used

@@ -68,6 +68,10 @@ class Learnable(Protocol):
     def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
         """Rows to be priced, shaped like the history but with no price."""
 
+    def with_all_fields(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Give rows that were stored in a file an empty column for each field that was declared later."""
+        return rows
+
     def fit_parameters(self, training: pd.DataFrame) -> FeatureParameters: ...
 
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer: ...

@@ -10,19 +10,20 @@ from sqlalchemy import Engine
 
 from common.errors import PricegroveError
 from common.parallel import Mapper
-from modeling.learning.contest import Step, hold_contest, run_directly
+from modeling.learning.contest import Step, run_directly
 from modeling.learning.dataset import Dataset, price_observations
 from modeling.learning.metrics import error_figures
 from modeling.learning.model import Model
 from modeling.learning.recalibration import recalibrated
 from modeling.learning.splits import first_of_unseen
 from modeling.learning.training import MIN_TRAINING_ENTITIES
-from modeling.lifecycle.decide import decide
+from modeling.lifecycle.changes import Changes
+from modeling.lifecycle.decide import decide_by_contest
 from modeling.lifecycle.holds import read_batches, read_releases
-from modeling.lifecycle.plan import Options, Situation, plan, plan_contest
+from modeling.lifecycle.plan import Options, Situation, plan
 from modeling.lifecycle.screen.case import WILD_ROWS, Case, Hold
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning
-from modeling.lifecycle.state import Changes, MarketState
+from modeling.lifecycle.state import MarketState
 from modeling.markets.market import Market
 
 log = logging.getLogger(__name__)
@@ -139,14 +140,21 @@ def replay(
     known = step("screen the first period", standings.screen_before, starts[0])
     for start, end in zip(starts, ends, strict=True):
         champion = serving.get("gated")
-        situation = Situation(state, Changes(0, 0), Options(start.date()), champion=champion)
+        situation = Situation(state, Changes(), Options(start.date()), champion=champion)
         planned = plan(situation, known)
         outcome = ("no contest", planned.reason)
         if planned.contest:
-            rules = plan_contest(situation, known, planned)
-            arguments = (known, rules.champion, rules.holdout_from, rules.choice, mapper)
-            contest = step(f"contest of {start:%Y-%m-%d}", hold_contest, *arguments)
-            decision = decide(situation, known, rules, contest)
+            decision = step(
+                f"contest of {start:%Y-%m-%d}",
+                decide_by_contest,
+                situation,
+                known,
+                planned,
+                mapper,
+                run_directly,
+            )
+            assert decision.contest is not None
+            contest = decision.contest
             state, baseline = state.model_copy(update=decision.state), contest.models["baseline"]
             outcome = (decision.contest_entry.decision, decision.contest_entry.reason)
             newest = contest.models.get("challenger", baseline)

@@ -1,18 +1,23 @@
 """What an operator can do to a champion: roll it back, pin it, and let promotion resume."""
 
+from datetime import date
+
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from common.parallel import Mapper, map_in_threads
 from db.engine import exclusive, execute
-from modeling.lifecycle import ledger, publishing
+from modeling.lifecycle import ledger
+from modeling.lifecycle.changes import read_changes
 from modeling.lifecycle.commit import commit
-from modeling.lifecycle.decide import Action, decide_to_resume, decide_to_suspend
+from modeling.lifecycle.decide import Decision, OperatorAction, decide_to_resume, decide_to_suspend
 from modeling.lifecycle.ledger import Championship
-from modeling.lifecycle.plan import Options
-from modeling.lifecycle.refresh import read_situation
-from modeling.lifecycle.registry import TAINTED, fault_of, load_or_rebuild
+from modeling.lifecycle.plan import Options, Situation
+from modeling.lifecycle.publishing import price_rows
+from modeling.lifecycle.registry import TAINTED, is_tainted, load_metadata, load_model
+from modeling.lifecycle.state import load_state
 from modeling.markets.market import Market, load_dataset
+from modeling.summaries.update import summarise_changes
 
 
 def roll_back(
@@ -26,30 +31,24 @@ def roll_back(
     """With `leaving`, nothing is done unless that model is the champion, so a repeat goes no further back."""
     with exclusive(engine, f"refresh {market.name}"):
         with engine.connect() as connection:
-            championship = ledger.require_championship(connection, market.name)
-            if leaving not in (None, championship.model_id):
+            present = ledger.require_championship(connection, market.name)
+            if leaving not in (None, present.model_id):
                 return (
                     f"Nothing was done: the {market.name} champion is not model {leaving}, "
-                    f"but {ledger.describe_model(connection, championship.model_id)}."
+                    f"but {ledger.describe_model(connection, present.model_id)}."
                 )
-            earlier = ledger.earlier_championships(connection, championship)
+            earlier = ledger.earlier_championships(connection, present)
             target = next(
-                (c for c in earlier if not _bar(connection, market, championship, c.model_id)), None
+                (c for c in earlier if not _why_barred(connection, market, present, c.model_id)), None
             )
-        if target is None:
-            raise PricegroveError(
-                f"{market.name} has no earlier champion to restore that is free of retracted batches "
-                "and meets today's rules"
-            )
-        return _restore(
-            engine,
-            market,
-            championship,
-            target.model_id,
-            target.restores_to,
-            Action("rollback", who, why),
-            mapper,
-        )
+            if target is None:
+                raise PricegroveError(
+                    f"{market.name} has no earlier champion to restore that is free of retracted batches "
+                    "and meets today's rules"
+                )
+            model = load_model(connection, market, target.model_id)
+        decision = decide_to_suspend(OperatorAction("rollback", who, why), model, target.restores_to)
+        return _publish(engine, market, present, decision, mapper)
 
 
 def pin(
@@ -58,73 +57,59 @@ def pin(
     """Keep the present champion, or return to a former one, until promotion is resumed."""
     with exclusive(engine, f"refresh {market.name}"):
         with engine.connect() as connection:
-            championship = ledger.require_championship(connection, market.name)
-            if model_id is None or model_id == championship.model_id:
-                commit(engine, market, championship, decide_to_suspend(Action("pin", who, why)))
-                return _suspended(connection, market, championship.model_id)
-            sql = "select from core.championships where (market, model_id) = (:market, :model_id)"
-            fault = f"it was never the {market.name} champion"
-            if execute(connection, sql, model_id=model_id, market=market.name).rowcount:
-                fault = _bar(connection, market, championship, model_id) or ""
-        if fault:
-            raise PricegroveError(f"model {model_id} cannot be pinned: {fault}")
-        return _restore(
-            engine,
-            market,
-            championship,
-            model_id,
-            championship.championship_id,
-            Action("pin", who, why),
-            mapper,
-        )
+            present, model = ledger.require_championship(connection, market.name), None
+            if model_id is not None and model_id != present.model_id:
+                if fault := _why_barred(connection, market, present, model_id):
+                    raise PricegroveError(f"model {model_id} cannot be pinned: {fault}")
+                model = load_model(connection, market, model_id)
+        decision = decide_to_suspend(OperatorAction("pin", who, why), model, present.championship_id)
+        return _publish(engine, market, present, decision, mapper)
 
 
 def resume(engine: Engine, market: Market, who: str, why: str) -> str:
     with exclusive(engine, f"refresh {market.name}"):
-        sitting, situation = read_situation(engine, market, Options())
-        if situation.state.suspended is None:
-            return f"Promotion for {market.name} is not suspended."
-        commit(engine, market, sitting, decide_to_resume(Action("resume", who, why)))
+        with engine.connect() as connection:
+            if load_state(connection, market.name).suspended is None:
+                return f"Promotion for {market.name} is not suspended."
+        commit(engine, market, None, decide_to_resume(OperatorAction("resume", who, why)))
     return f"Promotion for {market.name} is resumed; the next refresh holds a contest."
 
 
-def _bar(connection: Connection, market: Market, sitting: Championship, model_id: int) -> str | None:
-    """Why a former champion may not return, or None.
+def _why_barred(connection: Connection, market: Market, present: Championship, model_id: int) -> str | None:
+    """Say why a model may not become champion again, or return None.
 
-    A model that today's rules bar may still replace another such, since the next refresh replaces either.
+    One that today's rules bar may still replace another such, since the next refresh replaces either.
     """
-    fault = fault_of(connection, market, model_id)
-    is_no_worse = fault != TAINTED and fault_of(connection, market, sitting.model_id) not in (None, TAINTED)
-    return None if is_no_worse else fault
-
-
-def _restore(
-    engine: Engine,
-    market: Market,
-    championship: Championship,
-    model_id: int,
-    restores_to: int | None,
-    action: Action,
-    mapper: Mapper,
-) -> str:
-    model = load_or_rebuild(engine, market, model_id, mapper)
-    assert model.model_id is not None
-    _, situation = read_situation(engine, market, Options())
-    dataset = load_dataset(engine, market, situation.options.as_of, None, mapper)
-    if dataset.evidence.history.empty:
-        raise PricegroveError(
-            f"no accepted {market.observations} are left; run `refresh {market.name}` first"
-        )
-    publication = publishing.prepare(engine, dataset, model, situation, whole=True)
-    commit(engine, market, championship, decide_to_suspend(action, model, restores_to), publication)
-    with engine.connect() as connection:
-        left = ledger.describe_model(connection, championship.model_id)
-        return f"{_suspended(connection, market, model.model_id)}\nIt replaces {left}."
-
-
-def _suspended(connection: Connection, market: Market, model_id: int) -> str:
-    description = ledger.describe_model(connection, model_id)
+    sql = "select from core.championships where (market, model_id) = (:market, :model_id)"
+    if not execute(connection, sql, model_id=model_id, market=market.name).rowcount:
+        return f"it was never the {market.name} champion"
+    if is_tainted(connection, model_id):
+        return TAINTED
+    fault = market.fault_in(connection, load_metadata(connection, model_id))
     return (
-        f"{description[0].upper()}{description[1:]} is the {market.name} champion.\n"
-        f"Promotion is suspended until `pricegrove resume {market.name}`."
+        None if fault and market.fault_in(connection, load_metadata(connection, present.model_id)) else fault
     )
+
+
+def _publish(
+    engine: Engine, market: Market, present: Championship, decision: Decision, mapper: Mapper
+) -> str:
+    """Commit the decision, with the prices of the model that it restores, and say what was done."""
+    prices, summaries, today = [], None, date.today()
+    if model := decision.new_champion:
+        with engine.connect() as connection:
+            state, changes = load_state(connection, market.name), read_changes(connection, market.name, today)
+        dataset = load_dataset(engine, market, today, None, mapper)
+        if dataset.evidence.history.empty:
+            raise PricegroveError(
+                f"no accepted {market.observations} are left; run `refresh {market.name}` first"
+            )
+        prices = [price_rows(engine, dataset, model, Situation(state, changes, Options(today)))]
+        summaries = summarise_changes(engine, market, changes.days)
+    champion_id = commit(engine, market, present, decision, prices, summaries)
+    with engine.connect() as connection:
+        now, before = (ledger.describe_model(connection, i or 0) for i in (champion_id, present.model_id))
+    return (
+        f"{now[0].upper()}{now[1:]} is the {market.name} champion.\n"
+        f"Promotion is suspended until `pricegrove resume {market.name}`."
+    ) + (f"\nIt replaces {before}." if model else "")

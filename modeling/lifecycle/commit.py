@@ -1,6 +1,6 @@
 """The one place where a champion, its predictions, the summaries and the ledger change, all together."""
 
-from concurrent.futures import Future
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection, Engine
@@ -8,80 +8,85 @@ from sqlalchemy import Connection, Engine
 from db.events import record_action
 from modeling.learning.metrics import error_figures
 from modeling.lifecycle import ledger, publishing
-from modeling.lifecycle.decide import Decision, Entry, Handover
+from modeling.lifecycle.decide import ChampionChange, Decision, LedgerEntry
 from modeling.lifecycle.ledger import Championship
 from modeling.lifecycle.live_accuracy import review_live_accuracy
-from modeling.lifecycle.publishing import Publication
+from modeling.lifecycle.publishing import Prices
 from modeling.lifecycle.scorebook import review_incidents, store_contest, store_figures
 from modeling.lifecycle.state import MarketState, load_state, save_state
 from modeling.markets.market import Market
-from modeling.summaries.draft import Draft
-from modeling.summaries.update import update_summaries
+from modeling.summaries.update import Summaries, write_summaries
 
 
 def commit(
     engine: Engine,
     market: Market,
-    sitting: Championship | None,
+    championship: Championship | None,
     decision: Decision,
-    publication: Publication | None = None,
-    summaries: Future[Draft] | None = None,
-) -> Championship | None:
-    """Returns the championship that then stands. Refuses if `sitting` has been ended meanwhile."""
+    prices: Sequence[Prices] = (),
+    summaries: Summaries | None = None,
+) -> int | None:
+    """Write everything in one transaction, and return the id of the model that is then champion.
+
+    `prices` are written in order. Where a winner's replace the outgoing champion's, those are kept as the
+    first predictions of the new rows. Nothing is written if `championship` has been ended meanwhile.
+    """
     with engine.begin() as connection:
         state, contest = load_state(connection, market.name), decision.contest
         if contest is not None:
             store_contest(connection, market, contest)
         for entry in decision.entries:
-            sitting = _enter(connection, market, sitting, entry, decision)
+            championship = _enter(connection, market, championship, entry, decision)
+            if entry.change is ChampionChange.WITHDRAW:
+                publishing.withdraw_all(connection, market)
+                state = MarketState()
         if contest is not None and not decision.only_reports:
-            review_incidents(
-                connection, market, contest, replaced=decision.contest_entry.handover is not None
-            )
-        if decision.action is not None:
-            record_action(
-                connection, decision.action.name, market.name, decision.action.who, decision.action.why
-            )
-        if publication is not None:
-            publishing.write(connection, market, publication)
-            state = state.model_copy(update=publication.progress)
-            model = replace(publication.model, latest_widths=state.widths)
+            review_incidents(connection, market, contest, replaced=decision.contest_entry.change is not None)
+        if action := decision.action:
+            record_action(connection, action.name, market.name, action.who, action.why)
+        for priced in prices:
+            publishing.write_prices(connection, market, priced)
+            state = state.model_copy(update=priced.state)
+        if prices:
+            model = replace(prices[-1].model, latest_widths=state.widths)
             review_live_accuracy(connection, market, model.model_id, model.errors_since)
-            if contest is not None:
-                _store_training_error(connection, publication)
-        elif sitting is None and not decision.only_reports:
-            publishing.withdraw_all(connection, market)
-            state = MarketState()
-        save_state(connection, market.name, state.model_copy(update=decision.state), publication is not None)
-        if not decision.only_reports:
-            update_summaries(connection, market, summaries)
-    return sitting
+        if contest is not None and decision.new_champion:
+            _store_training_error(connection, prices[-1])
+        if summaries is not None:
+            write_summaries(connection, market, summaries)
+        if prices or decision.entries or decision.state:
+            save_state(connection, market.name, state.model_copy(update=decision.state), bool(prices))
+    return championship.model_id if championship else None
 
 
 def _enter(
-    connection: Connection, market: Market, sitting: Championship | None, entry: Entry, decision: Decision
+    connection: Connection,
+    market: Market,
+    championship: Championship | None,
+    entry: LedgerEntry,
+    decision: Decision,
 ) -> Championship | None:
+    """Write one entry of the ledger, and return the championship that stands after it."""
     model_id, contest = entry.model.model_id if entry.model else None, decision.contest
     holdout_from = contest.holdout_from.date() if contest and entry.verdict else None
-    ids = (sitting.model_id if sitting else None, model_id)
+    ids = (championship.model_id if championship else None, model_id)
     ledger.record_decision(
         connection, market.name, entry.decision, entry.reason, *ids, entry.verdict, holdout_from
     )
-    if entry.handover is None:
-        return sitting
-    if entry.handover is Handover.WITHDRAW:
-        ledger.end_championship(connection, market.name, sitting)
+    if entry.change is None:
+        return championship
+    ledger.end_championship(connection, market.name, championship)
+    if model_id is None:
         return None
-    assert ids[1] is not None, "a model is stored before it is crowned"
     restores_to = {
-        Handover.SUCCEED: sitting.championship_id if sitting else None,
-        Handover.REPLACE: sitting.restores_to if sitting else None,
-        Handover.RESTORE: entry.restores_to,
-    }[entry.handover]
-    return ledger.crown(connection, market.name, ids[1], sitting, restores_to)
+        ChampionChange.PROMOTE: championship.championship_id if championship else None,
+        ChampionChange.REPLACE: championship.restores_to if championship else None,
+        ChampionChange.RESTORE: entry.restores_to,
+    }[entry.change]
+    return ledger.begin_championship(connection, market.name, model_id, restores_to)
 
 
-def _store_training_error(connection: Connection, publication: Publication) -> None:
-    trained_on = publication.priced[publication.priced["split"] == "train"]
+def _store_training_error(connection: Connection, prices: Prices) -> None:
+    trained_on = prices.priced[prices.priced["split"] == "train"]
     if len(trained_on):
-        store_figures(connection, publication.model.model_id, {"train": {"all": error_figures(trained_on)}})
+        store_figures(connection, prices.model.model_id, {"train": {"all": error_figures(trained_on)}})

@@ -1,39 +1,38 @@
-"""What follows from a contest or an operator's command, as pure functions. `commit` makes it so."""
+"""What follows from a contest or an operator's command. Nothing is written here; `commit` does that."""
 
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from modeling.learning.contest import Contest
+from common.parallel import Mapper
+from modeling.learning.contest import Contest, Step, hold_contest
 from modeling.learning.dataset import Dataset
 from modeling.learning.gate import Verdict
 from modeling.learning.model import BASELINE, Model
 from modeling.lifecycle import timing
-from modeling.lifecycle.plan import ContestPlan, Situation
+from modeling.lifecycle.plan import ContestPlan, Plan, Situation, plan_contest
 
 
-class Handover(Enum):
-    """How a model becomes champion, which settles where a rollback from it leads."""
+class ChampionChange(Enum):
+    """How the champion changes, which settles where a rollback from the new one leads."""
 
-    SUCCEED = auto()  # to the outgoing champion
-    REPLACE = auto()  # to where one from the outgoing champion led
-    RESTORE = auto()  # to the entry's `restores_to`
-    WITHDRAW = auto()  # there is no champion any more
+    PROMOTE = auto()  # A rollback leads to the outgoing champion.
+    REPLACE = auto()  # A rollback skips the outgoing champion.
+    RESTORE = auto()  # A rollback leads to the entry's `restores_to`.
+    WITHDRAW = auto()  # The market has no champion any more.
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A row of the ledger."""
-
-    decision: str  # promoted, kept or rolled_back
+class LedgerEntry:
+    decision: str  # This is promoted, kept or rolled_back.
     reason: str
-    model: Model | None  # the challenger, or the incoming champion
-    handover: Handover | None = None
+    model: Model | None  # This is the challenger, or the incoming champion.
+    change: ChampionChange | None = None
     verdict: Verdict | None = None
     restores_to: int | None = None
 
 
-class Action(NamedTuple):
+class OperatorAction(NamedTuple):
     name: str
     who: str
     why: str
@@ -41,85 +40,92 @@ class Action(NamedTuple):
 
 @dataclass(frozen=True)
 class Decision:
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[LedgerEntry, ...] = ()
     contest: Contest | None = None
     only_reports: bool = False
-    state: dict[str, Any] = field(default_factory=dict)  # changes to the MarketState
-    action: Action | None = None
+    state: dict[str, Any] = field(default_factory=dict)  # These fields of the MarketState change.
+    action: OperatorAction | None = None
 
     @property
     def new_champion(self) -> Model | None:
-        return next((entry.model for entry in reversed(self.entries) if entry.handover), None)
+        return next((entry.model for entry in reversed(self.entries) if entry.change), None)
 
     @property
-    def contest_entry(self) -> Entry:
+    def contest_entry(self) -> LedgerEntry:
         return next(entry for entry in self.entries if entry.verdict is not None)
 
 
-def decide(situation: Situation, dataset: Dataset, planned: ContestPlan, contest: Contest) -> Decision:
-    challenger, baseline, verdict = (
-        contest.models.get("challenger"),
-        contest.models["baseline"],
-        contest.verdict,
-    )
-    if planned.report_only_because:
-        reason = f"report only, nothing published: {planned.report_only_because}"
-        # The verdict's errors are the baseline's, and the ledger would show them as the champion's.
-        unjudged = replace(verdict, promote=False, reason=reason, champion_error=None, gain_lower_bound=None)
-        return Decision((Entry("kept", reason, challenger, verdict=unjudged),), contest, only_reports=True)
+def decide_without_contest(situation: Situation, dataset: Dataset) -> Decision:
+    """The champion stays, unless no accepted rows are left for it to price."""
+    if situation.championship is None or not dataset.evidence.history.empty:
+        return Decision()
+    reason = f"withdrawn: no accepted {dataset.market.observations} are left"
+    return Decision((LedgerEntry("rolled_back", reason, None, ChampionChange.WITHDRAW),))
 
-    if verdict.promote and (suspended := situation.state.suspended):
+
+def decide_by_contest(
+    situation: Situation, dataset: Dataset, planned: Plan, mapper: Mapper, step: Step
+) -> Decision:
+    """Train a challenger, score it against the incumbent, and say who is champion afterwards."""
+    rules = step("plan the contest", plan_contest, situation, dataset, planned)
+    contest = hold_contest(dataset, rules.champion, rules.holdout_from, rules.choice, mapper, step)
+    challenger = contest.models.get("challenger")
+    if rules.report_only_because:
+        reason = f"report only, nothing published: {rules.report_only_because}"
+        # The verdict's errors are the baseline's, and the ledger would show them as the champion's.
+        verdict = replace(
+            contest.verdict, promote=False, reason=reason, champion_error=None, gain_lower_bound=None
+        )
+        return Decision(
+            (LedgerEntry("kept", reason, challenger, verdict=verdict),), contest, only_reports=True
+        )
+    reused = situation.last_contest if rules.choice else None
+    remembered = timing.remember_contest(dataset, rules.holdout_from, challenger, reused)
+    return Decision(_entries(situation, rules, contest), contest, state={"contest": remembered})
+
+
+def _entries(situation: Situation, rules: ContestPlan, contest: Contest) -> tuple[LedgerEntry, ...]:
+    challenger, verdict, suspended = (
+        contest.models.get("challenger"),
+        contest.verdict,
+        situation.state.suspended,
+    )
+    if verdict.promote and suspended:
         reason = f"promotion is suspended ({suspended}), though {verdict.reason}"
         verdict = replace(verdict, promote=False, reason=reason)
+    outcome = LedgerEntry("kept", verdict.reason, challenger, verdict=verdict)
     if verdict.promote:
-        entries = [Entry("promoted", verdict.reason, challenger, Handover.SUCCEED, verdict)]
-    else:
-        entries = [Entry("kept", verdict.reason, challenger, verdict=verdict)]
-    if planned.champion is None:
-        entries.insert(0, Entry("promoted", _why_the_baseline_starts(situation), baseline, Handover.REPLACE))
-    elif _is_outgrown(planned.champion, contest) and not (verdict.promote or situation.state.suspended):
+        outcome = replace(outcome, decision="promoted", change=ChampionChange.PROMOTE)
+
+    def baseline_takes_over(reason: str) -> LedgerEntry:
+        return LedgerEntry("promoted", reason, contest.models["baseline"], ChampionChange.REPLACE)
+
+    if rules.champion is None:
+        return baseline_takes_over(_why_the_baseline_starts(situation)), outcome
+    has_doubled = contest.training_rows >= 2 * len(rules.champion.training)
+    if rules.champion.estimator == BASELINE and has_doubled and not (verdict.promote or suspended):
         reason = "the baseline's intervals and limits are refitted, since its training rows have doubled"
-        entries.append(Entry("promoted", reason, baseline, Handover.REPLACE))
-    reused = situation.last_contest if planned.choice else None
-    remembered = timing.remember_contest(dataset, planned.holdout_from, challenger, reused)
-    return Decision(tuple(entries), contest, state={"contest": remembered})
-
-
-def decide_to_serve(situation: Situation) -> Decision:
-    """The champion stays and prices what is new, under a new id if it had to be rebuilt."""
-    reason = f"model {situation.sitting_id} could not be loaded, and was rebuilt to match"
-    entries = (
-        (Entry("promoted", reason, situation.champion, Handover.REPLACE),) if situation.is_rebuilt else ()
-    )
-    return Decision(entries, state={"contest": situation.last_contest})
-
-
-def decide_to_withdraw(observations: str) -> Decision:
-    reason = f"withdrawn: no accepted {observations} are left"
-    return Decision((Entry("rolled_back", reason, None, Handover.WITHDRAW),))
-
-
-def decide_to_suspend(
-    action: Action, restored: Model | None = None, restores_to: int | None = None
-) -> Decision:
-    """A rollback or a pin: the `restored` model, or else the sitting one, stays until `resume`."""
-    reason = f"{action.name} by {action.who}: {action.why}"
-    entry = Entry("rolled_back", reason, restored, Handover.RESTORE, restores_to=restores_to)
-    return Decision((entry,) if restored else (), state={"suspended": reason}, action=action)
-
-
-def decide_to_resume(action: Action) -> Decision:
-    return Decision(state={"suspended": None, "contest": None}, action=action)
+        return outcome, baseline_takes_over(reason)
+    return (outcome,)
 
 
 def _why_the_baseline_starts(situation: Situation) -> str:
-    if situation.sitting_id is None:
+    if situation.championship is None:
         return "the baseline is the first incumbent"
+    replaces = f"the baseline replaces model {situation.championship.model_id}"
     if situation.champion is not None:
-        return f"the baseline replaces model {situation.sitting_id}, which left no location to test on"
-    cause = situation.fault or "an operator asked"
-    return f"the baseline replaces model {situation.sitting_id}, because {cause}"
+        return f"{replaces}, which left no location to test on"
+    return f"{replaces}, because {situation.fault or 'an operator asked'}"
 
 
-def _is_outgrown(champion: Model, contest: Contest) -> bool:
-    return champion.estimator == BASELINE and contest.training_rows >= 2 * len(champion.training)
+def decide_to_suspend(
+    action: OperatorAction, restored: Model | None = None, restores_to: int | None = None
+) -> Decision:
+    """Roll back or pin: the `restored` model, or else the present champion, stays until `resume`."""
+    reason = f"{action.name} by {action.who}: {action.why}"
+    entry = LedgerEntry("rolled_back", reason, restored, ChampionChange.RESTORE, restores_to=restores_to)
+    return Decision((entry,) if restored else (), state={"suspended": reason}, action=action)
+
+
+def decide_to_resume(action: OperatorAction) -> Decision:
+    return Decision(state={"suspended": None, "contest": None}, action=action)

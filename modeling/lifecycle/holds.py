@@ -11,7 +11,8 @@ from common.errors import PricegroveError
 from db.engine import execute, lock
 from db.events import close_incident, open_incident
 from db.frames import copy_frame, read_frame
-from db.standing import NEW_REVISION, mark_screened, screened_mark
+from db.standing import NEW_REVISION, record_screened, screened_through
+from db.statistics import analyze_grown_tables
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.screen.case import WILD_ROWS, Case, Findings, Hold, Release
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning
@@ -45,6 +46,7 @@ class Screening:
 
 def screen_pending(engine: Engine, market: Market, options: Options) -> Screening:
     """The caller holds the market's refresh lock."""
+    analyze_grown_tables(engine)
     with engine.begin() as connection:
         if options.accept_move:
             sql = "select hold_id from core.holds where market = :m and outcome is null and grouping <> :wild"
@@ -54,17 +56,18 @@ def screen_pending(engine: Engine, market: Market, options: Options) -> Screenin
         _settle(connection, market)
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         case = _read_case(connection, market, options)
-        # Retracted rows take revisions too, and the mark passes those.
-        sql = f"select coalesce(max(revision), 0) from core.{market.observations}"
-        revision = execute(connection, sql).scalar_one()
+        # The screen has then dealt with every change so far, including those that left no row pending.
+        sql = f"""select greatest((select max(revision) from core.{market.observations}),
+                                  (select max(revision) from core.revised_days where market = :m), 0)"""
+        revision = execute(connection, sql, m=market.name).scalar_one()
     if case is None:
         with engine.begin() as connection:
-            mark_screened(connection, market.name, date.min, revision)
+            record_screened(connection, market.name, date.min, revision)
             return Screening(open_holds=_review_incidents(connection, market))
     findings, ids = screen(market, case), case.pending["observation_id"]
     with engine.begin() as connection:
         _store(connection, market, case.pending, findings, vouched=options.accept_move)
-        mark_screened(connection, market.name, case.pending["known_on"].max().date(), revision)
+        record_screened(connection, market.name, case.pending["known_on"].max().date(), revision)
         _settle(connection, market)
         open_holds = _review_incidents(connection, market)
     is_in_group = findings.is_in_group(ids)
@@ -165,7 +168,7 @@ def _reopen_mended_groups(connection: Connection, market: Market) -> None:
             )""",
         market=market.name,
         wild=WILD_ROWS,
-        revision=screened_mark(connection, market.name)[0],
+        revision=screened_through(connection, market.name)[0],
     )
     if keys := remaining.scalars().all():
         lock(connection, market.observations)
@@ -173,7 +176,7 @@ def _reopen_mended_groups(connection: Connection, market: Market) -> None:
 
 
 def _read_case(connection: Connection, market: Market, options: Options) -> Case | None:
-    revision, through = screened_mark(connection, market.name)
+    revision, through = screened_through(connection, market.name)
     kind, day = market.observations, market.date_field
     # A look into the past still screens up to the mark, since the mark would otherwise pass rows unseen.
     pending = market.read_rows(

@@ -14,6 +14,8 @@ from modeling.learning.gate import Verdict
 
 @dataclass(frozen=True)
 class Championship:
+    """One model's time as champion. A rollback from it leads to the championship `restores_to`."""
+
     championship_id: int
     model_id: int
     restores_to: int | None
@@ -37,7 +39,7 @@ def require_championship(connection: Connection, market: str) -> Championship:
 
 
 def describe_model(connection: Connection, model_id: int) -> str:
-    """What kind of model it is, and how accurate."""
+    """Say what kind of model it is, and how accurate."""
     sql = "select description from core.model_descriptions where model_id = :model_id"
     return str(execute(connection, sql, model_id=model_id).scalar_one())
 
@@ -51,7 +53,7 @@ def earlier_championships(connection: Connection, championship: Championship) ->
 
 
 def end_championship(connection: Connection, market: str, expected: Championship | None) -> None:
-    """Refuses if the champion is no longer the one that the decision was about."""
+    """End it, or raise if the champion is no longer the one that the decision was about."""
     lock(connection, f"champion {market}")
     actual = current_championship(connection, market)
     if (actual and actual.championship_id) != (expected and expected.championship_id):
@@ -61,10 +63,9 @@ def end_championship(connection: Connection, market: str, expected: Championship
     execute(connection, sql, market=market)
 
 
-def crown(
-    connection: Connection, market: str, model_id: int, expected: Championship | None, restores_to: int | None
+def begin_championship(
+    connection: Connection, market: str, model_id: int, restores_to: int | None
 ) -> Championship:
-    end_championship(connection, market, expected)
     execute(
         connection,
         """insert into core.championships (market, model_id, restores_to)

@@ -1,4 +1,4 @@
-"""What a refresh should do, as pure functions that the live refresh and the backtest share."""
+"""What a refresh should do. The live refresh and the backtest share these pure functions."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -10,7 +10,9 @@ from modeling.learning.dataset import Dataset
 from modeling.learning.model import BASELINE, Choice, Model
 from modeling.learning.splits import held_out_locations
 from modeling.lifecycle import timing
-from modeling.lifecycle.state import SWEEPING_SHARE, Changes, LastContest, MarketState
+from modeling.lifecycle.changes import Changes
+from modeling.lifecycle.ledger import Championship
+from modeling.lifecycle.state import SWEEPING_SHARE, LastContest, MarketState
 from modeling.markets.market import PricedSpan
 
 
@@ -25,67 +27,53 @@ class Options:
 
 @dataclass(frozen=True)
 class Situation:
-    """A market as a refresh finds it."""
+    """A market as a refresh finds it.
+
+    `champion` is the published model, if it may stay. Otherwise an operator has asked to replace it, or
+    `fault` says why it has to go.
+    """
 
     state: MarketState
     changes: Changes
     options: Options
-    sitting_id: int | None = None  # the model that is published
-    fault: str | None = None  # why that model may not stay, such as a retracted batch in its training
-    champion: Model | None = None  # that model, or its rebuilt copy; None unless it may go on serving
-
-    @property
-    def may_keep_champion(self) -> bool:
-        return self.sitting_id is not None and not (self.fault or self.options.replace_champion)
-
-    @property
-    def is_routine(self) -> bool:
-        """No row is new, and nobody has asked for more than the usual."""
-        is_usual = self.options == Options(self.options.as_of) and self.state.contest is not None
-        return is_usual and self.may_keep_champion and self.changes.rows == 0
-
-    @property
-    def is_rebuilt(self) -> bool:
-        return self.champion is not None and self.champion.model_id != self.sitting_id
+    championship: Championship | None = None
+    champion: Model | None = None
+    fault: str | None = None
 
     @property
     def is_much_corrected(self) -> bool:
-        return self.champion is not None and self.changes.revised >= SWEEPING_SHARE * len(
-            self.champion.training
-        )
+        return bool(self.champion and self.changes.corrected >= SWEEPING_SHARE * len(self.champion.training))
 
     @property
     def reprices_all(self) -> bool:
-        was_retracted = self.changes.retracted_batches != self.state.retracted_batches
-        return self.champion is None or self.is_rebuilt or self.is_much_corrected or was_retracted
+        lost_indicators = self.changes.retracted_indicator_batches != self.state.retracted_indicator_batches
+        return self.champion is None or self.is_much_corrected or lost_indicators
 
     @property
     def last_contest(self) -> LastContest | None:
-        """None where it no longer says anything of today's data."""
+        """The last contest, unless it no longer says anything about today's data."""
         return None if self.fault or self.is_much_corrected else self.state.contest
 
 
 @dataclass(frozen=True)
 class Plan:
-    """With `only_reports`, a contest is held for its figures, and nothing is published."""
-
-    serve: bool  # whether the champion first prices what is new
+    champion_prices: bool  # The champion prices new rows before any contest, which shows its real error.
     contest: bool
-    reason: str  # why a contest is due, or why not
-    only_reports: bool = False
+    reason: str = ""  # This says why a contest is due, or why not.
+    only_reports: bool = False  # The contest is held for its figures, and nothing is published.
 
 
 @dataclass(frozen=True)
 class ContestPlan:
-    champion: Model | None  # None makes the baseline the incumbent
+    champion: Model | None  # With none, the baseline is the incumbent.
     holdout_from: pd.Timestamp
-    choice: Choice | None  # None calls for a new selection
-    report_only_because: str | None
+    choice: Choice | None = None  # With none, a challenger is chosen afresh.
+    report_only_because: str | None = None
 
 
 def history_needed(situation: Situation) -> PricedSpan | None:
-    """What `plan` and the pricing of new rows need, or None for all the rows."""
-    if situation.reprices_all or situation.options.retrain or _look_into_the_past(situation):
+    """Return the span of rows that planning and the pricing of new rows need, or None for all rows."""
+    if situation.reprices_all or situation.options.retrain or _why_only_report(situation):
         return None
     assert situation.champion is not None
     since = min(situation.changes.earliest or situation.options.as_of, situation.champion.errors_since)
@@ -93,26 +81,29 @@ def history_needed(situation: Situation) -> PricedSpan | None:
 
 
 def plan(situation: Situation, dataset: Dataset) -> Plan:
-    champion, options, state = situation.champion, situation.options, situation.state
-    if reason := _look_into_the_past(situation):
-        return Plan(serve=False, contest=True, reason=reason, only_reports=True)
+    champion, options = situation.champion, situation.options
+    if reason := _why_only_report(situation):
+        return Plan(champion_prices=False, contest=True, reason=reason, only_reports=True)
     if champion is None or dataset.evidence.history.empty:
-        return Plan(serve=False, contest=True, reason="")
-    quotes_due = options.as_of >= state.as_of and quotes_are_stale(situation, dataset)
-    due, reason = timing.reason_for_contest(dataset, champion, situation.last_contest, options.holdout_from)
-    if options.retrain and not due:
-        due, reason = True, "an operator asked"
-    return Plan(situation.reprices_all or situation.changes.rows > 0 or quotes_due, due, reason)
+        return Plan(champion_prices=False, contest=not dataset.evidence.history.empty)
+    is_due, reason = timing.reason_for_contest(
+        dataset, champion, situation.last_contest, options.holdout_from
+    )
+    if options.retrain and not is_due:
+        is_due, reason = True, "an operator asked"
+    is_stale = options.as_of >= situation.state.as_of and standard_prices_are_stale(situation, dataset)
+    return Plan(situation.reprices_all or bool(situation.changes.days) or is_stale, is_due, reason)
 
 
-def quotes_are_stale(situation: Situation, dataset: Dataset) -> bool:
+def standard_prices_are_stale(situation: Situation, dataset: Dataset) -> bool:
     market, state = dataset.market, situation.state
-    today = market.quote_day(dataset.evidence, situation.options.as_of)
-    return state.quoted_geography != dataset.version or market.quotes_due(state.quoted_on, today)
+    today = market.standard_prices_day(dataset.evidence, situation.options.as_of)
+    is_moved = state.standard_prices_geography != dataset.version
+    return is_moved or market.standard_prices_due(state.standard_prices_on, today)
 
 
 def plan_contest(situation: Situation, dataset: Dataset, planned: Plan) -> ContestPlan:
-    """`dataset` has the whole history."""
+    """Settle the incumbent and the hold-out. `dataset` must have the whole history."""
     market, asked = dataset.market, situation.options.holdout_from
     if dataset.evidence.history.empty:
         raise PricegroveError(f"no {market.observations} were known on {situation.options.as_of}")
@@ -126,7 +117,7 @@ def plan_contest(situation: Situation, dataset: Dataset, planned: Plan) -> Conte
             champion = None
         if champion is None or start.date() > champion.metadata.trained_through:
             return ContestPlan(
-                champion, start, timing.reusable_choice(dataset, situation.last_contest, start), None
+                champion, start, timing.reusable_choice(dataset, situation.last_contest, start)
             )
         because = "no row is later than the champion's training"
     return ContestPlan(None, timing.contest_start(usable, market.settings, None, asked), None, because)
@@ -141,7 +132,8 @@ def _blocks_a_location_holdout(situation: Situation, rows: pd.DataFrame, start: 
     return is_by_location and not situation.state.suspended
 
 
-def _look_into_the_past(situation: Situation) -> str | None:
+def _why_only_report(situation: Situation) -> str | None:
+    """A refresh that looks into the past must not publish."""
     options, champion = situation.options, situation.champion
     if options.as_of < situation.state.known_through:
         return f"what is published already draws on data after {options.as_of}"

@@ -1,6 +1,5 @@
-"""Predictions made ready, then written in the caller's transaction along with the champion's pointer."""
+"""A model's predictions: `price_rows` makes them, and `commit` calls `write_prices`."""
 
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,18 +7,14 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Engine
 
-from common.parallel import in_background
 from db.engine import execute
 from db.frames import copy_frame
 from features.income import store_income_fifths
 from modeling.learning.dataset import Dataset, price_observations, price_proposals, set_aside_reasons
 from modeling.learning.diagnostics import feature_drift
-from modeling.learning.feature_check import FeatureCheck, draw_feature_check
-from modeling.learning.market import Featurizer
 from modeling.learning.model import Model
 from modeling.learning.recalibration import recalibrated
-from modeling.lifecycle.plan import Situation, quotes_are_stale
-from modeling.lifecycle.registry import store_feature_check
+from modeling.lifecycle.plan import Situation, standard_prices_are_stale
 from modeling.markets.market import Market
 
 DRIFT_ROWS = 2000
@@ -36,61 +31,56 @@ PREDICTION_COLUMNS = [
 
 
 @dataclass(frozen=True)
-class Publication:
+class Prices:
     model: Model
-    whole: bool  # whether it replaces every prediction of the market
+    of_all_rows: bool  # If so, they replace every prediction of the market.
     priced: pd.DataFrame
     set_aside: pd.DataFrame
-    quotes: Future[pd.DataFrame] | None  # priced while the database takes in the rest
+    standard: pd.DataFrame | None  # These are the prices of every zone or kind of trade, if they were due.
     drift: pd.DataFrame | None
-    progress: dict[str, Any]  # changes to the MarketState
-    feature_check: FeatureCheck | None  # for a model that was stored without one
+    state: dict[str, Any]  # These fields of the MarketState change.
 
 
-def prepare(engine: Engine, dataset: Dataset, model: Model, situation: Situation, whole: bool) -> Publication:
-    """Price every row, or those from the earliest change on: a row's features reach only later rows."""
+def price_rows(engine: Engine, dataset: Dataset, model: Model, situation: Situation) -> Prices:
+    """Price all rows for an incoming champion, and for the present one those from the earliest change on.
+
+    A row informs only later rows, so the earlier prices stay right.
+    """
     state, changes, as_of = situation.state, situation.changes, situation.options.as_of
-    market, version = dataset.market, model.metadata.geography_version
-    featurize, today = dataset.featurizer(model), market.quote_day(dataset.evidence, as_of)
-    parts = dataset.parts_to_price(version, None if whole else pd.Timestamp(changes.earliest or today))
+    of_all_rows = situation.reprices_all or model is not situation.champion
+    featurize, today = dataset.featurizer(model), dataset.market.standard_prices_day(dataset.evidence, as_of)
+    since = None if of_all_rows else pd.Timestamp(changes.earliest or today)
     calibrated = recalibrated(dataset, model, featurize)
     # New rows get the intervals that stood before they came, or live coverage would measure nothing.
-    pricing = calibrated if whole and not model.latest_widths else model
+    pricing = calibrated if of_all_rows and not model.latest_widths else model
+    parts = dataset.parts_to_price(model.metadata.geography_version, since)
     parts = [price_observations(pricing, featurize, part) for part in parts]
     rows = pd.concat([part[[*PREDICTION_COLUMNS, "price", "scale", "set_aside"]] for part in parts])
-    is_priced, accepted = rows["predicted"].notna(), parts[0]
-    has_price = accepted["predicted"].notna()
-    latest = accepted.iloc[np.flatnonzero(has_price & (accepted["split"] != "train"))[-DRIFT_ROWS:]]
-    unpriced = rows[~is_priced]
-    quotes_due = whole or changes.revised or quotes_are_stale(situation, dataset)
-    progress = {
-        "revision": changes.revision,
-        "last_observation_id": max(state.last_observation_id, dataset.last_observation_id),
-        "retracted_batches": changes.retracted_batches,
-        "as_of": as_of,
-        "known_through": max(state.known_through, dataset.known_through),
-        "quoted_on": today.date() if quotes_due else state.quoted_on,
-        "quoted_geography": dataset.version,
-        "widths": calibrated.latest_widths,
-    }
-    check = None
-    if model.feature_check is None and has_price.any():
-        check = draw_feature_check(market, model.parameters, dataset.evidence, accepted[has_price])
-    return Publication(
+    accepted, unpriced = parts[0], rows[rows["predicted"].isna()]
+    is_unseen = accepted["predicted"].notna() & (accepted["split"] != "train")
+    latest = accepted.iloc[np.flatnonzero(is_unseen)[-DRIFT_ROWS:]]
+    standard_due = of_all_rows or changes.corrected or standard_prices_are_stale(situation, dataset)
+    return Prices(
         model,
-        whole,
-        priced=rows.loc[is_priced, [*PREDICTION_COLUMNS, "price", "scale"]],
+        of_all_rows,
+        priced=rows.loc[rows["predicted"].notna(), [*PREDICTION_COLUMNS, "price", "scale"]],
         set_aside=unpriced[["observation_id"]].assign(reason=set_aside_reasons(unpriced)),
-        quotes=in_background(_quotes, engine, dataset, calibrated, featurize, today) if quotes_due else None,
+        standard=_standard_prices(engine, dataset, calibrated, today) if standard_due else None,
         drift=feature_drift(model, featurize(latest).matrix) if len(latest) and model.ensemble else None,
-        progress=progress,
-        feature_check=check,
+        state={
+            "revision": changes.revision,
+            "last_observation_id": max(state.last_observation_id, dataset.last_observation_id),
+            "known_through": max(state.known_through, dataset.known_through),
+            "as_of": as_of,
+            "retracted_indicator_batches": changes.retracted_indicator_batches,
+            "standard_prices_on": today.date() if standard_due else state.standard_prices_on,
+            "standard_prices_geography": dataset.version,
+            "widths": calibrated.latest_widths,
+        },
     )
 
 
-def _quotes(
-    engine: Engine, dataset: Dataset, model: Model, featurize: Featurizer, today: pd.Timestamp
-) -> pd.DataFrame:
+def _standard_prices(engine: Engine, dataset: Dataset, model: Model, today: pd.Timestamp) -> pd.DataFrame:
     """The zones are those loaded now, though the model describes them by the geography that it learnt."""
     market, version = dataset.market, model.metadata.geography_version
     with engine.connect() as connection:
@@ -98,40 +88,36 @@ def _quotes(
     if terms.empty:
         return terms
     rows = dataset.locator(market.proposals(terms.assign(observed_on=today)), version, False)
-    prices = price_proposals(market, model, featurize, rows)
-    return market.complete_quotes(terms.assign(priced_on=today).join(prices))
+    prices = price_proposals(market, model, dataset.featurizer(model), rows)
+    return market.complete_standard_prices(terms.assign(priced_on=today).join(prices))
 
 
-def write(connection: Connection, market: Market, publication: Publication) -> None:
-    """Rows are deleted and copied, never truncated: readers keep their snapshot, and block nothing."""
-    model_id = publication.model.model_id
-    ids = pd.concat([publication.priced["observation_id"], publication.set_aside["observation_id"]])
-    withdraw(connection, market, None if publication.whole else ids.tolist())
-    predictions = publication.priced[PREDICTION_COLUMNS].astype({"split": str, "out_of_range": bool})
-    predictions = predictions.sort_values("observation_id").assign(market=market.name, model_id=model_id)
-    copy_frame(connection, "core.predictions", predictions)
-    copy_frame(connection, "core.set_aside", publication.set_aside.assign(market=market.name))
-    if publication.feature_check is not None:
-        store_feature_check(connection, publication.model, publication.feature_check)
-    if (version := publication.model.metadata.geography_version) is not None:
+def write_prices(connection: Connection, market: Market, prices: Prices) -> None:
+    """Rows are deleted and copied, never truncated, so that readers keep their view and block nothing."""
+    labels = {"market": market.name, "model_id": prices.model.model_id}
+    ids = pd.concat([prices.priced["observation_id"], prices.set_aside["observation_id"]])
+    withdraw(connection, market, None if prices.of_all_rows else ids.tolist())
+    predictions = prices.priced[PREDICTION_COLUMNS].astype({"split": str, "out_of_range": bool})
+    copy_frame(connection, "core.predictions", predictions.sort_values("observation_id").assign(**labels))
+    copy_frame(connection, "core.set_aside", prices.set_aside.assign(market=market.name))
+    if (version := prices.model.metadata.geography_version) is not None:
         store_income_fifths(connection, version)
-    if publication.quotes is not None:
-        execute(connection, f"delete from {market.quotes_table} where market = :m", m=market.name)
-        columns = execute(connection, f"select * from {market.quotes_table} limit 0").keys()
-        copy_frame(
-            connection,
-            market.quotes_table,
-            publication.quotes.result().assign(model_id=model_id, market=market.name).filter(columns),
-        )
+    if prices.standard is not None:
+        table = market.standard_prices_table
+        execute(connection, f"delete from {table} where market = :market", market=market.name)
+        columns = execute(connection, f"select * from {table} limit 0").keys()
+        copy_frame(connection, table, prices.standard.assign(**labels).filter(columns))
 
 
 def withdraw_all(connection: Connection, market: Market) -> None:
     withdraw(connection, market)
-    execute(connection, f"delete from {market.quotes_table} where market = :market", market=market.name)
+    execute(
+        connection, f"delete from {market.standard_prices_table} where market = :market", market=market.name
+    )
 
 
 def withdraw(connection: Connection, market: Market, observation_ids: list[int] | None = None) -> None:
-    """Remove these predictions and those of held groups, or all, keeping each as it was first published."""
+    """Remove the predictions of these rows and of held groups, or all. Each row's first one is kept."""
     where = "where market = :market"
     if observation_ids is not None:
         where += """ and observation_id = any(cast(:ids as bigint[]) || array(

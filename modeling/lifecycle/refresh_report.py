@@ -1,96 +1,79 @@
 """What a refresh did, for the terminal and the Prefect UI."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Sequence
 
-import pandas as pd
 from tabulate import tabulate
 
 from modeling.learning.contest import BY_LOCATION, Contest
-from modeling.lifecycle.decide import Decision, Handover
+from modeling.learning.dataset import Dataset
+from modeling.lifecycle.decide import ChampionChange, Decision
 from modeling.lifecycle.holds import Screening
-from modeling.lifecycle.ledger import Championship
 from modeling.lifecycle.plan import Plan, Situation
-from modeling.lifecycle.publishing import Publication
-from modeling.markets.market import Market
+from modeling.lifecycle.publishing import Prices
 
 SCORE_HEADER = ("role", "model", "estimator", "MdAPE", "mean abs log error", "80% coverage", "MdAPE, seen")
 
 
-@dataclass
 class RefreshReport:
-    market: Market
-    screening: Screening
-    decision: str = "unchanged"  # or promoted, kept, priced, held, empty or withdrawn
-    sentence: str = ""
-    rows_priced: int = 0
-    set_aside: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    holdout: str = ""
-    scores: dict[str, tuple[int | None, str, dict[str, float], dict[str, float]]] = field(
-        default_factory=dict
-    )
-    drift: pd.DataFrame | None = None
-    crowned_id: int | None = None
-    only_reports: bool = False  # its contest was a look into the past, and is not in the ledger
-    suspended: str | None = None  # why no challenger may be promoted
+    """`decision` is unchanged, priced, kept, promoted, held, empty or withdrawn, and `sentence` words it."""
 
-    def add(self, situation: Situation, decision: Decision, publication: Publication | None) -> None:
-        if publication is not None:
-            self.rows_priced, self.drift = len(publication.priced), publication.drift
-            self.set_aside = publication.set_aside["reason"].value_counts().to_dict()
-        self.suspended = decision.state.get("suspended", self.suspended)
-        for entry in decision.entries:
-            if entry.handover and entry.model:
-                self.crowned_id = entry.model.model_id
-                if entry.handover is Handover.REPLACE and situation.sitting_id is not None:
-                    self.notes.append(f"Model {self.crowned_id} takes over: {entry.reason}.")
-
-    def with_no_rows(self, situation: Situation) -> Self:
-        name, self.decision = self.market.observations, "empty"
-        self.sentence = (
-            f"There are no {name} as of {situation.options.as_of}; load some with `import {name}`."
-        )
-        if situation.sitting_id is not None:
-            self.decision = "withdrawn"
-            self.sentence = f"Model {situation.sitting_id} is withdrawn: no accepted {name} are left."
-        elif self.screening.open_holds:
-            self.decision, self.sentence = "held", f"All {name} are held, so nothing is published."
-        return self
-
-    def with_no_contest(
-        self, situation: Situation, model_id: int | None, estimator: str, reason: str = ""
-    ) -> Self:
-        stays = f"Model {model_id} ({estimator}) stays champion"
-        if self.screening.in_groups and not self.screening.accepted:
-            self.decision = "held"
-            self.sentence = (
-                f"All new {self.market.observations} are held, and the last predictions stay. {stays}."
-            )
-        elif situation.changes.rows:
-            self.decision, self.sentence = "priced", f"{stays}; no contest is due: {reason}."
-        else:
-            self.sentence = f"Nothing new, so nothing was trained. {stays}."
-        return self
-
-    def with_contest(
-        self, decision: Decision, planned: Plan, sitting: Championship | None, caveats: list[str]
-    ) -> Self:
-        assert decision.contest is not None
-        entry = decision.contest_entry
+    def __init__(
+        self,
+        dataset: Dataset,
+        screening: Screening,
+        situation: Situation,
+        planned: Plan,
+        decision: Decision,
+        prices: Sequence[Prices],
+        champion_id: int | None,
+    ) -> None:
+        self.market, self.screening = dataset.market, screening
+        self.suspended, self.only_reports = situation.state.suspended, planned.only_reports
+        self.crowned_id = champion_id if decision.new_champion else None
+        self.rows_priced = len(prices[-1].priced) if prices else 0
+        self.set_aside = prices[-1].set_aside["reason"].value_counts().to_dict() if prices else {}
+        self.drift = prices[-1].drift if prices else None
+        self.holdout = ""
+        self.scores: dict[str, tuple[int | None, str, dict[str, float], dict[str, float]]] = {}
+        self.notes = [
+            f"Model {entry.model.model_id} takes over: {entry.reason}."
+            for entry in decision.entries
+            if entry.model and entry.change is ChampionChange.REPLACE and situation.championship
+        ]
+        if decision.contest is None:
+            self.decision, self.sentence = self._without_contest(situation, planned, champion_id)
+            return
         if planned.reason and not planned.only_reports:
             self.notes.insert(0, f"A contest is held because {planned.reason}.")
-        self.notes += caveats
-        self.only_reports = planned.only_reports
+        self.notes += dataset.market.caveats(dataset.evidence, dataset.version)
         self._add_scores(decision.contest)
-        subject = f"model {sitting.model_id}" if sitting else "no model"
-        if entry.handover and entry.model:
+        entry, subject = decision.contest_entry, f"model {champion_id}" if champion_id else "no model"
+        if entry.change and entry.model:
             subject += f" ({entry.model.estimator})"
         self.decision, self.sentence = (
             entry.decision,
             f"Decision: {entry.decision} {subject}: {entry.reason}.",
         )
-        return self
+
+    def _without_contest(
+        self, situation: Situation, planned: Plan, champion_id: int | None
+    ) -> tuple[str, str]:
+        rows, screening = self.market.observations, self.screening
+        if champion_id is None or situation.champion is None:
+            if withdrawn := situation.championship:
+                return "withdrawn", f"Model {withdrawn.model_id} is withdrawn: no accepted {rows} are left."
+            if screening.open_holds:
+                return "held", f"All {rows} are held, so nothing is published."
+            return (
+                "empty",
+                f"There are no {rows} as of {situation.options.as_of}; load some with `import {rows}`.",
+            )
+        stays = f"Model {champion_id} ({situation.champion.estimator}) stays champion"
+        if screening.in_groups and not screening.accepted:
+            return "held", f"All new {rows} are held, and the last predictions stay. {stays}."
+        if situation.changes.rows:
+            return "priced", f"{stays}; no contest is due: {planned.reason}."
+        return "unchanged", f"Nothing new, so nothing was trained. {stays}."
 
     def _add_scores(self, contest: Contest) -> None:
         held_out = (

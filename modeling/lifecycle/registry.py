@@ -1,71 +1,54 @@
-"""Models in the database: stored in formats that run no code on load, checked on load, and rebuilt."""
+"""Models in the database: how they are stored, and how they are checked whenever they are loaded."""
 
 import hashlib
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from textwrap import shorten
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection
 
 from common.errors import PricegroveError
-from common.parallel import Mapper
 from db.archive import load_bytes, store_bytes
 from db.engine import execute
 from db.frames import pack_frames, unpack_frames
-from db.runs import first_line
 from features.geography import load_version
-from modeling.learning.ensemble import NO_FOLD, Ensemble, TrainingMatrix, fit_ensemble
+from modeling.learning.ensemble import NO_FOLD, Ensemble
 from modeling.learning.feature_check import FeatureCheck, anchor_column, changed_features
 from modeling.learning.market import INDICATORS
 from modeling.learning.model import Model, ModelMetadata
 from modeling.learning.model_files import dump_ensemble, load_ensemble, pack_arrays, unpack_arrays
 from modeling.markets.market import Market
 
-LIBRARIES = ("pricegrove", "scikit-learn", "skops", "numpy", "pandas", "numba")
+LIBRARIES = ("pricegrove", "scikit-learn", "lightgbm", "numpy", "pandas", "numba")
 TAINTED = "it trained on a retracted batch"
 REFERENCE_ROWS = 200
-# Mean absolute log difference from the reference predictions.
-LOAD_TOLERANCE = 1e-9
-REBUILD_TOLERANCE = 0.01
 
 _METADATA = TypeAdapter(ModelMetadata)
 
 
-class UnloadableModel(PricegroveError):
-    """The trees cannot be read, or no longer predict what they did."""
-
-
-def store_model(connection: Connection, market: Market, model: Model, rebuilt_from: int | None = None) -> int:
+def store_model(connection: Connection, market: Market, model: Model) -> None:
+    """Store a model that was just trained, and give it its id."""
     metadata, matrix = model.metadata, model.matrix
-    assert matrix is not None
-    files = {
-        "metadata": pack_arrays(
-            {
-                "metadata": np.frombuffer(_METADATA.dump_json(metadata), np.uint8),
-                **{
-                    f"training/{name}": pd.to_numeric(column, downcast="integer").to_numpy()
-                    for name, column in model.training.reset_index().items()
-                },
-                **{f"parameters/{name}": values for name, values in model.parameters.items()},
-            }
-        )
+    assert matrix is not None and model.feature_check is not None
+    training = model.training.reset_index().apply(pd.to_numeric, downcast="integer")
+    arrays = {
+        "metadata": np.frombuffer(_METADATA.dump_json(metadata), np.uint8),
+        **{f"training/{name}": column.to_numpy() for name, column in training.items()},
+        **{f"parameters/{name}": values for name, values in model.parameters.items()},
     }
+    files = {"metadata": pack_arrays(arrays), "feature_check": pack_frames(vars(model.feature_check))}
     if model.ensemble is not None:
         features = matrix.features[:: -(-len(matrix.features) // REFERENCE_ROWS)]
         files["model"] = dump_ensemble(model.ensemble)
-        files["matrix"] = pack_arrays(vars(matrix))
         files["reference"] = pack_arrays(
             {"features": features, "expected": _predict(model.ensemble, features)}
         )
-    if model.feature_check is not None:
-        files["feature_check"] = pack_frames(vars(model.feature_check))
-    hashes = dict.fromkeys(("model", "matrix", "reference", "feature_check"), None) | {
-        name: store_bytes(connection, data, "model") for name, data in files.items()
-    }
+    hashes = {name: store_bytes(connection, data, "model") for name, data in files.items()}
     record = {
         "features": list(metadata.fill) if model.ensemble else [],
         "feature_version": metadata.feature_version,
@@ -81,31 +64,24 @@ def store_model(connection: Connection, market: Market, model: Model, rebuilt_fr
         connection,
         """insert into core.models (
                market, estimator, trained_through, holdout_from, training_rows, last_observation_id,
-               batch_ids, geography_version, record, metadata_sha256, model_sha256, matrix_sha256,
-               reference_sha256, feature_check_sha256, known_before, held_out_ids, rebuilt_from)
+               batch_ids, geography_version, record, metadata_sha256, model_sha256, reference_sha256,
+               feature_check_sha256, known_before, held_out_ids)
            values (:market, :estimator, :trained_through, :holdout_from, :rows, :last_observation_id,
-                   :batch_ids, :geography_version, :record, :metadata, :model, :matrix,
-                   :reference, :feature_check, :known_before, :held_out_ids, :rebuilt_from)
+                   :batch_ids, :geography_version, :record, :metadata, :model, :reference,
+                   :feature_check, :known_before, :held_out_ids)
            returning model_id""",
         market=market.name,
         estimator=model.estimator,
         rows=len(model.training),
         record=record,
         known_before=None if model.held_out_locations else metadata.holdout_from,
-        rebuilt_from=rebuilt_from,
-        **vars(metadata) | {"batch_ids": _batches_behind(connection, model, rebuilt_from)},
-        **hashes,
+        **vars(metadata) | {"batch_ids": _batches_behind(connection, metadata)},
+        **{"model": None, "reference": None} | hashes,
     ).scalar_one()
-    return model.model_id
 
 
-def _batches_behind(connection: Connection, model: Model, rebuilt_from: int | None) -> list[int]:
-    """Retracting any of these taints the model: its rows', its geography's and its indicators'."""
-    if rebuilt_from is not None:
-        return execute(
-            connection, "select batch_ids from core.models where model_id = :id", id=rebuilt_from
-        ).scalar_one()
-    metadata = model.metadata
+def _batches_behind(connection: Connection, metadata: ModelMetadata) -> list[int]:
+    """List the batches of the model's rows, geography and indicators. Retracting any of them taints it."""
     batch_ids = list(metadata.batch_ids)
     if metadata.geography_version is not None:
         for layer in load_version(connection, metadata.geography_version).layers.values():
@@ -116,101 +92,34 @@ def _batches_behind(connection: Connection, model: Model, rebuilt_from: int | No
     return batch_ids
 
 
+def is_tainted(connection: Connection, model_id: int) -> bool:
+    sql = "select tainted from analytics.models where model_id = :id"
+    return bool(execute(connection, sql, id=model_id).scalar())
+
+
 def load_model(connection: Connection, market: Market, model_id: int) -> Model:
-    """Checked twice: its features through the feature code, and its trees on stored features."""
-    model = load_metadata(connection, model_id)
-    _check_features(connection, market, model)
-    if not model.metadata.choice.parts:
-        return model
+    """Load a model, and refuse it unless its features and its predictions are still what they were."""
     try:
-        model.ensemble = load_ensemble(_file(connection, model_id, "model"))
-        drift = _reference_drift(connection, model_id, model.ensemble)
-    except Exception as error:  # another scikit-learn's trees can fail in any way
-        if connection.invalidated or hasattr(error, "orig"):
-            raise
-        raise UnloadableModel(f"model {model_id} cannot be loaded ({first_line(error)})") from error
-    if not drift <= LOAD_TOLERANCE:
-        raise UnloadableModel(f"model {model_id} no longer gives its reference predictions")
+        model = load_metadata(connection, model_id)
+        _check_features(connection, market, model)
+        if model.metadata.choice.parts:
+            model.ensemble = load_ensemble(_file(connection, model_id, "model"))
+            reference = unpack_arrays(_file(connection, model_id, "reference"))
+            if not np.allclose(
+                _predict(model.ensemble, reference["features"]), reference["expected"], 0, 1e-9
+            ):
+                raise PricegroveError(f"model {model_id} no longer gives its reference predictions")
+    except (PricegroveError, BadZipFile, KeyError, ValueError) as error:
+        cause = error if isinstance(error, PricegroveError) else f"model {model_id} cannot be loaded"
+        raise PricegroveError(
+            f"{cause}. Its predictions stay published; "
+            f"`refresh {market.name} --replace-champion` starts again from the baseline"
+        ) from error
     return model
 
 
-def fault_of(connection: Connection, market: Market, model_id: int) -> str | None:
-    """Why the model may not be published, or None."""
-    if execute(connection, "select tainted from analytics.models where model_id = :id", id=model_id).scalar():
-        return TAINTED
-    return market.fault_in(connection, load_metadata(connection, model_id))
-
-
-def _check_features(connection: Connection, market: Market, model: Model) -> None:
-    metadata, remedy = (
-        model.metadata,
-        f"`refresh {market.name} --replace-champion` starts again from the baseline",
-    )
-    if metadata.feature_version != market.feature_version:
-        raise PricegroveError(
-            f"model {model.model_id} learnt version {metadata.feature_version} of the features, and this "
-            f"program computes version {market.feature_version}. Its predictions stay published; {remedy}"
-        )
-    sql = "select feature_check_sha256 from core.models where model_id = :id"
-    if (sha256 := execute(connection, sql, id=model.model_id).scalar()) is None:
-        return
-    model.feature_check = FeatureCheck(**unpack_frames(load_bytes(connection, sha256)))
-    used = [anchor_column(metadata.choice.anchor), *(metadata.fill if metadata.choice.parts else [])]
-    if changed := changed_features(market, model.parameters, model.feature_check, used):
-        raise PricegroveError(
-            f"features are no longer computed as model {model.model_id} learnt them: "
-            f"{shorten(', '.join(changed), 120)}. Its predictions stay published; {remedy}"
-        )
-
-
-def store_feature_check(connection: Connection, model: Model, check: FeatureCheck) -> None:
-    sha256 = store_bytes(connection, pack_frames(vars(check)), "model")
-    sql = "update core.models set feature_check_sha256 = :sha256 where model_id = :id"
-    execute(connection, sql, sha256=sha256, id=model.model_id)
-
-
-def load_or_rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> Model:
-    """The model or, if it is unloadable, one refitted on its stored training matrix, under a new id."""
-    with engine.connect() as connection:
-        sql = "select max(model_id) from core.models where rebuilt_from = :id and model_sha256 is not null"
-        try:
-            return load_model(connection, market, model_id)
-        except UnloadableModel as error:
-            cause, successor = error, execute(connection, sql, id=model_id).scalar()
-    if successor is not None:
-        return load_or_rebuild(engine, market, successor, mapper)
-    try:
-        return _rebuild(engine, market, model_id, mapper)
-    except PricegroveError as error:
-        raise PricegroveError(
-            f"{cause}, and rebuilding it failed: {error}. Its predictions stay published; "
-            f"`refresh {market.name} --replace-champion` starts again from the baseline"
-        ) from error
-
-
-def _rebuild(engine: Engine, market: Market, model_id: int, mapper: Mapper) -> Model:
-    with engine.connect() as connection:
-        old = load_metadata(connection, model_id)
-        _check_features(connection, market, old)
-        matrix = TrainingMatrix(**unpack_arrays(_file(connection, model_id, "matrix")))
-    ensemble = fit_ensemble(matrix, old.metadata.choice.parts, old.metadata.trees, old.metadata.seed, mapper)
-    with engine.begin() as connection:
-        drift = _reference_drift(connection, model_id, ensemble)
-        if not drift <= REBUILD_TOLERANCE:
-            raise PricegroveError(f"the rebuilt model differs from the reference predictions by {drift:.1%}")
-        rebuilt = replace(old, ensemble=ensemble, matrix=matrix)
-        new_id = store_model(connection, market, rebuilt, rebuilt_from=model_id)
-        for table, columns in (
-            ("metrics", "split, segment, metric, value"),
-            ("importance", "feature, importance"),
-        ):
-            copy = f"""insert into core.model_{table}
-                       select :new, {columns} from core.model_{table} where model_id = :old"""
-            execute(connection, copy, new=new_id, old=model_id)
-    return rebuilt
-
-
 def load_metadata(connection: Connection, model_id: int) -> Model:
+    """Load all of a model but its trees, with no checks."""
     arrays = unpack_arrays(_file(connection, model_id, "metadata"))
     parameters, training = (
         {name.removeprefix(folder): values for name, values in arrays.items() if name.startswith(folder)}
@@ -222,18 +131,27 @@ def load_metadata(connection: Connection, model_id: int) -> Model:
     )
 
 
-def _file(connection: Connection, model_id: int, name: str) -> bytes:
-    sha256 = execute(
-        connection, f"select {name}_sha256 from core.models where model_id = :id", id=model_id
-    ).scalar()
-    if sha256 is None:
+def _check_features(connection: Connection, market: Market, model: Model) -> None:
+    metadata = model.metadata
+    if metadata.feature_version != market.feature_version:
+        raise PricegroveError(
+            f"model {model.model_id} learnt version {metadata.feature_version} of the features, and this "
+            f"program computes version {market.feature_version}"
+        )
+    check = FeatureCheck(**unpack_frames(_file(connection, model.model_id, "feature_check")))
+    used = [anchor_column(metadata.choice.anchor), *(metadata.fill if metadata.choice.parts else [])]
+    if changed := changed_features(market, model.parameters, check, used):
+        raise PricegroveError(
+            f"features are no longer computed as model {model.model_id} learnt them: "
+            + shorten(", ".join(changed), 120)
+        )
+
+
+def _file(connection: Connection, model_id: int | None, name: str) -> bytes:
+    sql = f"select {name}_sha256 from core.models where model_id = :id"
+    if (sha256 := execute(connection, sql, id=model_id).scalar()) is None:
         raise PricegroveError(f"the {name} file of model {model_id} is no longer stored")
     return load_bytes(connection, sha256)
-
-
-def _reference_drift(connection: Connection, model_id: int, ensemble: Ensemble) -> float:
-    reference = unpack_arrays(_file(connection, model_id, "reference"))
-    return float(np.abs(_predict(ensemble, reference["features"]) - reference["expected"]).mean(axis=1).max())
 
 
 def _predict(ensemble: Ensemble, features: np.ndarray) -> np.ndarray:

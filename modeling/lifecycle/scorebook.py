@@ -21,10 +21,10 @@ def store_contest(connection: Connection, market: Market, contest: Contest) -> N
         if role == "champion":
             store_figures(connection, model.model_id, {"latest_holdout": contest.figures[role]["holdout"]})
             continue
-        model_id = store_model(connection, market, model)
-        store_figures(connection, model_id, contest.figures[role])
+        store_model(connection, market, model)
+        store_figures(connection, model.model_id, contest.figures[role])
         importance = pd.DataFrame(permutation_importance(model).items(), columns=["feature", "importance"])
-        copy_frame(connection, "core.model_importance", importance.assign(model_id=model_id))
+        copy_frame(connection, "core.model_importance", importance.assign(model_id=model.model_id))
 
 
 def store_figures(connection: Connection, model_id: int | None, figures: Figures) -> None:

@@ -1,6 +1,5 @@
 """What a market's last publication and last contest saw, from which a refresh knows what is new."""
 
-from dataclasses import dataclass
 from datetime import date
 
 import pandas as pd
@@ -23,37 +22,29 @@ class StalePublication(PricegroveError):
 
 
 class LastContest(BaseModel):
-    conditions: dict  # settings, geography and caveats
+    conditions: dict  # These are the settings, the geography and the indicators that it was held with.
     holdout_from: date
     revision: int
     known_through: date
+    # The challenger that was chosen, the first day that the choice did not see, and how many rows it saw.
     choice: Choice | None = None
     chosen_before: date | None = None
     chosen_on_rows: int = 0
 
 
 class MarketState(BaseModel):
+    # The last publication covered the rows up to this revision and this id that were known by that day.
     revision: int = 0
     last_observation_id: int = 0
-    as_of: date = date.min
     known_through: date = date.min
-    retracted_batches: int = 0
-    quoted_on: date = date.min
-    quoted_geography: int | None = None  # the version whose zones were priced
+    as_of: date = date.min
+    retracted_indicator_batches: int = 0
+    # The standard prices, such as those of every zone, are for this day and this version of the geography.
+    standard_prices_on: date = date.min
+    standard_prices_geography: int | None = None
     contest: LastContest | None = None
-    suspended: str | None = None
-    widths: Widths | None = None  # of the champion's intervals, from its latest errors
-
-
-@dataclass(frozen=True)
-class Changes:
-    """Rows screened, corrected, retracted or come into view since the last publication."""
-
-    revision: int
-    retracted_batches: int  # in all, of the market's rows and of what its features draw on
-    rows: int = 0
-    earliest: date | None = None
-    revised: int = 0  # those of the rows that had been published
+    suspended: str | None = None  # This says who suspended promotion, and why.
+    widths: Widths | None = None  # The champion's intervals have these widths, from its latest errors.
 
 
 def load_state(connection: Connection, market: str) -> MarketState:
@@ -73,39 +64,10 @@ def save_state(connection: Connection, market: str, state: MarketState, is_publi
     )
 
 
-def changes_since(connection: Connection, market: Market, state: MarketState, as_of: date) -> Changes:
-    """Rows that are pending are left out, and so are those that went straight into a held group."""
-    found = execute(
-        connection,
-        """select greatest(max(screened), :revision),
-                  (select count(*) from core.batches
-                   where status = 'retracted' and (market = :market or kind = 'indicators')),
-                  count(*), min(observed_on),
-                  count(*) filter (where observation_id <= :last_id and known_on <= :known_through)
-           from core.observations o,
-                (select revision as screened, known_through from core.screened where market = :market) s
-           where market = :market and known_on <= least(:as_of, known_through)
-             and revision <= screened
-             and (revision > :revision or (known_on > :known_through and not retracted))
-             and not exists (
-                 select from core.held_rows r join core.holds h using (hold_id)
-                 where (r.observation_id, r.market) = (o.observation_id, o.market)
-                   and grouping <> 'row' and not released
-                   and not exists (select from core.predictions p
-                                   where (p.observation_id, p.market) = (o.observation_id, o.market)))""",
-        market=market.name,
-        last_id=state.last_observation_id,
-        as_of=as_of,
-        revision=state.revision,
-        known_through=state.known_through,
-    )
-    return Changes(*found.one())
-
-
 def published_evidence(
     connection: Connection, market: Market, state: MarketState, span: PricedSpan | None
 ) -> Evidence:
-    """What the published predictions rest on. Refuses if much of it has been corrected since."""
+    """Read the rows that the published predictions rest on, unless many have been corrected since."""
     evidence = market.evidence(connection, state.as_of, span)
     history = evidence.history
     is_published = (history["revision"] <= state.revision) & (

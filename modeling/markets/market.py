@@ -29,7 +29,7 @@ class PricedSpan(NamedTuple):
 
 
 class Market(Learnable, ABC):
-    quotes_table: ClassVar[str]
+    standard_prices_table: ClassVar[str]
     settings: Any  # its declaration
 
     @property
@@ -74,24 +74,20 @@ class Market(Learnable, ABC):
     ) -> pd.DataFrame:
         """The rows with what the geography adds, and `set_aside`: why a row cannot be priced, or null."""
 
-    def prepare_to_locate(self, engine: Engine, mapper: Mapper) -> None:
-        """Work that `locate` will need for the pending rows, and that can be done while they are screened."""
-        return None
-
     @abstractmethod
     def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:
-        """What `quotes_table` prices."""
+        """What `standard_prices_table` prices."""
 
-    def complete_quotes(self, quotes: pd.DataFrame) -> pd.DataFrame:
+    def complete_standard_prices(self, quotes: pd.DataFrame) -> pd.DataFrame:
         """The standard terms with their prices, and whatever stands in where the model gave none."""
         return quotes
 
     @abstractmethod
-    def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
+    def standard_prices_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
         """The day for which the standard terms are priced."""
 
     @abstractmethod
-    def quotes_due(self, quoted_on: date, today: pd.Timestamp) -> bool:
+    def standard_prices_due(self, priced_on: date, today: pd.Timestamp) -> bool:
         """Whether standard quotes of that date need repricing though the champion is the same."""
 
     @abstractmethod

@@ -19,7 +19,7 @@ from modeling.learning.intervals import Widths
 from modeling.learning.market import Evidence, Featurizer
 from modeling.learning.model import Model
 from modeling.lifecycle.ledger import require_championship
-from modeling.lifecycle.registry import UnloadableModel, load_model, load_or_rebuild
+from modeling.lifecycle.registry import load_model
 from modeling.lifecycle.state import load_state, published_evidence
 from modeling.markets.market import Market, PricedSpan
 from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX, Pricing, Reference
@@ -127,11 +127,8 @@ def champion_pricer(engine: Engine, market: Market, model: Model | None = None) 
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         state = load_state(connection, market.name)
         model_id = require_championship(connection, market.name).model_id
-        try:
-            if model is None or model.model_id != model_id:
-                model = load_model(connection, market, model_id)
-        except UnloadableModel as error:
-            raise UnloadableModel(f"{error}; `pricegrove refresh {market.name}` rebuilds it") from error
+        if model is None or model.model_id != model_id:
+            model = load_model(connection, market, model_id)
 
     def evidence(since: date) -> Evidence:
         with engine.connect() as connection:
@@ -155,7 +152,8 @@ def frozen_pricer(
     engine: Engine, market: Market, model_id: int, widths: dict | None, evidence_sha256: str
 ) -> Pricer:
     with engine.connect() as connection:
-        evidence = Evidence(**unpack_frames(load_bytes(connection, evidence_sha256)))
-    model = load_or_rebuild(engine, market, model_id, map_in_threads)
+        frames = unpack_frames(load_bytes(connection, evidence_sha256))
+        model = load_model(connection, market, model_id)
+    evidence = Evidence(market.with_all_fields(frames["history"]), frames["indicators"])
     model.latest_widths = _WIDTHS.validate_python(widths)
     return Pricer(engine, market, model, lambda since: evidence)

@@ -12,6 +12,7 @@ from common.markets.declaration import Declaration
 from db.analytics import market_objects
 from db.engine import exclusive, execute, run_script
 from db.markets import stored_markets
+from modeling.lifecycle.changes import read_changes
 from modeling.markets.market import Market
 from modeling.products.serving import Pricer, freeze, frozen_pricer
 from modeling.summaries.update import update_summaries
@@ -81,8 +82,9 @@ def take_snapshot(
         if not crowned:
             raise PricegroveError("nothing is published yet; run `pricegrove refresh` first")
         for market in markets:
-            with engine.begin() as connection:
-                update_summaries(connection, market)
+            with engine.connect() as connection:
+                changed_days = read_changes(connection, market.name, screened_only=False).days
+            update_summaries(engine, market, changed_days)
         models = [(market, *freeze(engine, market)) for market in markets if market.name in crowned]
         with engine.execution_options(isolation_level="REPEATABLE READ").begin() as connection:
             execute(

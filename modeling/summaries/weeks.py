@@ -12,24 +12,24 @@ from db.binary_copy import copy_bytes, read_bytes
 from db.engine import execute
 from modeling.markets.quarters import Quarters
 
-MIN_QUARTER_ROWS = 10_000  # fewer are read afresh about as fast
+MIN_QUARTER_ROWS = 10_000  # Fewer rows are read afresh about as fast.
 # Late rows still come for the quarter before the latest, which is compared with the one before that.
 KEPT_QUARTERS = 3
 WEEK = timedelta(days=7)
 
 
 class Weeks:
-    """Stored weeks stand until a mark names one of their days. Only `store` writes."""
+    """A stored week is used until one of its days changes. Only `store` writes."""
 
-    def __init__(self, quarters: Quarters, touched_days: Set[date], latest_quarter: date) -> None:
+    def __init__(self, quarters: Quarters, changed_days: Set[date], latest_quarter: date) -> None:
         self._quarters, self._market = quarters, quarters.declaration.name
         self._recipe = hashlib.sha256(f"{quarters.recipe()} {quarters.columns}".encode()).hexdigest()
         self._first_kept = (pd.Period(latest_quarter, "Q") - KEPT_QUARTERS + 1).start_time.date()
-        self._touched = {_week_of(day) for day in touched_days}
+        self._changed = {_week_of(day) for day in changed_days}
         self._new: dict[date, bytes] = {}
 
     def rows(self, quarter: date) -> pd.DataFrame:
-        """What `Quarters.read` would give for the whole quarter."""
+        """Return what `Quarters.read` would give for the whole quarter."""
         days = pd.date_range(quarter, pd.Period(quarter, "Q").end_time).date
         weeks = sorted({_week_of(day) for day in days})
         tables = {week: _unpack(data) for week in weeks if (data := self._stored(week)) is not None}
@@ -47,7 +47,6 @@ class Weeks:
         ).to_pandas()
 
     def store(self, connection: Connection) -> None:
-        """In the transaction that takes the marks."""
         execute(
             connection,
             """delete from core.summary_weeks where market = :market
@@ -55,7 +54,7 @@ class Weeks:
             market=self._market,
             recipe=self._recipe,
             first_kept=self._first_kept,
-            weeks=sorted(self._touched),
+            weeks=sorted(self._changed),
         )
         for week, data in self._new.items():
             copy_bytes(connection, "core.summary_weeks", [self._market, week, self._recipe, data])
@@ -63,14 +62,18 @@ class Weeks:
     def _stored(self, week: date) -> bytes | None:
         if week in self._new:
             return self._new[week]
-        if week in self._touched or week < self._first_kept:
+        if week in self._changed or week < self._first_kept:
             return None
         sql = "select data from core.summary_weeks where (market, week, recipe) = (:market, :week, :recipe)"
         return read_bytes(self._quarters.connection, sql, market=self._market, week=week, recipe=self._recipe)
 
 
+def quarter_of(day: date) -> date:
+    return date(day.year, day.month - (day.month - 1) % 3, 1)
+
+
 def _week_of(day: date) -> date:
-    quarter = date(day.year, day.month - (day.month - 1) % 3, 1)
+    quarter = quarter_of(day)
     return quarter + (day - quarter) // WEEK * WEEK
 
 

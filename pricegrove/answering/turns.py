@@ -14,10 +14,10 @@ from db.answering import Queue
 from db.marks import clear_mark, set_mark
 from db.runs import first_line
 from flows.context import Context
-from modeling.lifecycle.stamp import Stamp, read_stamp
 from modeling.markets.market import Market
 from modeling.products.loaded import LoadedChampion, LoadedChampions
 from modeling.products.requests import answer_login
+from modeling.products.stamp import Stamp, read_stamp
 from pricegrove.answering.client_requests import Work, work_on
 from pricegrove.client import NotAnswering
 

@@ -44,8 +44,8 @@ def areas(
         else:
             click.echo(import_areas(context.engine, file, name_property, level, main).summary())
         for name in [d.name for d in context.settings.declarations.values() if d.uses_geography]:
-            with exclusive(context.engine, f"refresh {name}"), context.engine.begin() as connection:
-                update_summaries(connection, context.market(name))
+            with exclusive(context.engine, f"refresh {name}"), context.engine.connect() as connection:
+                update_summaries(context.engine, context.market(name))
                 levels = execute(connection, LEVELS, market=name).all()
             for found in levels:
                 view = f"{name}_summary" if found.is_main else f"{name}_summary_by_level"

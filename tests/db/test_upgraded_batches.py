@@ -7,8 +7,10 @@ import pytest
 from db.archive import store_file
 from db.engine import run_script
 from db.migrate import upgrade
-from ingest.batches.quarantine import replay_due
+from flows.context import Context
+from flows.settings import Settings
 from ingest.batches.retraction import retract_batch
+from pricegrove.upgrade_tasks import finish_upgrade
 from tests.support.imports import listing, listing_importer, write_csv
 from tests.support.revisions import migrate_to
 
@@ -49,6 +51,7 @@ def upgraded(new_database, tmp_path_factory):
             store_file(connection, write_csv(folder / "good.csv", [listing(1)]), "listings")
             run_script(connection, STORED)
         upgrade(engine)
+        finish_upgrade(Context(engine, Settings()))
         yield listing_importer(engine, folder)
 
 
@@ -62,9 +65,12 @@ def test_a_retraction_leaves_what_other_files_had_before_the_upgrade(upgraded, s
         assert connection.exec_driver_sql(sql).scalars().all() == rents
 
 
-def test_rows_refused_only_for_lacking_area_load_once_as_pending(upgraded):
-    assert [review.loaded for review in upgraded.run(replay_due, upgraded.observations())] == [1]
+def test_rows_refused_only_for_lacking_area_load_as_pending(upgraded):
     assert upgraded.rows("select rent, sqft, standing from analytics.listings where source = 'c'") == [
         (2009, None, "pending")
     ]
-    assert upgraded.run(replay_due, upgraded.observations()) == []
+
+
+def test_a_file_that_has_left_the_archive_says_how_to_keep_its_duplicates(upgraded):
+    [(message,)] = upgraded.rows("select message from analytics.batches where batch_id = 4")
+    assert "it has left the archive" in message and "--replace-batch 4" in message

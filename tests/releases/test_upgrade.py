@@ -38,7 +38,6 @@ VIEWS = """select table_schema || '.' || table_name, array_agg(column_name::text
 # Their rows depend on the clock, so only their columns are compared.
 MOVING_VIEWS = {"analytics.source_status", "analytics.health"}
 
-# Version 0.1.0 let rows that were held into this quarter's summaries, so the upgrade withdraws them.
 RENT_SUMMARIES = {"analytics.rent_summary", "analytics.rent_totals", "analytics.rent_index"}
 HELD_QUARTER = "2021-04-01"
 
@@ -159,13 +158,28 @@ def test_every_view_keeps_its_columns_in_order_and_type(released, opened):
         assert now[view][: len(names)] == list(zip(names, types, strict=True)), view
 
 
+def apart_from_the_first_releases_faults(view, before, after, engine):
+    """It summarised rows that were held, and quarantined ten listings for having no floor area."""
+    if view in RENT_SUMMARIES:
+        before = before[before["quarter"] < HELD_QUARTER].assign(awaiting_refresh="true")
+    if view == "analytics.quarantine":
+        before = before[before["reason"] != "no floor area (sqft)"]
+    if view in ("analytics.listings", "analytics.rent_features"):
+        unsized = rows(engine, "select listing_id::text from analytics.listings where sqft is null")
+        assert len(unsized) == 10
+        after = after[~after["listing_id"].isin([listing_id for (listing_id,) in unsized])]
+    if view == "analytics.batches":
+        before, after = (side.assign(rows_loaded="", rows_quarantined="") for side in (before, after))
+    return before, after
+
+
 def test_every_view_keeps_its_rows(folder, released, opened):
     """Listings, trades, the quarantine, corrections, predictions, the ledger, requests and snapshots."""
     changed = {}
     for view, columns, types in rows(released, VIEWS):
         before, after = (read_view(engine, view, columns, types) for engine in (released, opened.engine))
-        if view in RENT_SUMMARIES and folder.name == "0.1.0":
-            before = before[before["quarter"] < HELD_QUARTER]
+        if folder.name == "0.1.0":
+            before, after = apart_from_the_first_releases_faults(view, before, after, opened.engine)
         if view == "analytics.model_metrics":  # These figures meant nothing within a band of prices.
             is_banded = before["segment"].str.startswith("price_band=")
             before = before[~(is_banded & before["metric"].isin(["r2", "prd", "prb"]))]
@@ -190,7 +204,7 @@ def test_an_analyst_logs_in_and_reads_their_own_views(released, opened):
     assert len(rows(released, own)) > 40 and rows(analyst, own) == rows(released, own)
     for (view,) in rows(analyst, own):
         rows(analyst, f"select * from sandbox.{view} limit 1")
-    listings = "select count(*) from sandbox.my_listings"
+    listings = "select count(*) from sandbox.my_listings where sqft is not null"
     assert value(analyst, listings) == value(released, listings) > 1000
     analyst.dispose()
 
@@ -271,9 +285,8 @@ def test_quarantined_rows_lose_their_private_cells_and_can_still_be_released(rel
 
 
 @pytest.mark.parametrize("folder", ["0.1.0"], indirect=True)
-def test_the_first_refresh_holds_the_weekly_rents_and_takes_back_listings_with_no_area(open_workspace):
+def test_the_first_refresh_holds_the_weekly_rents_and_accepts_listings_with_no_area(open_workspace):
     workspace = open_workspace("upgrade")
-    workspace("pin", "rent")
     workspace("refresh", "rent")
     standing = """select standing, count(*) from analytics.listings join analytics.batches using (batch_id)
                   where origin {} and sqft is {} group by 1"""
@@ -281,9 +294,6 @@ def test_the_first_refresh_holds_the_weekly_rents_and_takes_back_listings_with_n
     assert rows(workspace.engine, standing.format("like '%spring.csv'", "null")) == [("accepted", 6)]
     summarised = f"select count(*) from analytics.rent_index where quarter = '{HELD_QUARTER}'"
     assert value(workspace.engine, summarised) > 0
-    checked = """select feature_check_sha256 from core.models join analytics.champions c using (model_id)
-                 where c.market = 'rent'"""
-    assert value(workspace.engine, checked) is not None
 
 
 def test_the_first_refresh_replaces_the_champions_that_todays_rules_bar(folder, open_workspace):

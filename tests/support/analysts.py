@@ -7,11 +7,13 @@ import pandas as pd
 from db.analyst_query import run_as_analyst
 from db.engine import execute
 from db.frames import copy_frame, read_frame
-from db.standing import mark_screened
+from db.standing import NEW_REVISION, record_screened, screened_through
 from flows.context import store_settings
 from flows.settings import Settings
+from modeling.lifecycle.changes import read_changes
+from modeling.lifecycle.state import load_state, save_state
 from modeling.markets.families import market_of
-from modeling.summaries.update import update_summaries
+from modeling.summaries.update import summarise_changes, write_summaries
 
 
 def ask(engine, sql, **parameters):
@@ -45,11 +47,27 @@ def hold(engine, condition, market="rent"):
 
 
 def summarise(engine, market="rent"):
-    """`market` is a name or a declaration. Returns the quarters that were made anew."""
+    """Publish the summaries alone, of a market's name or declaration. Returns the quarters made anew."""
     settings = Settings()
     declaration = settings.declaration(market) if isinstance(market, str) else market
+    market = market_of(declaration, settings.accessibility)
+    with engine.connect() as connection:
+        changes, state = read_changes(connection, market.name), load_state(connection, market.name)
+        state.revision, state.known_through = screened_through(connection, market.name)
+    summaries = summarise_changes(engine, market, changes.days)
+    if summaries is None:
+        return []
     with engine.begin() as connection:
-        return update_summaries(connection, market_of(declaration, settings.accessibility))
+        write_summaries(connection, market, summaries)
+        save_state(connection, market.name, state)
+    return [quarter for quarter, remade in summaries.remade.items() if remade]
+
+
+def revise(engine, assignments, condition="true", market="rent"):
+    """Change listings as a correction or a retraction does, and accept the change."""
+    change(engine, f"update core.listings set {assignments}, {NEW_REVISION} where {condition}")
+    with engine.begin() as connection:
+        record_screened(connection, market)
 
 
 def answer_of(engine, statement, timeout_seconds=30):
@@ -66,7 +84,7 @@ def add_listings(engine, rows, origin="listings.csv", market="rent", screened=Tr
             rows["dwelling_id"] = rows["batch_id"] * 10**7 + rows["source_row"]
         copy_frame(connection, "core.listings", _dated(rows.rename(columns={"rent": "price"}), "posted_on"))
         if screened:
-            mark_screened(connection, market)
+            record_screened(connection, market)
 
 
 def add_trades(engine, rows, origin="trades.csv", market="water"):
@@ -77,7 +95,7 @@ def add_trades(engine, rows, origin="trades.csv", market="water"):
         years = rows.get("duration_years", pd.Series(index=rows.index, dtype=float))
         rows["committed_quantity"] = rows["quantity"] * years.fillna(20)
         copy_frame(connection, "core.trades", _dated(rows, "traded_on"))
-        mark_screened(connection, market)
+        record_screened(connection, market)
 
 
 def _in_new_batch(connection, kind, market, origin, rows, usual):

@@ -11,7 +11,7 @@ from features.hedonic import Hedonic, fit_hedonic
 from features.influence import Influence
 from features.kriging import fit_covariance
 from features.level import fit_level
-from features.nearby import NO_LIMIT, Among, Likeness, Scale
+from features.nearby import Likeness, Scale
 from features.rolling import Window
 from features.site_memory import remember_sites
 from features.timeline import NEVER, day_numbers
@@ -35,24 +35,42 @@ SMALLEST, LARGEST = 0.6, 2.0
 MIN_SQFT, MAX_SQFT = 70.0, 50_000.0
 
 REPOST_DAYS = 60
-# Name, among, cell in degrees, half weight in m, dwellings a cell and a site, prior weight, reach, kriged.
-SCALES: list[tuple[str, Among, float, float, int, int, float, float, int]] = [
-    ("town", "cells", 0.08, 3000, 24, 2, 0.08, NO_LIMIT, 0),
-    ("district", "cells", 0.025, 700, 32, 2, 0.3, 0.8, 6),
-    ("like", "like cells", 0.012, 500, 32, 3, 1, 0.6, 8),
-    ("block", "cells", 0.004, 120, 32, 5, 1, 0.5, 12),
-    ("site", "site", 0, 1000, 40, 40, 0.5, NO_LIMIT, 14),
-    ("twins", "twins", 0, 1000, 24, 24, 2, NO_LIMIT, 4),
+# The rings of nearby prices, the widest first. Each model gives them the windows that suit its own data.
+# fmt: off
+SCALES = [
+    Scale(name="town", cell_degrees=0.08, rings=1, half_weight_m=3000,
+          dwellings_per_cell=24, dwellings_per_site=2, prior_weight=0.08),
+    Scale(name="district", cell_degrees=0.025, rings=1, half_weight_m=700,
+          dwellings_per_cell=32, dwellings_per_site=2, prior_weight=0.3, reach=0.8, kriged=6),
+    Scale(name="like", among="like cells", cell_degrees=0.012, rings=1, half_weight_m=500,
+          dwellings_per_cell=32, dwellings_per_site=3, prior_weight=1, reach=0.6, kriged=8),
+    Scale(name="block", cell_degrees=0.004, rings=1, half_weight_m=120,
+          dwellings_per_cell=32, dwellings_per_site=5, prior_weight=1, reach=0.5, kriged=12),
+    Scale(name="site", among="site", half_weight_m=1000,
+          dwellings_per_cell=40, dwellings_per_site=40, prior_weight=0.5, kriged=14),
+    Scale(name="twins", among="twins", half_weight_m=1000,
+          dwellings_per_cell=24, dwellings_per_site=24, prior_weight=2, kriged=4),
 ]
+# fmt: on
 
-# One setting of each: on real series no other did better, and a short history's folds choose badly.
+# Each estimator has one setting. On real series no other did better, and a short history chooses badly.
 VARIANTS: dict[str, list[dict[str, Any]]] = {
     "random_forest": [{"max_features": 0.1, "min_samples_leaf": 6, "max_bins": 63}],
     "extra_trees": [{"max_features": 0.4, "min_samples_leaf": 4}],
     "boosted_trees": [
-        {"max_iter": 130, "learning_rate": 0.09, "max_leaf_nodes": 24, "min_samples_leaf": 30, "max_bins": 63}
-        # Squared loss on a clipped target is as accurate as absolute loss here, and much quicker.
-        | {"loss": "squared_error", "outlier_reach": 1.6, "whole_share": 0.6}
+        {
+            "num_iterations": 130,
+            "learning_rate": 0.09,
+            "num_leaves": 24,
+            "min_data_in_leaf": 30,
+            "max_bin": 63,
+            "feature_fraction": 0.5,
+            "feature_fraction_bynode": 0.6,
+            # Squared loss on a clipped target is as accurate as absolute loss here, and much quicker.
+            "objective": "l2",
+            "outlier_reach": 1.6,
+            "full_weight_share": 0.6,
+        }
     ],
 }
 
@@ -109,7 +127,7 @@ def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: Dwellings) -> F
         baseline=Window(40, max_days=max(min(BASELINE_DAYS, affordable_days), level.max_days)),
         premium_limit=2.0,
         likeness=Likeness(area=15, rooms=2, quality=20, own_after_days=own_after_days(settings)),
-        scales=_scales(window_days),
+        scales=[replace(s, window_days=window_days, half_weight_days=window_days / 2) for s in SCALES],
         indicator_region=settings.indicator_region,
         influence=Influence(pace_days, SITE_ROWS, shares.to_dict()),
     )
@@ -118,23 +136,3 @@ def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: Dwellings) -> F
 def _days_holding(dates: pd.Series, rows: int) -> int | None:
     """The span of the newest `rows` of these sorted dates, if there are as many."""
     return (dates.iloc[-1] - dates.iloc[-rows]).days + 1 if len(dates) >= rows else None
-
-
-def _scales(window_days: int) -> list[Scale]:
-    return [
-        Scale(
-            name=name,
-            among=among,
-            cell_degrees=degrees,
-            rings=1 if degrees else 0,
-            half_weight_m=metres,
-            window_days=window_days,
-            half_weight_days=window_days / 2,
-            dwellings_per_cell=per_cell,
-            dwellings_per_site=per_site,
-            prior_weight=prior_weight,
-            reach=reach,
-            kriged=kriged,
-        )
-        for name, among, degrees, metres, per_cell, per_site, prior_weight, reach, kriged in SCALES
-    ]

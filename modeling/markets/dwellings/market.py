@@ -15,7 +15,6 @@ from common.parallel import Mapper
 from common.protected_traits import protected_trait
 from db.engine import execute
 from db.frames import read_frame
-from db.standing import screened_mark
 from features.accessibility_cache import accessibility
 from features.areas import with_city_and_place
 from features.geography import all_zones, current_version, housing_zones, study_only_now, variables
@@ -52,8 +51,7 @@ from modeling.markets.market import Market, PricedSpan
 from modeling.markets.reference import Pricing
 from modeling.markets.screening import ScreenTerms
 
-NUMBERS = [field.column for field in TERM_FIELDS if field.kind == "number"]
-LABELS = [field.column for field in TERM_FIELDS if field.kind == "text"]
+FIELD_TYPES = {field.column: float if field.kind == "number" else "str" for field in TERM_FIELDS}
 CLUSTER_DEGREES = 0.002  # about 200 m: the units of one complex share their errors
 # The geography serves a market of which more than this share lies within its zones' bounds.
 MIN_COVERED_SHARE = 0.01
@@ -63,7 +61,7 @@ RECENT_DAYS = 90
 NEIGHBOURHOOD_DEGREES = 0.02
 
 COLUMNS = f"""listing_id as observation_id, batch_id, source, dwelling_id as entity_id,
-              posted_on as observed_on, known_on, revision, price, {", ".join(NUMBERS + LABELS)},
+              posted_on as observed_on, known_on, revision, price, {", ".join(FIELD_TYPES)},
               is_coarse, cast(attributes as text) as attributes"""
 SOME_PLACES = """
     (select lat, lon from core.listings where market = :market and not retracted
@@ -71,9 +69,6 @@ SOME_PLACES = """
     union all
     (select lat, lon from core.listings where market = :market and not retracted
      order by listing_id desc limit 2000)"""
-MANY_PLACES = 10_000  # for fewer, working ahead only slows the screen
-PENDING_PLACES = """select distinct lat, lon, is_coarse from core.listings
-                    where market = :market and revision > :revision and not retracted"""
 # Windows count back from the last day that has rows, which bridges a gap in the data.
 LAST_DAY_BEFORE = """select known_on from core.accepted_listings
                      where market = :market and known_on < :day order by known_on desc limit 1"""
@@ -87,7 +82,7 @@ class DwellingMarket(Market):
     linear_anchor: ClassVar[str] = "index"
     variants: ClassVar[dict[str, list[dict[str, Any]]]] = fitting.VARIANTS
     range_columns: ClassVar[tuple[str, ...]] = ("sqft", "bedrooms", "rooms", "sqft_per_room", "lat", "lon")
-    quotes_table: ClassVar[str] = "core.rent_quotes"
+    standard_prices_table: ClassVar[str] = "core.rent_quotes"
 
     def geography_version(self, connection: Connection) -> int | None:
         version = current_version(connection, self.accessibility)
@@ -147,8 +142,8 @@ class DwellingMarket(Market):
         )
 
     def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
-        stated = terms.reindex(columns=[*NUMBERS, *LABELS, "is_coarse", "attributes"])
-        rows = stated.astype(dict.fromkeys(NUMBERS, float) | dict.fromkeys(LABELS, "str")).assign(
+        stated = terms.reindex(columns=[*FIELD_TYPES, "is_coarse", "attributes"])
+        rows = stated.astype(FIELD_TYPES).assign(
             is_coarse=stated["is_coarse"].astype("boolean").fillna(False).astype(bool),
             attributes=stated["attributes"].astype("str").fillna("{}"),
             observed_on=terms["observed_on"],
@@ -156,13 +151,9 @@ class DwellingMarket(Market):
         )
         return _shaped(rows)
 
-    def prepare_to_locate(self, engine: Engine, mapper: Mapper) -> None:
-        with engine.begin() as connection:
-            revision, _ = screened_mark(connection, self.name)
-            places = read_frame(connection, PENDING_PLACES, market=self.name, revision=revision)
-            version = self.geography_version(connection) if len(places) >= MANY_PLACES else None
-        if version is not None:  # the nodes' variables then stay in memory
-            accessibility(engine, version, places, mapper, remember=False)
+    def with_all_fields(self, rows: pd.DataFrame) -> pd.DataFrame:
+        absent = {name: kind for name, kind in FIELD_TYPES.items() if name not in rows}
+        return rows.reindex(columns=[*rows, *absent]).astype(absent)
 
     def locate(
         self, engine: Engine, rows: pd.DataFrame, version: int | None, mapper: Mapper, remember: bool
@@ -224,7 +215,7 @@ class DwellingMarket(Market):
         )
         return with_city_and_place(all_zones(connection, version), recent).merge(units, how="cross")
 
-    def complete_quotes(self, quotes: pd.DataFrame) -> pd.DataFrame:
+    def complete_standard_prices(self, quotes: pd.DataFrame) -> pd.DataFrame:
         return with_fallbacks(quotes)
 
     def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
@@ -233,11 +224,11 @@ class DwellingMarket(Market):
     def quarters(self, connection: Connection) -> DwellingQuarters:
         return DwellingQuarters(connection, self.settings, self.geography_version(connection))
 
-    def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
+    def standard_prices_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
         return day_after_newest(evidence)
 
-    def quotes_due(self, quoted_on: date, today: pd.Timestamp) -> bool:
-        return (today.date() - quoted_on).days >= self.settings.zone_reprice_days
+    def standard_prices_due(self, priced_on: date, today: pd.Timestamp) -> bool:
+        return (today.date() - priced_on).days >= self.settings.zone_reprice_days
 
 
 def as_history(listings: pd.DataFrame) -> pd.DataFrame:

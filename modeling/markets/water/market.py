@@ -60,7 +60,7 @@ class WaterMarket(Market):
     anchors: ClassVar[tuple[str, ...]] = ("index", "tenure")
     linear_anchor: ClassVar[str] = "tenure"
     range_columns: ClassVar[tuple[str, ...]] = ("quantity", "duration_years")
-    quotes_table: ClassVar[str] = "core.water_quotes"
+    standard_prices_table: ClassVar[str] = "core.water_quotes"
 
     def cpi_series(self, history: pd.DataFrame) -> str | None:
         """The US index deflates dollars only. Any other money must name its own."""
@@ -181,10 +181,10 @@ class WaterMarket(Market):
     def quarters(self, connection: Connection) -> WaterQuarters:
         return WaterQuarters(connection, self.settings)
 
-    def quote_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
+    def standard_prices_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
         return max(pd.Timestamp(as_of).as_unit("us"), day_after_newest(evidence))
 
-    def quotes_due(self, quoted_on: date, today: pd.Timestamp) -> bool:
+    def standard_prices_due(self, priced_on: date, today: pd.Timestamp) -> bool:
         return True  # they are few, and move with the date and the indicators
 
 

@@ -66,7 +66,9 @@ def load_baseline(engine: Engine, market: Market) -> Baseline:
             raise PricegroveError(
                 f"no network with zones covers {name}; load them with `pricegrove import` or `pull`"
             )
-        quotes = read_frame(connection, f"select * from {market.quotes_table} where market = :m", m=name)
+        quotes = read_frame(
+            connection, f"select * from {market.standard_prices_table} where market = :m", m=name
+        )
         if quotes.empty:
             raise PricegroveError(f"the zones have no prices yet; run `pricegrove refresh {name}` first")
         version = load_version(connection, version_id)
@@ -131,7 +133,7 @@ def _zone_prices(engine: Engine, baseline: Baseline, places: pd.DataFrame) -> pd
         new = with_city_and_place(rows[is_new].drop(columns=PRICES), baseline.history)
         prices = pricer.price(new.assign(**{baseline.market.date_field: pd.Timestamp(baseline.priced_on)}))
         lenders = rows[rows["is_fallback"].eq(False) & rows["predicted"].notna()]
-        completed = baseline.market.complete_quotes(pd.concat([new.join(prices[PRICES]), lenders]))
+        completed = baseline.market.complete_standard_prices(pd.concat([new.join(prices[PRICES]), lenders]))
         rows = pd.concat([rows[~is_new], completed.head(len(new))[rows.columns]], ignore_index=True)
     return rows.astype({"is_fallback": bool, "predicted": float})
 

@@ -1,8 +1,16 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor, RandomForestRegressor
+from lightgbm import LGBMRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
-from modeling.learning.trees import pack_booster, pack_forest
+from modeling.learning.boosting import pack_booster
+from modeling.learning.forests import pack_forest
+
+QUIET = {"verbosity": -1, "n_jobs": 1}
+
+
+def pack_lightgbm(estimator):
+    return pack_booster(estimator.booster_)
 
 
 def sample(seed, rows):
@@ -13,17 +21,17 @@ def sample(seed, rows):
     return features.astype(np.float32), features @ [1, 1, 5000] + random.normal(size=rows)
 
 
-@pytest.mark.parametrize("rows", [1, 40, 1500])  # trees of one leaf, small ones and large ones
+@pytest.mark.parametrize("rows", [2, 40, 1500])  # trees of one leaf, small ones and large ones
 @pytest.mark.parametrize(
     ("estimator", "pack"),
     [
         (RandomForestRegressor(5, random_state=0), pack_forest),
         (ExtraTreesRegressor(5, random_state=0), pack_forest),
-        (HistGradientBoostingRegressor(max_iter=10, max_leaf_nodes=12, min_samples_leaf=2), pack_booster),
-        (HistGradientBoostingRegressor(loss="absolute_error", max_iter=5, max_leaf_nodes=None), pack_booster),
+        (LGBMRegressor(n_estimators=10, num_leaves=12, min_child_samples=2, **QUIET), pack_lightgbm),
+        (LGBMRegressor(objective="l1", n_estimators=5, num_leaves=200, **QUIET), pack_lightgbm),
     ],
 )
-def test_packed_trees_predict_what_scikit_learn_does(estimator, pack, rows):
+def test_packed_trees_predict_what_their_library_does(estimator, pack, rows):
     fitted = estimator.fit(*sample(rows, rows))
     packed, (features, _) = pack(fitted), sample(0, 700)
     on_thresholds = np.random.default_rng(0).choice(packed.threshold, (300, 3))

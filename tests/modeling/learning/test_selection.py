@@ -19,8 +19,8 @@ def newcomer(monkeypatch):
             job.features[job.rows], job.target[job.rows]
         )
 
-    monkeypatch.setattr("modeling.learning.trees.fit_constant", fit_constant, raising=False)
-    monkeypatch.setitem(ESTIMATORS, "constant", Estimator("modeling.learning.trees:fit_constant", [{}]))
+    monkeypatch.setattr("modeling.learning.forests.fit_constant", fit_constant, raising=False)
+    monkeypatch.setitem(ESTIMATORS, "constant", Estimator("modeling.learning.forests:fit_constant", [{}]))
 
 
 def test_one_registration_makes_an_estimator_a_candidate(newcomer):

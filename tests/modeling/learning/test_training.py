@@ -7,7 +7,7 @@ import pytest
 
 from common.estimators import candidate_names
 from common.parallel import map_in_threads
-from db.standing import mark_screened
+from db.standing import record_screened
 from modeling.learning.contest import hold_contest
 from modeling.learning.dataset import Dataset, price_observations
 from modeling.learning.ensemble import NO_FOLD
@@ -26,7 +26,7 @@ def loaded(engine, folder, *parts):
     for part in parts:
         rents.load(part)
     with engine.begin() as connection:
-        mark_screened(connection, "rent")
+        record_screened(connection, "rent")
     return load_dataset(engine, rents.market, END, None, map_in_threads)
 
 

@@ -74,11 +74,11 @@ def test_the_refresh_reprices_and_summarises_such_a_correction(rents):
     [before], predicted = rents.column(per_sqft), rents.predictions()["predicted_rent"]
     correct(rents, 1, HISTORY.assign(sqft=HISTORY["sqft"] * 1.05))
     screen_pending(rents.engine, rents.market, Options())
-    assert read_situation(rents.engine, rents.market, Options())[1].changes.revised == len(HISTORY)
+    assert read_situation(rents.engine, rents.market, Options()).changes.corrected == len(HISTORY)
     assert rents.refresh().rows_priced == len(HISTORY)
     assert rents.column(per_sqft) == [pytest.approx(before / 1.05, rel=0.01)]
     assert (rents.predictions()["predicted_rent"] != predicted).any()
-    assert read_situation(rents.engine, rents.market, Options())[1].changes.rows == 0
+    assert read_situation(rents.engine, rents.market, Options()).changes.rows == 0
 
 
 def test_pending_rows_are_still_screened_after_a_correction(rents):

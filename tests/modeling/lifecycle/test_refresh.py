@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from threading import Barrier
 
 import numpy as np
@@ -8,15 +8,12 @@ import pandas as pd
 import pytest
 
 from common.errors import PricegroveError
-from common.parallel import map_in_threads
 from db.archive import store_bytes
 from db.engine import execute
+from db.standing import NEW_REVISION
 from features.settings import AccessibilitySettings
 from ingest.batches.retraction import retract_batch, retract_rows
-from modeling.lifecycle import champions, ledger, registry
-from modeling.lifecycle.holds import screen_pending
-from modeling.lifecycle.plan import Options
-from modeling.markets.market import load_dataset
+from modeling.lifecycle import champions, ledger
 from modeling.products.serving import champion_pricer
 from tests.support.markets import CITY, LISTINGS, Rents, posted
 
@@ -186,9 +183,8 @@ def test_two_racing_promotions_leave_one_champion(published):
     def promote(model_id):
         with published.engine.begin() as connection:
             both_ready.wait()
-            return ledger.crown(
-                connection, "rent", model_id, championship, championship.championship_id
-            ).model_id
+            ledger.end_championship(connection, "rent", championship)
+            return ledger.begin_championship(connection, "rent", model_id, None).model_id
 
     with ThreadPoolExecutor(2) as pool:
         races = [pool.submit(promote, model_id) for model_id in (1, 2)]
@@ -215,47 +211,33 @@ def test_a_long_query_neither_blocks_publishing_nor_sees_two_models(published):
     assert published.column(sql) == [published.champion().model_id] != [before]
 
 
-def make_unloadable(rents):
-    with rents.engine.begin() as connection:
-        sha256 = store_bytes(connection, b"trees of another scikit-learn", "model")
-        execute(connection, "update core.models set model_sha256 = :sha256", sha256=sha256)
-
-
-def test_with_nothing_new_only_the_day_s_first_refresh_loads_the_champion(published, monkeypatch):
-    monkeypatch.delattr(registry, "load_model")
-    assert "Nothing new" in published.refresh().sentence
-    with pytest.raises(NameError, match="load_model"):
-        published.refresh(as_of=date.today() + timedelta(days=1))
-
-
 def test_changed_settings_are_something_new(published):
     published.configure(trees=8)
     assert "the settings changed" in published.refresh().notes[0]
 
 
-def test_an_unloadable_champion_is_rebuilt_under_a_new_id(published):
-    before, old = published.predictions(), published.champion().model_id
-    make_unloadable(published)
-    with pytest.raises(PricegroveError, match="refresh rent` rebuilds it"):
-        quote(published)
-    published.refresh()
-    assert published.column(
-        "select rebuilt_from from analytics.models join analytics.champions using (model_id)"
-    ) == [old]
-    assert published.predictions().drop(columns="model_id").equals(before.drop(columns="model_id"))
-    assert set(published.predictions()["model_id"]) == {published.champion().model_id}
-
-
-def test_a_rebuild_that_does_not_match_is_an_error_and_never_a_walkover(published, monkeypatch):
-    before, fit = published.predictions(), registry.fit_ensemble
-    make_unloadable(published)
-    monkeypatch.setattr(
-        registry, "fit_ensemble", lambda matrix, *rest: fit(matrix.keeping(np.arange(40)), *rest)
-    )
-    with pytest.raises(PricegroveError, match="differs from the reference predictions"):
-        published.refresh(retrain=True)
+def test_a_champion_that_cannot_be_loaded_is_an_error_and_never_a_walkover(published):
+    before = published.predictions()
+    with published.engine.begin() as connection:
+        sha256 = store_bytes(connection, b"a damaged file", "model")
+        execute(connection, "update core.models set model_sha256 = :sha256", sha256=sha256)
+    for attempt in (lambda: quote(published), lambda: published.refresh(retrain=True)):
+        with pytest.raises(PricegroveError, match=r"cannot be loaded.*--replace-champion"):
+            attempt()
     assert published.predictions().equals(before)
     assert published.refresh(replace_champion=True).decision == "promoted"
+
+
+def test_a_row_that_is_moved_to_a_later_date_reprices_what_it_had_informed(published):
+    with published.engine.begin() as connection:
+        moved = "posted_on = '2021-06-15', known_on = '2021-06-15'"
+        sql = f"update core.listings set {moved}, {NEW_REVISION} where posted_on = '2021-05-20'"
+        execute(connection, sql)
+    published.refresh()
+    daily, champion = published.predictions()["predicted_rent"], published.champion().model_id
+    champions.roll_back(published.engine, published.market, "ops", "test")
+    champions.pin(published.engine, published.market, champion, "ops", "test")
+    pd.testing.assert_series_equal(published.predictions()["predicted_rent"], daily)
 
 
 def test_new_rows_stay_unpublished_if_the_standard_terms_cannot_be_priced(published, monkeypatch):
@@ -294,17 +276,6 @@ def test_a_champion_tainted_by_a_batch_is_replaced_and_barred_from_rollback(rent
     rents.importer.run(retract_batch, good, "listings", rents.importer.observations())
     assert rents.refresh().decision == "withdrawn"
     assert rents.frame("select * from analytics.champions").empty and rents.predictions().empty
-
-
-def test_accessibility_worked_out_during_the_screen_is_stored_and_not_computed_again(rents, monkeypatch):
-    monkeypatch.setattr("modeling.markets.dwellings.market.MANY_PLACES", 1)
-    rents.load_geography(CITY.zones.assign(jobs=CITY.zones["jobs"] + 3))  # which no other test has computed
-    rents.load(listings := posted(last="2021-06-15"))
-    rents.market.prepare_to_locate(rents.engine, map_in_threads)
-    screen_pending(rents.engine, rents.market, Options())
-    dataset = load_dataset(rents.engine, rents.market, date.today(), None, lambda *_: pytest.fail("again"))
-    dataset.usable()
-    assert rents.column("select count(jobs_10000) from analytics.rent_features") == [len(listings)]
 
 
 def test_the_champion_keeps_its_geography_and_prices_every_zone(rents):

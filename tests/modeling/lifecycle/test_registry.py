@@ -64,7 +64,7 @@ def test_a_model_of_another_feature_version_is_refused(rents, monkeypatch):
 def test_changed_data_does_not_fail_the_check(rents):
     with rents.engine.connect() as connection:  # and never committed
         execute(connection, "update core.listings set price = 3 * price")
-        assert load_model(connection, rents.market, rents.champion().model_id).feature_check is not None
+        assert load_model(connection, rents.market, rents.champion().model_id).ensemble is not None
 
 
 def test_a_missing_column_is_refused_and_a_missing_value_is_filled():

@@ -7,12 +7,14 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from modeling.learning.contest import BY_LOCATION, hold_contest
+from common.parallel import map_in_threads
+from modeling.learning.contest import BY_LOCATION, run_directly
 from modeling.learning.dataset import Dataset
 from modeling.learning.market import Evidence
-from modeling.lifecycle.decide import decide
-from modeling.lifecycle.plan import Options, Situation, plan, plan_contest
-from modeling.lifecycle.state import Changes, MarketState
+from modeling.lifecycle.changes import Changes
+from modeling.lifecycle.decide import decide_by_contest
+from modeling.lifecycle.plan import Options, Situation, plan
+from modeling.lifecycle.state import MarketState
 from modeling.reports.model_card import champion_card
 from tests.support.dwellings import NO_INDICATORS, START, anywhere, history_of, market, town
 from tests.support.markets import Rents, posted
@@ -25,12 +27,8 @@ def refreshed(*parts, champion=None):
     dataset = Dataset(
         market(), Evidence(history_of(*parts).assign(revision=1), NO_INDICATORS), anywhere, None
     )
-    situation = Situation(MarketState(), Changes(0, 0), Options(date(2021, 1, 1)), champion=champion)
-    rules = plan_contest(situation, dataset, plan(situation, dataset))
-    contest = hold_contest(
-        dataset, rules.champion, rules.holdout_from, rules.choice, lambda f, x: list(map(f, x))
-    )
-    return decide(situation, dataset, rules, contest)
+    situation = Situation(MarketState(), Changes(), Options(date(2021, 1, 1)), champion=champion)
+    return decide_by_contest(situation, dataset, plan(situation, dataset), map_in_threads, run_directly)
 
 
 @pytest.fixture(scope="module")

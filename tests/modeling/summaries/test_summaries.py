@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from db.standing import mark_screened
+from db.standing import record_screened
 from pricegrove.demo.city import simulate_city
-from tests.support.analysts import add_listings, add_trades, ask, change, declare, hold, summarise
+from tests.support.analysts import add_listings, add_trades, ask, change, declare, hold, revise, summarise
 
 Q1, Q2, Q3, Q4 = (date(2020, month, 1) for month in (1, 4, 7, 10))
 
@@ -105,7 +105,7 @@ def test_only_touched_quarters_are_redone_and_nothing_stays_stale(engine):
     add_listings(engine, street("2020-10-15", 1.3, 3))
     assert summarise(engine, "rent") == [Q4]
 
-    change(engine, "update core.listings set retracted = true where posted_on = '2020-04-15'")
+    revise(engine, "retracted = true", "posted_on = '2020-04-15'")
     waiting = ask(engine, "select awaiting_refresh from analytics.rent_summary order by quarter")
     assert waiting["awaiting_refresh"].tolist() == [False, True, True, False]
     assert summarise(engine, "rent") == [Q3]
@@ -116,7 +116,7 @@ def test_only_touched_quarters_are_redone_and_nothing_stays_stale(engine):
     quarterly = ask(engine, "select mix_adjusted_change from analytics.rent_summary order by quarter")
     assert quarterly["mix_adjusted_change"].isna().tolist() == [True, True, False]
 
-    change(engine, "update core.listings set posted_on = '2020-05-01' where posted_on = '2020-01-15'")
+    revise(engine, "posted_on = '2020-05-01'", "posted_on = '2020-01-15'")
     summarise(engine, "rent")
     step_by_step = everything(engine)
     change(engine, "update core.quarters set recipe = 'other'")
@@ -175,9 +175,10 @@ def test_pending_and_held_rows_count_only_once_accepted(engine):
     assert dwellings() == [40, 40]
     hold(engine, "batch_id = 2 and source_row < 12")
     with engine.begin() as connection:
-        mark_screened(connection, "rent")
+        record_screened(connection, "rent")
     assert dwellings() == [40, 70]
     change(engine, "update core.held_rows set released = true")
+    revise(engine, "price = price", "listing_id in (select observation_id from core.held_rows)")
     assert dwellings() == [40, 80]
 
 

@@ -1,19 +1,13 @@
-"""Drafting ahead and keeping weeks save time, and must never change a figure."""
+"""Keeping weeks saves time, and must never change a figure."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from db.standing import mark_screened
-from flows.settings import Settings
+from db.standing import record_screened
 from modeling.markets.dwellings.quarters import DwellingQuarters
-from modeling.markets.families import market_of
 from modeling.summaries import weeks
-from modeling.summaries.draft import drafting_summaries
-from modeling.summaries.update import update_summaries
-from tests.support.analysts import add_listings, ask, change, hold, summarise
-
-RENT = market_of(Settings().declaration("rent"), Settings().accessibility)
+from tests.support.analysts import add_listings, ask, change, revise, summarise
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +46,7 @@ def from_nothing(engine):
 
 def screen(engine):
     with engine.begin() as connection:
-        mark_screened(connection, "rent")
+        record_screened(connection, "rent")
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -63,18 +57,16 @@ def test_after_any_changes_the_summaries_are_those_of_a_fresh_start(engine, seed
         return f"mod(listing_id, 53) = {random.integers(53)}"
 
     def update(values):
-        return lambda: change(engine, f"update core.listings set {values} where {some()}")
+        return lambda: revise(engine, values, some())
 
     changes = [
         lambda: add_listings(engine, flats(random, 30, "2020-12-20", days=20)),
         lambda: add_listings(engine, flats(random, 5), screened=False),
         lambda: screen(engine),
-        lambda: hold(engine, f"{some()} and listing_id not in (select observation_id from core.held_rows)"),
-        lambda: change(engine, "update core.held_rows set released = true"),
         update("retracted = true"),
         update("posted_on = posted_on - 40"),
-        update("dwelling_id = 7"),
-        update("price = price * 2, revision = nextval('core.revisions')"),
+        lambda: (change(engine, f"update core.listings set dwelling_id = 7 where {some()}"), screen(engine)),
+        update("price = price * 2"),
     ]
     add_listings(engine, flats(random, 500))
     summarise(engine)
@@ -103,31 +95,3 @@ def test_only_the_latest_quarters_are_kept(engine):
         add_listings(engine, flats(random, 200, first, days=180))
         summarise(engine)
     assert ask(engine, "select min(week) from core.summary_weeks").iloc[0, 0] == pd.Timestamp("2020-10-01")
-
-
-def publish(engine, drafting):
-    with engine.begin() as connection:
-        update_summaries(connection, RENT, drafting)
-
-
-def test_a_draft_is_published_without_reading_again(engine, rows_read):
-    add_listings(engine, flats(np.random.default_rng(0), 200, days=180))
-    with drafting_summaries(engine, RENT) as drafting:
-        drafting.result()
-        assert cells(engine).empty
-        rows_read.clear()
-        publish(engine, drafting)
-    assert rows_read == []
-    pd.testing.assert_frame_equal(cells(engine), from_nothing(engine))
-
-
-@pytest.mark.parametrize("summarised_meanwhile", [False, True])
-def test_a_draft_is_discarded_if_rows_change_meanwhile(engine, summarised_meanwhile):
-    add_listings(engine, flats(np.random.default_rng(0), 200, days=3))
-    with drafting_summaries(engine, RENT) as drafting:
-        drafting.result()
-        if summarised_meanwhile:
-            summarise(engine)
-        change(engine, "update core.listings set price = 5000")
-        publish(engine, drafting)
-    assert set(cells(engine)["median_price"]) == {5000}

@@ -1,7 +1,6 @@
-"""Tell cheaply whether anything has changed that a market's prices or its next refresh depend on."""
+"""Tell cheaply whether a champion that is held in memory, or its evidence, is out of date."""
 
-import hashlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic_core import to_json
 from sqlalchemy import Connection
@@ -29,9 +28,6 @@ class Stamp(NamedTuple):
     state: str | None
     data: str
     settings: str
-
-    def digest(self, *further: Any) -> str:
-        return hashlib.sha256(repr((*self, *further)).encode()).hexdigest()
 
 
 def read_stamp(connection: Connection, market: Market) -> Stamp:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from modeling.learning.estimators import EstimatorSpec, FitJob, fit_part
-from modeling.learning.trees import MAX_ROWS_PER_TREE
+from modeling.learning.forests import MAX_ROWS_PER_TREE
 
 ROWS = 2 * MAX_ROWS_PER_TREE
 

@@ -1,0 +1,51 @@
+"""Gradient-boosted trees, fitted by LightGBM."""
+
+from typing import Any
+
+import numpy as np
+
+from common.errors import PricegroveError
+from modeling.learning.estimators import FitJob, without_outliers
+from modeling.learning.packed_trees import PackedTrees, Tree, pack_trees
+
+try:
+    import lightgbm
+except OSError as error:
+    raise PricegroveError(
+        f"LightGBM cannot start ({error}); install OpenMP: libgomp1 on Debian, libomp with Homebrew"
+    ) from error
+
+DEFAULTS: dict[str, Any] = {"objective": "l1", "feature_fraction_bynode": 0.3, "max_bin": 127}
+REPEATABLE = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbosity": -1}
+
+
+def fit_boosted_trees(job: FitJob) -> PackedTrees:
+    """Take LightGBM's parameters, and two of our own.
+
+    `outlier_reach` clips the target. `full_weight_share` is the share of the rows, the heaviest first, that
+    all get the full weight.
+    """
+    parameters: dict[str, Any] = DEFAULTS | job.part.parameters | REPEATABLE | {"seed": job.seed}
+    target, weight = job.target[job.rows], job.weight[job.rows]
+    if reach := parameters.pop("outlier_reach", None):
+        target = without_outliers(target, reach)
+    weight = (weight / np.quantile(weight, 1 - parameters.pop("full_weight_share", 0))).clip(max=1)
+    booster = lightgbm.train(parameters, lightgbm.Dataset(job.features[job.rows], target, weight=weight))
+    return pack_booster(booster)
+
+
+def pack_booster(booster: lightgbm.Booster) -> PackedTrees:
+    """Read the trees from LightGBM's text format, which gives each as lines of `name=values`."""
+    texts = booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]
+    return pack_trees(
+        [_tree(dict(line.split("=") for line in text.split("\n")[1:] if line)) for text in texts]
+    )
+
+
+def _tree(lines: dict[str, str]) -> Tree:
+    """LightGBM numbers splits from 0 and leaves from -1 downward. Here the leaves follow the splits."""
+    names = ("split_feature", "threshold", "left_child", "right_child", "leaf_value")
+    feature, threshold, left, right, leaves = (np.array(lines[name].split(), float) for name in names)
+    left, right = (np.where(child < 0, len(feature) - child - 1, child) for child in (left, right))
+    splits = (np.pad(values, (0, len(leaves))) for values in (feature, threshold, left, right))
+    return Tree._make([*splits, np.pad(leaves, (len(feature), 0))])
