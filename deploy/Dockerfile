@@ -2,7 +2,7 @@
 FROM python:3.11-slim-trixie
 
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libexpat1 \
+    && apt-get install --yes --no-install-recommends libexpat1 libgomp1 \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /source

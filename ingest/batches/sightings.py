@@ -267,13 +267,14 @@ class Sightings:
 
     def _record_first_sightings(self, keys: pd.Index) -> None:
         columns = ", ".join([self._key, "batch_id", "source_row", *self._observations.columns])
+        # As part of the insert, this search could scan the growing table once for every row.
+        sql = f"select {self._key} from {self._all} where {self._key} = {KEYS}"
+        keys = keys.difference(self._unsettled)
         execute(
             self._connection,
-            f"""insert into {self._all} ({columns})
-                select {columns} from {self._table} t
-                where {self._key} = {KEYS} and (not retracted or retraction = 'row')
-                  and not exists (select from {self._all} s where s.{self._key} = t.{self._key})""",
-            keys=array_literal(keys.difference(self._unsettled)),
+            f"""insert into {self._all} ({columns}) select {columns} from {self._table}
+                where {self._key} = {KEYS} and (not retracted or retraction = 'row')""",
+            keys=array_literal(keys.difference(self._keys(sql, keys=array_literal(keys)))),
         )
 
     def _record(self, rows: pd.DataFrame) -> None:

@@ -1,12 +1,13 @@
 """The fields that one file of trades may have: the declared ones, and the market's attributes."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from common.errors import PricegroveError
 from common.fields import Field
 from common.markets.trade_terms import TradeProfile, TradeSettings
+from common.privacy import FREE_TEXT, private_header
 from common.read_options import ReadOptions
 from common.trade_fields import ADJUSTED_PRICES, CONTRACT_FIELDS, NOMINAL_PRICES, OUTCOME_FIELDS, PRICE
 from ingest.files.profiles import shipped_profiles
@@ -31,7 +32,7 @@ def attribute_fields(names: Iterable[str]) -> list[Field]:
     return [Field(name, "text", ATTRIBUTE_SPELLINGS.get(name, "")) for name in names if name not in OWN_NAMES]
 
 
-def attribute_names(known: Iterable[str], options: ReadOptions) -> list[str]:
+def attribute_names(known: Collection[str], options: ReadOptions) -> list[str]:
     """A name in --map or --set that is no field's is an attribute, unless it looks like a slip."""
     names = list(known)
     for name in (*options.columns, *options.constants):
@@ -42,4 +43,9 @@ def attribute_names(known: Iterable[str], options: ReadOptions) -> list[str]:
                     f"there is no field {name!r}; write {meant[0]}, or list {name!r} in trades.attributes"
                 )
             names.append(name)
+    for name in names:
+        # A buyer or a seller may be a kind of user, such as a city, and a title may be a kind of right.
+        holds = private_header(name.lower().replace("_", " "))
+        if holds and holds != FREE_TEXT and name not in ("buyer", "seller") and name not in known:
+            raise PricegroveError(f"{name!r} cannot be an attribute, as it holds {holds}")
     return list(dict.fromkeys(names))

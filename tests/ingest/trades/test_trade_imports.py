@@ -169,6 +169,14 @@ def test_doubtful_terms_are_quarantined_not_read_as_a_sale(load):
     assert load.rows("select direction, duration_years from analytics.trades") == [("ag_to_urban", None)]
 
 
+@pytest.mark.parametrize(
+    ("name", "holds"), [("phone", "contact details"), ("buyer_race", "a protected trait")]
+)
+def test_a_private_column_is_no_attribute(load, name, holds):
+    with pytest.raises(PricegroveError, match=f"cannot be an attribute, as it holds {holds}"):
+        load("a.csv", [trade(Extra="x")], columns={name: "Extra"})
+
+
 def test_the_operator_names_attributes(load):
     load("a.csv", [trade(Basin="Platte")], columns={"river": "Basin"}, constants={"seniority": "senior"})
     load("b.csv", [trade(quantity=3, River="platte.")])

@@ -25,7 +25,17 @@ from modeling.products.snapshots import take_snapshot
 from modeling.reports import page as pages
 from modeling.reports.drawing import Drawing, squares
 from pricegrove.demo.city import CENTRE_LON, simulate_city
-from tests.support.analysts import add_listings, add_trades, ask, box, change, hold, summarise, write_areas
+from tests.support.analysts import (
+    add_listings,
+    add_trades,
+    ask,
+    box,
+    change,
+    hold,
+    revise,
+    summarise,
+    write_areas,
+)
 from tests.support.markets import Rents
 
 MARKUP = "<script>x</script>"
@@ -226,14 +236,15 @@ def test_provisional_figures_are_marked_with_their_dates(published):
 
 
 def test_figures_that_await_a_refresh_are_left_out(copy):
-    hold(copy, "market = 'rent' and posted_on = '2021-02-01'")
+    revise(copy, "price = price + 1", "market = 'rent' and posted_on = '2021-02-01'")
+    hold(copy, "market = 'rent' and posted_on = '2021-02-02'")
     page = Page(copy, provisional=True, quarter=pd.Timestamp("2021-01-01"))
     assert list(page.figures) == ["Dwellings counted"] and "data have changed" in page.report.headline
     assert "held back as implausible" in page.text and "pricegrove refresh rent" in page.report.advice[0]
 
 
 def test_a_snapshots_report_outlives_changes_to_the_data(copy, rent):
-    change(copy, "update core.listings set price = price * 2")
+    revise(copy, "price = price * 2")
     summarise(copy)
     frozen = Page(copy, snapshot="board")
     assert frozen.figures == rent.figures != Page(copy).figures
