@@ -21,9 +21,9 @@ from sqlalchemy import URL
 
 from benchmarks.measure import measure
 from db.engine import execute, open_engine
-from features.accessibility_cache import accessibility
-from features.geography import current_version, load_version
-from features.settings import AccessibilitySettings
+from features.geography.accessibility_cache import accessibility
+from features.geography.settings import AccessibilitySettings
+from features.geography.versions import current_version, load_version
 
 LISTINGS = 363_010
 

@@ -25,14 +25,14 @@ from benchmarks.series import SERIES, load_series
 from common.errors import PricegroveError
 from db.engine import open_engine, run_script
 from db.frames import read_frame
-from flows.context import Context
-from flows.settings import Settings
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
 from modeling.products.serving import champion_pricer
+from operations.context import Context
+from operations.settings import Settings
 from pricegrove.demo.city import simulate_city
 
 SMALL_MODELS = {"trees": 48, "selection_fits": 8}

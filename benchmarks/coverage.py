@@ -12,9 +12,9 @@ import pandas as pd
 from benchmarks.real_data import scratch_workspace
 from benchmarks.series import SERIES, load_series
 from common.parallel import map_in_threads
-from flows.context import Context, store_settings
-from flows.settings import Settings
 from modeling.lifecycle.backtest import load_history, replay
+from operations.context import Context, store_settings
+from operations.settings import Settings
 
 OVERALL, EVERY_QUARTER = (0.77, 0.83), (0.74, 0.86)
 MONTHS_BEFORE_REPLAY = 2

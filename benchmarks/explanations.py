@@ -16,13 +16,13 @@ import pandas as pd
 from benchmarks.forward import pricegrove
 from benchmarks.measure import measure
 from common.read_options import ReadOptions
-from flows.context import Context
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
 from modeling.products.serving import champion_pricer
+from operations.context import Context
 from pricegrove.demo.city import City, simulate_city
 from pricegrove.settings_file import FILE_NAME
 from pricegrove.workspace import session

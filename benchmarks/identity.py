@@ -13,10 +13,10 @@ from sqlalchemy import Engine
 from benchmarks.real_data import WATER, scratch_workspace
 from benchmarks.series import SERIES, load_series
 from db.engine import execute
-from flows.context import store_settings
-from flows.settings import Settings
 from ingest.imports import import_file
 from ingest.trades.load import Trades
+from operations.context import store_settings
+from operations.settings import Settings
 
 
 def load_whole_and_in_parts(engine: Engine, settings: Settings, name: str) -> None:

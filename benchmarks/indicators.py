@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.measure import SHARED, measure
 from benchmarks.real_agencies import real_agencies
-from features.indicators import INDICATOR_OF_PREDICTOR
+from features.indicators.joins import INDICATOR_OF_PREDICTOR
 from pricegrove.demo.agencies import stand_in_toml
 from pricegrove.demo.loopback import serve
 

@@ -15,16 +15,16 @@ from scipy.spatial import KDTree
 from benchmarks.measure import measure
 from benchmarks.real_data import RENT, scratch_workspace
 from benchmarks.series import SERIES, load_series
+from common.earth import in_space
 from db.engine import execute
 from db.frames import read_frame
-from db.layers import in_space
 from db.standing import record_screened
-from flows.context import Context, store_settings
-from flows.settings import Settings
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
 from modeling.lifecycle.changes import read_changes
 from modeling.summaries.update import update_summaries
+from operations.context import Context, store_settings
+from operations.settings import Settings
 
 BAY_FILES = sorted((RENT / "listings" / "bay_2019").glob("*.csv"))
 CITY, CAP = "San Francisco", 4000

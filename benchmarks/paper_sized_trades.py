@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 
 from common.markets.water import Water
-from features.indicators import price_level
+from features.indicators.joins import price_level
 from modeling.learning.market import Evidence
 from modeling.markets.water.market import WaterMarket
 from modeling.studies.water.inputs import Inputs, study_inputs

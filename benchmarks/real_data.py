@@ -12,7 +12,6 @@ from common.markets.dwellings import Rentals
 from common.markets.trade_terms import TradeSettings
 from common.markets.water import Water
 from common.read_options import ReadOptions
-from flows.context import Context
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
@@ -21,6 +20,7 @@ from ingest.indicators.settings import IndicatorSettings
 from ingest.listings.load import Listings
 from ingest.settings import FileLimits, ImportSettings
 from ingest.trades.load import Trades
+from operations.context import Context
 from pricegrove.settings_file import write_settings
 from pricegrove.workspace import session
 

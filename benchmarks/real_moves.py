@@ -10,10 +10,10 @@ import pandas as pd
 from benchmarks.real_data import load_victoria, scratch_workspace
 from benchmarks.series import SERIES, load_series
 from common.parallel import map_in_threads
-from flows.context import Context, store_settings
-from flows.settings import Settings
 from modeling.lifecycle.backtest import Standings, load_history
 from modeling.lifecycle.screen.case import WILD_ROWS
+from operations.context import Context, store_settings
+from operations.settings import Settings
 
 
 def replay_screen(name: str) -> None:

@@ -11,12 +11,12 @@ from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.real_data import RENT, load_bay_geography, load_listings, scratch_workspace
 from db.frames import read_frame
-from features.geography import PAPER_VARIABLES
-from flows.context import Context
+from features.geography.versions import PAPER_VARIABLES
 from modeling.learning.log_linear import fit_log_linear
 from modeling.learning.metrics import error_figures
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
+from operations.context import Context
 
 HOLDOUT_FROM = date(2019, 9, 15)
 

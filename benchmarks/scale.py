@@ -29,12 +29,12 @@ from benchmarks.timed_commands import UNSCHEDULED, pricegrove, run, up
 from common.parallel import map_in_threads
 from db.engine import execute
 from db.frames import read_frame
-from features.settings import PAPER_DEFINITIONS
-from flows.context import Context
+from features.geography.settings import PAPER_DEFINITIONS
 from modeling.learning.metrics import error_figures
 from modeling.learning.training import train, training_set
 from modeling.lifecycle.state import LastContest, MarketState, load_state, save_state
 from modeling.markets.market import load_dataset
+from operations.context import Context
 from pricegrove.demo.rentals import simulate_listings
 
 # The next four days end a quarter, when its summaries have most rows. A sixth would bring a contest.

@@ -14,14 +14,14 @@ import pandas as pd
 
 from benchmarks.measure import measure
 from benchmarks.real_data import RENT, load_bay_geography, load_listings, scratch_workspace
+from common.earth import in_space
 from db.frames import read_frame
-from db.layers import in_space
-from flows.context import Context
-from flows.settings import Settings
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
+from operations.context import Context
+from operations.settings import Settings
 from pricegrove.demo.city import simulate_city
 from pricegrove.demo.rentals import job_premium
 from pricegrove.scenarios import run_scenario

@@ -103,8 +103,8 @@ def load_series(
 
 def main(names: list[str]) -> None:
     from benchmarks.real_data import scratch_workspace
-    from flows.context import store_settings
-    from flows.settings import Settings
+    from operations.context import store_settings
+    from operations.settings import Settings
 
     markets = {name: {"kind": SERIES[name].kind} for name in names}
     settings = Settings.model_validate({"offline": True, "markets": markets})

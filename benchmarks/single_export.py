@@ -5,10 +5,10 @@ import pandas as pd
 from benchmarks.real_data import scratch_workspace
 from benchmarks.series import SERIES, load_series
 from db.frames import read_frame
-from flows.context import Context, store_settings
-from flows.settings import Settings
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
+from operations.context import Context, store_settings
+from operations.settings import Settings
 
 MONTHS = ("2024-01", "2024-02")
 

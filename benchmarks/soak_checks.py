@@ -7,7 +7,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
 from db.engine import execute
-from flows.recovery import GRACE
+from flows.server.recovery import GRACE
 from pricegrove.services.daemon import wait_until
 
 # One statement, and so one snapshot, as an analyst's query has.

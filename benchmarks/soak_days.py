@@ -13,7 +13,8 @@ import features
 import flows
 import ingest
 import modeling
-from flows.jobs import scheduled_jobs
+import operations
+from operations.jobs import scheduled_jobs
 from pricegrove.demo.city import simulate_city
 from pricegrove.demo.indicators import simulate_indicators
 from pricegrove.demo.trades import simulate_trades
@@ -30,7 +31,7 @@ PRELOADED = [
     "matplotlib.backends.backend_agg",
     *(
         module.name
-        for package in (db, ingest, features, modeling, flows)
+        for package in (db, ingest, features, modeling, operations, flows)
         for module in walk_packages(package.__path__, f"{package.__name__}.")
     ),
 ]
@@ -113,7 +114,7 @@ class Days:
 def run_day(home: Path, is_tenth: bool, by_worker: bool) -> None:
     from prefect.deployments import run_deployment
 
-    from flows.deployments import full_name
+    from flows.server.deployments import full_name
 
     gc.freeze()  # or the collector would walk, and so copy, everything that was preloaded
     os.dup2(os.open(home / "days.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT), 2)

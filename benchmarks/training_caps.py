@@ -14,14 +14,14 @@ from benchmarks.real_data import scratch_workspace
 from benchmarks.series import SERIES, load_series
 from common.estimators import AVERAGE, AVERAGE_VOTES
 from common.parallel import map_in_threads
-from flows.context import Context, store_settings
-from flows.settings import Settings
 from modeling.learning import forests
 from modeling.learning.dataset import price_observations
 from modeling.learning.estimators import EstimatorSpec
 from modeling.learning.model import Choice
 from modeling.learning.training import train, training_set
 from modeling.lifecycle.backtest import Standings, load_history
+from operations.context import Context, store_settings
+from operations.settings import Settings
 
 NAME, MONTH = "new_york", pd.Period("2025-12")
 CAPS = [(60_000, 8_000), (250_000, 32_000)]  # training rows, and rows a tree

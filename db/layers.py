@@ -18,7 +18,6 @@ from db.archive import load_bytes, store_bytes
 from db.engine import execute
 from db.frames import copy_frame
 
-EARTH_RADIUS_M = 6_371_008.8
 ZONE_FIELDS = ("zone_id", "county", "lat", "lon")
 # An optional flag of points beyond the counties. They count towards the variables of places inside, but
 # their own surroundings are cut off, so no place takes its values from them.
@@ -71,13 +70,6 @@ def add_layer(connection: Connection, layer: Layer, points: pd.DataFrame) -> Non
 
 def load_table(connection: Connection, sha256: str) -> pd.DataFrame:
     return feather.read_table(pa.BufferReader(load_bytes(connection, sha256))).to_pandas()
-
-
-def in_space(lat: Any, lon: Any) -> np.ndarray:
-    """Metres from the Earth's centre, in which the nearest point is also the nearest on the ground."""
-    north, east = np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float))
-    ring = np.cos(north)
-    return EARTH_RADIUS_M * np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
 
 
 def store_table(connection: Connection, frame: pd.DataFrame) -> str:

@@ -11,7 +11,7 @@ RUN pip install --no-cache-dir --constraint /source/deploy/constraints.txt "/sou
     && install --directory --owner pricegrove /workspace
 
 # A backup is written by the pg_dump of the server's own major version, and Debian has only one.
-RUN python -P -m db.programs 15 16 17 18 && rm -rf /var/cache/pricegrove/packages
+RUN python -P -m db.backups.programs 15 16 17 18 && rm -rf /var/cache/pricegrove/packages
 
 ENV DO_NOT_TRACK=1 \
     GX_ANALYTICS_ENABLED=false \

@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from common.earth import in_space
+
 ROW_STRIDE = 1 << 24  # adding it moves one cell north; adding 1 moves one east
-EARTH_RADIUS_KM = 6371.0
-METRES_PER_DEGREE = 111_320.0
+# Nearby prices measure distances by this length of a degree, which is 0.1% over that of common/earth.py.
+# It is part of those features' definition: another value would change the prices of every stored model.
+FEATURE_METRES_PER_DEGREE = 111_320.0
 
 
 def cells(points: pd.DataFrame, degrees: float) -> np.ndarray:
@@ -17,7 +20,4 @@ def cells(points: pd.DataFrame, degrees: float) -> np.ndarray:
 def centres_km(keys: np.ndarray, degrees: float) -> np.ndarray:
     """The cells' centres as points in space, between which a straight line is about the distance."""
     north, east = np.divmod(keys, ROW_STRIDE)
-    lat, lon = np.radians((north + 0.5) * degrees - 90), np.radians((east + 0.5) * degrees - 180)
-    return EARTH_RADIUS_KM * np.column_stack(
-        [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
-    )
+    return in_space((north + 0.5) * degrees - 90, (east + 0.5) * degrees - 180) / 1000

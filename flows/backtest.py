@@ -3,9 +3,9 @@
 from datetime import date
 
 from common.errors import PricegroveError
-from flows.artifacts import publish_chart
-from flows.context import current
+from flows.artifacts.publishing import publish_chart
 from flows.runtime import conclude, operation, step, work_mapper
+from operations.context import current
 
 
 @operation("backtest", "backtest {market}")

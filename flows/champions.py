@@ -1,12 +1,13 @@
 """Operators' flows that change or freeze a champion."""
 
 from db.engine import execute
-from db.events import require_reason
-from flows.artifacts import instruction, publish_markdown
-from flows.context import current
+from db.journal.events import require_reason
+from flows.artifacts.publishing import publish_markdown
 from flows.refresh import after_publication
 from flows.runtime import conclude, operation, step
-from flows.wording import for_forms
+from operations.context import current
+from operations.markdown import instruction
+from operations.wording import for_forms
 
 
 @operation("rollback", "roll back {market}")

@@ -6,13 +6,14 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from db.engine import exclusive, execute
-from db.events import record_action, require_reason
-from flows.artifacts import instruction, publish_markdown
-from flows.context import Context, current
+from db.journal.events import record_action, require_reason
+from flows.artifacts.publishing import publish_markdown
 from flows.refresh import refresh_market
 from flows.runtime import conclude, operation, step
-from flows.wording import for_forms
 from ingest.batches.reports import batch_report
+from operations.context import Context, current
+from operations.markdown import instruction
+from operations.wording import for_forms
 
 
 @operation("retract", "retract {what}")

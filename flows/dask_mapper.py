@@ -61,7 +61,7 @@ def _map(client: Any, function: Callable[[Any], Any], items: Sequence[Any]) -> l
 
 def _on_one_core(function: Callable[[Any], Any], pickled_item: bytes) -> Any:
     """Dask runs one piece of work a thread, so a piece that spread further would oversubscribe the cores."""
-    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # what db.parallel.cores and scikit-learn's n_jobs=-1 go by
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # joblib and scikit-learn count the cores by it
     item = cloudpickle.loads(pickled_item)
     threadpool_limits(1)  # never lifted: other threads of this worker rely on it
     return function(item)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from common.read_options import ReadOptions
-from flows.batch_artifacts import loaded_rows, publish_batches
-from flows.context import current
+from flows.artifacts.batches import loaded_rows, publish_batches
 from flows.runtime import conclude, operation, step
 from ingest.batches.reports import BatchReport
+from operations.context import current
 
 log = logging.getLogger(__name__)
 

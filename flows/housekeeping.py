@@ -7,17 +7,19 @@ from datetime import UTC, datetime, timedelta
 from prefect import get_client
 
 from common.errors import PricegroveError
-from db.answering import expire_client_requests
-from db.backup import prune_backups
+from db.analysts.answering import expire_client_requests
+from db.backups.backup import prune_backups
+from db.backups.trial_database import drop_abandoned_trial
+from db.journal.runs import workspace_tag
 from db.retention import expire_payloads, expire_run_records
-from db.trial_database import drop_abandoned_trial
-from flows.artifacts import markdown_table, publish_markdown
-from flows.backups import back_up, backup_to_verify, verify_backup
-from flows.context import Context, current
-from flows.health import open_incidents, review_health, source_freshness
-from flows.recovery import end_dead_runs, find_runs, workspace_tag
+from flows.artifacts.publishing import publish_markdown
 from flows.runtime import conclude, operation, step
-from flows.webhook import send_test
+from flows.server.recovery import end_dead_runs, find_runs
+from operations.backups import back_up, backup_to_verify, verify_backup
+from operations.context import Context, current
+from operations.health import open_incidents, review_health, source_freshness
+from operations.markdown import markdown_table
+from operations.webhook import send_test
 
 
 @operation("housekeeping", "housekeeping")
@@ -57,7 +59,7 @@ def send_test_alert() -> None:
 
 
 def _expire_files(context: Context) -> dict[str, str]:
-    from features.geography import drop_unused_geography
+    from features.geography.versions import drop_unused_geography
     from ingest.scrape.pages import expire_pages
 
     retention = context.settings.retention

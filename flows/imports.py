@@ -17,14 +17,14 @@ from common.errors import PricegroveError
 from common.markets.declaration import Declaration
 from common.memory import reuse_freed_memory
 from common.read_options import ReadOptions
-from db.analytics import update_market_views
 from db.engine import exclusive, execute
-from db.events import close_incident, open_incident
-from flows.batch_artifacts import loaded_rows, publish_batches
-from flows.context import Context, current
+from db.journal.events import close_incident, open_incident
+from db.schema.analytics import update_market_views
+from flows.artifacts.batches import loaded_rows, publish_batches
 from flows.runtime import conclude, operation, reworded, step
-from flows.wording import for_inbox
 from ingest.batches.reports import BatchReport, batch_report
+from operations.context import Context, current
+from operations.wording import for_inbox
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
-from flows.context import Context, current
 from flows.imports import publish_batches
 from flows.runtime import operation, step
+from operations.context import Context, current
 
 
 @operation("import-places", "import places")

@@ -2,11 +2,11 @@
 
 import logging
 
-from db.analytics import update_market_views
-from db.answering import is_answering
-from flows.context import current
+from db.analysts.answering import is_answering
+from db.schema.analytics import update_market_views
 from flows.runtime import step
 from modeling.products.requests import answer_requests
+from operations.context import current
 
 log = logging.getLogger(__name__)
 

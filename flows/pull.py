@@ -8,13 +8,14 @@ from pathlib import Path
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
 from db.engine import execute
-from flows.artifacts import markdown_table, publish_markdown
-from flows.batch_artifacts import loaded_rows, publish_batches
-from flows.context import Context, current
+from flows.artifacts.batches import loaded_rows, publish_batches
+from flows.artifacts.publishing import publish_markdown
 from flows.runtime import conclude, operation, step
 from ingest.batches.reports import BatchReport
 from ingest.indicators.importing import groups_of_files, import_indicators
 from ingest.indicators.pulling import Pull, fate, mark_pulled, pull_source
+from operations.context import Context, current
+from operations.markdown import markdown_table
 
 log = logging.getLogger(__name__)
 

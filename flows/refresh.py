@@ -8,20 +8,13 @@ from prefect import get_client
 from common.errors import PricegroveError
 from common.memory import reuse_freed_memory
 from db.engine import execute
-from db.events import record_action, require_reason
-from flows.artifacts import (
-    artifact_path,
-    instruction,
-    latest_artifact,
-    markdown_chart,
-    markdown_table,
-    publish_markdown,
-    text,
-)
-from flows.context import current
-from flows.recovery import workspace_tag
+from db.journal.events import record_action, require_reason
+from db.journal.runs import workspace_tag
+from flows.artifacts.publishing import artifact_path, latest_artifact, publish_markdown
 from flows.runtime import conclude, operation, step, work_mapper
-from flows.wording import for_forms
+from operations.context import current
+from operations.markdown import instruction, markdown_chart, markdown_table, text
+from operations.wording import for_forms
 
 if TYPE_CHECKING:
     from modeling.lifecycle.refresh_report import RefreshReport
@@ -72,7 +65,7 @@ def after_publication(market: str, crowned_id: int | None) -> None:
 
     update_products(market)
     if crowned_id is not None:
-        from modeling.reports.model_card import store_model_card
+        from modeling.reports.cards.model_card import store_model_card
 
         context = current()
         step("write the model card", store_model_card, context.engine, context.market(market), crowned_id)

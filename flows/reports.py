@@ -2,9 +2,10 @@
 
 from contextlib import ExitStack
 
-from flows.artifacts import instruction, publish_markdown, text
-from flows.context import Context, current
+from flows.artifacts.publishing import publish_markdown
 from flows.runtime import conclude, operation, step
+from operations.context import Context, current
+from operations.markdown import instruction, text
 
 
 @operation("reports", "reports")

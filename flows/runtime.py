@@ -21,13 +21,13 @@ from sqlalchemy.exc import DBAPIError
 from common.errors import PricegroveError
 from common.parallel import Mapper, map_in_threads
 from db.engine import exclusive
-from db.runs import Run, first_line, record_result, recorded, repeated_run
-from flows.context import Context, current
-from flows.health import scheduler_is_alive
-from flows.jobs import scheduled_job
-from flows.recovery import is_superseded, superseded
-from flows.webhook import deliver
-from flows.wording import for_forms
+from db.journal.runs import Run, first_line, record_result, recorded, repeated_run
+from flows.server.recovery import is_superseded, superseded
+from operations.context import Context, current
+from operations.health import scheduler_is_alive
+from operations.jobs import scheduled_job
+from operations.webhook import deliver
+from operations.wording import for_forms
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -135,7 +135,7 @@ def _running() -> FlowRun:
 
 def _stand_in_for_scheduler(context: Context) -> None:
     """Where deployments run without `up`, each run leaves the status current."""
-    from flows.status_board import StatusBoard
+    from flows.server.status_board import StatusBoard
 
     with suppress(DBAPIError, httpx.HTTPError):  # the run's own outcome matters more
         with context.engine.connect() as connection:
@@ -174,7 +174,7 @@ def work_mapper() -> Iterator[Mapper]:
 def _show_progress_in_ui() -> None:
     handler = APILogHandler()
     handler.addFilter(lambda _: FlowRunContext.get() is not None)
-    for package in ("flows", "ingest", "features", "modeling", "db", "common"):
+    for package in ("flows", "operations", "ingest", "features", "modeling", "db", "common"):
         logging.getLogger(package).addHandler(handler)
         logging.getLogger(package).setLevel(logging.INFO)
     for name in ("prefect.flow_runs", "prefect.task_runs"):

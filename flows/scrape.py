@@ -1,15 +1,16 @@
 """The flow that collects listings from the configured sites and from RentCast."""
 
 from common.errors import PricegroveError
-from flows.artifacts import instruction, markdown_table, publish_markdown, text
-from flows.context import Context, current
+from flows.artifacts.publishing import publish_markdown
 from flows.runtime import conclude, operation, step
-from flows.wording import for_forms
 from ingest.scrape.crawl import crawl_site
 from ingest.scrape.pages import expire_pages
 from ingest.scrape.rentcast import collect_rentcast, is_due
 from ingest.scrape.runs import CrawlRun, RunOptions
 from ingest.scrape.settings import RENTCAST
+from operations.context import Context, current
+from operations.markdown import instruction, markdown_table, text
+from operations.wording import for_forms
 
 
 class ScrapeError(PricegroveError):

@@ -3,9 +3,10 @@
 from datetime import date
 from typing import Literal
 
-from flows.artifacts import publish_chart, publish_markdown, text
-from flows.context import current
+from flows.artifacts.publishing import publish_chart, publish_markdown
 from flows.runtime import conclude, operation, step, work_mapper
+from operations.context import current
+from operations.markdown import text
 
 
 @operation("study water", "study water ({preset})")

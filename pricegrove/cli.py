@@ -46,7 +46,7 @@ COMMANDS = {
     "restore": ("backup", "restore", "Restore a backup into a new workspace."),
     "upgrade": ("upgrade", "upgrade", "Migrate the database to this version."),
 }
-PACKAGES = ("pricegrove", "flows", "ingest", "features", "modeling", "db", "common")
+PACKAGES = ("pricegrove", "flows", "operations", "ingest", "features", "modeling", "db", "common")
 
 
 class LazyCommands(click.Group):

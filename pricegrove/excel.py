@@ -10,7 +10,7 @@ from typing import Any
 from xlsxwriter import Workbook
 
 from common.errors import PricegroveError
-from db.analyst_query import BOOLEAN_OID, Answer
+from db.analysts.query import BOOLEAN_OID, Answer
 
 MAX_ROWS = 1_048_575  # below the header
 MAX_CHARACTERS = 32_767

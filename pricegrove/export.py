@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from common.errors import PricegroveError
-from db.analyst_query import Answer
+from db.analysts.query import Answer
 from pricegrove.output import write_csv
 
 Run = Callable[[str], AbstractContextManager[Answer]]

@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from common.markets.declaration import Declaration
 from common.read_options import ReadOptions
-from flows.context import Context
 from ingest.proposals import parse_proposals
 from modeling.products.loaded import LoadedChampion, earliest_day
 from modeling.products.prices import Proposals, price_source
+from operations.context import Context
 from pricegrove.output import Batches, printable
 
 ROWS_PER_WRITE = 10_000

@@ -9,8 +9,7 @@ import pandas as pd
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
-from features.accessibility import Network
-from flows.context import Context
+from features.geography.accessibility import Network
 from ingest.geography.changes import Changed
 from ingest.geography.network_changes import FIELDS, change_network
 from ingest.geography.zone_changes import change_zones
@@ -23,6 +22,7 @@ from modeling.products.scenarios.store import (
     stored_inputs,
     stored_market_of,
 )
+from operations.context import Context
 from pricegrove.output import printable
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from common.errors import PricegroveError
 from common.markets.kinds import KINDS
-from flows.settings import Settings
+from operations.settings import Settings
 from pricegrove.home import chosen_home
 from pricegrove.released_presets import with_presets_apart
 

@@ -9,14 +9,14 @@ from sqlalchemy.exc import DBAPIError
 from tabulate import tabulate
 
 from common.errors import PricegroveError
-from db.advice import advice_for
-from db.answering import is_answering
+from db.analysts.answering import is_answering
 from db.engine import execute, open_engine
-from db.marks import read_mark
-from db.migrate import schema_state
+from db.journal.advice import advice_for
+from db.journal.marks import read_mark
+from db.journal.runs import first_line
 from db.pooling import refuse_pooler
-from db.runs import first_line
-from flows.health import (
+from db.schema.migrate import schema_state
+from operations.health import (
     LAST_BACKUP,
     disk_problems,
     overdue,

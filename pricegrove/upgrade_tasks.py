@@ -17,7 +17,6 @@ from common.read_options import ReadOptions
 from db.archive import restore_file, store_bytes
 from db.engine import execute, lock
 from db.frames import pack_frames
-from flows.context import Context
 from ingest.batches.batch import Batch
 from ingest.batches.quarantine import review_quarantine
 from ingest.batches.rows import ObservationTable
@@ -26,6 +25,7 @@ from ingest.batches.validation import validate
 from ingest.files.layout import Layout
 from modeling.learning.feature_check import CHECKED_ROWS, EVIDENCE_ROWS, draw_feature_check
 from modeling.lifecycle.registry import load_metadata
+from operations.context import Context
 
 log = logging.getLogger(__name__)
 

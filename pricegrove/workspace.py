@@ -10,16 +10,16 @@ from pathlib import Path
 from sqlalchemy import URL, Engine, make_url
 
 from common.errors import PricegroveError
-from db.backup import write_backup
+from db.backups.backup import write_backup
 from db.connection_files import absolute
 from db.engine import create_lock_table, execute, open_engine
-from db.marks import read_mark, set_mark
-from db.migrate import SchemaState, schema_state, upgrade
+from db.journal.marks import read_mark, set_mark
 from db.pooling import refuse_pooler
-from flows.backups import SETTINGS_FOLDER_MARK
-from flows.context import DATABASE_URL_VARIABLE, Context, store_settings, stored_settings
-from flows.health import scheduler_is_alive
-from flows.settings import Settings
+from db.schema.migrate import SchemaState, schema_state, upgrade
+from operations.backups import SETTINGS_FOLDER_MARK
+from operations.context import DATABASE_URL_VARIABLE, Context, store_settings, stored_settings
+from operations.health import scheduler_is_alive
+from operations.settings import Settings
 from pricegrove.services.postgres import Cluster
 from pricegrove.services.prefect_client import client_defaults, connected, environment, import_ahead
 from pricegrove.services.prefect_server import PrefectServer
@@ -162,7 +162,8 @@ def _own_runs(engine: Engine) -> Iterator[None]:
     import httpx
     from prefect import tags
 
-    from flows.recovery import end_dead_runs, workspace_tag
+    from db.journal.runs import workspace_tag
+    from flows.server.recovery import end_dead_runs
 
     try:
         end_dead_runs(engine)

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 import pytest_socket
 
-from db.access import grant_analysts
-from db.access_settings import AccessSettings
+from db.analysts.access import grant_analysts
+from db.analysts.settings import AccessSettings
 from db.engine import open_engine, run_script
-from db.migrate import upgrade
-from flows.context import DATABASE_URL_VARIABLE, current, store_settings
-from flows.settings import Settings
+from db.schema.migrate import upgrade
+from operations.context import DATABASE_URL_VARIABLE, current, store_settings
+from operations.settings import Settings
 from pricegrove.services.postgres import Cluster
 from pricegrove.services.prefect_client import NO_TELEMETRY, connected, environment
 from pricegrove.services.prefect_server import PrefectServer
@@ -131,7 +131,7 @@ def run_flows(engine, database_url, prefect_server):
         ):
             from prefect import tags
 
-            from flows.recovery import workspace_tag
+            from db.journal.runs import workspace_tag
 
             context = current()
             with engine.connect() as connection:

@@ -15,7 +15,7 @@ INBOX_FOLDERS = ("listings", "trades", "done", "failed")
 
 
 def check_name(name: str) -> None:
-    """Raises ValueError, saying what is wrong. db.markets looks for clashes with views."""
+    """Raises ValueError, saying what is wrong. Clashes with views are found when it is registered."""
     if not NAME.fullmatch(name) or len(name) > MAX_NAME_LENGTH:
         raise ValueError(
             f"{name!r} cannot name a market: use up to {MAX_NAME_LENGTH} lower-case letters a-z, digits and "

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from common.earth import METRES_PER_DEGREE, in_space
 from common.parallel import cores
-from db.layers import EARTH_RADIUS_M, in_space
 
 # A county's border may lie this far from the nearest of its blocks' internal points.
 BORDER_M = 5000
@@ -25,6 +25,6 @@ class Area:
     def bounds(self, radius_m: float) -> tuple[float, float, float, float]:
         """West, south, east and north."""
         lat, lon = self._points["lat"], self._points["lon"]
-        north = np.degrees((BORDER_M + radius_m) / EARTH_RADIUS_M)
+        north = (BORDER_M + radius_m) / METRES_PER_DEGREE
         east = north / np.cos(np.radians(lat.abs().max() + north))
         return lon.min() - east, lat.min() - north, lon.max() + east, lat.max() + north

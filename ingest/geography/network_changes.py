@@ -11,12 +11,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from sqlalchemy import Connection
 
+from common.earth import in_space
 from common.errors import PricegroveError
 from common.fields import Field
 from common.read_options import ReadOptions
 from db.archive import restore_file
 from db.engine import execute
-from db.layers import FRINGE, Layer, in_space, load_table
+from db.layers import FRINGE, Layer, load_table
 from ingest.batches.batch import Batch
 from ingest.files.layout import Layout
 from ingest.files.table import NoRows, naming

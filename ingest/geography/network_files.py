@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Engine
 
+from common.earth import in_space
 from common.errors import PricegroveError
 from common.fields import Field
 from common.read_options import ReadOptions
-from db.layers import in_space
 from ingest.batches.batch import Batch
 from ingest.batches.reports import BatchReport
 from ingest.batches.validation import present, within

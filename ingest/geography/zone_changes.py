@@ -8,9 +8,10 @@ import pandas as pd
 from scipy.spatial import KDTree
 from sqlalchemy import Connection
 
+from common.earth import in_space
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
-from db.layers import FRINGE, ZONE_FIELDS, Layer, in_space, load_table
+from db.layers import FRINGE, ZONE_FIELDS, Layer, load_table
 from ingest.files.table import NoRows, naming
 from ingest.geography.changes import Changed, counted, is_whole, refuse_bad_rows, unstored_batch
 from ingest.geography.point_rows import first_of_each_id

@@ -7,7 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from common.errors import PricegroveError
 from common.settings import Section
 from common.us_states import PAPER_STATES, STATES
-from ingest.indicators.registry import SOURCE_NAMES
+
+# Each source is the module of that name in sources/.
+SOURCE_NAMES = ("noaa", "snotel", "usdm", "bea", "fred", "ers", "reanalysis")
 
 
 def _known_source(name: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, Engine
 
-from db.events import record_action
+from db.journal.events import record_action
 from modeling.learning.metrics import error_figures
 from modeling.lifecycle import ledger, publishing
 from modeling.lifecycle.decide import ChampionChange, Decision, LedgerEntry

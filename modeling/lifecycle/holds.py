@@ -9,10 +9,10 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from db.engine import execute, lock
-from db.events import close_incident, open_incident
 from db.frames import copy_frame, read_frame
+from db.journal.events import close_incident, open_incident
+from db.schema.statistics import analyze_grown_tables
 from db.standing import NEW_REVISION, record_screened, screened_through
-from db.statistics import analyze_grown_tables
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.screen.case import WILD_ROWS, Case, Findings, Hold, Release
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from db.engine import execute, lock
-from db.events import announce
+from db.journal.events import announce
 from modeling.learning.gate import Verdict
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from common.markets.policy import MarketSettings
 from db.engine import execute
-from db.events import close_incident, open_incident
+from db.journal.events import close_incident, open_incident
 from modeling.learning.intervals import TAIL
 from modeling.markets.market import Market
 

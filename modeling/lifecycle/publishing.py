@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Engine
 
 from db.engine import execute
 from db.frames import copy_frame
-from features.income import store_income_fifths
+from features.geography.income import store_income_fifths
 from modeling.learning.dataset import Dataset, price_observations, price_proposals, set_aside_reasons
 from modeling.learning.diagnostics import feature_drift
 from modeling.learning.model import Model

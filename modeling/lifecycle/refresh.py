@@ -6,7 +6,7 @@ from sqlalchemy import Engine
 
 from common.parallel import Mapper, map_in_threads
 from db.engine import exclusive
-from db.statistics import analyze_grown_tables
+from db.schema.statistics import analyze_grown_tables
 from modeling.learning.contest import Step, run_directly
 from modeling.lifecycle.changes import read_changes
 from modeling.lifecycle.commit import commit

@@ -16,7 +16,7 @@ from common.errors import PricegroveError
 from db.archive import load_bytes, store_bytes
 from db.engine import execute
 from db.frames import pack_frames, unpack_frames
-from features.geography import load_version
+from features.geography.versions import load_version
 from modeling.learning.ensemble import NO_FOLD, Ensemble
 from modeling.learning.feature_check import FeatureCheck, anchor_column, changed_features
 from modeling.learning.market import INDICATORS

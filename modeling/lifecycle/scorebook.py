@@ -4,8 +4,8 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db.engine import execute
-from db.events import close_incident, open_incident
 from db.frames import copy_frame
+from db.journal.events import close_incident, open_incident
 from modeling.learning.contest import Contest, Figures
 from modeling.learning.diagnostics import permutation_importance
 from modeling.lifecycle.ledger import undecidable_in_a_row

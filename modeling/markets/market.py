@@ -10,11 +10,10 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from common.parallel import Mapper
-from features.indicators import load_indicators
+from features.indicators.joins import load_indicators
 from modeling.learning.dataset import Dataset, Locator
 from modeling.learning.market import Evidence, FeatureParameters, Learnable
 from modeling.learning.model import Model
-from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.quarters import Quarters
 from modeling.markets.reference import Pricing, Reference
 from modeling.markets.response import Response
@@ -120,10 +119,6 @@ class Market(Learnable, ABC):
                 where h.market = :market and grouping = 'row')"""
         view = f"core.current_{self.observations}"
         return self.read_rows(connection, view, condition, as_of=as_of, since=since or date.min)
-
-    @abstractmethod
-    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
-        """Its wording and a sample of a model's hold-out, for the model card."""
 
     def locator(self, engine: Engine, mapper: Mapper) -> Locator:
         return lambda rows, version, remember: self.locate(engine, rows, version, mapper, remember)

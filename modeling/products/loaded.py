@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 from common.memory import return_freed_memory
 from modeling.learning.model import Model
 from modeling.lifecycle.state import load_state
-from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
 from modeling.products.prices import Proposals
 from modeling.products.serving import Pricer, champion_pricer
 from modeling.products.stamp import Stamp
+from modeling.reports.families import presentation_of
 
 KEEP_PAST_SECONDS = 300
 

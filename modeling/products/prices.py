@@ -8,14 +8,14 @@ import pandas as pd
 from sqlalchemy import Engine
 
 from common.markets.declaration import Declaration
-from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
-from modeling.markets.presentation import Presentation
 from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX
 from modeling.markets.response import Response
 from modeling.products.serving import Pricer, champion_pricer
 from modeling.products.snapshots import Frozen, open_snapshot
 from modeling.products.what_if import WHAT_IF_TYPES
+from modeling.reports.families import presentation_of
+from modeling.reports.presentation import Presentation
 
 DECLINED = "declined: "
 FACTOR_DECIMALS = 10  # so that the factors as written multiply to the price of a house within a cent

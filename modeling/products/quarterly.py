@@ -6,11 +6,11 @@ from sqlalchemy import Connection, Engine
 from common.errors import PricegroveError
 from db.engine import execute
 from db.markets import StoredMarket
-from modeling.markets.families import REPORTS
-from modeling.markets.report import ReportOptions
-from modeling.markets.report_parts import day_name
 from modeling.products.snapshots import schema_of, unknown_snapshot
-from modeling.reports.market_report import Report, render_report
+from modeling.reports.families import REPORTS
+from modeling.reports.quarterly.market_report import Report, render_report
+from modeling.reports.quarterly.parts import day_name
+from modeling.reports.quarterly.report import ReportOptions
 
 
 def make_report(

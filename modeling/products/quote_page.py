@@ -5,8 +5,6 @@ import pandas as pd
 from markupsafe import Markup
 from tabulate import tabulate
 
-from modeling.markets.presentation import Table
-from modeling.markets.words import rounded
 from modeling.products.quotes import Factors, Quote
 from modeling.reports.page import (
     bullets,
@@ -19,6 +17,8 @@ from modeling.reports.page import (
     render_page,
     table,
 )
+from modeling.reports.presentation import Table
+from modeling.reports.words import rounded
 
 FLAGS = {
     "unfinished": "not complete",

@@ -10,17 +10,18 @@ import pandas as pd
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
+from common.words import capitalized, counted
 from db.engine import execute
-from features.geography import credits, load_geography, load_version
+from features.geography.versions import credits, load_geography, load_version
 from modeling.learning.metrics import MIN_GROUP_ROWS, error_figures
-from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
-from modeling.markets.presentation import Conditions, Presentation, Row, Surroundings, Table
 from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX
 from modeling.markets.response import Response
-from modeling.markets.words import capitalized, counted, day_words
 from modeling.products.prices import DECLINED, Proposals, price_terms
 from modeling.products.serving import Pricer, champion_pricer
+from modeling.reports.families import presentation_of
+from modeling.reports.presentation import Conditions, Presentation, Row, Surroundings, Table
+from modeling.reports.words import day_words
 
 ATTRIBUTES_COMPARED = 3
 ERROR_METRICS = ["rows", "mdape", "median_bias", "coverage"]

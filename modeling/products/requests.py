@@ -9,17 +9,17 @@ import pandas as pd
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
+from db.analysts.requests import TERM_COLUMNS
 from db.engine import execute
 from db.frames import copy_frame, read_frame
-from db.requests import TERM_COLUMNS
 from modeling.lifecycle.state import StalePublication
-from modeling.markets.families import presentation_of
 from modeling.markets.market import Market
-from modeling.markets.presentation import Presentation
 from modeling.products.explanations import BASE_PRICE
 from modeling.products.loaded import LoadedChampion, earliest_day
 from modeling.products.prices import Proposals, explanation_of, joined_notes, price_terms
 from modeling.products.serving import Pricer, champion_pricer
+from modeling.reports.families import presentation_of
+from modeling.reports.presentation import Presentation
 
 log = logging.getLogger(__name__)
 

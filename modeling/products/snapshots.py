@@ -9,9 +9,9 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from common.markets.declaration import Declaration
-from db.analytics import market_objects
 from db.engine import exclusive, execute, run_script
 from db.markets import stored_markets
+from db.schema.analytics import market_objects
 from modeling.lifecycle.changes import read_changes
 from modeling.markets.market import Market
 from modeling.products.serving import Pricer, freeze, frozen_pricer

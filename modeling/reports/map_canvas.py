@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from markupsafe import Markup
 
-from features.grid import METRES_PER_DEGREE
+from common.earth import METRES_PER_DEGREE
 from modeling.reports.charts import INK
 
 WIDTH = 900

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from features.grid import METRES_PER_DEGREE
+from common.earth import METRES_PER_DEGREE
 from modeling.reports.charts import MUTED, PALETTE
 from modeling.reports.map_canvas import Canvas, round_down
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Engine
 
 from common.errors import PricegroveError
-from db.answering import is_answering
+from db.analysts.answering import is_answering
 from pricegrove.client import ClientError, NotAnswering
 from pricegrove.client.exchange import Answer, exchange
 

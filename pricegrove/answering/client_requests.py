@@ -14,12 +14,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
-from db.answering import ClientRequest
-from flows.context import Context
+from db.analysts.answering import ClientRequest
 from ingest.proposals import Proposals, read_proposals
 from modeling.products.loaded import LoadedChampion, earliest_day
 from modeling.products.prices import predict_columns, price_terms
 from modeling.products.requests import EXPLANATION_COST
+from operations.context import Context
 from pricegrove.client import NotAnswering
 from pricegrove.client.exchange import MAX_ROWS, Answer
 from pricegrove.output import write_csv

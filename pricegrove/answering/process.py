@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from db import answering
-from flows.context import Context, current
+from db.analysts import answering
+from operations.context import Context, current
 from pricegrove.services.daemon import die_with_launcher
 
 IDLE_SECONDS = 0.25  # a lost notification, or the end of a queue's rest, is noticed this late

@@ -9,15 +9,15 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
 from common.errors import PricegroveError
-from db import answering
-from db.answering import Queue
-from db.marks import clear_mark, set_mark
-from db.runs import first_line
-from flows.context import Context
+from db.analysts import answering
+from db.analysts.answering import Queue
+from db.journal.marks import clear_mark, set_mark
+from db.journal.runs import first_line
 from modeling.markets.market import Market
 from modeling.products.loaded import LoadedChampion, LoadedChampions
 from modeling.products.requests import answer_login
 from modeling.products.stamp import Stamp, read_stamp
+from operations.context import Context
 from pricegrove.answering.client_requests import Work, work_on
 from pricegrove.client import NotAnswering
 

@@ -6,7 +6,7 @@ import click
 @click.command("test-alert")
 def send_test_alert() -> None:
     """Send a test alert to the webhook in PRICEGROVE_WEBHOOK_URL."""
-    from flows.webhook import send_test
+    from operations.webhook import send_test
     from pricegrove.workspace import Workspace
 
     click.echo(send_test(Workspace().settings.simulated))

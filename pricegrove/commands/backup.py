@@ -16,7 +16,7 @@ def backup(folder: Path | None, verify: bool) -> None:
 
     It goes to FOLDER, or else to the folder set under [backup].
     """
-    from flows.backups import back_up, verify_backup
+    from operations.backups import back_up, verify_backup
     from pricegrove.workspace import session
 
     with session() as context:
@@ -33,14 +33,14 @@ def restore(file: Path) -> None:
     Given a folder of backups, it takes the latest.
     """
     from common.errors import PricegroveError
-    from db.backup import restore_backup, restore_sandbox
-    from db.dump_header import dump_versions
-    from db.logins import close_logins, closed_logins
-    from db.marks import clear_mark, read_mark, set_mark
-    from db.roles import as_script
-    from flows.backups import LAST_VERIFIED
-    from flows.health import LAST_BACKUP, PULSE
-    from flows.settings import Settings
+    from db.analysts.logins import close_logins, closed_logins
+    from db.analysts.roles import as_script
+    from db.backups.backup import restore_backup, restore_sandbox
+    from db.backups.dump_header import dump_versions
+    from db.journal.marks import clear_mark, read_mark, set_mark
+    from operations.backups import LAST_VERIFIED
+    from operations.health import LAST_BACKUP, PULSE
+    from operations.settings import Settings
     from pricegrove.home import chosen_home
     from pricegrove.settings_file import FILE_NAME, load_settings
     from pricegrove.workspace import SETTINGS_FILE_MARK, Workspace

@@ -23,8 +23,8 @@ def export(view: str, file: Path, where: str, file_format: str | None) -> None:
 
     VIEW is in the schema analytics unless it names another, as in snapshot_2019q3.rent_summary.
     """
-    from db.access import open_analyst_engine
-    from db.analyst_query import run_as_analyst
+    from db.analysts.access import open_analyst_engine
+    from db.analysts.query import run_as_analyst
     from pricegrove.export import export_view
     from pricegrove.workspace import session
 

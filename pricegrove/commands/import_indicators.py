@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from common.read_options import ReadOptions
-from ingest.indicators.registry import SOURCE_NAMES
+from ingest.indicators.settings import SOURCE_NAMES
 from pricegrove.commands.file_options import file_options
 from pricegrove.commands.pull import print_outcome
 

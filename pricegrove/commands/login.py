@@ -15,9 +15,9 @@ def login() -> None:
 @click.option("--reset", is_flag=True, help="Give an existing login a new password.")
 def add(name: str, reset: bool) -> None:
     """Create a login, and show its password this once."""
-    from db.access import setup_statements
-    from db.events import record_action
-    from db.logins import add_login
+    from db.analysts.access import setup_statements
+    from db.analysts.logins import add_login
+    from db.journal.events import record_action
     from pricegrove.services.listening import CERTIFICATE, public_host
     from pricegrove.workspace import Workspace
 
@@ -44,8 +44,8 @@ def add(name: str, reset: bool) -> None:
 @click.argument("name", type=str.lower)
 def revoke(name: str) -> None:
     """Close a login and end its sessions. Its views pass to the other analysts."""
-    from db.events import record_action
-    from db.logins import revoke_login
+    from db.analysts.logins import revoke_login
+    from db.journal.events import record_action
     from pricegrove.workspace import session
 
     with session() as context:
@@ -66,8 +66,8 @@ def open_(names: tuple[str, ...], every: bool) -> None:
 
     Leave out anyone whose login was revoked, or whose password was reset, after the backup.
     """
-    from db.events import record_action
-    from db.logins import closed_logins, open_login
+    from db.analysts.logins import closed_logins, open_login
+    from db.journal.events import record_action
     from pricegrove.workspace import session
 
     if bool(names) == every:
@@ -92,7 +92,7 @@ def open_(names: tuple[str, ...], every: bool) -> None:
 @login.command("list")
 def list_() -> None:
     """Show the logins and their state."""
-    from db.logins import list_logins
+    from db.analysts.logins import list_logins
     from pricegrove.output import write_rows
     from pricegrove.workspace import session
 
@@ -103,7 +103,7 @@ def list_() -> None:
 @login.command()
 def setup() -> None:
     """Print the SQL that an administrator must run where the workspace may not create roles."""
-    from db.access import repair_statements
+    from db.analysts.access import repair_statements
     from pricegrove.workspace import session
 
     with session() as context:
@@ -114,7 +114,7 @@ def setup() -> None:
 
 
 def _ask_administrator(statements: list[str]) -> None:
-    from db.roles import as_script
+    from db.analysts.roles import as_script
 
     if statements:
         click.echo("-- Ask an administrator to run this in the workspace's database:")

@@ -16,7 +16,7 @@ def market() -> None:
 @click.option("--kind", required=True, type=click.Choice(list(KINDS), case_sensitive=False))
 def add(name: str, kind: str) -> None:
     """Add a section for the market NAME to pricegrove.toml, and make its views and its inbox folder."""
-    from db.market_registry import register_markets
+    from db.schema.market_registry import register_markets
     from pricegrove.market_section import market_section
     from pricegrove.settings_file import FILE_NAME, parse_settings
     from pricegrove.workspace import Workspace

@@ -14,7 +14,7 @@ from pricegrove.workspace import session
 @page_option("model-card-MARKET.html")
 def model_card(market: str, output: Path) -> None:
     """Save the champion's model card as one HTML page."""
-    from modeling.reports.model_card import champion_card
+    from modeling.reports.cards.model_card import champion_card
 
     with session() as context:
         write_page(champion_card(context.engine, context.market(market)), output)

@@ -10,7 +10,7 @@ from common.markets.declaration import BUILT_IN, Declaration
 
 def declared(name: str) -> Declaration:
     """The market as the workspace's settings declare it. It starts no server."""
-    from flows.settings import Settings
+    from operations.settings import Settings
     from pricegrove.home import chosen_home
     from pricegrove.settings_file import FILE_NAME, find_home, load_settings
 

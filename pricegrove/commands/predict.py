@@ -12,7 +12,7 @@ from pricegrove.commands.options import MARKET
 
 if TYPE_CHECKING:
     from common.read_options import ReadOptions
-    from flows.context import Context
+    from operations.context import Context
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 
 from common.errors import PricegroveError
-from ingest.indicators.registry import SOURCE_NAMES
+from ingest.indicators.settings import SOURCE_NAMES
 
 NOTHING_IS_ON = "No source is on; see offline and [indicators] in pricegrove.toml."
 

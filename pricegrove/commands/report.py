@@ -45,8 +45,8 @@ def report(
         raise click.UsageError("--kept saves the page as it was made, and goes only with --save.")
     import pandas as pd
 
-    from modeling.markets.report import ReportOptions
     from modeling.products.quarterly import kept_report, make_report
+    from modeling.reports.quarterly.report import ReportOptions
     from pricegrove.output import printable
     from pricegrove.workspace import session
 

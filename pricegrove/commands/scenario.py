@@ -82,7 +82,7 @@ def scenario(
     if drop and files:
         raise click.UsageError("--drop takes no files")
 
-    from db.events import record_action
+    from db.journal.events import record_action
     from modeling.products.scenarios.store import drop_scenario
     from pricegrove.output import printable
     from pricegrove.scenarios import run_scenario

@@ -15,8 +15,8 @@ def sql(query: str, as_operator: bool) -> None:
 
     It may read the schema analytics and insert into analytics.requests. With - it comes from standard input.
     """
-    from db.access import open_analyst_engine
-    from db.analyst_query import run_as_analyst
+    from db.analysts.access import open_analyst_engine
+    from db.analysts.query import run_as_analyst
     from pricegrove.output import write_rows
     from pricegrove.workspace import session
 

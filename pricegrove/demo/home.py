@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from common.errors import PricegroveError
-from flows.context import DATABASE_URL_VARIABLE
-from flows.settings import Settings
+from operations.context import DATABASE_URL_VARIABLE
+from operations.settings import Settings
 from pricegrove.settings_file import FILE_NAME
 from pricegrove.workspace import Workspace
 

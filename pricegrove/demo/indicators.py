@@ -13,7 +13,8 @@ from scipy.signal import lfilter
 
 from common.us_states import PAPER_STATES
 from ingest.indicators.catalog import describe
-from ingest.indicators.registry import SOURCE_NAMES, built_in_indicators, source_named
+from ingest.indicators.registry import built_in_indicators, source_named
+from ingest.indicators.settings import SOURCE_NAMES
 
 SOURCE_OF = {name: source for source in SOURCE_NAMES for name in source_named(source).indicators}
 FIRST_ECONOMIC_YEAR = 1977
@@ -58,7 +59,7 @@ LAND_ACRES = {
 def simulate_indicators(seed: int = 0, years: int = 23, end: date | None = None) -> pd.DataFrame:
     """What the agencies would have released by `end`, enough for `years` years of trades.
 
-    The frame has the columns of `features.indicators.load_indicators`.
+    The frame has the columns of `features.indicators.joins.load_indicators`.
     """
     last_day = pd.Timestamp(end or date.today())
     random = np.random.default_rng(seed)

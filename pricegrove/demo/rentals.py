@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter
 
-KM_PER_DEGREE = 111.2
+from common.earth import METRES_PER_DEGREE
+
+KM_PER_DEGREE = METRES_PER_DEGREE / 1000
 YEARLY_GROWTH = 0.06
 SEASONAL_SWING = 0.015
 REPOST_SHARE = 0.3

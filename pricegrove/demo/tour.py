@@ -8,10 +8,10 @@ import click
 import pandas as pd
 
 from common.errors import PricegroveError
-from db.access import open_analyst_engine
-from db.analyst_query import run_as_analyst
-from flows.context import Context
+from db.analysts.access import open_analyst_engine
+from db.analysts.query import run_as_analyst
 from ingest.batches.reports import BatchReport
+from operations.context import Context
 from pricegrove.demo.agencies import stand_in_toml
 from pricegrove.demo.city import City, simulate_city
 from pricegrove.demo.indicators import simulate_indicators

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from common.us_states import PAPER_STATES
-from features.indicators import PAPER_PREDICTORS, indicator_features, price_level
+from features.indicators.joins import PAPER_PREDICTORS, indicator_features, price_level
 from pricegrove.demo.indicators import YEARS_BEFORE_FIRST_TRADE
 
 DRIVERS = ["Duration", "Direction", "Quantity", "State", "PDSI"]

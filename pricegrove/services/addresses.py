@@ -5,7 +5,7 @@ import re
 
 from sqlalchemy import Engine
 
-from db.access import analyst_url
+from db.analysts.access import analyst_url
 from pricegrove.services.listening import CERTIFICATE, public_host
 from pricegrove.workspace import Workspace
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
 
-from db.access_settings import AccessSettings
-from db.roles import Roles
+from db.analysts.roles import Roles
+from db.analysts.settings import AccessSettings
 from pricegrove.services.state import LOOPBACK
 
 OWNER = DATABASE = "pricegrove"

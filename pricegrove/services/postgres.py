@@ -13,8 +13,8 @@ import psycopg2
 from sqlalchemy import URL
 
 from common.errors import PricegroveError
-from db.access_settings import AccessSettings
-from db.programs import OLDEST_MAJOR, server_programs
+from db.analysts.settings import AccessSettings
+from db.backups.programs import OLDEST_MAJOR, server_programs
 from pricegrove.services.account import server_access
 from pricegrove.services.daemon import Daemon
 from pricegrove.services.listening import DATABASE, OWNER, describe, listening_options

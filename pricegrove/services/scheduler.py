@@ -9,16 +9,16 @@ from prefect import get_client
 from prefect.exceptions import ObjectNotFound
 
 from common.errors import PricegroveError
-from db.events import close_incident, open_incident
-from db.marks import clear_mark, set_mark
-from db.runs import first_line
-from flows.context import Context
-from flows.deployments import note_pauses, refresh_on_new_data, register
-from flows.forms import Choices, read_choices
-from flows.health import PULSE, review_health
-from flows.recovery import end_dead_runs, skip_missed_runs, workspace_tag
-from flows.status_board import StatusBoard
-from flows.webhook import deliver
+from db.journal.events import close_incident, open_incident
+from db.journal.marks import clear_mark, set_mark
+from db.journal.runs import first_line, workspace_tag
+from flows.server.deployments import note_pauses, refresh_on_new_data, register
+from flows.server.forms import Choices, read_choices
+from flows.server.recovery import end_dead_runs, skip_missed_runs
+from flows.server.status_board import StatusBoard
+from operations.context import Context
+from operations.health import PULSE, review_health
+from operations.webhook import deliver
 from pricegrove.services.worker import Worker
 from pricegrove.settings_file import FILE_NAME
 from pricegrove.workspace import Workspace

@@ -11,10 +11,10 @@ from contextlib import ExitStack, contextmanager, suppress
 import click
 
 from common.errors import PricegroveError
-from db.answering import is_answering
-from db.runs import first_line
-from flows.context import Context
-from flows.webhook import post
+from db.analysts.answering import is_answering
+from db.journal.runs import first_line
+from operations.context import Context
+from operations.webhook import post
 from pricegrove.services.addresses import describe_addresses
 from pricegrove.services.companions import answering_process, preloaded_process
 from pricegrove.services.daemon import Daemon, file_lock, wait_until

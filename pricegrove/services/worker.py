@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from flows.operations_settings import ServiceSettings
+from operations.service_settings import ServiceSettings
 from pricegrove.services.daemon import Daemon, die_with_launcher, wait_until
 from pricegrove.services.prefect_server import python_command
 from pricegrove.services.state import StateFolder

@@ -8,9 +8,9 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 import pricegrove
-from db.access_settings import AccessSettings
+from db.analysts.settings import AccessSettings
 from db.engine import open_engine
-from flows.context import DATABASE_URL_VARIABLE
+from operations.context import DATABASE_URL_VARIABLE
 from pricegrove.services.listening import CERTIFICATE
 from pricegrove.services.postgres import Cluster
 from pricegrove.services.state import StateFolder

@@ -15,10 +15,10 @@ from pathlib import Path
 import pytest
 
 from common.errors import PricegroveError
-from db.access import grant_analysts, open_analyst_engine
-from db.access_settings import AccessSettings
+from db.analysts.access import grant_analysts, open_analyst_engine
+from db.analysts.logins import add_login, close_logins, open_login
+from db.analysts.settings import AccessSettings
 from db.engine import open_engine
-from db.logins import add_login, close_logins, open_login
 from db.pooling import refuse_pooler
 from pricegrove.services.prefect_server import PrefectServer
 from pricegrove.services.state import StateFolder, free_port

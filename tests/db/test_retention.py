@@ -3,8 +3,8 @@ from datetime import date
 from db.archive import store_bytes
 from db.engine import execute
 from db.retention import ROLLBACK_DEPTH, expire_payloads
-from flows.context import Context
-from flows.settings import Settings
+from operations.context import Context
+from operations.settings import Settings
 from tests.support.operations import PREDICTIONS, QUICK, load, refresh_rent, rows, value
 
 
@@ -116,8 +116,9 @@ def test_housekeeping_backs_up_and_removes_only_this_workspace_s_old_runs(run_fl
     from prefect import get_client
     from prefect.states import Completed, Scheduled
 
+    from db.journal.runs import workspace_tag
     from flows.housekeeping import housekeeping
-    from flows.recovery import find_runs, workspace_tag
+    from flows.server.recovery import find_runs
 
     settings = Settings(offline=True, backup={"folder": tmp_path, "keep": 1})
     with run_flows(settings), get_client(sync_client=True) as client, engine.connect() as connection:

@@ -8,11 +8,11 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from common.errors import PricegroveError
 from db import waits
-from db.access_settings import AccessSettings
-from db.backup import write_backup
+from db.analysts.logins import add_login, revoke_login
+from db.analysts.settings import AccessSettings
+from db.backups.backup import write_backup
 from db.engine import exclusive, execute, lock, open_engine
-from db.logins import add_login, revoke_login
-from db.migrate import upgrade
+from db.schema.migrate import upgrade
 from tests.support.operations import eventually, rows, value
 
 

@@ -15,10 +15,10 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from db.programs import OLDEST_MAJOR
-from flows.jobs import all_jobs
-from flows.operations_settings import DEFAULT_POOL
-from flows.settings import Settings
+from db.backups.programs import OLDEST_MAJOR
+from operations.jobs import all_jobs
+from operations.service_settings import DEFAULT_POOL
+from operations.settings import Settings
 from pricegrove.services.state import free_port
 from tests.support.operations import NO_SCHEDULES, PrefectApi, eventually, rows, toml
 
@@ -47,7 +47,7 @@ def test_the_image_is_given_every_package_of_the_wheel():
 
 
 def test_the_image_can_back_up_the_server_of_compose_and_the_oldest_that_is_supported():
-    installed = re.search(r"-m db\.programs ([\d ]+)", (DEPLOY / "Dockerfile").read_text())[1].split()
+    installed = re.search(r"-m db\.backups\.programs ([\d ]+)", (DEPLOY / "Dockerfile").read_text())[1].split()
     assert {str(OLDEST_MAJOR), re.search(r"image: postgres:(\d+)", COMPOSE)[1]} <= set(installed)
 
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from db.access import open_analyst_engine
+from db.analysts.access import open_analyst_engine
 from db.engine import execute, open_engine
 from tests.support.operations import load, refresh_rent, rows, toml, value
 

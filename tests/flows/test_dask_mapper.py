@@ -9,9 +9,9 @@ import pytest
 
 from common.errors import PricegroveError
 from common.parallel import cores
-from flows.context import Context
 from flows.dask_mapper import cluster_mapper
-from flows.settings import Settings
+from operations.context import Context
+from operations.settings import Settings
 from pricegrove.services.state import free_port
 from tests.support.operations import QUICK, eventually, load, refresh_rent, rows
 

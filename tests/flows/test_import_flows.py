@@ -9,9 +9,9 @@ from common.listing_fields import limits_in_force
 from flows import corrections
 from flows.imports import import_files, import_inbox
 from flows.refresh import refresh_market
-from flows.settings import Settings
 from ingest.inbox import waiting_files
 from ingest.settings import InboxSettings
+from operations.settings import Settings
 from pricegrove.settings_file import load_settings, write_settings
 from tests.support.imports import listing, listing_importer, trade, write_csv
 from tests.support.prefect_runs import log_of, own_artifacts, own_runs

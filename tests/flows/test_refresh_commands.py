@@ -9,7 +9,7 @@ from common.errors import PricegroveError
 from flows.backtest import backtest_market
 from flows.champions import pin_champion, resume_promotion, rollback_champion
 from flows.refresh import refresh_market
-from flows.settings import Settings
+from operations.settings import Settings
 from tests.support.markets import LISTINGS, QUICK, Rents
 from tests.support.prefect_runs import log_of, own_artifacts, own_runs
 

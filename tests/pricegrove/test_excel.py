@@ -5,8 +5,8 @@ import openpyxl
 import pytest
 
 from common.errors import PricegroveError
-from db.access import open_analyst_engine
-from db.analyst_query import run_as_analyst
+from db.analysts.access import open_analyst_engine
+from db.analysts.query import run_as_analyst
 from pricegrove import excel
 from pricegrove.export import export_view
 from tests.support.analysts import change

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.errors import PricegroveError
-from db.access import open_analyst_engine
-from db.analyst_query import run_as_analyst
+from db.analysts.access import open_analyst_engine
+from db.analysts.query import run_as_analyst
 from ingest.areas import import_areas
 from pricegrove.export import export_view
 from pricegrove.output import write_csv, write_rows

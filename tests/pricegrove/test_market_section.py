@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from common.markets.kinds import KINDS
-from flows.settings import Settings
+from operations.settings import Settings
 from pricegrove.market_section import market_section
 
 

@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
+from common.earth import in_space
 from common.errors import PricegroveError
 from db.engine import execute
-from db.layers import in_space
 from db.retention import expire_payloads
-from features.settings import AccessibilitySettings, Variable
-from flows.context import Context, store_settings
-from flows.settings import Settings
+from features.geography.settings import AccessibilitySettings, Variable
 from modeling.lifecycle import champions
 from modeling.products.scenarios.store import drop_scenario
+from operations.context import Context, store_settings
+from operations.settings import Settings
 from pricegrove.scenarios import run_scenario
 from tests.support.markets import CITY, END, QUICK, Rents
 

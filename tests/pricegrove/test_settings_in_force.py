@@ -2,10 +2,10 @@ from datetime import timedelta
 from uuid import uuid4
 
 from db.engine import execute
-from db.marks import set_mark
-from flows.context import DATABASE_URL_VARIABLE, stored_settings
-from flows.health import PULSE, overdue
-from flows.settings import Settings
+from db.journal.marks import set_mark
+from operations.context import DATABASE_URL_VARIABLE, stored_settings
+from operations.health import PULSE, overdue
+from operations.settings import Settings
 from pricegrove.workspace import Workspace
 
 

@@ -16,9 +16,9 @@ import pytest
 from sqlalchemy import make_url
 
 import pricegrove
-from flows.jobs import all_jobs
-from flows.settings import Settings
-from flows.webhook import WEBHOOK_VARIABLE
+from operations.jobs import all_jobs
+from operations.settings import Settings
+from operations.webhook import WEBHOOK_VARIABLE
 from pricegrove.demo.loopback import serve
 from tests.support.browser import signed_in
 from tests.support.operations import NO_SCHEDULES, Up, Webhook, eventually, is_gone, rows, toml, value

@@ -207,7 +207,7 @@ def make_history(engine, city, trades, sales, site, configure):
 
 def make_analyst(engine):
     """A login with a request in each market, and a view of its own on every view of the release."""
-    with patch("db.logins.secrets.token_urlsafe", return_value=PASSWORD):
+    with patch("db.analysts.logins.secrets.token_urlsafe", return_value=PASSWORD):
         run("login", "add", "analyst")
     run("login", "add", "departed")
     run("login", "revoke", "departed")
@@ -229,7 +229,7 @@ def deployments(context):
     """As `up` registers them, after an operator has paused one schedule and one deployment."""
     from prefect import get_client
 
-    from flows.deployments import register
+    from flows.server.deployments import register
 
     register(context)
     with get_client(sync_client=True) as client:

@@ -18,12 +18,12 @@ from click.testing import CliRunner
 from prefect import get_client
 from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
 
+from db.analysts.roles import Roles
+from db.backups.programs import client_program
 from db.engine import open_engine, run_script
-from db.programs import client_program
-from db.roles import Roles
-from flows.context import DATABASE_URL_VARIABLE, stored_settings
-from flows.deployments import register
-from flows.recovery import workspace_tag
+from db.journal.runs import workspace_tag
+from flows.server.deployments import register
+from operations.context import DATABASE_URL_VARIABLE, stored_settings
 from pricegrove.cli import cli
 from pricegrove.services.prefect_client import environment
 from pricegrove.workspace import Workspace

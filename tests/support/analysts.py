@@ -4,16 +4,16 @@ import json
 
 import pandas as pd
 
-from db.analyst_query import run_as_analyst
+from db.analysts.query import run_as_analyst
 from db.engine import execute
 from db.frames import copy_frame, read_frame
 from db.standing import NEW_REVISION, record_screened, screened_through
-from flows.context import store_settings
-from flows.settings import Settings
 from modeling.lifecycle.changes import read_changes
 from modeling.lifecycle.state import load_state, save_state
 from modeling.markets.families import market_of
 from modeling.summaries.update import summarise_changes, write_summaries
+from operations.context import store_settings
+from operations.settings import Settings
 
 
 def ask(engine, sql, **parameters):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from common.markets.dwellings import HomeSales, Rentals
 from common.parallel import map_in_threads
-from features.settings import AccessibilitySettings
+from features.geography.settings import AccessibilitySettings
 from modeling.learning.dataset import Dataset, price_proposals
 from modeling.learning.market import Evidence
 from modeling.learning.selection import choose

@@ -3,9 +3,9 @@
 import secrets
 from contextlib import contextmanager
 
-from db.access_settings import AccessSettings
+from db.analysts.logins import add_login
+from db.analysts.settings import AccessSettings
 from db.engine import open_engine, run_script
-from db.logins import add_login
 
 
 def log_in(engine, name, settings=None, reset=False):

@@ -8,8 +8,6 @@ import pandas as pd
 from common.markets.trade_terms import TradeSettings
 from common.markets.water import Water
 from db.frames import read_frame
-from flows.context import Context
-from flows.settings import Settings
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
@@ -17,6 +15,8 @@ from ingest.settings import ImportSettings
 from ingest.trades.load import Trades
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
+from operations.context import Context
+from operations.settings import Settings
 from pricegrove.demo.city import simulate_city
 from pricegrove.demo.indicators import simulate_indicators
 from pricegrove.demo.trades import simulate_trades

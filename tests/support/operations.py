@@ -12,8 +12,8 @@ import psutil
 from werkzeug import Request, Response
 
 from db.engine import execute, open_engine, run_script
-from flows.context import Context
-from flows.settings import Settings
+from operations.context import Context
+from operations.settings import Settings
 from pricegrove.demo.city import simulate_city
 from pricegrove.workspace import Workspace
 

@@ -5,9 +5,9 @@ from functools import cache
 
 import pytest
 
-from db.access_settings import AccessSettings
-from db.programs import server_programs
-from flows.webhook import WEBHOOK_VARIABLE
+from db.analysts.settings import AccessSettings
+from db.backups.programs import server_programs
+from operations.webhook import WEBHOOK_VARIABLE
 from pricegrove.demo.loopback import serve
 from pricegrove.services.postgres import Cluster
 from pricegrove.services.state import StateFolder

@@ -6,7 +6,7 @@ from prefect.client.schemas.sorting import ArtifactSort, FlowRunSort
 from prefect.context import TagsContext
 from prefect.logging.handlers import APILogWorker
 
-from flows.settings import Settings
+from operations.settings import Settings
 
 
 def _ours():

@@ -3,7 +3,7 @@
 from alembic import command
 from alembic.config import Config
 
-from db.migrate import MIGRATIONS
+from db.schema.migrate import MIGRATIONS
 
 
 def migrate_to(connection, revision):

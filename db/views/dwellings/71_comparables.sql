@@ -20,8 +20,8 @@ set search_path = pg_catalog, pg_temp set plan_cache_mode = force_generic_plan s
 #variable_conflict use_column
 declare
     widest constant double precision := 16;
-    km_north constant double precision := 111.2;
-    km_east constant double precision := 111.2 * greatest(cos(radians(at_lat)), 0.1);
+    km_north constant double precision := {{ metres_per_degree }} / 1000;
+    km_east constant double precision := km_north * greatest(cos(radians(at_lat)), 0.1);
     km_within_place constant double precision := 0.5;
     newest date;
     names text[];

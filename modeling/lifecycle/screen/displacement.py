@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from features.grid import METRES_PER_DEGREE, ROW_STRIDE
+from common.earth import METRES_PER_DEGREE
+from features.grid import ROW_STRIDE
 
 STEP_DEGREES = 0.0001  # about 10 m
 MIN_OFFSET_DEGREES, MAX_OFFSET_DEGREES = 0.005, 0.25

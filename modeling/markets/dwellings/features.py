@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from features.geography import PAPER_VARIABLES
+from features.geography.versions import PAPER_VARIABLES
 from features.grid import cells, centres_km
-from features.hedonic import MAX_ROOMS, Hedonic, Units
-from features.indicators import ECONOMIC_PREDICTORS, indicator_features
-from features.influence import counts_in_level, source_weights
-from features.kriging import Neighbourhoods
-from features.level import MIN_SUPPORT, MarketLevel
-from features.nearby import Nearby, NearbyPrices
-from features.rolling import RollingMedian
-from features.site_memory import recall_sites
-from features.sites import UNKNOWN, unit_keys
+from features.indicators.joins import ECONOMIC_PREDICTORS, indicator_features
+from features.prices.hedonic import MAX_ROOMS, Hedonic, Units
+from features.prices.influence import counts_in_level, source_weights
+from features.prices.kriging import Neighbourhoods
+from features.prices.level import MIN_SUPPORT, MarketLevel
+from features.prices.nearby import Nearby, NearbyPrices
+from features.prices.rolling import RollingMedian
+from features.prices.site_memory import recall_sites
+from features.prices.sites import UNKNOWN, unit_keys
 from features.timeline import day_numbers, latest_day_before
 from modeling.learning.market import (
     INDICATORS,

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from common.markets.dwellings import Dwellings
-from features.hedonic import Hedonic, fit_hedonic
-from features.influence import Influence
-from features.kriging import fit_covariance
-from features.level import fit_level
-from features.nearby import Likeness, Scale
-from features.rolling import Window
-from features.site_memory import remember_sites
+from features.prices.hedonic import Hedonic, fit_hedonic
+from features.prices.influence import Influence
+from features.prices.kriging import fit_covariance
+from features.prices.level import fit_level
+from features.prices.nearby import Likeness, Scale
+from features.prices.rolling import Window
+from features.prices.site_memory import remember_sites
 from features.timeline import NEVER, day_numbers
 from modeling.learning.market import Evidence, FeatureParameters, rows_where
 from modeling.learning.splits import export_day

@@ -15,14 +15,14 @@ from common.parallel import Mapper
 from common.protected_traits import protected_trait
 from db.engine import execute
 from db.frames import read_frame
-from features.accessibility_cache import accessibility
-from features.areas import with_city_and_place
-from features.geography import all_zones, current_version, housing_zones, study_only_now, variables
+from features.geography.accessibility_cache import accessibility
+from features.geography.areas import with_city_and_place
+from features.geography.settings import AccessibilitySettings
+from features.geography.versions import all_zones, current_version, housing_zones, study_only_now, variables
 from features.grid import cells
-from features.hedonic import MAX_ROOMS
-from features.nearby import ROOMS_STRIDE
-from features.settings import AccessibilitySettings
-from features.sites import UNKNOWN, building_keys, hashed
+from features.prices.hedonic import MAX_ROOMS
+from features.prices.nearby import ROOMS_STRIDE
+from features.prices.sites import UNKNOWN, building_keys, hashed
 from modeling.learning.market import (
     NO_ENTITY,
     Evidence,
@@ -32,9 +32,7 @@ from modeling.learning.market import (
     day_after_newest,
 )
 from modeling.learning.model import Model
-from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.dwellings import fitting
-from modeling.markets.dwellings.card import card_subject
 from modeling.markets.dwellings.features import (
     ACCESS_PREFIX,
     COARSE_PLACE,
@@ -217,9 +215,6 @@ class DwellingMarket(Market):
 
     def complete_standard_prices(self, quotes: pd.DataFrame) -> pd.DataFrame:
         return with_fallbacks(quotes)
-
-    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
-        return card_subject(connection, self.settings, sample)
 
     def quarters(self, connection: Connection) -> DwellingQuarters:
         return DwellingQuarters(connection, self.settings, self.geography_version(connection))

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 
 from common.markets.dwellings import Dwellings
 from db.engine import execute
-from features.areas import AreaFinder
-from features.geography import load_geography, load_version
+from features.geography.areas import AreaFinder
+from features.geography.versions import load_geography, load_version
 from features.grid import cells
 from modeling.markets.dwellings.index_controls import index_controls
 from modeling.markets.quarters import Level, Quarters, is_matched

@@ -9,7 +9,7 @@ import pandas as pd
 
 from common.attributes import attributes_text
 from common.errors import PricegroveError
-from features.terms import ATTRIBUTE_PREFIX, attribute_columns
+from features.prices.terms import ATTRIBUTE_PREFIX, attribute_columns
 from modeling.learning.market import day_after_newest
 from modeling.markets.dwellings.specification import specification_of
 from modeling.markets.reference import Pricing, Reference

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import TypeAdapter
 
-from features.hedonic import HedonicSpec
-from features.influence import Influence
-from features.kriging import Covariance
-from features.level import LevelSpec
-from features.nearby import Likeness, Scale
-from features.rolling import Window
+from features.prices.hedonic import HedonicSpec
+from features.prices.influence import Influence
+from features.prices.kriging import Covariance
+from features.prices.level import LevelSpec
+from features.prices.nearby import Likeness, Scale
+from features.prices.rolling import Window
 from modeling.learning.market import FeatureParameters
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from db.layers import FRINGE, in_space
-from features.accessibility import ZONE_REACH_M
-from features.networks import NONE_NEAR, NearestPoint
+from common.earth import in_space
+from db.layers import FRINGE
+from features.geography.accessibility import ZONE_REACH_M
+from features.geography.networks import NONE_NEAR, NearestPoint
 
 OFF_NETWORK = "far from the street network"
 PRICES = ["predicted", "low", "high"]

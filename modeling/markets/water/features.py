@@ -5,8 +5,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from common.errors import PricegroveError
-from features.indicators import indicator_features, price_level
-from features.rolling import Recent, RollingMedian, Window
+from features.indicators.joins import indicator_features, price_level
+from features.prices.rolling import Recent, RollingMedian, Window
 from features.timeline import day_numbers, latest_day_before
 from modeling.learning.market import (
     INDICATORS,

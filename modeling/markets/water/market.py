@@ -15,7 +15,7 @@ from common.parallel import Mapper
 from common.protected_traits import protected_trait
 from db.engine import to_json
 from db.frames import read_frame
-from features.indicators import PAPER_PREDICTORS, indicator_features, load_indicators
+from features.indicators.joins import PAPER_PREDICTORS, indicator_features, load_indicators
 from modeling.learning.market import (
     NO_ENTITY,
     Evidence,
@@ -26,11 +26,9 @@ from modeling.learning.market import (
     in_canonical_order,
 )
 from modeling.learning.model import Model
-from modeling.markets.card import CardSubject, HoldoutSample
 from modeling.markets.market import Market, PricedSpan
 from modeling.markets.reference import Pricing
 from modeling.markets.screening import ScreenTerms
-from modeling.markets.water.card import card_subject
 from modeling.markets.water.features import (
     ATTRIBUTE_PREFIX,
     DURATION_CLASSES,
@@ -174,9 +172,6 @@ class WaterMarket(Market):
         kinds = by_size.groupby(categories(by_size), dropna=False)
         middling = by_size[kinds.cumcount() == kinds["quantity"].transform("size") // 2]
         return middling[[*TERMS, "duration_class"]].reset_index(drop=True)
-
-    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
-        return card_subject(connection, self.name, sample)
 
     def quarters(self, connection: Connection) -> WaterQuarters:
         return WaterQuarters(connection, self.settings)

@@ -14,12 +14,12 @@ from sqlalchemy import Connection
 from common.errors import PricegroveError
 from common.trade_fields import CONTRACT_FIELDS
 from db.engine import execute
-from features.indicators import OWN_SOURCE, SEVERE_DROUGHT, SNOW, WEATHER, indicator_level
-from features.known_series import mean_of_known
+from features.indicators.joins import OWN_SOURCE, SEVERE_DROUGHT, SNOW, WEATHER, indicator_level
+from features.indicators.known_series import mean_of_known
+from features.indicators.names import indicator_name
 from modeling.learning.market import Evidence
 from modeling.markets.response import Response
 from modeling.markets.water.features import categories, labels
-from modeling.markets.words import indicator_name
 
 BUILT_IN = (*WEATHER.values(), SEVERE_DROUGHT)
 MIN_TRADES, MIN_YEARS = 50, 5

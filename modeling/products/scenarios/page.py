@@ -7,10 +7,10 @@ import pandas as pd
 from markupsafe import Markup
 from scipy.spatial import KDTree
 
-from db.layers import in_space
-from modeling.markets.dwellings.words import count_words
-from modeling.markets.words import capitalized
+from common.earth import in_space
+from common.words import capitalized
 from modeling.products.scenarios.pricing import Scenario
+from modeling.reports.dwellings.words import count_words
 from modeling.reports.map_canvas import round_down
 from modeling.reports.maps import Legend, cell_map, cell_size
 from modeling.reports.page import (

@@ -11,9 +11,9 @@ from common.errors import PricegroveError
 from db.frames import read_frame
 from db.layers import FRINGE, Layer
 from db.markets import StoredMarket, stored_market
-from features.accessibility import Geography, Network
-from features.areas import with_city_and_place
-from features.geography import credits, load_geography, load_version, variables, zone_places
+from features.geography.accessibility import Geography, Network
+from features.geography.areas import with_city_and_place
+from features.geography.versions import credits, load_geography, load_version, variables, zone_places
 from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.state import load_state, published_evidence
 from modeling.markets.market import Market

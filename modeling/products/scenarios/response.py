@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from common.earth import METRES_PER_DEGREE, in_space
 from common.errors import PricegroveError
-from db.layers import in_space
-from features.accessibility import Geography
-from features.gravity import ScaledTerm, smooth_terms
-from features.grid import METRES_PER_DEGREE, cells
-from features.hedonic import fit_hedonic
-from features.sites import site_keys
+from features.geography.accessibility import Geography
+from features.geography.gravity import ScaledTerm, smooth_terms
+from features.grid import cells
+from features.prices.hedonic import fit_hedonic
+from features.prices.sites import site_keys
 from modeling.learning.spatial_regression import bootstrap_coefficients
 
 Z_95 = 2.13  # Student's t for the bootstrap's 16 districts

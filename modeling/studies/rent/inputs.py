@@ -8,8 +8,8 @@ from sqlalchemy import Engine
 
 from common.errors import PricegroveError
 from common.parallel import Mapper
-from features.accessibility_cache import accessibility
-from features.geography import PAPER_VARIABLES, credits, variables
+from features.geography.accessibility_cache import accessibility
+from features.geography.versions import PAPER_VARIABLES, credits, variables
 
 # The paper's own count. Its forest, fully grown, takes about 8 GB for each million rows.
 MAX_LISTINGS = 363_010

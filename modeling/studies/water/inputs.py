@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from common.errors import PricegroveError
-from features.indicators import PAPER_PREDICTORS, indicator_features
+from features.indicators.joins import PAPER_PREDICTORS, indicator_features
 from modeling.learning.market import Evidence
 from modeling.markets.water.features import ATTRIBUTE_PREFIX
 from modeling.studies.water.presets import Preset

@@ -15,9 +15,9 @@ from common.us_states import CENTRES
 from db.engine import execute
 from db.frames import read_frame
 from db.layers import FRINGE, current_layers, load_table
-from features.accessibility_cache import accessibility
-from features.geography import PAPER_VARIABLES, credits, current_version, housing_zones, variables
-from features.settings import AccessibilitySettings
+from features.geography.accessibility_cache import accessibility
+from features.geography.settings import AccessibilitySettings
+from features.geography.versions import PAPER_VARIABLES, credits, current_version, housing_zones, variables
 from ingest.geography import acs, area
 from ingest.geography.census_zones import spread
 from ingest.geography.downloads import Services

@@ -5,8 +5,8 @@ from werkzeug import Response
 
 from common.errors import PricegroveError
 from flows.pull import PartialFailure, pull
-from flows.settings import Settings
 from ingest.http_settings import HttpSettings
+from operations.settings import Settings
 from pricegrove.demo.agencies import stand_in_toml
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from werkzeug import Response
 
-from features.indicators import PAPER_PREDICTORS, indicator_features, load_indicators
+from features.indicators.joins import PAPER_PREDICTORS, indicator_features, load_indicators
 from ingest.http_settings import HttpSettings
 from ingest.indicators.documents import bundle, unbundle
 from ingest.indicators.pulling import pull_source

@@ -5,11 +5,11 @@ from datetime import date
 import pytest
 
 from common.markets.dwellings import HomeSales, Rentals
-from flows.context import store_settings
-from flows.settings import Settings
 from ingest.listings.load import Listings
 from ingest.listings.places import import_places
 from ingest.settings import ImportSettings
+from operations.context import store_settings
+from operations.settings import Settings
 from tests.support.imports import Importer, counts, listing, listing_importer, write_csv
 
 HOME = {"lat": 37.7, "sqft": 700}

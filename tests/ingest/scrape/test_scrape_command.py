@@ -6,7 +6,7 @@ import pytest
 from benchmarks.scraping import SETTINGS, postings_asked
 from benchmarks.unreliable_site import LASTING_FAULTS, PASSING_FAULTS, UnreliableSite
 from common.errors import PricegroveError
-from flows.settings import Settings
+from operations.settings import Settings
 from pricegrove.demo.site import site_profile
 from pricegrove.services.daemon import wait_until
 

@@ -3,11 +3,11 @@ import pytest
 
 from common.errors import PricegroveError
 from flows import corrections
-from flows.settings import Settings
 from ingest.batches.retraction import retract_batch
 from modeling.lifecycle import champions
 from modeling.lifecycle.holds import release_rows
 from modeling.products.serving import champion_pricer
+from operations.settings import Settings
 from tests.support.markets import QUICK, posted, quick_rents
 
 FLAT = pd.DataFrame({"lat": [38.0], "lon": -121.0, "sqft": 700, "bedrooms": 1, "posted_on": "2021-07-01"})

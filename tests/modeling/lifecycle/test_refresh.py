@@ -11,7 +11,7 @@ from common.errors import PricegroveError
 from db.archive import store_bytes
 from db.engine import execute
 from db.standing import NEW_REVISION
-from features.settings import AccessibilitySettings
+from features.geography.settings import AccessibilitySettings
 from ingest.batches.retraction import retract_batch, retract_rows
 from modeling.lifecycle import champions, ledger
 from modeling.products.serving import champion_pricer

@@ -15,7 +15,7 @@ from modeling.lifecycle.changes import Changes
 from modeling.lifecycle.decide import decide_by_contest
 from modeling.lifecycle.plan import Options, Situation, plan
 from modeling.lifecycle.state import MarketState
-from modeling.reports.model_card import champion_card
+from modeling.reports.cards.model_card import champion_card
 from tests.support.dwellings import NO_INDICATORS, START, anywhere, history_of, market, town
 from tests.support.markets import Rents, posted
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from common.parallel import map_in_threads
-from features.indicators import PAPER_PREDICTORS
+from features.indicators.joins import PAPER_PREDICTORS
 from modeling.learning.dataset import Dataset
 from modeling.learning.market import Evidence
 from modeling.learning.training import training_set

@@ -8,7 +8,7 @@ import pytest
 
 from common.errors import PricegroveError
 from common.markets.water import Water
-from features.indicators import indicator_level
+from features.indicators.joins import indicator_level
 from modeling.learning.market import Evidence
 from modeling.markets.water.features import money_level
 from modeling.markets.water.market import WaterMarket

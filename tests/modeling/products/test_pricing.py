@@ -11,10 +11,9 @@ import pytest
 from bs4 import BeautifulSoup
 from click.testing import CliRunner
 
-from db.access import grant_analysts, open_analyst_engine
+from db.analysts.access import grant_analysts, open_analyst_engine
 from db.engine import open_engine
-from db.migrate import upgrade
-from flows.context import DATABASE_URL_VARIABLE, Context
+from db.schema.migrate import upgrade
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
@@ -24,6 +23,7 @@ from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
 from modeling.products.requests import answer_requests
 from modeling.products.snapshots import frozen_views
+from operations.context import DATABASE_URL_VARIABLE, Context
 from pricegrove.cli import cli as pricegrove
 from pricegrove.demo.city import CENTRE_LAT, CENTRE_LON, simulate_city
 from pricegrove.settings_file import load_settings

@@ -11,19 +11,19 @@ from bs4 import BeautifulSoup
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
-from db.migrate import MIGRATIONS
-from flows.context import store_settings
-from flows.settings import Settings
+from db.schema.migrate import MIGRATIONS
 from ingest.areas import import_areas
 from ingest.indicators.importing import import_indicators
 from ingest.indicators.settings import IndicatorSettings
 from ingest.settings import FileLimits
-from modeling.markets.report import ReportOptions
-from modeling.markets.report_parts import CellMap, Chart
 from modeling.products.quarterly import keep_report, kept_report, make_report
 from modeling.products.snapshots import take_snapshot
 from modeling.reports import page as pages
-from modeling.reports.drawing import Drawing, squares
+from modeling.reports.quarterly.drawing import Drawing, squares
+from modeling.reports.quarterly.parts import CellMap, Chart
+from modeling.reports.quarterly.report import ReportOptions
+from operations.context import store_settings
+from operations.settings import Settings
 from pricegrove.demo.city import CENTRE_LON, simulate_city
 from tests.support.analysts import (
     add_listings,

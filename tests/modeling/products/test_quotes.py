@@ -13,16 +13,16 @@ from click.testing import CliRunner
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
-from flows.context import DATABASE_URL_VARIABLE, Context, store_settings
 from ingest.imports import import_file
 from ingest.indicators.importing import import_indicators
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.refresh import refresh
-from modeling.markets.families import presentation_of
 from modeling.products.prices import explanation_of, price_source, price_terms
 from modeling.products.quote_page import quote_lines, quote_page
 from modeling.products.quotes import make_quote
 from modeling.products.snapshots import take_snapshot
+from modeling.reports.families import presentation_of
+from operations.context import DATABASE_URL_VARIABLE, Context, store_settings
 from pricegrove.cli import cli
 from pricegrove.settings_file import load_settings
 from tests.support.analysts import ask, summarise

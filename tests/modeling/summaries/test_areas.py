@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from common.errors import PricegroveError
-from features.areas import AreaFinder, with_city_and_place
+from features.geography.areas import AreaFinder, with_city_and_place
 from ingest.areas import clear_areas, import_areas
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones

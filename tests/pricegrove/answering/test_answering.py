@@ -14,12 +14,12 @@ import pytest
 from click.testing import CliRunner
 
 import pricegrove
-from db.access import analyst_url
-from db.answering import expire_client_requests
+from db.analysts.access import analyst_url
+from db.analysts.answering import expire_client_requests
 from db.engine import exclusive
-from flows.context import DATABASE_URL_VARIABLE, Context, store_settings, stored_settings
 from flows.products import update_products
 from modeling.lifecycle.champions import roll_back
+from operations.context import DATABASE_URL_VARIABLE, Context, store_settings, stored_settings
 from pricegrove.answering.process import answer_while
 from pricegrove.answering.turns import Turns
 from pricegrove.cli import cli

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from common.errors import PricegroveError
 from common.markets.kinds import KINDS
 from db.engine import open_engine
-from flows.context import DATABASE_URL_VARIABLE, current
+from operations.context import DATABASE_URL_VARIABLE, current
 from pricegrove.cli import cli as pricegrove
 from pricegrove.services.prefect_client import environment
 from pricegrove.workspace import session
@@ -258,7 +258,7 @@ def test_a_snapshot_freezes_every_market(workspace):
 def test_removing_a_section_stops_its_schedule_and_keeps_its_data(workspace):
     from prefect import get_client
 
-    from flows.deployments import register
+    from flows.server.deployments import register
 
     def scheduled():
         with session(prefect=True) as context, get_client(sync_client=True) as client:

@@ -9,7 +9,7 @@ import requests
 
 from common.errors import PricegroveError
 from db.engine import execute
-from flows.context import DATABASE_URL_VARIABLE
+from operations.context import DATABASE_URL_VARIABLE
 from pricegrove.demo.home import fresh_workspace
 
 

@@ -8,7 +8,7 @@ from common.markets.trade_terms import TradeSettings
 from common.markets.water import Water
 from common.read_options import ReadOptions
 from common.us_states import PAPER_STATES
-from features.indicators import PAPER_PREDICTORS, price_level
+from features.indicators.joins import PAPER_PREDICTORS, price_level
 from ingest.imports import import_file
 from ingest.settings import ImportSettings
 from ingest.trades.load import Trades

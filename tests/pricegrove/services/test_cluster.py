@@ -12,7 +12,7 @@ import pytest
 from sqlalchemy.exc import DBAPIError
 
 from common.errors import PricegroveError
-from db.access_settings import AccessSettings
+from db.analysts.settings import AccessSettings
 from db.engine import open_engine
 from pricegrove.services.postgres import Cluster
 from pricegrove.services.state import StateFolder

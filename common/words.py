@@ -1,0 +1,15 @@
+"""Small helpers for writing names and counts in sentences."""
+
+
+def plain(name: str) -> str:
+    """`year_built` as "Year built"."""
+    return capitalized(name.replace("_", " "))
+
+
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
+
+
+def counted(number: float, thing: str) -> str:
+    return f"{number:,g} {thing}{'' if number == 1 else 's'}"

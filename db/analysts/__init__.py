@@ -1,0 +1,1 @@
+"""Analysts' roles, logins, queries and requests."""

@@ -1,0 +1,1 @@
+"""Dumps and restores, and the PostgreSQL programs that make them."""

@@ -1,0 +1,54 @@
+"""Incidents, the outbox of notifications, and the record of what operators did."""
+
+import logging
+
+from sqlalchemy import Connection
+
+from common.errors import PricegroveError
+from db.engine import execute
+from db.journal.advice import advice_for
+
+log = logging.getLogger(__name__)
+
+
+def announce(connection: Connection, kind: str, message: str) -> None:
+    """Queue a notification. It is sent only if the caller's transaction commits."""
+    sql = "insert into core.notifications (kind, message) values (:kind, :message)"
+    execute(connection, sql, kind=kind, message=message)
+
+
+def open_incident(connection: Connection, key: str, message: str) -> None:
+    """Open the incident, or update its message. Only the opening is announced."""
+    is_new = execute(
+        connection,
+        """insert into core.incidents (key, message, advice) values (:key, :message, :advice)
+           on conflict (key) where closed_at is null
+           do update set message = excluded.message, advice = excluded.advice
+           returning xmax = 0""",
+        key=key,
+        message=message,
+        advice=advice_for(key),
+    ).scalar_one()
+    if is_new:
+        log.warning("Incident opened: %s.", key)
+        announce(connection, "incident", f"{key}: {message}")
+
+
+def close_incident(connection: Connection, key: str) -> bool:
+    """False if it was not open."""
+    sql = "update core.incidents set closed_at = now() where key = :key and closed_at is null"
+    was_open = bool(execute(connection, sql, key=key).rowcount)
+    if was_open:
+        log.info("Incident closed: %s.", key)
+        announce(connection, "recovery", f"{key}: recovered")
+    return was_open
+
+
+def require_reason(action: str, who: str, why: str) -> None:
+    if not (who.strip() and why.strip()):
+        raise PricegroveError(f"{action} is recorded, so it needs who and why")
+
+
+def record_action(connection: Connection, action: str, target: str, who: str, why: str) -> None:
+    sql = "insert into core.actions (action, target, who, why) values (:action, :target, :who, :why)"
+    execute(connection, sql, action=action, target=target, who=who, why=why)

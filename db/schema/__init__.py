@@ -1,0 +1,1 @@
+"""Keep the tables, the views and the planner's statistics up to date."""

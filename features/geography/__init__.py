@@ -1,0 +1,1 @@
+"""What networks, zones and areas say about a place."""

@@ -1,0 +1,1 @@
+"""Indicators as they were known on a row's date."""

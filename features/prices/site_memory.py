@@ -1,0 +1,66 @@
+"""What each building fetched long ago, in a market so large that its windows span only weeks.
+
+The record is made once, from a model's training rows, so a day's refresh need not read those rows again.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from features.prices.hedonic import Hedonic
+from features.prices.sites import UNKNOWN, site_keys
+from features.timeline import day_numbers
+
+REACH = 0.4  # in logs; a price further than this from its site's median counts as this far
+# How far a site may have moved since, as a multiple of the variance of one listing's own noise.
+DRIFT = 1.0
+
+
+def remember_sites(listings: pd.DataFrame, hedonic: Hedonic) -> dict[str, np.ndarray]:
+    """Each site's mean premium over the level and the unit, and its dwellings. Empty if there is no site."""
+    if listings.empty:
+        return {}
+    units, sites = hedonic.units(listings), site_keys(listings)
+    expected = units.offset + units.effect + hedonic.month_level(listings)
+    premiums = np.log(listings["price"].to_numpy()) - expected
+    usable = (sites != UNKNOWN) & np.isfinite(premiums) & ~listings["entity_id"].duplicated("last").to_numpy()
+    if not usable.any():
+        return {}
+    premiums, sites = pd.Series(premiums[usable]), sites[usable]
+    middle = premiums.groupby(sites).transform("median")
+    by_site = premiums.clip(middle - REACH, middle + REACH).groupby(sites).agg(["mean", "size"])
+    return {
+        "remembered_sites": by_site.index.to_numpy(np.int64),
+        "remembered_premiums": by_site["mean"].to_numpy(np.float32),
+        "remembered_dwellings": by_site["size"].to_numpy(np.float32),
+    }
+
+
+class Recalled(NamedTuple):
+    premium: np.ndarray
+    uncertainty: np.ndarray
+    shift: np.ndarray  # what the record added to the premium
+    dwellings: np.ndarray
+
+
+def recall_sites(
+    rows: pd.DataFrame,
+    premium: np.ndarray,
+    uncertainty: np.ndarray,
+    memory: Mapping[str, np.ndarray],
+    from_day: int,
+) -> Recalled:
+    """Weigh the estimate from recent neighbours with the record, each by its precision.
+
+    Rows before `from_day` are left as they are, since the record may hold their own or later prices.
+    """
+    keys, sites = site_keys(rows), memory["remembered_sites"]
+    at = sites.searchsorted(keys).clip(max=len(sites) - 1)
+    applies = (sites[at] == keys) & (day_numbers(rows["cutoff"]) >= from_day)
+    dwellings = memory["remembered_dwellings"][at]
+    doubt = np.maximum(uncertainty**2 - 1, 0)  # without the row's own noise
+    trust = applies * doubt / (doubt + DRIFT + 1 / dwellings)
+    shift = trust * (memory["remembered_premiums"][at] - premium)
+    return Recalled(premium + shift, np.sqrt(uncertainty**2 - trust * doubt), shift, applies * dwellings)

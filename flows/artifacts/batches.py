@@ -1,0 +1,78 @@
+"""The artifact that tells what became of batches: rows in, rows out, and why."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from db.engine import execute
+from flows.artifacts.publishing import publish_markdown
+from ingest.batches.reports import BatchReport
+from operations.context import current
+from operations.markdown import instruction, markdown_table, text
+from operations.wording import for_forms
+
+LINES_SHOWN = 50
+ROW_NUMBERS_SHOWN = 300  # for each reason; a run of rows counts once
+
+
+def loaded_rows(reports: Sequence[BatchReport]) -> str:
+    new = [report for report in reports if not report.repeated]
+    if not new:
+        return "nothing new"
+    loaded, read = sum(r.rows_loaded for r in new), sum(r.rows_read for r in new)
+    refused = sum(r.rows_quarantined for r in new)
+    return f"{loaded:,} of {read:,} rows loaded" + (f", {refused:,} quarantined" if refused else "")
+
+
+def publish_batches(
+    key: str, reports: Sequence[BatchReport], failures: Sequence[str] = (), remarks: Sequence[str] = ()
+) -> None:
+    if not (reports or failures or remarks):
+        return
+    new = [report for report in reports if not report.repeated]
+    counts = [
+        (r.batch_id, r.origin, r.status, r.rows_read, r.rows_loaded, r.rows_duplicate, r.rows_quarantined)
+        for r in new
+    ]
+    parts = [f"**Not loaded.** {instruction(for_forms(failure))}\n" for failure in failures[:LINES_SHOWN]]
+    parts += [f"{instruction(remark)}\n" for remark in remarks[:LINES_SHOWN]]
+    if counts:
+        header = ["Batch", "From", "Status", "Read", "Loaded", "Duplicate", "Quarantined"]
+        parts.append(markdown_table(header, counts[:LINES_SHOWN]))
+    if len(counts) > LINES_SHOWN:
+        parts.append(f"{len(counts) - LINES_SHOWN:,} more batches are in `analytics.batches`.\n")
+    notes = [f"- Batch {r.batch_id}: {instruction(for_forms(note))}" for r in new for note in r.notes]
+    notes += [f"- {text(report.summary())}" for report in reports if report.repeated]
+    publish_markdown(
+        key, "\n".join([*parts, *notes[:LINES_SHOWN], *_refused_rows(new)]), loaded_rows(reports)
+    )
+
+
+def row_ranges(numbers: Sequence[int]) -> list[str]:
+    """Ascending numbers, with each run of them as first-last."""
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+
+
+def _refused_rows(reports: Sequence[BatchReport]) -> list[str]:
+    refusals = [(report.batch_id, refusal) for report in reports for refusal in report.refusals]
+    parts = ["\n### Refused rows\n"] if refusals else []
+    sql = """select array_agg(distinct source_row) from core.quarantine
+             where batch_id = :batch_id and reason = :reason and source_row is not null"""
+    with current().engine.connect() as connection:
+        for batch_id, refusal in sorted(refusals, key=lambda pair: -pair[1].rows)[:LINES_SHOWN]:
+            numbers = execute(connection, sql, batch_id=batch_id, reason=refusal.reason).scalar()
+            ranges = row_ranges(numbers or [])
+            more = ", and more in `analytics.quarantine`" if len(ranges) > ROW_NUMBERS_SHOWN else ""
+            parts += [
+                f"- **{text(refusal.reason)}** ({refusal.rows:,} in batch {batch_id})",
+                f"  - Rows: {', '.join(ranges[:ROW_NUMBERS_SHOWN])}{more}",
+                f"  - Row {refusal.example_row} has {text(_cells(refusal.example))}",
+            ]
+    if len(refusals) > LINES_SHOWN:
+        parts.append("- Rarer reasons are in `analytics.quarantine`.")
+    return parts
+
+
+def _cells(raw: dict[str, Any]) -> str:
+    return "; ".join(f"{header}: {str(cell)[:40]}" for header, cell in raw.items() if cell)[:400]

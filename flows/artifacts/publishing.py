@@ -1,0 +1,37 @@
+"""Publish a run's pages as artifacts, and find them again."""
+
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
+from prefect.client.schemas.objects import Artifact
+from prefect.client.schemas.sorting import ArtifactSort
+from slugify import slugify
+
+from operations.context import current
+from operations.markdown import finished_page, markdown_chart, text
+
+
+def publish_markdown(key: str, markdown: str, description: str) -> None:
+    page = finished_page(markdown, current().settings)
+    create_markdown_artifact(page, key=slugify(key), description=text(description))
+
+
+def latest_artifact(client: SyncPrefectClient, key: str, tag: str | None = None) -> Artifact | None:
+    """With a workspace's `tag`, only from its runs: others on the server use the same keys."""
+    found = client.read_artifacts(
+        artifact_filter=ArtifactFilter.model_validate({"key": {"any_": [slugify(key)]}}),
+        flow_run_filter=FlowRunFilter.model_validate({"tags": {"all_": [tag]}}) if tag else None,
+        sort=ArtifactSort.CREATED_DESC,
+        limit=1,
+    )
+    return found[0] if found else None
+
+
+def artifact_path(artifact_id: object) -> str:
+    """Without /v2 the address opens Prefect's former UI."""
+    return f"/v2/artifacts/artifact/{artifact_id}"
+
+
+def publish_chart(key: str, png: bytes, description: str) -> None:
+    # An image artifact would print its whole data: address under the picture.
+    publish_markdown(key, markdown_chart(png, description), description)

@@ -1,0 +1,80 @@
+"""What a model card says, as read from the database."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.engine import execute
+from db.frames import read_frame
+from features.geography.versions import credits
+from modeling.lifecycle.scorebook import STORED_NAMES
+from modeling.markets.market import Market
+from modeling.reports.cards.subject import CardSubject, HoldoutSample
+from modeling.reports.families import presentation_of
+from modeling.reports.page import geography_credits
+
+ROWS_SCANNED = 20_000
+ROWS_PLOTTED = 4_000
+
+
+@dataclass(frozen=True)
+class Contents:
+    model: Any  # its row of analytics.models
+    reason: str  # why it became champion
+    figures: pd.DataFrame  # a column for each metric, by model_id, estimator, split and segment
+    importance: pd.Series  # by the plain name of each feature
+    group_words: Callable[[str, str], tuple[str, str]]
+    by_income: pd.DataFrame
+    subject: CardSubject
+    credits: list[str]
+    simulated: bool
+
+
+def card_contents(connection: Connection, market: Market, model_id: int) -> Contents:
+    model = execute(connection, "select * from analytics.models where model_id = :id", id=model_id).one()
+    reason = execute(
+        connection,
+        """select reason from analytics.promotions where challenger_id = :id and decision <> 'kept'
+           order by decided_at limit 1""",
+        id=model_id,
+    ).scalar()
+    # The models of one contest are stored in one transaction, and so at one time.
+    metrics = read_frame(
+        connection,
+        """select x.* from analytics.model_metrics x join analytics.models m using (model_id)
+           where m.market = :market and m.created_at = :created_at""",
+        market=model.market,
+        created_at=model.created_at,
+    )
+    metrics["metric"] = metrics["metric"].replace({stored: name for name, stored in STORED_NAMES.items()})
+    keys = ["model_id", "estimator", "split", "segment"]
+    importance = read_frame(
+        connection,
+        "select feature, importance from analytics.variable_importance where model_id = :id",
+        id=model_id,
+    )
+    by_income = read_frame(
+        connection,
+        """select * from analytics.errors_by_income
+           where market = :market and model_id = :id order by income_fifth""",
+        market=model.market,
+        id=model_id,
+    )
+    version, presentation = model.geography_version, presentation_of(connection, market)
+    return Contents(
+        model,
+        reason or "it is the first incumbent, which a challenger has to beat",
+        metrics.pivot(index=keys, columns="metric", values="value").reset_index(),
+        importance.set_index("feature")["importance"].rename(presentation.feature_name),
+        presentation.group_words,
+        by_income,
+        presentation.card_subject(
+            connection, HoldoutSample(model_id, model.holdout_from, ROWS_SCANNED, ROWS_PLOTTED)
+        ),
+        [] if version is None else geography_credits(credits(connection, version)),
+        execute(connection, "select (document ->> 'simulated')::boolean from core.settings").scalar()
+        or False,
+    )

@@ -1,0 +1,156 @@
+"""What a family must say about its prices for them to be shown: columns, words and tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import pandas as pd
+import shapely
+from sqlalchemy import Connection
+
+from db.markets import StoredMarket
+from features.geography.accessibility import Geography
+from modeling.markets.market import Market
+from modeling.reports.cards.subject import CardSubject, HoldoutSample
+from modeling.reports.words import rounded
+
+Row = dict[str, Any]  # None where a term is not stated
+
+RANGE = "Likely range (80%)"
+QUARTERS_SHOWN = 4
+# A quarter that is not over by the quote's date may hold later rows, so it is left out.
+LATEST_QUARTERS = f"and last_on <= :day order by quarter desc limit {QUARTERS_SHOWN}"
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: pd.DataFrame
+    headers: dict[str, str]  # of the columns to show, in order
+    formats: dict[str, str]  # by column, such as ",.0f"
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The state of the market where a quote is."""
+
+    of: str  # the place, and the kind of trade
+    quarters: Table  # rows of the market's index, with the family's own columns to show
+    indicators: Table | None = None
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    within_reach: Table | None
+    point: tuple[float, float] | None  # lat and lon; None if too vague for a map
+    others: pd.DataFrame  # `label, lat, lon` of the comparables whose place is exact
+    streets: shapely.Geometry | None
+
+
+@dataclass(frozen=True)
+class Presentation(ABC):
+    market: Market
+    units: StoredMarket
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """Of a quote's page."""
+
+    @property
+    @abstractmethod
+    def evidence_label(self) -> str:
+        """What a price's `support` counts, in the singular."""
+
+    @property
+    @abstractmethod
+    def noun(self) -> str:
+        """What is priced, such as "home"."""
+
+    @abstractmethod
+    def total(self, predicted: pd.Series, terms: pd.DataFrame) -> pd.Series:
+        """The price of the whole contract where the prediction is for a part of it; otherwise null."""
+
+    @abstractmethod
+    def prediction_columns(self, prices: pd.DataFrame, terms: pd.DataFrame) -> dict[str, Any]:
+        """The family's part of what `predict` adds to a file."""
+
+    @abstractmethod
+    def subject(self, terms: Row) -> str:
+        """What is priced, in a line."""
+
+    @abstractmethod
+    def headlines(self, terms: Row, price: Row) -> dict[str, str]:
+        """The figures of a quote, by label."""
+
+    @abstractmethod
+    def comparables(self, connection: Connection, terms: Row, day: date) -> Table:
+        """The rows have `rank`, the market's key, `price`, `source_file` and `source_row` too.
+
+        A column named as a factor is, such as `effect_lift`, is shown if that factor is among the strongest.
+        """
+
+    @abstractmethod
+    def price_label(self, terms: Row) -> str:
+        """What the predicted figure is, such as "Monthly rent"."""
+
+    @abstractmethod
+    def base_words(self, reference: Row) -> str:
+        """What the base price is the price of."""
+
+    @abstractmethod
+    def factor_labels(self, terms: Row, day: date) -> dict[str, str]:
+        """By factor, what these terms say of it. One of which they say nothing may be left out."""
+
+    @abstractmethod
+    def feature_name(self, feature: str) -> str: ...
+
+    @abstractmethod
+    def group_words(self, term: str, level: str) -> tuple[str, str]:
+        """A column of `Market.segments` and one of its labels, in plain words."""
+
+    @abstractmethod
+    def conditions(self, connection: Connection, terms: Row, day: date) -> Conditions: ...
+
+    @abstractmethod
+    def error_groups(self, connection: Connection, proposal: pd.DataFrame) -> pd.Series:
+        """The labels of the one row in each of the market's segments."""
+
+    @abstractmethod
+    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
+        """Its wording and a sample of a model's hold-out, for the model card."""
+
+    def area_columns(self, connection: Connection) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        """Gives, for rows of terms, the areas that they lie in."""
+        return lambda terms: terms[[]]
+
+    def caveats(self, terms: Row, price: Row) -> list[str]:
+        return []
+
+    def scored_alike(self, connection: Connection, terms: Row, model_id: int) -> pd.DataFrame:
+        """`price, predicted, low, high, scale` of rows of this very kind that the model did not train on."""
+        return pd.DataFrame()
+
+    def advice_on_decline(self, connection: Connection) -> str | None:
+        return None
+
+    def definitions(self, terms: Row) -> list[str]:
+        """Sentences on what the headline figures mean."""
+        return []
+
+    def surroundings(
+        self, geography: Geography | None, located: pd.Series, peers: pd.DataFrame, comparables: pd.DataFrame
+    ) -> Surroundings | None:
+        return None
+
+    def money(self, amount: float) -> str:
+        return " ".join(filter(None, [self.units.currency, rounded(amount)]))
+
+    def with_currency(self, label: str) -> str:
+        return f"{label}, {self.units.currency}" if self.units.currency else label
+
+    def price_range(self, price: Row, units: float = 1) -> str:
+        if price["low"] is None:
+            return "too few prices to give a range"
+        return f"{self.money(units * price['low'])} to {rounded(units * price['high'])}"

@@ -1,0 +1,1 @@
+"""A market's quarterly report."""

@@ -1,0 +1,59 @@
+"""A market's quarterly report, as one page."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import pandas as pd
+
+from common.markets.declaration import BUILT_IN
+from modeling.reports import page
+from modeling.reports.quarterly import evidence
+from modeling.reports.quarterly.drawing import Drawing
+from modeling.reports.quarterly.report import MarketReport
+
+
+@dataclass(frozen=True)
+class Report:
+    quarter: date
+    headline: str
+    html: str
+    advice: list[str]  # for the analyst, and not for the page's readers
+
+
+def render_report(report: MarketReport, simulated: bool, origin: str = "") -> Report:
+    """`origin` is a sentence on where the figures were read, if not from live data."""
+    headline, drawing = report.headline(), Drawing(simulated)
+    sections = report.sections() | {
+        "Accuracy of the model": evidence.accuracy(report),
+        "Sources": evidence.sources(report),
+        "Method": evidence.method(report),
+    }
+    summary = " ".join(headline.sentences)
+    figures = {label: text.replace(" ", "\N{NO-BREAK SPACE}") for label, text in headline.figures.items()}
+    blocks = [*map(page.note, report.cautions()), page.facts(figures), page.paragraph(summary)]
+    for title, parts in sections.items():
+        if parts:
+            blocks += [page.heading(title), *(block for part in parts for block in drawing.blocks(part))]
+    start, name = report.quarter, report.units.name
+    topic = report.topic if name in BUILT_IN else f"{report.topic}: {name.replace('_', ' ').title()}"
+    html = page.render_page(
+        f"{report.options.title or topic}, {report.period(start)}{' (provisional)' * report.is_provisional}",
+        blocks,
+        simulated=simulated,
+        subtitle=f"{start:%B} to {start + report.step - pd.Timedelta(days=1):%B %Y}. {origin}".strip(),
+        credits=[*evidence.credits(report), *drawing.credits],
+    )
+    return Report(start.date(), summary, html, _advice(report))
+
+
+def _advice(report: MarketReport) -> list[str]:
+    advice, latest = [], report.coverage.index[-1]
+    if report.coverage.loc[report.quarter, "awaiting_refresh"]:
+        advice.append(f"Run `pricegrove refresh {report.units.name}` to bring the figures up to date.")
+    if report.is_unfinished and not report.is_provisional:
+        advice.append("To show the figures so far, marked as such, add --provisional.")
+    if report.options.quarter is None and latest > report.quarter:
+        advice.append(f"{report.period(latest)} is unfinished or has too few rows; --quarter asks for it.")
+    if report.units.currency is None:
+        advice.append("The page names no currency; set `currency` in the market's settings.")
+    return advice

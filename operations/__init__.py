@@ -1,0 +1,1 @@
+"""What running a workspace takes apart from Prefect: settings, jobs, health, alerts and backups."""
