@@ -49,14 +49,12 @@ def settle() -> None:
 
 @contextmanager
 def up(home: Path) -> Iterator[str]:
-    """Yields the analysts' address. Imports and refreshes then run in a process of `up`, unmeasured."""
+    """Yields the analysts' address."""
     with (output := home / "up.log").open("w") as file:
         process = subprocess.Popen([*PROGRAM, "up"], cwd=home, stdout=file, stderr=file)
     try:
         while "Running." not in output.read_text():
             assert process.poll() is None, output.read_text()
-            time.sleep(0.5)
-        while not (home / ".pricegrove" / "preloaded.socket").exists():
             time.sleep(0.5)
         settle()
         passwords = subprocess.check_output([*PROGRAM, "passwords"], cwd=home, text=True)

@@ -15,7 +15,6 @@ class ServiceSettings(Section):
     ui_port: int | None = Field(default=None, ge=1, le=65535)
     postgres_programs: Path | None = None
     parallel_runs: int = Field(default=3, ge=1)
-    preload_commands: bool = True
 
 
 class ScheduleSettings(Section):

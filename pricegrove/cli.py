@@ -10,7 +10,6 @@ from importlib import import_module
 import click
 
 from common.errors import PricegroveError
-from pricegrove.services.handover import hand_over
 
 # name: (module in pricegrove.commands, attribute, summary)
 COMMANDS = {
@@ -74,13 +73,6 @@ def cli() -> None:
 
 
 def main() -> None:
-    status = hand_over(sys.argv[1:])
-    if status is not None:
-        sys.exit(status)
-    run_here()
-
-
-def run_here() -> None:
     # Importing the libraries makes many lasting objects. Sweeping them often, and at exit, costs seconds.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-STATE_FOLDER = ".pricegrove"
-
 
 def chosen_home() -> Path:
     return Path(os.environ.get("PRICEGROVE_HOME") or ".").expanduser().resolve()

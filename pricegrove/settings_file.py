@@ -10,7 +10,7 @@ from common.errors import PricegroveError
 from common.markets.kinds import KINDS
 from operations.settings import Settings
 from pricegrove.home import chosen_home
-from pricegrove.released_presets import with_presets_apart
+from pricegrove.released_settings import RETIRED_KEY, remove_retired_key, with_presets_apart
 
 FILE_NAME = "pricegrove.toml"
 TEMPLATE = Path(__file__).with_name("template")
@@ -40,6 +40,10 @@ def load_settings(home: Path) -> Settings:
         return parse_settings((home / FILE_NAME).read_text(encoding="utf-8-sig"), home)
     except UnicodeDecodeError as error:
         raise PricegroveError(f"{FILE_NAME} is not valid TOML: {error}") from None
+    except PricegroveError as error:
+        if RETIRED_KEY not in str(error):
+            raise
+        return parse_settings(remove_retired_key(home / FILE_NAME), home)
 
 
 def parse_settings(text: str, home: Path) -> Settings:

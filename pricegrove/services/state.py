@@ -9,7 +9,6 @@ from pathlib import Path
 from filelock import FileLock
 
 from common.errors import PricegroveError
-from pricegrove.home import STATE_FOLDER
 
 LOOPBACK = "127.0.0.1"
 # Below the range that systems hand to outgoing connections, so a remembered port stays free.
@@ -20,7 +19,7 @@ class StateFolder:
     """`.pricegrove` inside a workspace, closed to other users."""
 
     def __init__(self, home: Path) -> None:
-        self.path = home.resolve() / STATE_FOLDER
+        self.path = home.resolve() / ".pricegrove"
 
     def create(self) -> None:
         try:

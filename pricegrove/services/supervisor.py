@@ -16,7 +16,7 @@ from db.journal.runs import first_line
 from operations.context import Context
 from operations.webhook import post
 from pricegrove.services.addresses import describe_addresses
-from pricegrove.services.companions import answering_process, preloaded_process
+from pricegrove.services.answering import AnsweringProcess
 from pricegrove.services.daemon import Daemon, file_lock, wait_until
 from pricegrove.workspace import Workspace
 
@@ -42,7 +42,7 @@ def supervise(
         _follow_access_settings(workspace)
         context = stack.enter_context(workspace.session(prefect=not db_only))
         servers: list[Daemon] = [workspace.cluster] if workspace.owns_database else []
-        answering = stack.enter_context(answering_process(workspace.state).while_supervised())
+        answering = stack.enter_context(AnsweringProcess(workspace.state).while_supervised())
         chores = status_page = None
         if not db_only:
             from pricegrove.services.scheduler import Scheduler
@@ -51,8 +51,6 @@ def supervise(
             scheduler = stack.enter_context(Scheduler(workspace, context, worker))
             chores, status_page = scheduler.tick, scheduler.status.path
         servers.append(answering)
-        if not db_only and context.settings.services.preload_commands and sys.platform == "linux":
-            servers.append(stack.enter_context(preloaded_process(workspace.state).while_supervised()))
         stack.callback(hold_signals)
         wait_until(lambda: _is_answering(context) or not answering.is_running(), ANSWERING_START_SECONDS)
         click.echo(

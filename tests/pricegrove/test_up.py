@@ -145,19 +145,6 @@ def test_the_printed_address_gets_prices_also_after_the_answering_process_was_ki
     assert up.pid("answering") != killed
 
 
-def test_an_import_is_run_by_the_preloaded_process_as_the_command_would_run_it(up):
-    eventually((up.workspace.state.path / "preloaded.socket").exists)
-    (up.cli.home / "own.csv").write_text("lat,lon\n38,-121\n")
-    with up.cli.start("import", "listings", "own.csv") as command:
-        assert eventually(psutil.Process(up.pid("preloaded")).children, 20)
-        _, errors = command.communicate()
-    assert command.returncode == 1 and "own.csv: no column for" in errors
-    run = str(value(up.engine, "select flow_run_id from core.runs where flow = 'import'"))
-    assert up.api.outcome(run) == "FAILED"
-    logs = up.api.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}})
-    assert "Reading own.csv" in [line["message"] for line in logs]
-
-
 def test_the_ui_tells_the_story_and_scraped_text_stays_text(story, ui):
     inbox, refresh = story
     ui.open_artifact(inbox, "inbox")
