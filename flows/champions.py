@@ -7,7 +7,6 @@ from flows.refresh import after_publication
 from flows.runtime import conclude, operation, step
 from operations.context import current
 from operations.markdown import instruction
-from operations.wording import for_forms
 
 
 @operation("rollback", "roll back {market}")
@@ -43,7 +42,7 @@ def resume_promotion(market: str, who: str, why: str) -> str:
 
 
 def _tell(market: str, outcome: str) -> str:
-    page = "\n\n".join(instruction(for_forms(line)) for line in outcome.splitlines())
+    page = "\n\n".join(instruction(line) for line in outcome.splitlines())
     publish_markdown(f"{market}-champion", page, f"The {market} champion")
     with current().engine.connect() as connection:
         sql = "select model_id from analytics.champions where market = :market"

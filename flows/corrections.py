@@ -5,6 +5,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
+from common.remedies import Command
 from db.engine import exclusive, execute
 from db.journal.events import record_action, require_reason
 from flows.artifacts.publishing import publish_markdown
@@ -13,7 +14,6 @@ from flows.runtime import conclude, operation, step
 from ingest.batches.reports import batch_report
 from operations.context import Context, current
 from operations.markdown import instruction
-from operations.wording import for_forms
 
 
 @operation("retract", "retract {what}")
@@ -92,7 +92,7 @@ def _retract(context: Context, connection: Connection, what: str, ids: list[int]
     for batch in [batch_report(connection, batch_id) for batch_id in sorted(ids, reverse=True)]:
         observations = context.observations(batch.market) if batch.market else None
         outcomes.append(retract_batch(connection, batch.batch_id, batch.kind, observations))
-        sharing = {name for name, d in declarations.items() if batch.kind == "indicators" or d.uses_geography}
+        sharing = {name for name, d in declarations.items() if batch.kind in d.shared_inputs}
         markets |= {batch.market} if batch.market else sharing
     return markets, "\n".join(outcomes)
 
@@ -121,7 +121,9 @@ def _then_refresh(outcome: str, markets: set[str]) -> str:
         try:
             report = refresh_market(market, skip_if_empty=True)
         except PricegroveError as error:
-            raise PricegroveError(f"{outcome} The {market} refresh that followed failed: {error}") from None
+            raise PricegroveError(
+                f"{outcome} The {market} refresh that followed failed: ", *error.args
+            ) from None
         lines += [report.sentence, *(f"Still open: {hold}" for hold in report.screening.open_holds)]
     return "\n".join(lines)
 
@@ -150,7 +152,9 @@ def _review(action: str, batch_id: int, who: str, why: str, rows: list[int], rea
         elif action == "release" and len(chosen) == 1:
             outcome = step(action, release_held, connection, batch_id)
         else:
-            raise PricegroveError(f"batch {batch_id} is held as a whole; accept it with `release {batch_id}`")
+            raise PricegroveError(
+                f"batch {batch_id} is held as a whole; accept it with ", Command("release", batch_id)
+            )
     return _publish(action, outcome)
 
 
@@ -160,7 +164,7 @@ def _record(connection: Connection, action: str, target: str, who: str, why: str
 
 
 def _publish(action: str, outcome: str) -> str:
-    page = "\n\n".join(instruction(for_forms(line)) for line in outcome.splitlines())
+    page = "\n\n".join(instruction(line) for line in outcome.splitlines())
     publish_markdown(action, page, f"What {action} did")
     conclude(outcome.partition("\n")[0].rstrip("."), outcome)
     return outcome

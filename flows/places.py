@@ -5,7 +5,7 @@ from typing import Any
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
-from flows.imports import publish_batches
+from flows.artifacts.batches import publish_batches
 from flows.runtime import operation, step
 from operations.context import Context, current
 

@@ -7,6 +7,7 @@ from prefect import get_client
 
 from common.errors import PricegroveError
 from common.memory import reuse_freed_memory
+from common.remedies import worded_by
 from db.engine import execute
 from db.journal.events import record_action, require_reason
 from db.journal.runs import workspace_tag
@@ -50,7 +51,8 @@ def refresh_market(
     with work_mapper() as mapper:
         report = refresh(context.engine, context.market(market), options, mapper, step)
     last_contest = None if report.scores else _last_contest(market)
-    _publish_artifacts(report, last_contest)
+    with worded_by(for_forms):
+        _publish_artifacts(report, last_contest)
     after_publication(market, report.crowned_id)
     conclude(report.headline(), *report.facts(), *filter(None, [last_contest]), report.sentence)
     if report.decision == "held":
@@ -90,7 +92,7 @@ def _publish_artifacts(report: "RefreshReport", last_contest: str | None) -> Non
     from modeling.lifecycle.refresh_report import SCORE_HEADER
 
     name = report.market.name
-    sentence, *facts = (instruction(for_forms(line)) for line in (report.sentence, *report.facts()))
+    sentence, *facts = map(instruction, (report.sentence, *report.facts()))
     paragraphs = [f"**{sentence}**", *facts]
     if last_contest:
         paragraphs.append(text(last_contest) + _contest_link(name))

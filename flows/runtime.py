@@ -20,6 +20,7 @@ from sqlalchemy.exc import DBAPIError
 
 from common.errors import PricegroveError
 from common.parallel import Mapper, map_in_threads
+from common.remedies import worded_by
 from db.engine import exclusive
 from db.journal.runs import Run, first_line, record_result, recorded, repeated_run
 from flows.server.recovery import is_superseded, superseded
@@ -67,7 +68,7 @@ def conclude(result: str, *details: str) -> None:
     """Tell the run's outcome: in a few words after its name, and in full in its log."""
     flow_run = _running()
     for line in "\n".join(details or [result]).splitlines():
-        get_run_logger().info("%s", for_forms(line))
+        get_run_logger().info("%s", line)
     with current().engine.begin() as connection:
         record_result(connection, flow_run.id, result)
     _name_after(result)
@@ -78,7 +79,8 @@ def _run_once(context: Context, record: Run, parameters: dict[str, Any], work: C
     flow_run = _running()
     is_action = bool(flow_run.deployment_id and parameters.get("who"))
     turn = exclusive(context.engine, f"action {record.flow}") if is_action else nullcontext()
-    with turn, recorded(context.engine, record), _failure_told():
+    wording = worded_by(for_forms) if flow_run.deployment_id else nullcontext()
+    with turn, wording, recorded(context.engine, record), _failure_told():
         if is_action:
             # A form that is still open may have been given the next champion meanwhile.
             request = {name: given for name, given in parameters.items() if name != "leaving"}
@@ -95,26 +97,12 @@ def _run_once(context: Context, record: Run, parameters: dict[str, Any], work: C
 
 
 @contextmanager
-def reworded(reword: Callable[[str], str]) -> Iterator[None]:
-    """Put a failure's advice in the terms of where it is read. As a decorator, before its task logs it."""
-    try:
-        yield
-    except PricegroveError as error:
-        error.args = (reword(str(error)),)
-        raise
-
-
-def _for_its_reader(message: str) -> str:
-    running = FlowRunContext.get()
-    return for_forms(message) if running and running.flow_run and running.flow_run.deployment_id else message
-
-
-@contextmanager
 def _failure_told() -> Iterator[None]:
     try:
-        with reworded(_for_its_reader):
-            yield
+        yield
     except Exception as error:
+        if isinstance(error, PricegroveError):
+            error.args = (str(error),)  # It is worded now, since Prefect reads it after the run has ended.
         with suppress(httpx.HTTPError):  # the failure may be that Prefect is gone
             _name_after(f"failed: {re.split(r'[;.] ', first_line(error))[0]}")
         raise
@@ -151,8 +139,7 @@ def step(name: str, function: Callable[..., R], *args: Any, **kwargs: Any) -> R:
     # Arguments and result travel in the closure, so that Prefect never walks or stores large frames.
     @task(name=name, task_run_name=name.replace("{", "{{").replace("}", "}}"), cache_policy=NO_CACHE)
     def run() -> None:
-        with reworded(_for_its_reader):
-            results.append(function(*args, **kwargs))
+        results.append(function(*args, **kwargs))
 
     run()
     return results.pop()

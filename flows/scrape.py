@@ -1,6 +1,7 @@
 """The flow that collects listings from the configured sites and from RentCast."""
 
 from common.errors import PricegroveError
+from common.markets.declaration import SCRAPED_MARKET
 from flows.artifacts.publishing import publish_markdown
 from flows.runtime import conclude, operation, step
 from ingest.scrape.crawl import crawl_site
@@ -10,7 +11,6 @@ from ingest.scrape.runs import CrawlRun, RunOptions
 from ingest.scrape.settings import RENTCAST
 from operations.context import Context, current
 from operations.markdown import instruction, markdown_table, text
-from operations.wording import for_forms
 
 
 class ScrapeError(PricegroveError):
@@ -62,7 +62,7 @@ def _collect(context: Context, name: str, options: RunOptions) -> CrawlRun:
     from ingest.listings.load import Listings
 
     settings = context.settings
-    listings = Listings(settings.declaration("rent"), settings.imports)
+    listings = Listings(settings.declaration(SCRAPED_MARKET), settings.imports)
     if name != RENTCAST:
         return crawl_site(context.engine, name, settings.scrape, settings.http, listings, options)
     if options.reparse:
@@ -75,7 +75,7 @@ def _collect(context: Context, name: str, options: RunOptions) -> CrawlRun:
 def _publish(run: CrawlRun) -> None:
     parts = [
         text(run.summary()),
-        *(f"**Problem:** {instruction(for_forms(problem))}" for problem in run.problems[:20]),
+        *(f"**Problem:** {instruction(problem)}" for problem in run.problems[:20]),
     ]
     if run.counts.total():
         parts.append(markdown_table(["What", "Count"], run.labelled_counts()))

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from common.read_options import DEFAULT_SOURCE, ReadOptions
+from common.remedies import Option
 from db.engine import execute
 from ingest.batches.batch import Batch, Delivery, admit_file, run_batch
 from ingest.batches.loading import validate_rows
@@ -16,9 +17,6 @@ from ingest.batches.rows import ObservationTable
 from ingest.batches.sheets import find_sheet, successor
 from ingest.batches.sightings import store_rows
 from ingest.files.table import naming
-from ingest.listings.load import Listings, load_listings
-from ingest.scrape.saved import is_saved_page, read_saved_page
-from ingest.scrape.settings import ScrapeSettings
 
 
 def import_file(
@@ -68,34 +66,6 @@ def import_file(
         return run_batch(engine, delivery, path, load, sheet.repeated_by if sheet else _imported_before)
 
 
-def import_saved_page(
-    engine: Engine,
-    path: Path,
-    listings: Listings,
-    scrape: ScrapeSettings,
-    source: str | None = None,
-    options: ReadOptions | None = None,
-) -> BatchReport:
-    """`--set posted_on` dates the results of an old search page, whose own dates have no year."""
-    stated = (options or ReadOptions()).model_dump(exclude_defaults=True)
-    constants = stated.get("constants", {})
-    if stated.keys() - {"constants"} or constants.keys() - {"posted_on"}:
-        raise PricegroveError(f"{path.name}: a saved page takes no option but --source and --set posted_on")
-
-    def load(batch: Batch) -> None:
-        if path.stat().st_size > scrape.max_page_mb * 2**20:
-            raise PricegroveError(f"the page is over {scrape.max_page_mb:g} MB; see scrape.max_page_mb")
-        load_listings(
-            batch, read_saved_page(path.read_bytes(), "the page", scrape).assign(**constants), listings
-        )
-
-    source = source or DEFAULT_SOURCE
-    delivery = Delivery(listings.kind, source, path.name, stated, payload_kind="page", market=listings.market)
-    with naming(path.name):
-        admit_file(engine, delivery, path, listings.limits)
-        return run_batch(engine, delivery, path, load)
-
-
 def files_in(paths: Iterable[Path]) -> list[Path]:
     """The paths, with each folder's files in its place. Hidden files and editors' lock files are left out."""
     files = []
@@ -138,7 +108,11 @@ def _imported_before(connection: Connection, delivery: Delivery, sha256: str) ->
                 f"to put it in the place of batch {later}, which replaced it" if later else "to read it anew"
             )
             raise PricegroveError(
-                f"already imported as batch {batch.batch_id} with other options; "
-                f"{aim}, add --replace-batch {later or batch.batch_id}"
+                f"already imported as batch {batch.batch_id} with other options; {aim}, add ",
+                Option("replace-batch", later or batch.batch_id),
             )
     return None
+
+
+def is_saved_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")

@@ -10,16 +10,20 @@ from common.errors import PricegroveError
 from db.backups.backup import read_through, restore_backup, write_backup
 from db.backups.trial_database import NoTrialDatabase, trial_database
 from db.engine import execute
-from db.journal.events import close_incident, open_incident
+from db.journal.events import Incident, close_incident, open_incident
 from db.journal.marks import read_mark, set_mark
 from db.journal.runs import first_line
 from operations.context import Context
 from operations.health import BACKUP_OVERDUE, LAST_BACKUP, open_incidents
 
 LAST_VERIFIED = "last verified backup"
-NOT_RESTORABLE = "backup does not restore"
 SETTINGS_FOLDER_MARK = "settings folder"
 _LEEWAY = timedelta(hours=6)  # a daily run may start a little earlier than it did the time before
+NOT_RESTORABLE = Incident(
+    "backup does not restore",
+    "Until this closes, do not count on the backups. Mend the cause, then run `housekeeping`, which "
+    "writes a new backup and tries again.",
+)
 
 
 def back_up(context: Context, label: str, folder: Path | None = None) -> Path:
@@ -29,7 +33,7 @@ def back_up(context: Context, label: str, folder: Path | None = None) -> Path:
     )
     with context.engine.begin() as connection:
         set_mark(connection, LAST_BACKUP, str(path))
-        close_incident(connection, BACKUP_OVERDUE)
+        close_incident(connection, BACKUP_OVERDUE.key)
     return path
 
 
@@ -38,7 +42,7 @@ def backup_to_verify(context: Context) -> Path | None:
     days = context.settings.backup.verify_days
     with context.engine.connect() as connection:
         newest, verified = read_mark(connection, LAST_BACKUP), read_mark(connection, LAST_VERIFIED)
-        has_failed = NOT_RESTORABLE in open_incidents(connection)
+        has_failed = NOT_RESTORABLE.key in open_incidents(connection)
     is_due = days > 0 and (verified is None or verified.age > timedelta(days=days) - _LEEWAY)
     return Path(newest.value) if (is_due or has_failed) and newest and Path(newest.value).exists() else None
 
@@ -61,10 +65,10 @@ def verify_backup(context: Context, path: Path) -> str:
         cause = f"{path.name}: {first_line(error)}"
         with engine.begin() as connection:
             open_incident(connection, NOT_RESTORABLE, cause)
-        raise PricegroveError(f"the {NOT_RESTORABLE}: {cause}") from None
+        raise PricegroveError(f"the {NOT_RESTORABLE.key}: {cause}") from None
     with engine.begin() as connection:
         set_mark(connection, LAST_VERIFIED, str(path))
-        close_incident(connection, NOT_RESTORABLE)
+        close_incident(connection, NOT_RESTORABLE.key)
     return outcome
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from db.engine import execute, lock
-from db.journal.events import close_incident, open_incident
+from db.journal.events import Incident, close_incident, open_incident
 from db.journal.marks import read_mark
 from operations.context import Context
 from operations.settings import Settings
@@ -16,11 +16,23 @@ from operations.webhook import WAITING
 
 PULSE = "scheduler pulse"
 LAST_BACKUP = "last backup"
-LOW_DISK = "low disk"
-BACKUP_OVERDUE = "backup overdue"
-UNDELIVERED = "alerts undelivered"
 _RUN_LIMIT_HOURS = 12
 _PULSE_LIMIT = timedelta(minutes=2)
+LOW_DISK = Incident(
+    "low disk", "Move old backups away, or clear the inbox's done/ folders. Never delete in .pricegrove/."
+)
+UNDELIVERED = Incident(
+    "alerts undelivered", "Run `test alert`, and correct PRICEGROVE_WEBHOOK_URL if that fails."
+)
+BACKUP_OVERDUE = Incident(
+    "backup overdue", "Run `backup`, which names the cause if it fails. Is `housekeeping` paused?"
+)
+RUN_OVERDUE = Incident("{job} run overdue", "Read the log of the running `{job}`. If it is stuck, cancel it.")
+SOURCE_OVERDUE = Incident(
+    "{source} overdue",
+    "Run `indicators` or `scrape` for {source} and read the result. If the source is gone for good, "
+    "switch it off in the settings.",
+)
 
 
 class HealthItem(NamedTuple):
@@ -46,7 +58,7 @@ def scheduler_is_alive(connection: Connection) -> bool:
     return pulse is not None and pulse.age < _PULSE_LIMIT
 
 
-def disk_problems(settings: Settings, home: Path) -> dict[str, str]:
+def disk_problems(settings: Settings, home: Path) -> dict[Incident, str]:
     for folder in (home, settings.backup.folder):
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         free_gb = shutil.disk_usage(existing).free / 1e9
@@ -57,8 +69,8 @@ def disk_problems(settings: Settings, home: Path) -> dict[str, str]:
     return {}
 
 
-def overdue(connection: Connection, settings: Settings) -> dict[str, str]:
-    """The backup, sources, runs and alerts that are late, as messages by incident key."""
+def overdue(connection: Connection, settings: Settings) -> dict[Incident, str]:
+    """The backup, sources, runs and alerts that are late, as a message for each incident."""
     problems = {}
     last = read_mark(connection, LAST_BACKUP)
     age = (
@@ -70,12 +82,12 @@ def overdue(connection: Connection, settings: Settings) -> dict[str, str]:
         problems[BACKUP_OVERDUE] = f"no backup for {age / timedelta(hours=1):.0f} hours"
     for source in source_freshness(connection, settings):
         if source["late"]:
-            problems[f"{source['source']} overdue"] = source["late"]
+            problems[SOURCE_OVERDUE.about(source=source["source"])] = source["late"]
     stuck = (
         "select job from core.runs where outcome is null and job is not null and started_at < now() - :limit"
     )
     for job in execute(connection, stuck, limit=timedelta(hours=_RUN_LIMIT_HOURS)).scalars():
-        problems[f"{job} run overdue"] = (
+        problems[RUN_OVERDUE.about(job=job)] = (
             f"a run has gone on for over {_RUN_LIMIT_HOURS} hours, and holds up later ones"
         )
     unsent = f"""select failure from core.notifications
@@ -122,10 +134,8 @@ def review_health(context: Context, home: Path | None = None) -> None:
         problems = overdue(connection, context.settings) | (
             disk_problems(context.settings, home) if home else {}
         )
-        for key in open_incidents(connection):
-            if key not in problems and (
-                key.endswith((" overdue", UNDELIVERED)) or (home and key == LOW_DISK)
-            ):
+        for key in sorted(open_incidents(connection).keys() - {incident.key for incident in problems}):
+            if key.endswith((" overdue", UNDELIVERED.key)) or (home and key == LOW_DISK.key):
                 close_incident(connection, key)
-        for key, message in problems.items():
-            open_incident(connection, key, message)
+        for incident, message in problems.items():
+            open_incident(connection, incident, message)

@@ -11,7 +11,6 @@ from db.engine import execute
 from operations.health import HealthItem
 from operations.markdown import instruction, markdown_chart, markdown_table, text
 from operations.settings import Settings
-from operations.wording import for_forms
 
 PERIODS_SHOWN = 8
 PERIODS_CHARTED = 26
@@ -58,7 +57,7 @@ def problems_section(items: list[HealthItem], zone: ZoneInfo) -> str:
     parts = []
     for item in (item for item in items if item.state == "problem"):
         since = f"Open since {_moment(item.since, zone)}. " if item.since else ""
-        parts += [f"### {text(item.item)}", since + instruction(for_forms(item.summary))]
+        parts += [f"### {text(item.item)}", since + instruction(item.summary)]
         parts.append(f"**What to do:** {instruction(item.advice)}")
     if parts:
         parts.append("To run a job, open it under **Deployments** and choose **Run**, then **Custom run**.")

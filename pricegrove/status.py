@@ -11,7 +11,7 @@ from tabulate import tabulate
 from common.errors import PricegroveError
 from db.analysts.answering import is_answering
 from db.engine import execute, open_engine
-from db.journal.advice import advice_for
+from db.journal.events import Incident
 from db.journal.marks import read_mark
 from db.journal.runs import first_line
 from db.pooling import refuse_pooler
@@ -30,7 +30,10 @@ from pricegrove.workspace import Workspace
 
 Status = dict[str, Any]
 
-SCHEDULER_DOWN = "scheduler down"
+SCHEDULER_DOWN = Incident(
+    "scheduler down", "Start `pricegrove up`. If it runs, see that a worker is online under Work Pools."
+)
+NO_DATABASE = Incident("database unavailable", "Start `pricegrove up`, or mend what the cause names.")
 CELL_CHARACTERS = 90  # in a table; --json has the whole text
 _TABLES = {
     "champions": """
@@ -65,7 +68,7 @@ def check(workspace: Workspace) -> Status:
                 raise PricegroveError("the database needs `pricegrove upgrade`")
             return gather(workspace, connection)
     except (DBAPIError, PricegroveError) as error:
-        problems = {"database unavailable": first_line(error)}
+        problems = {NO_DATABASE: first_line(error)}
         return _summary(workspace, problems, scheduling=is_locked(workspace.up_lock))
 
 
@@ -77,7 +80,9 @@ def gather(workspace: Workspace, connection: Connection) -> Status:
     )
     backup = read_mark(connection, LAST_BACKUP)
     health = read_health(connection)
-    incidents = {item.item: item.summary for item in health if item.state == "problem"}
+    incidents = {
+        Incident(item.item, item.advice or ""): item.summary for item in health if item.state == "problem"
+    }
     tables = {
         name: [dict(row) for row in execute(connection, sql).mappings()] for name, sql in _TABLES.items()
     }
@@ -104,7 +109,7 @@ def as_text(status: Status) -> str:
     problems = [
         f"- {printable(p['problem'])}: {printable(p['cause'])}\n  What to do: {p['advice']}"
         for p in status["problems"]
-        if p["problem"] != SCHEDULER_DOWN
+        if p["problem"] != SCHEDULER_DOWN.key
     ]
     parts.append("\n".join(["Problems", *problems]) if problems else "Problems: none")
     parts += _health_text(status.get("health", []))
@@ -127,15 +132,16 @@ def _health_text(items: list[dict[str, Any]]) -> list[str]:
     return ["\n".join([title, *lines]) for title, lines in sections.items()]
 
 
-def _summary(workspace: Workspace, problems: dict[str, str], scheduling: bool) -> Status:
+def _summary(workspace: Workspace, problems: dict[Incident, str], scheduling: bool) -> Status:
     problems = problems | disk_problems(workspace.settings, workspace.home)
     if not scheduling:
         problems = {SCHEDULER_DOWN: "`pricegrove up` is not running, or has no worker"} | problems
+    by_key = {incident.key: (incident.advice, cause) for incident, cause in problems.items()}
     return {
         "ok": not problems,
         "answering": False,
         "problems": [
-            {"problem": key, "cause": cause, "advice": advice_for(key)} for key, cause in problems.items()
+            {"problem": key, "cause": cause, "advice": advice} for key, (advice, cause) in by_key.items()
         ],
         "workspace": str(workspace.home),
         "simulated": workspace.settings.simulated,

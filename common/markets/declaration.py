@@ -10,6 +10,7 @@ from common.read_options import InboxFolder
 from common.settings import Cron
 
 BUILT_IN = ("rent", "water")
+SCRAPED_MARKET = "rent"  # Listings from sites and feeds go into this one.
 
 
 class Declaration(MarketSettings):
@@ -21,7 +22,7 @@ class Declaration(MarketSettings):
     key: ClassVar[str]  # the table's primary key
     date_field: ClassVar[str]
     terms: ClassVar[tuple[fields.Field, ...]]  # what a quote or a request may state, besides attributes
-    uses_geography: ClassVar[bool] = False
+    shared_inputs: ClassVar[tuple[str, ...]]  # the kinds of batch, of no one market, that its figures rest on
     price_name: ClassVar[str]  # what users call the price
     price_words: ClassVar[str]  # as in "predicted sale price"
 

@@ -44,7 +44,7 @@ class Dwellings(DwellingSettings, Declaration):
     # Usual mistakes, by what they multiply the price with, from which a hold names its likely cause.
     price_mistakes: ClassVar[dict[str, float]] = {"prices in thousands": 0.001, "prices in cents": 100}
     terms: ClassVar = (*TERM_FIELDS, FLOOR_AREA)
-    uses_geography: ClassVar[bool] = True
+    shared_inputs: ClassVar = ("indicators", "network", "zones", "areas", "places")
     has_reposts: ClassVar[bool] = True  # a dwelling's rows of one quarter are one offer, not several deals
 
     @property

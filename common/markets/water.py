@@ -42,6 +42,7 @@ class Water(WaterSettings, Declaration):
     key: ClassVar[str] = "trade_id"
     date_field: ClassVar[str] = "traded_on"
     terms: ClassVar = TRADE_TERMS
+    shared_inputs: ClassVar = ("indicators",)
     price_name: ClassVar[str] = "price"
     price_words: ClassVar[str] = "price per annual unit"
 

@@ -1,14 +1,25 @@
 """Incidents, the outbox of notifications, and the record of what operators did."""
 
 import logging
+from typing import NamedTuple, Self
 
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from db.engine import execute
-from db.journal.advice import advice_for
 
 log = logging.getLogger(__name__)
+
+
+class Incident(NamedTuple):
+    """Something wrong that stays open until it is mended. docs/runbook.md has a section for each key."""
+
+    key: str
+    advice: str  # what to do about it
+
+    def about(self, **names: object) -> Self:
+        """Fill in the names that a key such as "{market} hold {n}" and its advice leave open."""
+        return self._replace(key=self.key.format(**names), advice=self.advice.format(**names))
 
 
 def announce(connection: Connection, kind: str, message: str) -> None:
@@ -17,7 +28,7 @@ def announce(connection: Connection, kind: str, message: str) -> None:
     execute(connection, sql, kind=kind, message=message)
 
 
-def open_incident(connection: Connection, key: str, message: str) -> None:
+def open_incident(connection: Connection, incident: Incident, message: str) -> None:
     """Open the incident, or update its message. Only the opening is announced."""
     is_new = execute(
         connection,
@@ -25,13 +36,12 @@ def open_incident(connection: Connection, key: str, message: str) -> None:
            on conflict (key) where closed_at is null
            do update set message = excluded.message, advice = excluded.advice
            returning xmax = 0""",
-        key=key,
         message=message,
-        advice=advice_for(key),
+        **incident._asdict(),
     ).scalar_one()
     if is_new:
-        log.warning("Incident opened: %s.", key)
-        announce(connection, "incident", f"{key}: {message}")
+        log.warning("Incident opened: %s.", incident.key)
+        announce(connection, "incident", f"{incident.key}: {message}")
 
 
 def close_incident(connection: Connection, key: str) -> bool:

@@ -11,12 +11,15 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from db.engine import HOLDER_PREFIX, exclusive, execute
-from db.journal.events import close_incident, open_incident
+from db.journal.events import Incident, close_incident, open_incident
 
 log = logging.getLogger(__name__)
 
 CRASH_MESSAGE = "its process died or lost the database"
 REPEAT_WINDOW = timedelta(minutes=5)
+JOB_FAILED = Incident(
+    "{job} failed", "Read the log of the failed run, mend the cause, and run `{job}` again."
+)
 
 
 class Run(NamedTuple):
@@ -109,7 +112,7 @@ def mark_crashed(connection: Connection, were_stopped: bool = False) -> list[Run
     crashed = [Run(*row) for row in rows]
     for run in crashed:
         if run.job and not were_stopped and not _succeeded_since(connection, run):
-            open_incident(connection, incident_key(run.job), f"{run.name} crashed: {CRASH_MESSAGE}")
+            open_incident(connection, JOB_FAILED.about(job=run.job), f"{run.name} crashed: {CRASH_MESSAGE}")
     return crashed
 
 
@@ -117,10 +120,6 @@ def live_runs(connection: Connection, seconds_since_end: float = 0) -> list[Run]
     sql = """select flow_run_id, flow, name, job from core.runs
              where outcome is null or ended_at > now() - make_interval(secs => :seconds)"""
     return [Run(*row) for row in execute(connection, sql, seconds=seconds_since_end)]
-
-
-def incident_key(job: str) -> str:
-    return f"{job} failed"
 
 
 def first_line(error: BaseException) -> str:
@@ -146,9 +145,9 @@ def _finish(engine: Engine, run: Run, outcome: str, message: str | None = None) 
                 message=message,
             )
             if run.job and outcome == "completed":
-                close_incident(connection, incident_key(run.job))
+                close_incident(connection, JOB_FAILED.about(job=run.job).key)
             elif run.job and outcome == "failed":
-                open_incident(connection, incident_key(run.job), f"{run.name}: {message}")
+                open_incident(connection, JOB_FAILED.about(job=run.job), f"{run.name}: {message}")
     except DBAPIError as error:
         # The run's own error matters more, and a row without an outcome is later marked as crashed.
         log.warning("The end of the run could not be recorded: %s", first_line(error))

@@ -1,12 +1,13 @@
 """The analytics views and their comments, from the files in views/.
 
 They are Jinja templates. The files at the top are made once. Those in a family's folder are made for each of
-its markets after all the others, with the names that `_template_values` gives.
+its markets after all the others, with the names that `_template_values` gives. Where a file at the top
+needs something that differs by family, `by_family` takes it from each folder's expressions.jinja.
 """
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from sqlalchemy import Connection
 
 from common.earth import METRES_PER_DEGREE
 from common.listing_fields import ADDED_FIELDS
+from common.markets.declaration import SCRAPED_MARKET, Declaration
+from common.markets.kinds import KINDS
 from db.analysts.requests import TERM_COLUMNS, add_term_columns
 from db.engine import execute, lock, run_script
 from db.markets import AREA_WORDS, StoredMarket, stored_markets
@@ -31,8 +34,13 @@ Comments = dict[str, dict[str, str]]  # by view, then by column; the key `_` des
 def create_views(connection: Connection) -> None:
     """Views are replaced, never dropped, so analysts' grants and their own views survive."""
     add_term_columns(connection)
+    values = FIELD_VALUES | {
+        "by_family": _by_family,
+        "price_name": _by_kind(lambda kind: f"'{kind.price_name}'"),
+        "scraped_market": SCRAPED_MARKET,
+    }
     for script in sorted(VIEWS.glob("*.sql")):
-        run_script(connection, _template(script.read_text(encoding="utf-8")).render(FIELD_VALUES))
+        run_script(connection, _template(script.read_text(encoding="utf-8")).render(values))
     comments = _read_comments(VIEWS.glob("*.toml"))
     comments["requests"] |= {name: field.description for name, field in TERM_COLUMNS.items()}
     comments["stored_requests"] = comments["requests"] | comments["stored_requests"]
@@ -66,6 +74,20 @@ def market_objects(market: StoredMarket) -> dict[str, str]:
 def drop_market_views(connection: Connection, market: StoredMarket) -> None:
     for name, kind in reversed(market_objects(market).items()):
         run_script(connection, f"drop {kind} if exists {name}")
+
+
+def _by_family(name: str) -> str:
+    def expression(kind: type[Declaration]) -> str:
+        source = (VIEWS / kind.family / "expressions.jinja").read_text(encoding="utf-8")
+        return getattr(_template(source).module, name)
+
+    return _by_kind(expression)
+
+
+def _by_kind(expression: Callable[[type[Declaration]], str]) -> str:
+    """SQL that gives, for the market `m`, the expression of its kind."""
+    cases = (f"when '{name}' then {expression(kind)}" for name, kind in KINDS.items())
+    return f"case m.kind {' '.join(cases)} end"
 
 
 def _template_values(market: StoredMarket) -> dict[str, Any]:

@@ -24,6 +24,6 @@ from (
     select listing_id, c.changed_on, c.new_rent, l.batch_id, c.change_id
     from core.offer_changes c
     join core.listings l using (source, source_id)
-    where l.market = 'rent' and c.old_rent <> c.new_rent
+    where l.market = '{{ scraped_market }}' and c.old_rent <> c.new_rent
 ) seen
 order by listing_id, seen_on, price, batch_id, position;

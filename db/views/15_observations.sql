@@ -18,11 +18,10 @@ select v.version_id, v.kind, v.row_id, v.change,
 from core.row_versions v
 join core.batches b using (batch_id)
 left join core.markets m using (market),
+coalesce({{ price_name }}, 'price') as price_name,
 lateral (
-    select case when m.kind = 'rentals' then v.before - 'price' || jsonb_build_object('rent', v.before -> 'price')
-                else v.before end as before,
-           case when m.kind = 'rentals' then v.after - 'price' || jsonb_build_object('rent', v.after -> 'price')
-                else v.after end as after
+    select v.before - 'price' || jsonb_build_object(price_name, v.before -> 'price') as before,
+           v.after - 'price' || jsonb_build_object(price_name, v.after -> 'price') as after
 ) shown;
 
 create or replace function analytics.yearly_price(price double precision, duration_years double precision)

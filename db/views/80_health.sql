@@ -28,11 +28,10 @@ select incident_id, key as incident, message, advice, opened_at, closed_at from 
 
 create or replace view analytics.health as
 with declared as (
-    select market, 2 * (section ->> 'holdout_days')::integer as stale_days
+    select market, kind, 2 * (section ->> 'holdout_days')::integer as stale_days
     from core.markets, core.settings,
-         lateral (select case when market in ('rent', 'water') then document -> market
-                              else document -> 'markets' -> market end as section) declaration
-    where section is not null
+         coalesce(document -> 'markets' -> market, document -> market) as section
+    where section -> 'holdout_days' is not null
 ), items (position, market, item, state, summary, advice, value, since) as (
     select 1, null, case when is_alive then 'scheduler' else 'scheduler down' end,
            case when is_alive then 'ok' else 'problem' end,
@@ -104,15 +103,7 @@ with declared as (
                'no data yet'),
            'Prices rest on old data. See that files still reach the inbox and that `scrape` finds listings.',
            current_date - newest, null
-    from declared, lateral (
-        select greatest(
-            -- For a market with no listings, the search would go through those of all the others.
-            case when exists (select from core.batches b where (b.market, kind) = (declared.market, 'listings')) then
-                (select max(posted_on) from core.listings l where l.market = declared.market and not retracted)
-            end,
-            (select max(traded_on) from core.trades t where t.market = declared.market and not retracted)
-        ) as newest
-    ) dates
+    from declared m, lateral (select {{ by_family("newest_day") }} as newest) dates
     union all
     select 16, market, 'holds', case when groups > 0 then 'warning' else 'ok' end,
            coalesce(nullif(concat_ws('; ', to_char(in_groups, 'FM999,999,999') || ' rows wait in hold ' || ids,

@@ -3,20 +3,17 @@
 create or replace function core.check_request() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
-    market_kind text;
+    m core.markets;
     problem text;
 begin
     select format('%s is over %s characters', key, longest) into problem
     from jsonb_each_text(to_jsonb(new)),
          lateral (select case when key in ('attributes', 'reference') then 4000 else 200 end as longest) bound
     where length(value) > longest limit 1;
-    select kind into market_kind from core.markets where market = new.market;
+    select * into m from core.markets where market = new.market;
     problem := coalesce(problem, case
-        when market_kind is null then format('there is no market %L; see analytics.markets', new.market)
-        when market_kind = 'water' then
-            case when num_nulls(new.region, new.quantity) > 0 then 'a trade needs region and quantity' end
-        when num_nulls(new.lat, new.lon) > 0 and new.place is null then 'a dwelling needs lat and lon, or place'
-        when num_nulls(new.sqft, new.floor_area) = 0 then 'give floor_area or sqft, not both'
+        when m.kind is null then format('there is no market %L; see analytics.markets', new.market)
+        else {{ by_family("request_problem") }}
     end);
     if problem is not null then
         raise check_violation using message = 'request refused: ' || problem;

@@ -9,7 +9,6 @@ from flows.artifacts.publishing import publish_markdown
 from ingest.batches.reports import BatchReport
 from operations.context import current
 from operations.markdown import instruction, markdown_table, text
-from operations.wording import for_forms
 
 LINES_SHOWN = 50
 ROW_NUMBERS_SHOWN = 300  # for each reason; a run of rows counts once
@@ -34,14 +33,14 @@ def publish_batches(
         (r.batch_id, r.origin, r.status, r.rows_read, r.rows_loaded, r.rows_duplicate, r.rows_quarantined)
         for r in new
     ]
-    parts = [f"**Not loaded.** {instruction(for_forms(failure))}\n" for failure in failures[:LINES_SHOWN]]
+    parts = [f"**Not loaded.** {instruction(failure)}\n" for failure in failures[:LINES_SHOWN]]
     parts += [f"{instruction(remark)}\n" for remark in remarks[:LINES_SHOWN]]
     if counts:
         header = ["Batch", "From", "Status", "Read", "Loaded", "Duplicate", "Quarantined"]
         parts.append(markdown_table(header, counts[:LINES_SHOWN]))
     if len(counts) > LINES_SHOWN:
         parts.append(f"{len(counts) - LINES_SHOWN:,} more batches are in `analytics.batches`.\n")
-    notes = [f"- Batch {r.batch_id}: {instruction(for_forms(note))}" for r in new for note in r.notes]
+    notes = [f"- Batch {r.batch_id}: {instruction(note)}" for r in new for note in r.notes]
     notes += [f"- {text(report.summary())}" for report in reports if report.repeated]
     publish_markdown(
         key, "\n".join([*parts, *notes[:LINES_SHOWN], *_refused_rows(new)]), loaded_rows(reports)

@@ -185,10 +185,9 @@ def _data_version(connection: Connection, market: Declaration) -> str | None:
         f"""select (select max(revision) from core.{market.observations} where market = :market)
                    || '/' || count(*) || '/' || coalesce(max(batch_id), 0)
             from core.batches
-            where status = 'loaded' and rows_loaded + rows_changed > 0 and kind not in ('listings', 'trades')
-              and (kind = 'indicators' or :uses_geography)""",
+            where status = 'loaded' and rows_loaded + rows_changed > 0 and kind = any (:kinds)""",
         market=market.name,
-        uses_geography=market.uses_geography,
+        kinds=list(market.shared_inputs),
     ).scalar()
 
 

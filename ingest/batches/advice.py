@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from common.remedies import Command
 from db.engine import execute
 from ingest.batches.reports import BatchReport
 from ingest.batches.retracted import SAME_AS
@@ -16,7 +17,7 @@ def why_unusable(connection: Connection, observations: ObservationTable, report:
     rules = observations.rules(Layout(**execute(connection, sql, batch_id=batch_id).scalar_one()))
     cause = f"no row is usable (most often: {commonest.reason}, first in row {commonest.example_row})"
     if commonest.reason.startswith(SAME_AS):
-        return f"{cause}; if the rows are right after all, run `release {batch_id}`"
+        return f"{cause}; if the rows are right after all, run {Command('release', batch_id)}"
     if any(rule.waivable and commonest.reason.startswith(rule.reason.partition("{}")[0]) for rule in rules):
-        return f"{cause}; if the rows are right, change that setting and run `replay {batch_id}`"
+        return f"{cause}; if the rows are right, change that setting and run {Command('replay', batch_id)}"
     return f"{cause}; analytics.quarantine has the rows as they were read"

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from common.remedies import Command, Option
+
 Details = dict[str, Any]
 
 # Two files may share this many look-alikes by chance, even if neither has any within itself, as long as
@@ -182,8 +184,8 @@ def _doubts(rows: pd.DataFrame, stored: pd.DataFrame, repeats: pd.Series, likene
     )
     if not np.any(rows.get("is_correction")):
         note += (
-            f". To keep every row of this file, run `retract batch {rows['batch_id'].iloc[0]} --why REASON` "
-            "and import it again with --source and a new name"
+            f". To keep every row of this file, run {Command('retract', rows['batch_id'].iloc[0])} "
+            f"and import it again with {Option('source')} and a new name"
         )
     return [note]
 

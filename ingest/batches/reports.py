@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
+from common.remedies import Command
 from db.engine import execute
 
 REASONS_SHOWN = 8
@@ -49,7 +50,7 @@ class BatchReport:
             f"WARNING: most rows were refused, {self.rows_quarantined:,} of {self.rows_read:,} (commonest "
             f"reason: {self.refusals[0].reason}); check how the other "
             f"{self.rows_read - self.rows_quarantined:,} were read, and if they are wrong run "
-            f"`retract batch {self.batch_id}`"
+            f"{Command('retract', self.batch_id)}"
         )
 
     @property

@@ -9,6 +9,7 @@ from dateutil import parser
 
 from common.errors import PricegroveError
 from common.read_options import DateOrder
+from common.remedies import Option
 
 TIME_OF_DAY = r"(?:,?\s+(?:at\s+)?|T)\d{1,2}:\d\d.*$|T\d{6}Z?$"
 YEAR_FIRST = re.compile(r"(\d{4})[-/. ](\d{1,2})(?:[-/. ](\d{1,2}))?")
@@ -58,7 +59,9 @@ def date_order(cells: pd.Series) -> DateOrder | None:
     if len(proofs) > 1:
         raise PricegroveError(
             f"{proofs['day-first']} has the day first and {proofs['month-first']} the month; "
-            "correct the file, or give --date-order to quarantine the dates that do not fit"
+            "correct the file, or give ",
+            Option("date-order"),
+            " to quarantine the dates that do not fit",
         )
     return next(iter(proofs), None)
 
@@ -72,7 +75,7 @@ def first_ambiguous(cells: pd.Series) -> str | None:
 
 def ambiguous_dates(place: str) -> PricegroveError:
     return PricegroveError(
-        f"the date order is ambiguous, as in {place}; give --date-order day-first or --date-order month-first"
+        f"the date order is ambiguous, as in {place}; give ", Option("date-order", "day-first", "month-first")
     )
 
 

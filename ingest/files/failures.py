@@ -11,11 +11,12 @@ import psycopg2
 import pyarrow as pa
 
 from common.errors import PricegroveError
+from common.remedies import Option
 from ingest.files.formats import CONTROL_BYTES, FORMATS
 
 DAMAGE = (csv.Error, EOFError, OSError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
-IS_UTF16 = "the text is UTF-16; give --encoding utf-16"
+IS_UTF16 = ("the text is UTF-16; give ", Option("encoding", "utf-16"))
 BINARY_SHARE = 0.02
 
 
@@ -51,7 +52,7 @@ def decoding() -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        raise PricegroveError(_not_decoded(error)) from None
+        raise _not_decoded(error) from None
     except UnicodeError as error:
         raise PricegroveError(f"the text is not valid Unicode ({error})") from None
     except (PermissionError, FileNotFoundError):
@@ -61,14 +62,14 @@ def decoding() -> Iterator[None]:
         raise PricegroveError(f"the file is damaged, cut short or not a table ({detail})") from None
 
 
-def _not_decoded(error: UnicodeDecodeError) -> str:
+def _not_decoded(error: UnicodeDecodeError) -> PricegroveError:
     if error.object.startswith(UTF16_MARKS) and "16" not in error.encoding:
-        return IS_UTF16
+        return PricegroveError(*IS_UTF16)
     if "16" not in error.encoding and len(CONTROL_BYTES.findall(error.object)) > BINARY_SHARE * len(
         error.object
     ):
-        return f"this is not text, or it is damaged; {FORMATS}"
-    return (
-        f"the text is not {error.encoding}; save the file as UTF-8, "
-        "or name its encoding, such as --encoding cp1252"
+        return PricegroveError(f"this is not text, or it is damaged; {FORMATS}")
+    return PricegroveError(
+        f"the text is not {error.encoding}; save the file as UTF-8, or name its encoding, such as ",
+        Option("encoding", "cp1252"),
     )

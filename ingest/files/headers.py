@@ -10,6 +10,7 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.fields import Field
 from common.read_options import ReadOptions
+from common.remedies import Option
 from common.shown_cells import without_private_quotes
 from ingest.files.cells import clean, keyword
 from ingest.files.dates import parse_dates
@@ -67,10 +68,10 @@ def match_headers(
         if name not in names:
             raise PricegroveError(f"there is no field {name!r}; the fields are {', '.join(names)}")
     columns = {
-        name: named_header(header, headers, f"--map {name}={header}")
+        name: named_header(header, headers, Option("map", f"{name}={header}"))
         for name, header in options.columns.items()
     }
-    ignored = {named_header(header, headers, f"--ignore {header}") for header in options.ignore}
+    ignored = {named_header(header, headers, Option("ignore", header)) for header in options.ignore}
     settled = {*columns, *options.constants}
     settled |= {name for field in fields if field.name in settled for name in field.instead_of}
 
@@ -93,10 +94,10 @@ def match_headers(
     return columns
 
 
-def named_header(wanted: str, headers: Sequence[str], option: str) -> str:
+def named_header(wanted: str, headers: Sequence[str], option: Option) -> str:
     found = [wanted] if wanted in headers else [h for h in headers if keyword(h) == keyword(wanted)]
     if len(found) != 1:
-        raise PricegroveError(f"{option} names no one column; {_listing(headers)}")
+        raise PricegroveError(option, f" names no one column; {_listing(headers)}")
     return found[0]
 
 
@@ -113,7 +114,8 @@ def usual_header(field: Field, headers: Sequence[str], sample: pd.DataFrame | No
             found = [header for header in found if keywords[header][0] == word] or found
         if len(found) > 1:
             raise PricegroveError(
-                f"{field.name} could be {found[0]!r} or {found[1]!r}; choose with --map {field.name}=HEADER"
+                f"{field.name} could be {found[0]!r} or {found[1]!r}; choose with ",
+                Option("map", f"{field.name}=HEADER"),
             )
         if found:
             return found[0]
@@ -139,8 +141,11 @@ def contradicts(column: pd.Series, field: Field) -> bool:
 
 def no_column(missing: Sequence[str], headers: Sequence[str]) -> PricegroveError:
     return PricegroveError(
-        f"no column for {', '.join(missing)}; name it with --map {missing[0]}=HEADER, or give every row "
-        f"one value with --set {missing[0]}=VALUE; {_listing(headers)}"
+        f"no column for {', '.join(missing)}; name it with ",
+        Option("map", f"{missing[0]}=HEADER"),
+        ", or give every row one value with ",
+        Option("set", f"{missing[0]}=VALUE"),
+        f"; {_listing(headers)}",
     )
 
 

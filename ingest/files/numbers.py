@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from common.errors import PricegroveError
 from common.read_options import DecimalMark
+from common.remedies import Option
 from ingest.files.cells import keyword, map_distinct
 
 PLAIN = r"-?[0-9]{1,15}(\.[0-9]+)?"
@@ -70,7 +71,7 @@ def decimal_mark(cells: pd.DataFrame, semicolons: bool) -> DecimalMark:
         unsettled = "" if votes["."] else ".," if semicolons else "."
     if doubts := [doubtful[mark] for mark in unsettled if mark in doubtful]:
         raise PricegroveError(
-            f"{doubts[0]} could have a decimal mark or a thousands mark; give --decimal . or --decimal ,"
+            f"{doubts[0]} could have a decimal mark or a thousands mark; give ", Option("decimal", ".", ",")
         )
     return "," if commas_lead else "."
 

@@ -14,6 +14,7 @@ from common.errors import PricegroveError
 from common.fields import Field
 from common.file_profiles import FileProfile
 from common.read_options import DateOrder, DecimalMark, ReadOptions
+from common.remedies import Option
 from common.shown_cells import SURPLUS
 from ingest.files.cells import Fractions, clean, keyword, without_nul
 from ingest.files.dates import ambiguous_dates, date_order, first_ambiguous
@@ -146,7 +147,7 @@ def naming(origin: str) -> Iterator[None]:
         with files_own_failure():
             yield
     except PricegroveError as error:
-        raise PricegroveError(f"{origin}: {error}") from error.__cause__
+        raise PricegroveError(f"{origin}: ", *error.args) from error.__cause__
 
 
 def _match_fields(table: Table, fields: Sequence[Field], profiles: Mapping[str, FileProfile]) -> Layout:
@@ -195,7 +196,9 @@ def _find_header(
         if rival.sheet and known and (score[0] == known or names_required(rival.head[row], fields, options))
     ]
     if len(rivals) > 1:
-        raise PricegroveError(f"sheets {', '.join(rivals)} all look like the table; choose one with --sheet")
+        raise PricegroveError(
+            f"sheets {', '.join(rivals)} all look like the table; choose one with ", Option("sheet")
+        )
     return grid, position
 
 

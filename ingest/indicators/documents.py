@@ -70,7 +70,7 @@ def members(
             start = stream.read(SIGNATURE_BYTES)
             refuse_other_types(start)
             if start.startswith(UTF16_MARKS) and "16" not in reading.options.encoding:
-                raise PricegroveError(IS_UTF16)
+                raise PricegroveError(*IS_UTF16)
             stream.seek(0)
             yield _text_copy(stream, path.name, reading)
     else:

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Engine, Row
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
+from common.remedies import Command
 from db.engine import exclusive, execute, to_json
 from ingest.batches.batch import Delivery, run_batch
 from ingest.batches.reports import BatchReport, batch_report
@@ -110,7 +111,7 @@ def fate(report: BatchReport) -> str:
     reasons = _printable("; ".join((report.message or "").splitlines()))
     if report.status != "held":
         return f"batch {report.batch_id} failed: {reasons}"
-    remedy = f"if it is right, run `pricegrove release {report.batch_id}`"
+    remedy = f"if it is right, run {Command('release', report.batch_id)}"
     return f"batch {report.batch_id} is held ({reasons}); {remedy}"
 
 

@@ -12,6 +12,7 @@ from common.fields import Field
 from common.listing_fields import STORED_FIELDS
 from common.privacy import DATE, private_header, private_values
 from common.read_options import ReadOptions
+from common.remedies import Option
 from common.shown_cells import shown_cell
 from ingest.files.cells import keyword
 from ingest.files.headers import named_header, usual_header
@@ -33,6 +34,7 @@ MAX_NAME = 40
 ZERO = r"0([.,]0*)?"  # as many files write for a year or a size that they do not know
 UNUSED_COLUMNS_JUDGED = 60
 SHARE_READ_WITHOUT_REMARK = 0.98
+ATTRIBUTE_OPTION = Option("attribute", "HEADER")
 
 
 def known_attributes(kept: Mapping[str, KeptAttribute], usual: bool = True) -> list[Field]:
@@ -72,7 +74,7 @@ def find_attributes(
 
     found = {name: column(name, None, value) for name, value in options.constants.items()}
     for name, header in options.columns.items():
-        found[name] = column(name, named_header(header, headers, f"--map {name}={header}"))
+        found[name] = column(name, named_header(header, headers, Option("map", f"{name}={header}")))
     nested = [
         header for header in headers if header.startswith(NESTED) and header not in layout.columns.values()
     ]
@@ -113,7 +115,9 @@ def judge_columns(
         cells = attribute_cells(sample, name, column).dropna()
         values = read_values(cells, name, column.type, layout, [])
         if column.constant is not None and values.isna().all():
-            raise PricegroveError(f"--set {name}={column.constant} is not a value that {name} can have")
+            raise PricegroveError(
+                Option("set", f"{name}={column.constant}"), f" is not a value that {name} can have"
+            )
         unread = cells[values.isna() & ~cells.str.fullmatch(ZERO)]
         reason = _objection(name, column, cells, rows, layout)
         if not reason and name in FIELD_NAMES:
@@ -138,7 +142,7 @@ def judge_columns(
             column = AttributeColumn(type=type_of(cells, layout), header=header)
             reason = _objection("", column, cells, rows, layout)
         is_worth_saying = reason and (reason == GIVES_AWAY or private_header(tidy(header)))
-        heading = reason if reason and is_worth_saying else "not used (--attribute HEADER keeps one)"
+        heading = reason if reason and is_worth_saying else f"not used ({ATTRIBUTE_OPTION} keeps one)"
         left_out.setdefault(heading, []).append(header)
     kept = [f"attributes: {describe_attributes(fit)}"] if fit else []
     return fit, kept + notes + [f"{reason}: {quoted(headers)}" for reason, headers in left_out.items()]
@@ -201,7 +205,7 @@ def _header_and_type(given: str, headers: Sequence[str]) -> tuple[str, str]:
     header, _, wanted = given.rpartition(":")
     if given in headers or wanted not in get_args(AttributeType):
         header, wanted = given, ""
-    return named_header(header, headers, f"--attribute {given}"), wanted
+    return named_header(header, headers, Option("attribute", given)), wanted
 
 
 def _name_of(header: str) -> str:

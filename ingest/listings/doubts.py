@@ -9,6 +9,7 @@ from common.currencies import PER_DOLLAR, SIGNS, currencies_of
 from common.errors import PricegroveError
 from common.listing_fields import AREA_UNITS, PERIODS, Limits, limited_fields
 from common.markets.dwellings import Dwellings
+from common.remedies import Option
 from ingest.files.cells import clean, keyword, map_distinct
 from ingest.files.layout import Layout
 from ingest.listings.parsing import area_cells
@@ -26,6 +27,7 @@ MOST_UNITS = 10
 OTHER_PERIODS = "lease|term|contract|tenancy|hoa|fee|tax|charge"
 MONEY = "cur|ccy|money|moneda|moeda|devise|valuta|waluta|hrung|unit|price|rent"
 DOLLAR = "$"
+MARKET = Option("market")
 
 
 def settle_area_unit(sample: pd.DataFrame, layout: Layout, known: Vocabulary, strict: bool) -> dict[str, str]:
@@ -50,8 +52,11 @@ def settle_area_unit(sample: pd.DataFrame, layout: Layout, known: Vocabulary, st
             other = OTHER_UNIT[unit]
             raise PricegroveError(
                 f"the floor areas in {layout.columns['sqft']!r} (median {bare.median():,.0f}) look like "
-                f"{UNIT_WORDS[other]}, not {UNIT_WORDS[unit]}; give --set area_unit={other} or "
-                f"--set area_unit={unit}, or --ignore the column if it holds something else"
+                f"{UNIT_WORDS[other]}, not {UNIT_WORDS[unit]}; give ",
+                Option("set", f"area_unit={other}", f"area_unit={unit}"),
+                ", or ",
+                Option("ignore", layout.columns["sqft"]),
+                " if the column holds something else",
             )
     return {"area_unit": unit} | ({"usual_area_unit": usual} if len(factors) and strict else {})
 
@@ -67,31 +72,37 @@ def settle_currency(
     """`currency` is that of the rows that may load, or `$`. `new_currency` becomes the market's."""
     given = layout.constants.get("currency") and stated_currency(layout.constants["currency"])
     if given and not is_code(given):
-        raise PricegroveError(f"--set currency={given} is not one currency; give its code, such as USD")
+        raise PricegroveError(
+            Option("set", f"currency={given}"), " is not one currency; give its code, such as USD"
+        )
     cells, currencies = read_currencies(sample, layout, declaration.price_name)
     counts = currencies[cells.notna()].fillna("").value_counts(sort=False)
     commonest = given or (counts.idxmax() if len(counts) else "") or DOLLAR
-    another = f"declare another market with `market add NAME --kind {declaration.kind}` and give --market"
+    another = f"declare another market with `market add NAME --kind {declaration.kind}` and use ", MARKET
     if known.currency:
         is_foreign = [bool(name) and known.currency not in currencies_of(name) for name in counts.index]
         if strict and len(counts) and (all(is_foreign) or given not in (None, known.currency)):
             raise PricegroveError(
                 f"the prices are in {commonest}, and those of the market {declaration.name} in "
-                f"{known.currency}; {another}"
+                f"{known.currency}; ",
+                *another,
             )
         return {"currency": known.currency}
     if commonest == DOLLAR:
         return {"currency": DOLLAR}
     if strict and not is_code(commonest):
-        choices = " or ".join(f"--set currency={code}" for code in SIGNS.get(commonest, ["CODE"]))
-        raise PricegroveError(f"{commonest} is not one currency; give {choices}")
+        choices = [f"currency={code}" for code in SIGNS.get(commonest, ["CODE"])]
+        raise PricegroveError(f"{commonest} is not one currency; give ", Option("set", *choices))
     # Listings that named no currency are taken to share that of their neighbours, or else to be in dollars.
     if known.has_listings and not given and commonest != "USD" and not is_beside_listings():
         if not strict:
             return {"currency": DOLLAR}
         raise PricegroveError(
             f"the prices are in {commonest}, and the market {declaration.name} has listings that named no "
-            f"currency; give --set currency={commonest} if they are in it too, or else {another}"
+            "currency; give ",
+            Option("set", f"currency={commonest}"),
+            " if they are in it too, or else ",
+            *another,
         )
     settles = is_code(commonest) and (strict or not known.has_listings)
     return {"currency": commonest} | ({"new_currency": commonest} if settles else {})
@@ -116,8 +127,11 @@ def check_unused_units(sample: pd.DataFrame, layout: Layout, declaration: Dwelli
         }
         for field in (field for field in doubted if doubted[field] and not layout.has(field)):
             raise PricegroveError(
-                f"column {header!r} seems to give the {field.replace('_', ' ')}; give "
-                f'--map "{field}={header}", or --ignore "{header}" if it is about something else'
+                f"column {header!r} seems to give the {field.replace('_', ' ')}; give ",
+                Option("map", f"{field}={header}"),
+                ", or ",
+                Option("ignore", header),
+                " if it is about something else",
             )
 
 
@@ -143,17 +157,19 @@ def check_prices(rows: pd.DataFrame, layout: Layout, declaration: Dwellings, lim
     if prices.nunique() < FEWEST_TO_DOUBT or low <= prices.median() <= high:
         return
     is_rent = declaration.price_name == "rent"
-    remedies = [] if is_code(layout.implied["currency"]) else ["name their currency with --set currency=CODE"]
+    remedies: list[str | Option] = []
+    if not is_code(layout.implied["currency"]):
+        remedies += ["name their currency with ", Option("set", "currency=CODE"), ", or "]
     if is_rent:
-        remedies.append(
-            f"give --set rent_period={'year' if prices.median() > high else 'week'} if that is so"
-        )
+        period = "year" if prices.median() > high else "week"
+        remedies += ["give ", Option("set", f"rent_period={period}"), " if that is so, or "]
     if is_rent == (prices.median() > high):
         kind = "home-sales" if is_rent else "rentals"
-        remedies.append(f"load them into a market of the kind {kind} with --market")
+        remedies += [f"load them into a market of the kind {kind} with ", MARKET, ", or "]
     raise PricegroveError(
-        f"most prices (median {prices.median():,.0f}) are outside {low:,.10g} to {high:,.10g}; "
-        + ", or ".join([*remedies, f"set {_limit_setting(declaration, declaration.price_name)}"])
+        f"most prices (median {prices.median():,.0f}) are outside {low:,.10g} to {high:,.10g}; ",
+        *remedies,
+        f"set {_limit_setting(declaration, declaration.price_name)}",
     )
 
 

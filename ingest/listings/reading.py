@@ -14,6 +14,7 @@ from common.file_profiles import FileProfile
 from common.listing_fields import AREA_UNITS, PERIODS, TERM_FIELDS, listing_fields
 from common.markets.dwellings import Dwellings
 from common.read_options import ReadOptions
+from common.remedies import Option
 from db.engine import execute
 from ingest.files.cells import keyword
 from ingest.files.headers import contradicts, field_keywords, match_headers, no_column, no_such_term
@@ -22,6 +23,7 @@ from ingest.files.profiles import shipped_profiles
 from ingest.files.table import Table, open_table
 from ingest.listings import doubts
 from ingest.listings.attribute_columns import (
+    ATTRIBUTE_OPTION,
     attribute_named,
     describe_attributes,
     find_attributes,
@@ -133,8 +135,8 @@ class ListingReader:
                     of_attributes[option][attribute] = value
                 else:
                     terms = [field.name for field in (*self.fields, *attributes)]
-                    more = "; --attribute HEADER keeps any other column" if self.priced else ""
-                    raise PricegroveError(no_such_term("field", given, terms) + more)
+                    more = ("; ", ATTRIBUTE_OPTION, " keeps any other column") if self.priced else ()
+                    raise PricegroveError(no_such_term("field", given, terms), *more)
         if header := of_fields["columns"].pop("floor_area", None):
             of_fields["columns"].setdefault("sqft", header)
         for name, (units, choices) in CHOICES.items():
@@ -193,7 +195,10 @@ class ListingReader:
             by = layout.columns.get("place") or layout.columns.get("postcode") or "place"
             raise PricegroveError(
                 f"no column for lat, lon; to place the rows by {by!r}, first load its names and centres "
-                "with `import places FILE`, or else name the columns with --map lat=HEADER --map lon=HEADER"
+                "with `import places FILE`, or else name the columns with ",
+                Option("map", "lat=HEADER"),
+                " ",
+                Option("map", "lon=HEADER"),
             )
 
     def _is_beside_listings(self, sample: pd.DataFrame, layout: Layout) -> bool:
@@ -236,7 +241,8 @@ def remarks_on_rows(rows: pd.DataFrame, layout: Layout) -> list[str]:
     ]
     for name, unless in (("sqft", "sqft"), ("bedrooms", "rooms")):
         if not layout.has(name) and not layout.has(unless):
-            remarks.append(f"no column for {name}; if the file has one, name it with --map {name}=HEADER")
+            option = Option("map", f"{name}=HEADER")
+            remarks.append(f"no column for {name}; if the file has one, name it with {option}")
     if 0 < (unsized := rows["sqft"].isna().sum()) < len(rows):
         remarks.append(f"valid rows with no floor area: {unsized:,}")
     if coarse := rows["is_coarse"].sum():

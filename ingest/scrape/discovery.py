@@ -5,6 +5,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from sqlalchemy import Connection, Engine
 
+from common.markets.declaration import SCRAPED_MARKET
+from common.remedies import Parameter
 from db.engine import execute
 from ingest.scrape.errors import BlockedError, CapReachedError, LayoutError
 from ingest.scrape.fetcher import GONE_STATUSES, Fetcher
@@ -57,7 +59,7 @@ class Discovery:
             raise
         if site.sitemap and not (self._sitemaps_list_postings or is_resumed or accept):
             raise LayoutError(
-                "the sitemap lists no posting; check `sitemap` and `id_pattern`, or use --accept"
+                "the sitemap lists no posting; check `sitemap` and `id_pattern`, or use ", Parameter("accept")
             )
         starts = len(site.start)
         if (
@@ -68,7 +70,8 @@ class Discovery:
         ):
             raise LayoutError(
                 f"the results end on their first page, after {state.pages_when_whole} pages before; "
-                "mend `next_page`, or use --accept"
+                "mend `next_page`, or use ",
+                Parameter("accept"),
             )
         with self._engine.begin() as connection:
             if state.is_whole:
@@ -163,7 +166,7 @@ class Discovery:
             f"""select key, p.card -> 'rent' as old, r."row" -> 'rent' as new,
                        p.card -> 'rent' = to_jsonb(o.rent) and exists (
                            select from core.listings l
-                           where (l.market, l.source, l.source_id) = ('rent', o.source, o.source_id)
+                           where (market, l.source, l.source_id) = ('{SCRAPED_MARKET}', o.source, o.source_id)
                        ) as list_gives_rent
                 from {LISTED} join core.scrape_postings p using (key)
                 left join core.offers o on (o.source, o.source_id) = (p.source, p.key)

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from common.markets.declaration import SCRAPED_MARKET
 from db.engine import execute
 from ingest.scrape.values import Row
 
@@ -36,7 +37,7 @@ def unfamiliar(connection: Connection, source: str, offers: Offers) -> set[str]:
         f"""select source_id from {SEEN}
             where not exists (
                   select from core.listings l
-                  where (market, source, l.source_id) = ('rent', :source, s.source_id)
+                  where (market, source, l.source_id) = ('{SCRAPED_MARKET}', :source, s.source_id)
               )
               and not exists (
                   select from core.offers o

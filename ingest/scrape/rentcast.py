@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
+from common.markets.declaration import SCRAPED_MARKET
 from db.engine import exclusive, execute
 from ingest.http import HttpClient, HttpError
 from ingest.http_settings import HttpSettings
@@ -235,7 +236,7 @@ def _filled_so_far(connection: Connection) -> Sequence[list[str]]:
         f"""select array['posted_on', 'lat', 'lon', 'rent', case when bedrooms >= 0 then 'bedrooms' end,
                          case when bathrooms >= 0 then 'bathrooms' end, case when sqft > 0 then 'sqft' end]
             from core.listings l join core.batches b using (batch_id)
-            where (l.market, l.source) = ('rent', :source) and b.created_at >= {SINCE_ACCEPTED}
+            where (l.market, l.source) = ('{SCRAPED_MARKET}', :source) and b.created_at >= {SINCE_ACCEPTED}
             order by listing_id desc limit {HISTORY_PAGES}""",
         source=RENTCAST,
     )

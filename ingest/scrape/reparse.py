@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Connection, RowMapping
 
+from common.markets.declaration import SCRAPED_MARKET
 from db.engine import execute, lock
 from ingest.batches.loading import validate_rows
 from ingest.batches.sightings import Sightings
@@ -69,11 +70,11 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
     lock(connection, observations.kind)
     found = execute(
         connection,
-        """select l.*, l.price as rent,
+        f"""select l.*, l.price as rent,
                   exists (select from core.offer_changes c
                                where (c.source, c.source_id) = (o.source, o.source_id)) as has_changed
            from core.offers o join core.listings l using (source, source_id)
-           where source = :source and l.market = 'rent' and posting = any (:keys)""",
+           where source = :source and l.market = '{SCRAPED_MARKET}' and posting = any (:keys)""",
         source=source,
         keys=[posting.key for posting in postings],
     )
@@ -111,9 +112,9 @@ def _correct(connection: Connection, store: Store, postings: list[Posting]) -> N
         store.run.counts.update(corrected=batch.changed, quarantined=batch.quarantined)
         execute(
             connection,
-            """update core.offers o set rent = l.price from core.listings l
+            f"""update core.offers o set rent = l.price from core.listings l
                where (o.source, o.source_id) = (l.source, l.source_id) and o.source = :source
-                 and l.market = 'rent' and o.source_id = any (:ids)""",
+                 and l.market = '{SCRAPED_MARKET}' and o.source_id = any (:ids)""",
             source=source,
             ids=[row["id"] for row in corrections if not listings[row["id"]]["has_changed"]],
         )

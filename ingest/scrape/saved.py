@@ -5,8 +5,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
+from sqlalchemy import Engine
 
 from common.errors import PricegroveError
+from common.read_options import DEFAULT_SOURCE, ReadOptions
+from ingest.batches.batch import Batch, Delivery, admit_file, run_batch
+from ingest.batches.reports import BatchReport
+from ingest.files.table import naming
+from ingest.listings.load import Listings, load_listings
 from ingest.scrape.hosts import host_of, hosts_of
 from ingest.scrape.reading import Page, posting_key
 from ingest.scrape.settings import PageProfile, ScrapeSettings, Site, shipped_layouts
@@ -15,8 +21,36 @@ from ingest.scrape.values import Row, filled_fields
 COLUMNS = ["id", "posted_on", "lat", "lon", "rent", "sqft", "bedrooms", "bathrooms", "repost_of"]
 
 
-def is_saved_page(path: Path) -> bool:
-    return path.suffix.lower() in (".html", ".htm")
+def import_saved_page(
+    engine: Engine,
+    listings: Listings,
+    path: Path,
+    options: ReadOptions | None = None,
+    source: str | None = None,
+    replace: str | int | None = None,
+    *,
+    scrape: ScrapeSettings,
+) -> BatchReport:
+    """`--set posted_on` dates the results of an old search page, whose own dates have no year."""
+    if replace is not None:
+        raise PricegroveError(f"{path.name}: a saved page cannot replace a batch; only a sheet can")
+    stated = (options or ReadOptions()).model_dump(exclude_defaults=True)
+    constants = stated.get("constants", {})
+    if stated.keys() - {"constants"} or constants.keys() - {"posted_on"}:
+        raise PricegroveError(f"{path.name}: a saved page takes no option but --source and --set posted_on")
+
+    def load(batch: Batch) -> None:
+        if path.stat().st_size > scrape.max_page_mb * 2**20:
+            raise PricegroveError(f"the page is over {scrape.max_page_mb:g} MB; see scrape.max_page_mb")
+        load_listings(
+            batch, read_saved_page(path.read_bytes(), "the page", scrape).assign(**constants), listings
+        )
+
+    source = source or DEFAULT_SOURCE
+    delivery = Delivery(listings.kind, source, path.name, stated, payload_kind="page", market=listings.market)
+    with naming(path.name):
+        admit_file(engine, delivery, path, listings.limits)
+        return run_batch(engine, delivery, path, load)
 
 
 def as_table(rows: list[Row]) -> pd.DataFrame:

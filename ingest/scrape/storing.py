@@ -7,6 +7,7 @@ from datetime import date
 
 from sqlalchemy import Connection, Engine
 
+from common.remedies import Parameter
 from db.engine import execute
 from ingest.batches.batch import Batch, Delivery, attempt, land
 from ingest.listings.load import Listings, load_listings
@@ -115,7 +116,9 @@ class Store:
     def refuse_or_accept(self, error: LayoutError) -> None:
         if not self.accept:
             raise LayoutError(
-                f"{error}; the pages are kept and were not loaded (--accept loads them as they are)"
+                f"{error}; the pages are kept and were not loaded (",
+                Parameter("accept"),
+                " loads them as they are)",
             )
         self.run.accepted_change = True
 

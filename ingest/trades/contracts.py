@@ -6,6 +6,7 @@ import re
 import pandas as pd
 import us
 
+from common.remedies import Option
 from common.trade_fields import DIRECTION_FLAGS
 from ingest.files.cells import cell_text, clean, keyword, map_distinct
 from ingest.files.layout import Layout, faults, with_faults
@@ -54,8 +55,9 @@ def parse_contracts(
     listed = map_distinct(attribute_cells, _json_object)
     read.append(("attributes", attribute_cells, listed))
     own_committed = amounts["committed_quantity"].where(amounts["committed_quantity"] > 0)
+    in_years = Option("set", "duration_unit=years")
     checks = {
-        "the lease's duration has no known unit; give --set duration_unit=years, months or days": lacks_unit,
+        f"the lease's duration has no known unit; give {in_years}, months or days": lacks_unit,
         "neither a sale nor a lease": is_neither,
         # A column of "purchase" and "sale" may only say which side the owner of the sheet took.
         "a sale with a duration": (

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.remedies import Option
 from ingest.files.cells import map_distinct
 from ingest.files.layout import Layout, faults
 from ingest.trades.contracts import unit_suffixes
@@ -37,8 +38,9 @@ def parse_quotes(raw: pd.DataFrame, layout: Layout, vocabulary: Vocabulary) -> p
     if layout.constants.get("currency", currency) != currency:
         raise PricegroveError(
             f"its prices are in {layout.constants['currency']} and this workspace's in {currency}; "
-            "currencies are never mixed, so give the right one with --set currency=CODE, "
-            "or use another workspace"
+            "currencies are never mixed, so give the right one with ",
+            Option("set", "currency=CODE"),
+            ", or use another workspace",
         )
     return pd.DataFrame(quotes).assign(
         base_year=pd.to_numeric(quotes["money"], errors="coerce").astype(float),
@@ -62,7 +64,9 @@ def check_yearly_prices(quotes: pd.DataFrame, contracts: pd.DataFrame, layout: L
         raise PricegroveError(
             f"column {header!r} is a price for each year, but {quotes['price_basis'][row]} would take it for "
             f"that of the whole {contracts['duration_years'][row]:g}-year lease in row {row}; "
-            "give --set price_basis=yearly_per_unit or yearly_total, or else rename the column"
+            "give ",
+            Option("set", "price_basis=yearly_per_unit"),
+            " or yearly_total, or else rename the column",
         )
     fault = pd.Series(
         "a sale with a yearly price; give it another price_basis in a column", quotes.index, "str"

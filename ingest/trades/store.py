@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.remedies import Option
 from db.frames import copy_frame
 from ingest.batches.matching import (
     MANY_WITH_ONE_ID,
@@ -92,7 +93,7 @@ class StoredTrades(ObservationTable):
             origin.notes.append(
                 f"new trades with the id, date and region of a stored one: {doubtful:,}; "
                 "if this is a corrected sheet, retract the batch and import it with "
-                f"--replace-batch {stored.loc[rivals[~is_corrected], 'batch_id'].mode()[0]}"
+                f"{Option('replace-batch', stored.loc[rivals[~is_corrected], 'batch_id'].mode()[0])}"
             )
         if outranked := (is_corrected & ~rows.loc[rivals.index, "is_correction"]).sum():
             origin.notes.append(

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from common.markets.trade_terms import PresetTerms, TradeSettings
+from common.remedies import Option
 from db.engine import execute
 from ingest.files.cells import keyword
 from ingest.files.layout import Layout
@@ -35,7 +36,7 @@ def read_money(text: str) -> str | None:
 # Each term has the function that reads it, and the values that an error offers.
 TERMS = {
     "unit": (read_unit, "|".join(CUBIC_METRES)),
-    "currency": (read_currency, "CODE, such as USD"),
+    "currency": (read_currency, "a code, such as USD"),
     "money": (read_money, "nominal|YEAR, the year to which prices are adjusted for inflation"),
     "price_basis": (read_basis, "|".join(BASES)),
 }
@@ -88,7 +89,12 @@ def settle_terms(layout: Layout, settings: TradeSettings, objection: Objection) 
     constants = dict(layout.constants)
     own = _terms_in_headers(layout)
     if not layout.has("region"):
-        raise PricegroveError("no column for region; give --map region=HEADER or --set region=VALUE")
+        raise PricegroveError(
+            "no column for region; give ",
+            Option("map", "region=HEADER"),
+            " or ",
+            Option("set", "region=VALUE"),
+        )
     likely = _likely_basis(layout) | own
     terms = {
         term: constants.get(term) or likely.get(term) or getattr(settings, term)
@@ -107,13 +113,15 @@ def settle_terms(layout: Layout, settings: TradeSettings, objection: Objection) 
     is_total = constants.get("price_basis") in ("total", "yearly_total")
     if is_total and "price_basis" not in own and _is_unit_price(price_header):
         raise PricegroveError(
-            f"column {price_header!r} is a price a unit, not a total; "
-            "give --set price_basis=per_annual_unit, per_committed_unit or yearly_per_unit"
+            f"column {price_header!r} is a price a unit, not a total; give ",
+            Option("set", "price_basis=per_annual_unit"),
+            ", per_committed_unit or yearly_per_unit",
         )
     from_settings = "money" not in layout.constants
     if from_settings and constants.get("money") == "nominal" and re.search(ADJUSTED, keyword(price_header)):
         raise PricegroveError(
-            f"column {price_header!r} looks adjusted for inflation; give its base year with --set money=YEAR"
+            f"column {price_header!r} looks adjusted for inflation; give its base year with ",
+            Option("set", "money=YEAR"),
         )
     return layout.model_copy(update={"constants": constants})
 
@@ -124,7 +132,8 @@ def _with_preset(terms: dict[str, Any], preset: PresetTerms, objection: Objectio
     refusal = objection(terms.get("currency")) if offered else None
     terms = terms if refusal else terms | offered
     questions = [
-        f"{term} is not stated; set trades.{term}, or give --set {term}={TERMS[term][1]}"
+        f"{term} is not stated; set trades.{term}, or give {Option('set', f'{term}=VALUE')}, "
+        f"where VALUE is {TERMS[term][1]}"
         for term, value in terms.items()
         if value is None
     ]
@@ -140,8 +149,11 @@ def check_all_sales(headers: list[str], layout: Layout) -> None:
     for header in headers:
         if header not in layout.columns.values() and re.search(LEASE_HEADER, header.lower()):
             raise PricegroveError(
-                f"column {header!r} suggests leases; give --map duration_years=HEADER, "
-                "or --set contract=sale if every trade is a sale"
+                f"column {header!r} suggests leases; give ",
+                Option("map", "duration_years=HEADER"),
+                ", or ",
+                Option("set", "contract=sale"),
+                " if every trade is a sale",
             )
 
 

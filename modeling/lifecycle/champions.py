@@ -6,6 +6,7 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from common.parallel import Mapper, map_in_threads
+from common.remedies import Command
 from db.engine import exclusive, execute
 from modeling.lifecycle import ledger
 from modeling.lifecycle.changes import read_changes
@@ -102,7 +103,7 @@ def _publish(
         dataset = load_dataset(engine, market, today, None, mapper)
         if dataset.evidence.history.empty:
             raise PricegroveError(
-                f"no accepted {market.observations} are left; run `refresh {market.name}` first"
+                f"no accepted {market.observations} are left; run ", Command("refresh", market.name), " first"
             )
         prices = [price_rows(engine, dataset, model, Situation(state, changes, Options(today)))]
         summaries = summarise_changes(engine, market, changes.days)
@@ -111,5 +112,5 @@ def _publish(
         now, before = (ledger.describe_model(connection, i or 0) for i in (champion_id, present.model_id))
     return (
         f"{now[0].upper()}{now[1:]} is the {market.name} champion.\n"
-        f"Promotion is suspended until `pricegrove resume {market.name}`."
+        f"Promotion is suspended until {Command('resume', market.name)}."
     ) + (f"\nIt replaces {before}." if model else "")

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine
 from common.errors import PricegroveError
 from db.engine import execute, lock
 from db.frames import copy_frame, read_frame
-from db.journal.events import close_incident, open_incident
+from db.journal.events import Incident, close_incident, open_incident
 from db.schema.statistics import analyze_grown_tables
 from db.standing import NEW_REVISION, record_screened, screened_through
 from modeling.lifecycle.plan import Options
@@ -32,6 +32,11 @@ _BATCHES = """
       and (batch_id = any (:batch_ids) or created_at > now() - interval '90 days')
     window earlier as (partition by source order by batch_id rows between unbounded preceding and 1 preceding)
 """
+ROWS_HELD = Incident(
+    "{market} hold {n}",
+    "Compare the examples with their source. If the prices are true, run `release hold` with hold {n}. "
+    "If not, run `retract` with hold {n}, or import a corrected file. Other rows are published meanwhile.",
+)
 
 
 @dataclass(frozen=True)
@@ -287,7 +292,7 @@ def _settle(connection: Connection, market: Market) -> None:
         wild=WILD_ROWS,
     )
     for hold_id in settled.scalars().all():
-        close_incident(connection, f"{market.name} hold {hold_id}")
+        close_incident(connection, ROWS_HELD.about(market=market.name, n=hold_id).key)
 
 
 def _review_incidents(connection: Connection, market: Market) -> list[str]:
@@ -307,7 +312,7 @@ def _review_incidents(connection: Connection, market: Market) -> list[str]:
             f"({hold.grouping}: {hold.label}): {hold.reason}{cause} For example: {examples}. "
             f"If they are true, release hold {hold.hold_id}; if not, retract it."
         )
-        open_incident(connection, f"{market.name} hold {hold.hold_id}", message)
+        open_incident(connection, ROWS_HELD.about(market=market.name, n=hold.hold_id), message)
         messages.append(f"Hold {hold.hold_id}: {message}")
     return messages
 

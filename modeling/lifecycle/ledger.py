@@ -7,6 +7,7 @@ from datetime import date
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
+from common.remedies import Command
 from db.engine import execute, lock
 from db.journal.events import announce
 from modeling.learning.gate import Verdict
@@ -34,7 +35,7 @@ def current_championship(connection: Connection, market: str) -> Championship | 
 def require_championship(connection: Connection, market: str) -> Championship:
     championship = current_championship(connection, market)
     if championship is None:
-        raise PricegroveError(f"{market} has no champion yet; run `pricegrove refresh {market}`")
+        raise PricegroveError(f"{market} has no champion yet; run ", Command("refresh", market))
     return championship
 
 

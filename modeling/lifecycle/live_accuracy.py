@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from common.markets.policy import MarketSettings
 from db.engine import execute
-from db.journal.events import close_incident, open_incident
+from db.journal.events import Incident, close_incident, open_incident
 from modeling.learning.intervals import TAIL
 from modeling.markets.market import Market
 
@@ -18,6 +18,11 @@ STANDARD_ERRORS = 3
 DESIGN_EFFECT = 2
 # Of normal errors: the median's standard error times the root of their number, over the median absolute one.
 MEDIAN_STANDARD_ERROR = 1.86
+INACCURATE = Incident(
+    "{market} live accuracy",
+    "Intervals recalibrate by themselves. If a bias lasts, look for a changed source in "
+    "analytics.batches, run `resume` if promotion is suspended, then `{market} refresh` with retrain.",
+)
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,9 @@ def review_live_accuracy(connection: Connection, market: Market, model_id: int |
         model_id=model_id,
         since=since,
     )
-    figures, key = LiveFigures(*found.one()), f"{market.name} live accuracy"
+    figures, incident = LiveFigures(*found.one()), INACCURATE.about(market=market.name)
     if faults := live_faults(figures, market.settings):
         subject = f"on the {figures.rows:,} {market.observations} from {since}, priced by model {model_id}"
-        open_incident(connection, key, f"{subject}, {' and '.join(faults)}")
+        open_incident(connection, incident, f"{subject}, {' and '.join(faults)}")
     else:
-        close_incident(connection, key)
+        close_incident(connection, incident.key)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
+from common.remedies import Command
 from modeling.learning.contest import BY_LOCATION, Contest
 from modeling.learning.dataset import Dataset
 from modeling.lifecycle.decide import ChampionChange, Decision
@@ -121,7 +122,7 @@ class RefreshReport:
         )
         facts = (standing if total else "", *screened.open_holds, rows if self.rows_priced + aside else "")
         suspension = self.suspended and (
-            f"Promotion is suspended ({self.suspended}) until `pricegrove resume {self.market.name}`."
+            f"Promotion is suspended ({self.suspended}) until {Command('resume', self.market.name)}."
         )
         return [fact for fact in (*facts, *self.notes, suspension, self.holdout) if fact]
 

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
+from common.remedies import Command, Parameter
 from db.archive import load_bytes, store_bytes
 from db.engine import execute
 from db.frames import pack_frames, unpack_frames
@@ -112,8 +113,9 @@ def load_model(connection: Connection, market: Market, model_id: int) -> Model:
     except (PricegroveError, BadZipFile, KeyError, ValueError) as error:
         cause = error if isinstance(error, PricegroveError) else f"model {model_id} cannot be loaded"
         raise PricegroveError(
-            f"{cause}. Its predictions stay published; "
-            f"`refresh {market.name} --replace-champion` starts again from the baseline"
+            f"{cause}. Its predictions stay published; ",
+            Command("refresh", market.name, Parameter("replace_champion")),
+            " starts again from the baseline",
         ) from error
     return model
 

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from db.engine import execute
 from db.frames import copy_frame
-from db.journal.events import close_incident, open_incident
+from db.journal.events import Incident, close_incident, open_incident
 from modeling.learning.contest import Contest, Figures
 from modeling.learning.diagnostics import permutation_importance
 from modeling.lifecycle.ledger import undecidable_in_a_row
@@ -14,6 +14,15 @@ from modeling.markets.market import Market
 
 UNDECIDABLE_LIMIT = 3
 STORED_NAMES = {"mean_abs_log_error": "male"}  # as analytics.model_metrics has always had it
+UNDECIDABLE = Incident(
+    "{market} contests undecidable",
+    "Check that data is still arriving. In a thin market, raise holdout_days in its settings.",
+)
+LOSES_TO_BASELINE = Incident(
+    "{market} champion loses to baseline",
+    "Run `resume` if promotion is suspended, `retract` any bad batch, then run `{market} refresh` with "
+    "retrain. If it still loses, run it with replace_champion.",
+)
 
 
 def store_contest(connection: Connection, market: Market, contest: Contest) -> None:
@@ -47,18 +56,19 @@ def review_incidents(connection: Connection, market: Market, contest: Contest, r
         else f"the hold-out from {contest.holdout_from:%Y-%m-%d}"
     )
     incidents = {
-        "contests undecidable": (
+        UNDECIDABLE: (
             undecidable_in_a_row(connection, market.name, UNDECIDABLE_LIMIT),
             f"the last {UNDECIDABLE_LIMIT} contests had too little data to decide",
         )
     }
     if replaced or not contest.verdict.undecidable:
-        incidents["champion loses to baseline"] = (
+        incidents[LOSES_TO_BASELINE] = (
             contest.champion_loses_to_baseline and not replaced,
             f"the recent median beat the champion on {held_out}",
         )
-    for name, (is_open, message) in incidents.items():
+    for kind, (is_open, message) in incidents.items():
+        incident = kind.about(market=market.name)
         if is_open:
-            open_incident(connection, f"{market.name} {name}", message)
+            open_incident(connection, incident, message)
         else:
-            close_incident(connection, f"{market.name} {name}")
+            close_incident(connection, incident.key)

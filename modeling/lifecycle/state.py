@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
+from common.remedies import Command
 from db.engine import execute
 from modeling.learning.intervals import Widths
 from modeling.learning.market import Evidence
@@ -83,6 +84,8 @@ def published_evidence(
     ).scalar_one()
     if corrected >= SWEEPING_SHARE * (corrected + is_published.sum()):
         raise StalePublication(
-            f"the {market.name} data has changed since it was published; run `refresh {market.name}` first"
+            f"the {market.name} data has changed since it was published; run ",
+            Command("refresh", market.name),
+            " first",
         )
     return evidence.keeping(is_published)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from common.errors import PricegroveError
 from common.markets.policy import TrainingSettings
+from common.remedies import Parameter
 from modeling.learning.dataset import Dataset
 from modeling.learning.model import BASELINE, Choice, Model
 from modeling.learning.splits import holdout_start, known_before, splits_in_time
@@ -35,12 +36,13 @@ def contest_start(
     if asked is not None:
         if not first < pd.Timestamp(asked) <= last:
             raise PricegroveError(
-                f"--holdout-from {asked} leaves no rows on one side: the data runs from {first:%Y-%m-%d} "
-                f"to {last:%Y-%m-%d}"
+                Parameter("holdout_from"),
+                f" {asked} leaves no rows on one side: the data runs from {first:%Y-%m-%d} "
+                f"to {last:%Y-%m-%d}",
             )
         if not known_before(rows, pd.Timestamp(asked)).any():
             raise PricegroveError(
-                f"--holdout-from {asked} leaves nothing to train on: no row was known by then"
+                Parameter("holdout_from"), f" {asked} leaves nothing to train on: no row was known by then"
             )
         return pd.Timestamp(asked)
     day, start = pd.Timedelta(days=1), holdout_start(rows, settings)

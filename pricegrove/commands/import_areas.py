@@ -34,7 +34,7 @@ def areas(
     if file is None and (name_property or level or main):
         raise click.UsageError("--name, --level and --main go with a FILE.")
     from db.engine import exclusive, execute
-    from ingest.areas import clear_areas, import_areas, level_name
+    from ingest.areas import KIND, clear_areas, import_areas, level_name
     from modeling.summaries.update import update_summaries
     from pricegrove.workspace import session
 
@@ -43,7 +43,7 @@ def areas(
             clear_areas(context.engine, drop)
         else:
             click.echo(import_areas(context.engine, file, name_property, level, main).summary())
-        for name in [d.name for d in context.settings.declarations.values() if d.uses_geography]:
+        for name in [d.name for d in context.settings.declarations.values() if KIND in d.shared_inputs]:
             with exclusive(context.engine, f"refresh {name}"), context.engine.connect() as connection:
                 update_summaries(context.engine, context.market(name))
                 levels = execute(connection, LEVELS, market=name).all()

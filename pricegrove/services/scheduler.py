@@ -9,7 +9,7 @@ from prefect import get_client
 from prefect.exceptions import ObjectNotFound
 
 from common.errors import PricegroveError
-from db.journal.events import close_incident, open_incident
+from db.journal.events import Incident, close_incident, open_incident
 from db.journal.marks import clear_mark, set_mark
 from db.journal.runs import first_line, workspace_tag
 from flows.server.deployments import note_pauses, refresh_on_new_data, register
@@ -27,7 +27,11 @@ log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 5
 REVIEW_SECONDS = 60
-SETTINGS_INCIDENT = "settings invalid"
+SETTINGS_INVALID = Incident(
+    "settings invalid",
+    "Correct that key in pricegrove.toml. The last good settings stay in force, but commands and a "
+    "restart fail until then.",
+)
 
 
 class Scheduler:
@@ -45,7 +49,7 @@ class Scheduler:
     def __enter__(self) -> Self:
         self._follow_choices()
         with self.context.engine.begin() as connection:
-            close_incident(connection, SETTINGS_INCIDENT)
+            close_incident(connection, SETTINGS_INVALID.key)
         self.tick()
         return self
 
@@ -114,7 +118,7 @@ class Scheduler:
         except (PricegroveError, OSError) as error:
             log.warning("The edited settings are not in use: %s", error)
             with engine.begin() as connection:
-                open_incident(connection, SETTINGS_INCIDENT, str(error))
+                open_incident(connection, SETTINGS_INVALID, str(error))
         else:
             # The worker goes on serving the pool that it was started with.
             services = self.context.settings.services
@@ -122,5 +126,5 @@ class Scheduler:
             register(self.context)
             log.info("The edited settings are in use; [services] and [access] follow at the next start.")
             with engine.begin() as connection:
-                close_incident(connection, SETTINGS_INCIDENT)
+                close_incident(connection, SETTINGS_INVALID.key)
         self._settings_text = text

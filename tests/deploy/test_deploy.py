@@ -47,7 +47,9 @@ def test_the_image_is_given_every_package_of_the_wheel():
 
 
 def test_the_image_can_back_up_the_server_of_compose_and_the_oldest_that_is_supported():
-    installed = re.search(r"-m db\.backups\.programs ([\d ]+)", (DEPLOY / "Dockerfile").read_text())[1].split()
+    installed = re.search(r"-m db\.backups\.programs ([\d ]+)", (DEPLOY / "Dockerfile").read_text())[
+        1
+    ].split()
     assert {str(OLDEST_MAJOR), re.search(r"image: postgres:(\d+)", COMPOSE)[1]} <= set(installed)
 
 

@@ -9,10 +9,10 @@ from db.layers import current_layers
 from ingest.batches.advice import why_unusable
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
-from ingest.imports import import_saved_page
 from ingest.indicators.importing import import_indicators
 from ingest.indicators.settings import IndicatorSettings
 from ingest.proposals import read_proposals
+from ingest.scrape.saved import import_saved_page
 from ingest.scrape.settings import ScrapeSettings
 from ingest.settings import FileLimits
 from tests.support.imports import listing_importer, rentals, trade_importer
@@ -134,7 +134,7 @@ def test_11_no_usable_row(series):
 
 
 def test_12_posting(engine, cases, listings):
-    import_saved_page(engine, cases / "12_posting_2014.html", rentals(), ScrapeSettings())
+    import_saved_page(engine, rentals(), cases / "12_posting_2014.html", scrape=ScrapeSettings())
     assert listings.rows("select rent, sqft from analytics.listings") == [(1800, 850)]
 
 

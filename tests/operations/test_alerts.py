@@ -4,7 +4,7 @@ from uuid import uuid4
 import pytest
 
 from common.errors import PricegroveError
-from db.journal.events import open_incident
+from db.journal.events import Incident, open_incident
 from db.journal.marks import set_mark
 from db.journal.runs import Run, mark_crashed, recorded
 from operations.context import Context
@@ -97,7 +97,7 @@ def test_check_fails_for_each_kind_of_trouble_and_passes_without(standalone, eng
     rows(engine, "update core.marks set marked_at = now() - interval '5 minutes'")
     rows(engine, "update core.installation set created_at = now() - interval '3 days'")
     with engine.begin() as connection:
-        open_incident(connection, "rent publication held", "a move")
+        open_incident(connection, Incident("rent publication held", ""), "a move")
     assert problems() == ["scheduler down", "rent publication held", "backup overdue", "low disk"]
 
 

@@ -1,40 +1,55 @@
+import pickle
 import re
+import shlex
 import tomllib
 
 import pytest
 
+from common.errors import PricegroveError
 from common.read_options import InboxFolder
+from common.remedies import Command, Option, Parameter, worded_by
 from operations.wording import for_forms, for_inbox
 
 
 @pytest.mark.parametrize(
-    "options",
+    "option",
     [
-        "--map rent=HEADER",
-        '--map "rent=Czynsz (zł)"',
-        "--attribute HEADER",
-        '--ignore "old price"',
-        "--set money=YEAR",
-        "--date-order day-first",
-        "--decimal ,",
-        "--encoding utf-16",
+        ("map", "rent=HEADER"),
+        ("map", 'rent=Czynsz "netto" (zł)'),
+        ("attribute", "HEADER"),
+        ("ignore", "old price"),
+        ("set", "money=YEAR"),
+        ("date-order", "day-first"),
+        ("decimal", ","),
+        ("encoding", "utf-16"),
     ],
 )
-def test_an_option_of_import_becomes_a_setting_that_the_inbox_takes(options):
-    advice = for_inbox(f"in doubt; give {options}", "inbox.listings")
-    setting = re.fullmatch(r"in doubt; give (.+) \(under \[inbox.listings\] in pricegrove.toml\)", advice)[1]
+def test_an_option_of_import_becomes_a_setting_that_the_inbox_takes(option):
+    advice = for_inbox(Option(*option), "inbox.listings")
+    setting = re.fullmatch(r"(.+) \(under \[inbox.listings\] in pricegrove.toml\)", advice)[1]
     assert InboxFolder(**tomllib.loads(setting)) != InboxFolder()
 
 
+def test_a_header_in_a_typed_option_stays_one_word_of_the_shell():
+    header = 'owner\'s "net" price'
+    assert shlex.split(str(Option("ignore", header))) == ["--ignore", header]
+
+
 @pytest.mark.parametrize(
-    ("message", "in_the_ui"),
+    ("remedy", "typed", "in_the_ui"),
     [
-        ("run `refresh huts --replace-champion`", "run the deployment `huts refresh` with replace_champion"),
-        ("run `replay 12`", "run the deployment `replay` for batch 12"),
-        ("run `pricegrove release --hold 3`", "run the deployment `release hold` for hold 3"),
-        ("or use --accept", "or use accept"),
-        ("a--b.csv is empty", "a--b.csv is empty"),
+        (
+            Command("refresh", "huts", Parameter("replace_champion")),
+            "`pricegrove refresh huts --replace-champion`",
+            "the deployment `huts refresh` with replace_champion",
+        ),
+        (Command("retract", 12), "`pricegrove retract batch 12`", "the deployment `retract` for batch 12"),
+        (Command("resume", "huts"), "`pricegrove resume huts`", "the deployment `resume` for huts"),
+        (Parameter("accept"), "--accept", "accept"),
     ],
 )
-def test_a_command_becomes_a_deployment_and_its_fields(message, in_the_ui):
-    assert for_forms(message) == in_the_ui
+def test_an_error_from_another_process_is_worded_for_whoever_reads_it(remedy, typed, in_the_ui):
+    error = pickle.loads(pickle.dumps(PricegroveError("a --full.csv failed; use ", remedy)))
+    with worded_by(for_forms):
+        assert str(error) == f"a --full.csv failed; use {in_the_ui}"
+    assert str(error) == f"a --full.csv failed; use {typed}"

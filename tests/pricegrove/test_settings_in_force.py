@@ -39,4 +39,4 @@ def test_a_run_that_never_ends_is_an_incident(engine):
                 job=job,
                 age=timedelta(hours=hours),
             )
-        assert list(overdue(connection, Settings(offline=True))) == ["inbox run overdue"]
+        assert [late.key for late in overdue(connection, Settings(offline=True))] == ["inbox run overdue"]

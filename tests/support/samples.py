@@ -13,9 +13,10 @@ from common.read_options import ReadOptions
 from ingest.areas import import_areas
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
-from ingest.imports import import_file, import_saved_page
+from ingest.imports import import_file
 from ingest.indicators.importing import import_indicators
 from ingest.indicators.settings import IndicatorSettings
+from ingest.scrape.saved import import_saved_page
 from ingest.scrape.settings import ScrapeSettings
 from ingest.settings import FileLimits
 from ingest.trades.load import Trades
@@ -143,7 +144,7 @@ def import_with(engine, reader, path):
     settings, source = IndicatorSettings(states=("CA",)), None if reader == "series" else reader
     calls = {
         "listings": lambda: import_file(engine, rentals(), path),
-        "page": lambda: import_saved_page(engine, path, rentals(), ScrapeSettings()),
+        "page": lambda: import_saved_page(engine, rentals(), path, scrape=ScrapeSettings()),
         "trades": lambda: import_file(
             engine, Trades(Water(name="water", trades=US_TERMS), FileLimits()), path
         ),

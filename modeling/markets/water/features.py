@@ -5,6 +5,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from common.errors import PricegroveError
+from common.remedies import Parameter
 from features.indicators.joins import indicator_features, price_level
 from features.prices.rolling import Recent, RollingMedian, Window
 from features.timeline import day_numbers, latest_day_before
@@ -161,7 +162,8 @@ class WaterFeatures:
         if levels.isna().any():
             raise PricegroveError(
                 "the model was trained on prices deflated by a CPI that is no longer there; "
-                "load it again, or refresh the market with --replace-champion"
+                "load it again, or refresh the market with ",
+                Parameter("replace_champion"),
             )
         return np.log(levels.to_numpy())
 

@@ -57,7 +57,7 @@ class Scenario:
 
 def load_baseline(engine: Engine, market: Market) -> Baseline:
     name = market.name
-    if not market.settings.uses_geography:
+    if "zones" not in market.settings.shared_inputs:
         raise PricegroveError(f"the prices of {name} do not depend on zones or streets")
     # Never committed: asking for the geography's version may record a new one.
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:

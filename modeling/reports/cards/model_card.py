@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sqlalchemy import Engine
 
 from common.errors import PricegroveError
+from common.remedies import Command
 from db.engine import execute
 from modeling.learning.contest import BY_LOCATION
 from modeling.learning.metrics import MIN_GROUP_ROWS
@@ -58,7 +59,7 @@ def champion_card(engine: Engine, market: Market) -> str:
         sql = "select model_id from analytics.champions where market = :market"
         model_id = execute(connection, sql, market=market.name).scalar()
     if model_id is None:
-        raise PricegroveError(f"{market.name} has no champion yet; run `pricegrove refresh {market.name}`")
+        raise PricegroveError(f"{market.name} has no champion yet; run ", Command("refresh", market.name))
     return store_model_card(engine, market, model_id)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
+from common.remedies import Command
 from db.frames import read_frame
 from db.markets import StoredMarket
 from modeling.reports.quarterly.parts import (
@@ -112,10 +113,10 @@ class MarketReport(ABC):
         """By quarter: the market's `sample`, its first and last dates, and whether it is settled."""
         rows = self.whole_market()
         if rows.empty:
+            if self.schema != "analytics":
+                raise PricegroveError(f"the snapshot holds no figures of {self.units.name}")
             raise PricegroveError(
-                f"there are no figures yet; import data and run `pricegrove refresh {self.units.name}`"
-                if self.schema == "analytics"
-                else f"the snapshot holds no figures of {self.units.name}"
+                "there are no figures yet; import data and run ", Command("refresh", self.units.name)
             )
         return rows.groupby("quarter").agg(
             sample=("sample", "sum"),

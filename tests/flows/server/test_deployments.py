@@ -3,7 +3,7 @@ from prefect import get_client
 from prefect.states import Crashed
 
 from common.errors import PricegroveError
-from db.journal.events import open_incident
+from db.journal.events import Incident, open_incident
 from flows.server import deployments
 from flows.server.deployments import full_name, note_pauses, register
 from flows.server.forms import HELP, Choices
@@ -82,7 +82,7 @@ def test_a_removed_market_leaves_no_incident(deployed, engine):
     deployed.register("huts refresh", "backup", markets={"huts": {"kind": "rentals"}})
     with engine.begin() as connection:
         for key in ("huts hold 1", "rent hold 2"):
-            open_incident(connection, key, "held")
+            open_incident(connection, Incident(key, ""), "held")
     deployed.register("backup")
     assert rows(engine, "select key from core.incidents where closed_at is null") == [("rent hold 2",)]
 

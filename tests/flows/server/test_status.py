@@ -4,22 +4,26 @@ import html
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from pkgutil import resolve_name
 from uuid import uuid4
 
 from prefect import get_client
 
 from db.analysts.access import open_analyst_engine
 from db.analysts.answering import listen
-from db.journal.advice import ADVICE
 from db.journal.events import announce, close_incident, open_incident
 from db.journal.marks import set_mark
 from db.journal.runs import Run, recorded, repeated_run
 from flows.artifacts.publishing import latest_artifact
 from flows.server.status_board import StatusBoard, status_key
+from modeling.lifecycle.holds import ROWS_HELD
 from operations.context import Context, store_settings
 from operations.health import PULSE, review_health
 from operations.settings import Settings
 from operations.webhook import deliver
+from pricegrove.cli import PACKAGES
+from pricegrove.services.scheduler import SETTINGS_INVALID
+from pricegrove.status import SCHEDULER_DOWN
 from tests.support.operations import QUICK, load, refresh_rent, rows, value
 from tests.support.prefect_runs import own_runs, with_own_pool
 
@@ -34,10 +38,10 @@ def beat(engine):
 def test_an_analyst_sees_every_declared_market_and_each_problem_with_its_advice(engine):
     store_settings(engine, Settings(markets={"huts": {"kind": "home-sales"}}))
     analyst = open_analyst_engine(engine)
-    assert rows(analyst, PROBLEMS) == [(None, "scheduler down", ADVICE["scheduler down"])]
+    assert rows(analyst, PROBLEMS) == [(None, *SCHEDULER_DOWN)]
     beat(engine)
     with engine.begin() as connection:
-        open_incident(connection, "huts hold 12", "weekly prices?")
+        open_incident(connection, ROWS_HELD.about(market="huts", n=12), "weekly prices?")
     ((market, item, advice),) = rows(analyst, PROBLEMS)
     assert (market, item) == ("huts", "huts hold 12") and "`release hold` with hold 12" in advice
     ages = rows(analyst, "select market, summary from analytics.health where item = 'data age'")
@@ -78,17 +82,17 @@ def test_the_page_keeps_its_address_and_its_run_is_failed_while_an_incident_is_o
         def shown(change=None, *arguments):
             if change:
                 with engine.begin() as connection:
-                    change(connection, "settings invalid", *arguments)
+                    change(connection, *arguments)
             (board := StatusBoard()).update(context)
             page = latest_artifact(client, status_key(context.settings)).data
             return board.path, [(run.name, run.state_name) for run in own_runs()], html.unescape(page)
 
         path, runs, _ = shown()
         assert runs == [("All is well", "Completed")]
-        during = shown(open_incident, "timezon is no key")
+        during = shown(open_incident, SETTINGS_INVALID, "timezon is no key")
         assert during[:2] == (path, [("Needs attention: settings invalid", "Failed")])
         assert "timezon is no key" in during[2] and "Correct that key" in during[2]
-        assert shown(close_incident)[:2] == (path, runs)
+        assert shown(close_incident, SETTINGS_INVALID.key)[:2] == (path, runs)
 
 
 def test_alerts_that_do_not_get_through_are_an_incident_until_they_do(engine, webhook):
@@ -115,8 +119,14 @@ def test_only_the_latest_action_asked_for_again_soon_is_a_repeat(engine):
 
 
 def test_the_runbook_has_a_section_for_every_alert():
-    runbook = (Path(__file__).parents[3] / "docs" / "runbook.md").read_text()
+    root = Path(__file__).parents[3]
+    incidents = [
+        resolve_name(".".join([*path.relative_to(root).with_suffix("").parts, name]))
+        for package in PACKAGES
+        for path in (root / package).rglob("*.py")
+        for name in re.findall(r"^(\w+) = Incident\(", path.read_text(), re.MULTILINE)
+    ]
+    keys = {incident.about(market="MARKET", n="N", job="JOB", source="SOURCE").key for incident in incidents}
+    runbook = (root / "docs" / "runbook.md").read_text()
     sections = set(re.findall(r"^## (.+)", runbook, re.MULTILINE))
-    assert (
-        set(re.findall(r"^\| \[`(.+?)`\]", runbook, re.MULTILINE)) == {*ADVICE, "services down"} <= sections
-    )
+    assert set(re.findall(r"^\| \[`(.+?)`\]", runbook, re.MULTILINE)) == {*keys, "services down"} <= sections

@@ -45,7 +45,7 @@ def test_an_export_with_the_rows_of_both_adds_exactly_the_lost_one(load, registe
 
 
 def test_under_a_new_source_every_row_is_kept(load, second):
-    assert f"`retract batch {second.batch_id} --why REASON`" in second.summary()
+    assert f"`pricegrove retract batch {second.batch_id}`" in second.summary()
     load.run(retract_batch, second.batch_id, load.observations().kind, load.observations())
     assert counts(load("b.csv", source="second office")) == (8, 0, 0)
     assert stored(load) == 16

@@ -1,8 +1,7 @@
 """Craigslist's pages of 2013 to 2015, as people saved them."""
 
 from common.read_options import ReadOptions
-from ingest.imports import import_saved_page
-from ingest.scrape.saved import read_saved_page
+from ingest.scrape.saved import import_saved_page, read_saved_page
 from ingest.scrape.settings import ScrapeSettings
 from tests.support.imports import listing_importer, rentals
 from tests.support.samples import POSTING
@@ -26,6 +25,6 @@ def test_an_amount_within_a_title_is_no_rent():
 def test_results_without_a_year_are_dated_by_the_operator(engine, tmp_path):
     (tmp_path / "a.html").write_text(RESULTS)
     options = ReadOptions(constants={"posted_on": "2013-05-22"})
-    import_saved_page(engine, tmp_path / "a.html", rentals(), ScrapeSettings(), options=options)
+    import_saved_page(engine, rentals(), tmp_path / "a.html", options, scrape=ScrapeSettings())
     sql = "select posted_on::text, rent, bedrooms, sqft from analytics.listings"
     assert listing_importer(engine, tmp_path).rows(sql) == [("2013-05-22", 1700, 2, 900)]

@@ -152,7 +152,7 @@ def test_a_corrected_sheet_stops_quotes_until_a_refresh_which_holds_a_contest(pu
         published.folder / "new.csv", index=False
     )
     published.importer("new.csv", replace="files")
-    with pytest.raises(PricegroveError, match="run `refresh rent` first"):
+    with pytest.raises(PricegroveError, match="run `pricegrove refresh rent` first"):
         quote(published)
     assert "much of the data was corrected" in published.refresh().summary()
     assert quote(published)["predicted"].item() > 0
