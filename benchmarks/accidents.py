@@ -10,8 +10,8 @@ smallest of the gaps to a run with no accident, to one without the bad rows, and
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -23,7 +23,6 @@ from sqlalchemy import Engine
 from benchmarks import real_data
 from benchmarks.series import SERIES, load_series
 from common.errors import PricegroveError
-from db.engine import open_engine, run_script
 from db.frames import read_frame
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
@@ -132,7 +131,7 @@ class Trial:
     """Copies of a database in which the scene's history is published."""
 
     def __init__(self, engine: Engine, folder: Path, scene: Scene) -> None:
-        self._engine, self._folder, self._scene, self._files = engine, folder, scene, 0
+        self.engine, self._folder, self._scene, self._files = engine, folder, scene, 0
         self._market = Context(engine, SETTINGS).market(scene.market)
         scene.load_geography(engine)
         self.deliver(engine, [scene.history])
@@ -160,18 +159,8 @@ class Trial:
         panel = champion_pricer(engine, self._market).price(self._panel)["predicted"]
         return found | {"prices": pd.concat([found["prices"], panel.rename(index=str)])}
 
-    @contextmanager
-    def copy(self) -> Iterator[Engine]:
-        self._engine.dispose()
-        server, url = open_engine(self._engine.url.set(database="postgres")), self._engine.url
-        with server.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            run_script(connection, f"create database accident template {url.database}")
-            yield (engine := open_engine(url.set(database="accident")))
-            engine.dispose()
-            run_script(connection, "drop database accident with (force)")
-
     def after(self, files: Files) -> tuple[Published, str]:
-        with self.copy() as engine:
+        with real_data.database_copy(self.engine) as engine:
             self.deliver(engine, files)
             return self.published(engine), holds(engine)
 
@@ -194,7 +183,7 @@ def gaps(found: Published, references: list[Published]) -> str:
 
 
 def inflate(trial: Trial, scene: Scene, before: Published, daily: float) -> str:
-    with trial.copy() as engine:
+    with real_data.database_copy(trial.engine) as engine:
         days = scene.following.groupby("posted_on")
         for number, (_, rows) in zip(range(1, 16), days, strict=False):
             trial.deliver(engine, [rows.assign(rent=(rows["rent"] * (1 + daily) ** number).round())])

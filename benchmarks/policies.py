@@ -22,7 +22,7 @@ from modeling.learning.gate import judge
 from modeling.learning.splits import first_of_unseen
 from modeling.lifecycle import timing
 from modeling.lifecycle.backtest import load_history, period_starts, replay
-from modeling.lifecycle.screen.case import Case
+from modeling.lifecycle.screen.records import ScreenInput
 from pricegrove.demo.city import simulate_city
 
 END = date(2024, 12, 31)
@@ -39,7 +39,7 @@ VICTORIA_CORRUPTIONS: Corruptions = {
     "late": ([("2010", "2013")], "2017-06"),
 }
 
-History = tuple[Dataset, Case]
+History = tuple[Dataset, ScreenInput]
 
 
 def city() -> History:

@@ -12,6 +12,7 @@ from common.markets.dwellings import Rentals
 from common.markets.trade_terms import TradeSettings
 from common.markets.water import Water
 from common.read_options import ReadOptions
+from db.engine import open_engine, run_script
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones
 from ingest.imports import import_file
@@ -35,6 +36,18 @@ def scratch_workspace(prefect: bool = False) -> Iterator[tuple[Context, Path]]:
         write_settings(Path(folder), offline=True)
         with session(prefect, Path(folder)) as context:
             yield context, Path(folder)
+
+
+@contextmanager
+def database_copy(engine: Engine) -> Iterator[Engine]:
+    engine.dispose()
+    server = open_engine(engine.url.set(database="postgres"))
+    with server.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        run_script(connection, f"create database accident template {engine.url.database}")
+        yield (copy := open_engine(engine.url.set(database="accident")))
+        copy.dispose()
+        run_script(connection, "drop database accident with (force)")
+    server.dispose()
 
 
 def load_bay_geography(engine: Engine) -> None:

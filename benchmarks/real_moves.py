@@ -1,45 +1,130 @@
-"""What the screen holds of real markets that move, replayed month by month with no operator.
+"""What is held of sound real data, loaded file by file and screened with no operator.
 
-python -m benchmarks.real_moves [singapore] [poland] [new_york] [seattle] [victoria]
+    python -m benchmarks.real_moves [SERIES...] [--by whole year month week] [--attributes with without]
+
+A series that is dated by the month is dealt into four files a month, in place of weeks. `murray` is simulated
+around the real prices of one-season leases, and an operator releases each hold that it opens from 2013.
 """
 
-import sys
+import argparse
+import logging
+from collections.abc import Iterator
+from itertools import product
 
+import numpy as np
 import pandas as pd
 
-from benchmarks.real_data import load_victoria, scratch_workspace
-from benchmarks.series import SERIES, load_series
-from common.parallel import map_in_threads
-from modeling.lifecycle.backtest import Standings, load_history
-from modeling.lifecycle.screen.case import WILD_ROWS
+from benchmarks.real_data import WATER, scratch_workspace
+from benchmarks.series import DATA, SERIES
+from common.read_options import ReadOptions
+from db.frames import read_frame
+from ingest.imports import import_file
+from ingest.listings.places import import_places
+from modeling.lifecycle.holds import screen_pending
+from modeling.lifecycle.plan import Options
 from operations.context import Context, store_settings
 from operations.settings import Settings
 
+PERIODS = {"whole": None, "year": "Y", "month": "M", "week": "W"}
+LEASE_TERMS = {"unit": "ML", "currency": "AUD", "money": "nominal", "price_basis": "per_annual_unit"}
+FINDINGS = """
+    select format('hold of %s rows from %s, %s %s: %s', rows, first_on, grouping, label, reason) as finding
+    from analytics.holds where grouping <> 'row'
+    union all
+    select format('%s (%s): %s', origin, consequence, finding)
+    from analytics.checks join analytics.batches using (batch_id) where not success"""
 
-def replay_screen(name: str) -> None:
-    settings = Settings.model_validate({"markets": {name: {"kind": SERIES[name].kind} for name in SERIES}})
-    with scratch_workspace() as (context, _):
-        store_settings(context.engine, settings)
-        if name in SERIES:
-            load_series(context.engine, settings.declaration(name), SERIES[name])
-        else:
-            load_victoria(context.engine)
-        market = Context(context.engine, settings).market(name if name in SERIES else "water")
-        dataset, case = load_history(context.engine, market, map_in_threads)
-    standings, known = Standings(dataset, case), dataset.evidence.history["known_on"]
-    months = pd.period_range(known.min(), known.max(), freq="M")
-    for month in months:
-        standings.screen_before((month + 1).start_time)
-    groups = [hold for hold in standings.holds if hold.grouping != WILD_ROWS]
-    wild, held = ((standings.of_rows == standing).mean() for standing in ("wild", "held"))
-    print(
-        f"{name}: {len(months)} months, {wild:.2%} held singly, {held:.2%} in {len(groups)} groups",
-        flush=True,
+
+def murray_trades() -> pd.DataFrame:
+    """Prices scatter by 12% around a line through the monthly ones, which starts afresh each July."""
+    months = pd.read_csv(DATA / "prices" / "murray_allocation_prices.csv", parse_dates=["m"]).dropna(
+        subset="vwap"
     )
-    for hold in groups:
-        print(f"  {hold.grouping} {hold.label}: {hold.reason}")
+    random, counts = np.random.default_rng(0), (months["trades"] // 8).clip(15, 150).astype(int)
+    rows = months.loc[months.index.repeat(counts)]
+    day = random.integers(28, size=len(rows))
+    steps = np.log(months["vwap"]).diff().where(months["m"].dt.month != 7, 0)
+    slopes = ((steps + steps.shift(-1)) / 2).fillna(0)[rows.index]
+    return pd.DataFrame(
+        {
+            "date": rows["m"] + pd.to_timedelta(day, "D"),
+            "region": "Murray",
+            "duration_years": 1,
+            "quantity": random.lognormal(4, 1, len(rows)).round(1),
+            "price": (
+                rows["vwap"] * np.exp(slopes * (day - 14) / 30 + random.normal(0, 0.12, len(rows)))
+            ).round(2),
+        }
+    ).reset_index(drop=True)
+
+
+def files_of(name: str, by: str) -> Iterator[pd.DataFrame]:
+    if name == "murray":
+        rows = murray_trades()
+        dates = rows["date"].clip(lower=pd.Timestamp("2012-12-31"))
+    elif name == "victoria":
+        paths = sorted(WATER.glob("victoria_trades_*.csv"))
+        rows = pd.concat([pd.read_csv(path, dtype="str") for path in paths], ignore_index=True)
+        dates = pd.to_datetime(rows["Recorded / Rejected Date"], dayfirst=True).ffill()
+    else:
+        dates = SERIES[name].dates(rows := SERIES[name].read())
+        if (dates.dt.day == 1).all():
+            dates += pd.to_timedelta(7 * (np.arange(len(rows)) % 4), "D")
+    keys = dates.dt.to_period(PERIODS[by]) if PERIODS[by] else np.zeros(len(rows))
+    return (part for _, part in rows.groupby(keys))
+
+
+def replay(name: str, by: str, with_attributes: bool) -> None:
+    series = SERIES.get(name)
+    settings = Settings.model_validate({"markets": {name: {"kind": series.kind if series else "water"}}})
+    options = ReadOptions(constants=LEASE_TERMS) if name == "murray" else ReadOptions(date_order="day-first")
+    if series:
+        options = series.options if with_attributes else ReadOptions(constants=series.options.constants)
+    with scratch_workspace() as (workspace, folder):
+        store_settings(workspace.engine, settings)
+        context = Context(workspace.engine, settings)
+        if series and series.places:
+            import_places(context.engine, series.places)
+
+        def deliver(rows: pd.DataFrame, number: int) -> list[str]:
+            rows.to_csv(path := folder / f"{number}.csv", index=False)
+            import_file(context.engine, context.observations(name), path, options)
+            return screen_pending(context.engine, context.market(name), Options()).open_holds
+
+        releases = 0
+        for number, rows in enumerate(files_of(name, by), 1):
+            if deliver(rows, number) and name == "murray":
+                screen_pending(context.engine, context.market(name), Options(accept_move=True))
+                releases += 1
+        with context.engine.connect() as connection:
+            findings = read_frame(connection, FINDINGS)["finding"]
+            sql = (
+                f"select avg((standing = 'held')::int) from core.current_{context.market(name).observations}"
+            )
+            held = read_frame(connection, sql).iloc[0, 0]
+        holds = findings.str.startswith("hold").sum()
+        print(
+            f"{name} by {by}, {'with' if with_attributes else 'without'} attributes: {number} files, "
+            f"{holds} holds, {releases} releases, {len(findings) - holds} failed checks, "
+            f"{held:.2%} held"
+        )
+        print("".join(f"  {finding}\n" for finding in findings[:12]), end="", flush=True)
+        if name == "murray":
+            totals = rows.assign(
+                price=rows["price"] * rows["quantity"], date=rows["date"] + pd.DateOffset(months=1)
+            )
+            print("  then totals as prices:", *deliver(totals, 0) or ["not held"])
 
 
 if __name__ == "__main__":
-    for wanted in sys.argv[1:] or [*SERIES, "victoria"]:
-        replay_screen(wanted)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("series", nargs="*", default=[*SERIES, "victoria", "murray"])
+    parser.add_argument("--by", nargs="+", default=["whole", "month", "week"], choices=PERIODS)
+    parser.add_argument("--attributes", nargs="+", default=["with", "without"])
+    given = parser.parse_args()
+    logging.disable(logging.WARNING)
+    for wanted, period, attributes in product(given.series, given.by, given.attributes):
+        if (attributes == given.attributes[0] or wanted in SERIES) and (
+            wanted != "murray" or period == "month"
+        ):
+            replay(wanted, period, attributes == "with")

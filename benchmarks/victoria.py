@@ -14,14 +14,14 @@ from common.parallel import map_in_threads
 from modeling.learning.dataset import Dataset
 from modeling.learning.metrics import error_figures
 from modeling.lifecycle.backtest import load_history, period_starts, replay
-from modeling.lifecycle.screen.case import Case
+from modeling.lifecycle.screen.records import ScreenInput
 
 LIKE = ["attribute:zone", "attribute:reliability"]
 FIRST_YEAR = pd.Timestamp("2014")
 MIN_PRICE = 50
 
 
-def victoria() -> tuple[Dataset, Case]:
+def victoria() -> tuple[Dataset, ScreenInput]:
     with scratch_workspace() as (context, _):
         load_victoria(context.engine)
         return load_history(context.engine, context.market("water"), map_in_threads)

@@ -16,6 +16,7 @@ from ingest.batches.reports import BatchReport
 from ingest.batches.rows import ObservationTable
 from ingest.batches.sheets import find_sheet, successor
 from ingest.batches.sightings import store_rows
+from ingest.checks.delivery import check_delivery
 from ingest.files.table import naming
 
 
@@ -53,6 +54,7 @@ def import_file(
                 batch.status = "failed"
             else:
                 batch.notes += observations.remarks(rows, table.layout)
+                check_delivery(batch, observations)
 
         source = sheet.source if sheet else source or DEFAULT_SOURCE
         delivery = Delivery(

@@ -49,6 +49,7 @@ class MarketSettings(TrainingSettings):
         "signed_contracts",
         "max_move",
         "max_move_per_year",
+        "usual_move",
         "max_group_move",
         "wild_ratio",
         "level_rows",
@@ -62,8 +63,11 @@ class MarketSettings(TrainingSettings):
         "quote_max_distance_km",
     )
 
-    max_move: float = Field(0.08, gt=0)
-    max_move_per_year: float = Field(0.35, ge=0)
+    # With neither limit set, both are learnt from the market's past. With one, the other has its default.
+    DEFAULT_MOVES: ClassVar = (0.08, 0.35)
+    max_move: float | None = Field(None, gt=0)
+    max_move_per_year: float | None = Field(None, ge=0)
+    usual_move: float = Field(0.025, gt=0)  # A month is assumed to move prices this much until more is known.
     max_group_move: float = Field(0.20, gt=0)
     wild_ratio: float = Field(1.5, gt=1)
     level_rows: int = Field(40, ge=5)

@@ -2,7 +2,7 @@
 create or replace view core.current_listings as
 select l.market, l.listing_id, l.batch_id, l.source_row, l.source, l.source_id, l.dwelling_id, l.posted_on,
        l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.repost_of,
-       l.is_coarse, l.attributes,
+       l.is_coarse, coalesce(l.attributes - l.ignored_attributes, l.attributes) as attributes,
        case when s.market is null or coalesce(l.screen_revision, l.revision) > s.revision
                  or l.known_on > s.known_through then 'pending'
             when not h.released then 'held' else 'accepted' end as standing,
@@ -29,7 +29,7 @@ where not t.retracted;
 create or replace view core.accepted_listings as
 select l.market, l.listing_id, l.batch_id, l.source_row, l.source, l.source_id, l.dwelling_id, l.posted_on,
        l.known_on, l.revision, l.lat, l.lon, l.price, l.sqft, l.bedrooms, l.bathrooms, l.repost_of,
-       l.is_coarse, l.attributes, l.date_precision, {{ added_fields }}
+       l.is_coarse, coalesce(l.attributes - l.ignored_attributes, l.attributes) as attributes, l.date_precision, {{ added_fields }}
 from core.listings l
 join core.screened s on s.market = l.market and l.known_on <= s.known_through
                     and coalesce(l.screen_revision, l.revision) <= s.revision

@@ -16,6 +16,7 @@ from db.engine import execute
 from db.frames import copy_frame, read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.validation import Rule
+from ingest.checks.statistics import Statistic
 from ingest.files.dates import today
 from ingest.files.layout import Layout
 from ingest.files.table import Table
@@ -40,6 +41,7 @@ class ObservationTable(ABC):
     declaration: Declaration
     limits: FileLimits
     content: tuple[str, ...]  # what a row says, its id aside
+    checked_columns: str  # The checks of a delivery read these, given as SQL.
     columns: tuple[str, ...]  # all that is stored from a row
     essentials: tuple[str, ...]  # its date, place and price
     details: tuple[str, ...]  # its other declared fields, the id aside
@@ -99,6 +101,18 @@ class ObservationTable(ABC):
 
     @abstractmethod
     def insert(self, connection: Connection, rows: pd.DataFrame) -> None: ...
+
+    @abstractmethod
+    def statistics(self, rows: pd.DataFrame) -> Iterable[Statistic]:
+        """Say what a delivery is compared with its source's past by. `rows` have the `checked_columns`."""
+
+    @abstractmethod
+    def with_sites_and_areas(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Add a `site`, whose rows are not independent, and an `area`, to which a fault may be confined."""
+
+    def rows_like(self, rows: pd.DataFrame) -> str | None:
+        """Return an SQL condition for older rows that the statistics should compare these with."""
+        return None
 
     def read(self, connection: Connection, condition: str, **parameters: Any) -> pd.DataFrame:
         """The market's stored rows that meet the condition, by key."""

@@ -350,7 +350,7 @@ class Sightings:
             batch_id=batch and batch.batch_id,
             change=change,
             keeps_standing=keeps_standing,
-            derived=["revision", "screen_revision", "dwelling_id", "market"],
+            derived=["revision", "screen_revision", "ignored_attributes", "dwelling_id", "market"],
         )
         if batch:
             batch.changed += len(rows)

@@ -53,14 +53,17 @@ def validate(rows: pd.DataFrame, rules: Sequence[Rule]) -> pd.Series:
     rules = [rule for rule in rules if rule.expectation == PRESENT or rows[rule.column].notna().any()]
     if len(rows) and rules:
         checked = rows[list({rule.column: None for rule in rules})].reset_index(drop=True)
-        for rule, failing in zip(rules, _failing_rows(checked, rules), strict=True):
+        for rule, failing in zip(rules, failing_rows(checked, rules), strict=True):
             for position, value in zip(failing, checked[rule.column].take(failing), strict=True):
                 reasons.setdefault(position, rule.reason.replace("{}", str(value)[:80]))
     positions = sorted(reasons)
     return pd.Series([reasons[position] for position in positions], rows.index.take(positions), "str")
 
 
-def _failing_rows(rows: pd.DataFrame, rules: Sequence[Rule]) -> list[list[int]]:
+def failing_rows(rows: pd.DataFrame, rules: Sequence[Rule]) -> list[list[int]]:
+    """Return, for each rule, the positions of the rows that fail it."""
+    if not rules:
+        return []
     with _one_at_a_time:
         gx, batch_definition = great_expectations()
         expectations = [

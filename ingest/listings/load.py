@@ -1,11 +1,13 @@
 """Loading listings from any source: reading, validation and storing, joined."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.listing_fields import TERM_FIELDS
 from common.markets.declaration import Declaration
 from common.markets.dwellings import Dwellings
 from common.read_options import ReadOptions
@@ -13,8 +15,11 @@ from db.engine import lock
 from ingest.batches.batch import Batch
 from ingest.batches.loading import validate_rows
 from ingest.batches.matching import MANY_WITH_ONE_ID
+from ingest.batches.rows import array_literal
 from ingest.batches.sightings import store_rows
 from ingest.batches.validation import Rule
+from ingest.checks.delivery import check_delivery
+from ingest.checks.statistics import Statistic
 from ingest.files.cells import as_text
 from ingest.files.layout import Layout
 from ingest.files.table import Table
@@ -22,12 +27,17 @@ from ingest.listings.identity import place_keys
 from ingest.listings.reading import ListingReader, remarks_on_rows
 from ingest.listings.rules import listing_rules, reasons_of_gaps, with_checked_columns
 from ingest.listings.shared_ids import ids_as_stored
+from ingest.listings.statistics import listing_statistics, with_sites_and_areas
 from ingest.listings.store import StoredListings
 from ingest.listings.vocabulary import remember
 from ingest.settings import FileLimits
 
 
 class Listings(StoredListings):
+    checked_columns = f"""dwelling_id, source_id, price, {", ".join(field.column for field in TERM_FIELDS)},
+        is_coarse, place_key, coalesce(attributes - ignored_attributes, attributes)::text as attributes,
+        array_to_string(ignored_attributes, ',') as ignored_attributes"""
+
     def __init__(self, declaration: Declaration, limits: FileLimits) -> None:
         assert isinstance(declaration, Dwellings)
         self.declaration, self.limits = declaration, limits
@@ -56,6 +66,18 @@ class Listings(StoredListings):
     def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
         return [*layout.notes, *remarks_on_rows(rows, layout)]
 
+    def statistics(self, rows: pd.DataFrame) -> Iterable[Statistic]:
+        return listing_statistics(rows, self.declaration.has_reposts)
+
+    def with_sites_and_areas(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return with_sites_and_areas(rows)
+
+    def rows_like(self, rows: pd.DataFrame) -> str:
+        """Those of the same dwelling, or of the same exact place and floor area."""
+        keys = {"dwelling_id": rows["dwelling_id"], "place_key": rows.loc[~rows["is_coarse"], "place_key"]}
+        searches = (f"{name} = any ('{array_literal(values.unique())}')" for name, values in keys.items())
+        return f"({' or '.join(searches)})"
+
     def superseded(self, refused: pd.DataFrame, rows: pd.DataFrame) -> pd.Index:
         gaps = refused[refused["reason"].isin(reasons_of_gaps(self.declaration))].dropna(subset="source_id")
         rows = rows[rows["source_id"].isin(gaps["source_id"])].drop_duplicates(["source_id", *self.content])
@@ -80,4 +102,5 @@ def load_listings(batch: Batch, frame: pd.DataFrame, observations: Listings) -> 
     store_rows(batch, observations, rows)
     if len(rows):
         batch.notes += observations.remarks(rows, layout)
+        check_delivery(batch, observations)
     return reasons.set_axis(frame.index.take(reasons.index - first))

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from common.read_options import ReadOptions
 from common.trade_fields import DIRECTION_FLAGS
 from ingest.batches.rows import known_on, read_ids
 from ingest.batches.validation import Rule, above, absent, present, within
+from ingest.checks.statistics import Statistic
 from ingest.files.cells import keyword, map_distinct
 from ingest.files.layout import Layout, faults
 from ingest.files.table import Table, open_table
@@ -24,6 +26,7 @@ from ingest.trades.fields import attribute_names, trade_fields, trade_profiles
 from ingest.trades.inflation import nominal_factors
 from ingest.trades.presets import objection_to_preset
 from ingest.trades.prices import check_yearly_prices, parse_quotes, per_annual_unit
+from ingest.trades.statistics import trade_statistics, with_sites_and_areas
 from ingest.trades.store import StoredTrades
 from ingest.trades.terms import (
     Vocabulary,
@@ -44,6 +47,8 @@ ISSUE_MONTHS = {name[:3].lower(): month for month, name in enumerate(calendar.mo
 
 
 class Trades(StoredTrades):
+    checked_columns = "region, direction, duration_years, quantity, price, attributes::text"
+
     def __init__(self, declaration: Declaration, limits: FileLimits) -> None:
         assert isinstance(declaration, Water)
         self.declaration, self.settings, self.limits = declaration, declaration.trades, limits
@@ -59,6 +64,12 @@ class Trades(StoredTrades):
         objection = partial(objection_to_preset, table, self.settings.us_states, currency)
         layout = settle_terms(table.layout, self.settings, objection)
         return replace(table, layout=layout.model_copy(update={"notes": layout.account_of(table.headers)}))
+
+    def statistics(self, rows: pd.DataFrame) -> Iterable[Statistic]:
+        return trade_statistics(rows)
+
+    def with_sites_and_areas(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return with_sites_and_areas(rows)
 
     def parse(self, raw: pd.DataFrame, layout: Layout, connection: Connection) -> pd.DataFrame:
         vocabulary = self._vocabulary(connection)

@@ -29,7 +29,7 @@ class Dataset(Generic[M]):
     evidence: Evidence
     locator: Locator
     version: int | None  # of the geography that a model trained now would use
-    wild: pd.DataFrame | None = None  # rows that the screen holds singly, shaped as the history is
+    outliers: pd.DataFrame | None = None  # rows that the screen holds singly, shaped as the history is
     _located: dict[int | None, pd.DataFrame] = field(default_factory=dict)
     _last_featurizer: tuple[FeatureParameters, Featurizer] | None = field(default=None, init=False)
 
@@ -44,36 +44,36 @@ class Dataset(Generic[M]):
         return rows_where(rows[columns or rows.columns], rows["set_aside"].isna())
 
     def to_price(self, version: int | None, since: pd.Timestamp | None = None) -> pd.DataFrame:
-        """Located rows from that day on, wild ones too: leaving those out would flatter a model."""
+        """Located rows from that day on, outliers too: leaving those out would flatter a model."""
         return pd.concat(self.parts_to_price(version, since)).sort_values("observed_on", kind="stable")
 
     def parts_to_price(self, version: int | None, since: pd.Timestamp | None = None) -> list[pd.DataFrame]:
-        """The same with no copy made: the accepted rows, and then the wild ones if there are any."""
+        """The same with no copy made: the accepted rows, and then the outliers if there are any."""
         history, since = self.evidence.history, since or pd.Timestamp("1800")
         if version in self._located or since <= history["observed_on"].min():
             rows = self.rows(version)
             rows = rows.iloc[rows["observed_on"].searchsorted(since) :]
         else:
             rows = self.locator(history[history["observed_on"] >= since], version, True)
-        if self.wild is None or (wild := self.wild[self.wild["observed_on"] >= since]).empty:
+        if self.outliers is None or (outliers := self.outliers[self.outliers["observed_on"] >= since]).empty:
             return [rows]
-        wild = self.locator(wild.set_axis(-1 - np.arange(len(wild))), version, True)
-        return [rows, wild]
+        outliers = self.locator(outliers.set_axis(-1 - np.arange(len(outliers))), version, True)
+        return [rows, outliers]
 
     @property
     def last_observation_id(self) -> int:
-        frames = (self.evidence.history, self.wild)
+        frames = (self.evidence.history, self.outliers)
         return int(max(rows["observation_id"].max() for rows in frames if rows is not None and len(rows)))
 
     @property
     def known_through(self) -> date:
-        frames = (self.evidence.history, self.wild)
+        frames = (self.evidence.history, self.outliers)
         return max(rows["known_on"].max() for rows in frames if rows is not None and len(rows)).date()
 
     def keeping(self, wanted: pd.Series) -> "Dataset[M]":
         located = {version: rows_where(rows, wanted) for version, rows in self._located.items()}
         return Dataset(
-            self.market, self.evidence.keeping(wanted), self.locator, self.version, self.wild, located
+            self.market, self.evidence.keeping(wanted), self.locator, self.version, self.outliers, located
         )
 
     def featurizer(self, model: Model) -> Featurizer:

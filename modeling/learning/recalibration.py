@@ -46,7 +46,7 @@ def recalibrated(dataset: Dataset, model: Model, featurize: Featurizer) -> Model
 def _latest_unseen(dataset: Dataset, model: Model) -> pd.DataFrame:
     """Each entity once. Rows that the screen holds singly count, or the intervals would be too narrow."""
     first = pd.Timestamp(model.errors_since)
-    parts = [dataset.evidence.history, *([] if dataset.wild is None else [dataset.wild])]
+    parts = [dataset.evidence.history, *([] if dataset.outliers is None else [dataset.outliers])]
     rows = pd.concat([part[part["observed_on"] >= first] for part in parts if len(part)], ignore_index=True)
     rows = rows.assign(fold=NO_FOLD, seen=model.has_seen(rows))[model.was_not_trained_on(rows)]
     rows = rows.sort_values("observed_on", kind="stable").drop_duplicates("entity_id")

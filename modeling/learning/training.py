@@ -110,7 +110,9 @@ def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
 def _at_held_out_locations(dataset: Dataset) -> list[int]:
     """With every other row of the same entities, which may have been placed a little differently."""
     columns = ["observation_id", "entity_id", "cluster"]
-    rows = pd.concat([part[columns] for part in (dataset.evidence.history, dataset.wild) if part is not None])
+    rows = pd.concat(
+        [part[columns] for part in (dataset.evidence.history, dataset.outliers) if part is not None]
+    )
     entities = rows.loc[rows["cluster"].isin(held_out_locations(dataset.usable(["cluster"]))), "entity_id"]
     return sorted(rows.loc[rows["entity_id"].isin(entities), "observation_id"].tolist())
 

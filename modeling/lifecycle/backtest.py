@@ -19,9 +19,9 @@ from modeling.learning.splits import first_of_unseen
 from modeling.learning.training import MIN_TRAINING_ENTITIES
 from modeling.lifecycle.changes import Changes
 from modeling.lifecycle.decide import decide_by_contest
-from modeling.lifecycle.holds import read_batches, read_releases
+from modeling.lifecycle.holds import screen_input
 from modeling.lifecycle.plan import Options, Situation, plan
-from modeling.lifecycle.screen.case import WILD_ROWS, Case, Hold
+from modeling.lifecycle.screen.records import OUTLIERS, Hold, ScreenInput
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning
 from modeling.lifecycle.state import MarketState
 from modeling.markets.market import Market
@@ -39,11 +39,11 @@ class Backtest:
 
     predictions: pd.DataFrame
     decisions: pd.DataFrame
-    standing: pd.Series  # by observation_id: accepted, wild (held singly) or held (in a group)
+    standing: pd.Series  # by observation_id: accepted, outlier (held singly) or held (in a group)
     holds: list[Hold]
 
     def figures(self, by: list[str]) -> pd.DataFrame:
-        """As in live errors, wild rows count and held groups do not."""
+        """As in live errors, outliers count and held groups do not."""
         groups = self.predictions[self.predictions["standing"] != "held"].groupby(by, sort=False)
         figures = (
             groups.first()[[]].reset_index().join(pd.DataFrame([error_figures(rows) for _, rows in groups]))
@@ -73,7 +73,7 @@ def period_starts(rows: pd.DataFrame, period: str | None, start: pd.Timestamp | 
     return starts
 
 
-def load_history(engine: Engine, market: Market, mapper: Mapper) -> tuple[Dataset, Case]:
+def load_history(engine: Engine, market: Market, mapper: Mapper) -> tuple[Dataset, ScreenInput]:
     """Every row that stands, whatever its standing, and what a replay needs to screen it anew."""
     today = date.today()
     with engine.begin() as connection:
@@ -81,17 +81,15 @@ def load_history(engine: Engine, market: Market, mapper: Mapper) -> tuple[Datase
             connection, f"core.current_{market.observations}", "known_on <= :day", day=today
         )
         evidence, version = market.evidence_of(connection, rows, today), market.geography_version(connection)
-        case = Case(
-            rows[:0], rows, read_batches(connection, market, rows), [], read_releases(connection, market)
-        )
-    return Dataset(market, evidence, market.locator(engine, mapper), version), case
+        given = screen_input(connection, market, rows[:0], rows)
+    return Dataset(market, evidence, market.locator(engine, mapper), version), given
 
 
 class Standings:
     """The standing of a history's rows, as the screen goes through it."""
 
-    def __init__(self, dataset: Dataset, case: Case) -> None:
-        self._dataset, self._case, self._history = dataset, case, dataset.evidence.history
+    def __init__(self, dataset: Dataset, given: ScreenInput) -> None:
+        self._dataset, self._given, self._history = dataset, given, dataset.evidence.history
         self.holds: list[Hold] = []
         self.of_rows = pd.Series("pending", self._history.index, object)
 
@@ -108,32 +106,32 @@ class Standings:
             nearest = earlier.max() if len(earlier) else dates.min() if len(dates) else day
             accepted = accepted[dates.between(*reference_window(pending, nearest, market.settings))]
             one_in = thinning(len(accepted))
-            case = replace(
-                self._case,
+            given = replace(
+                self._given,
                 accepted=accepted[accepted["observation_id"] % one_in == 0],
                 pending=pending,
                 open_holds=self.holds,
-                wild=history[standing == "wild"],
+                outliers=history[standing == "outlier"],
                 sampled_one_in=one_in,
             )
-            findings, ids = screen(market, case), history["observation_id"]
+            findings, ids = screen(market, given), history["observation_id"]
             self.holds = findings.holds
             standing[pending.index] = "accepted"
-            standing[findings.is_held(ids)] = "wild"
+            standing[findings.is_held(ids)] = "outlier"
             standing[findings.is_in_group(ids)] = "held"
-        return replace(self._dataset.keeping(standing == "accepted"), wild=history[standing == "wild"])
+        return replace(self._dataset.keeping(standing == "accepted"), outliers=history[standing == "outlier"])
 
 
 def replay(
     dataset: Dataset,
-    case: Case,
+    given: ScreenInput,
     starts: list[pd.Timestamp],
     mapper: Mapper,
     step: Step = run_directly,
     policies: Sequence[str] = POLICIES,
 ) -> Backtest:
     """Each period begins with a refresh that no operator attends, though past releases count."""
-    standings, state = Standings(dataset, case), MarketState()
+    standings, state = Standings(dataset, given), MarketState()
     ends = [*starts[1:], dataset.usable()["observed_on"].max() + pd.Timedelta(days=1)]
     serving: dict[str, Model] = {}
     predictions, decisions = [], []
@@ -178,7 +176,7 @@ def replay(
         priced.assign(standing=priced["observation_id"].map(standing)),
         pd.DataFrame(decisions, columns=["period", "decision", "estimator", "reason"]),
         standing,
-        [hold for hold in standings.holds if hold.grouping != WILD_ROWS],
+        [hold for hold in standings.holds if hold.grouping != OUTLIERS],
     )
 
 

@@ -1,7 +1,7 @@
-"""The screen applied to the database: its case read, its findings stored, and holds settled."""
+"""The screen applied to the database: its input read, its findings stored, and holds settled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 
 import pandas as pd
@@ -12,31 +12,26 @@ from db.engine import execute, lock
 from db.frames import copy_frame, read_frame
 from db.journal.events import Incident, close_incident, open_incident
 from db.schema.statistics import analyze_grown_tables
-from db.standing import NEW_REVISION, record_screened, screened_through
+from db.standing import NEW_REVISION, NEW_REVISION_SAME_STANDING, record_screened, screened_through
 from modeling.lifecycle.plan import Options
-from modeling.lifecycle.screen.case import WILD_ROWS, Case, Findings, Hold, Release
+from modeling.lifecycle.screen.records import OUTLIERS, Findings, Hold, Release, ScreenInput
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning
 from modeling.markets.market import Market
 
 LOOK_UP_ONE_IN = 10  # a sample this thin is quicker to look up by key than to sift
 _HOLD_COLUMNS = ", ".join(column.name for column in fields(Hold))
-_BATCHES = """
-    select batch_id, origin, source, rows_read, rows_quarantined, rows_implausible,
-           case when sum(rows_read) over earlier >= 100
-                then sum(rows_implausible) over earlier / sum(rows_read) over earlier
-           end as usual_implausible_share
-    from core.batches b,
-         lateral (select count(*) as rows_implausible from core.quarantine q
-                  where q.batch_id = b.batch_id and implausible) refused
-    where market = :market and status = 'loaded'
-      and (batch_id = any (:batch_ids) or created_at > now() - interval '90 days')
-    window earlier as (partition by source order by batch_id rows between unbounded preceding and 1 preceding)
-"""
 ROWS_HELD = Incident(
     "{market} hold {n}",
     "Compare the examples with their source. If the prices are true, run `release hold` with hold {n}. "
     "If not, run `retract` with hold {n}, or import a corrected file. Other rows are published meanwhile.",
 )
+# Of the holds that found a source's prices too high, or too low, the latest speaks for the others.
+_RETRACTED_HOLDS = f"""
+    select {_HOLD_COLUMNS} from core.holds h
+    where market = :market and outcome = 'retracted' and shift is not null and not exists (
+        select from core.holds later
+        where later.market = :market and later.hold_id > h.hold_id and later.sources && h.sources
+          and later.shift * h.shift > 0)"""
 
 
 @dataclass(frozen=True)
@@ -44,7 +39,7 @@ class Screening:
     """What became of the rows that were pending."""
 
     accepted: int = 0
-    wild: int = 0
+    outliers: int = 0
     in_groups: int = 0
     open_holds: list[str] = field(default_factory=list)  # each described, earlier ones too
 
@@ -54,31 +49,32 @@ def screen_pending(engine: Engine, market: Market, options: Options) -> Screenin
     analyze_grown_tables(engine)
     with engine.begin() as connection:
         if options.accept_move:
-            sql = "select hold_id from core.holds where market = :m and outcome is null and grouping <> :wild"
-            for hold_id in execute(connection, sql, m=market.name, wild=WILD_ROWS).scalars().all():
+            sql = """select hold_id from core.holds
+                     where market = :m and outcome is null and grouping <> :outliers"""
+            for hold_id in execute(connection, sql, m=market.name, outliers=OUTLIERS).scalars().all():
                 release_rows(connection, market, hold_id=hold_id)
         _reopen_mended_groups(connection, market)
         _settle(connection, market)
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
-        case = _read_case(connection, market, options)
+        given = _read_input(connection, market, options)
         # The screen has then dealt with every change so far, including those that left no row pending.
         sql = f"""select greatest((select max(revision) from core.{market.observations}),
                                   (select max(revision) from core.revised_days where market = :m), 0)"""
         revision = execute(connection, sql, m=market.name).scalar_one()
-    if case is None:
+    if given is None:
         with engine.begin() as connection:
             record_screened(connection, market.name, date.min, revision)
             return Screening(open_holds=_review_incidents(connection, market))
-    findings, ids = screen(market, case), case.pending["observation_id"]
+    findings, ids = screen(market, given), given.pending["observation_id"]
     with engine.begin() as connection:
-        _store(connection, market, case.pending, findings, vouched=options.accept_move)
-        record_screened(connection, market.name, case.pending["known_on"].max().date(), revision)
+        _store(connection, market, given.pending, findings, vouched=options.accept_move)
+        record_screened(connection, market.name, given.pending["known_on"].max().date(), revision)
         _settle(connection, market)
         open_holds = _review_incidents(connection, market)
     is_in_group = findings.is_in_group(ids)
-    wild = int((findings.is_held(ids) & ~is_in_group).sum())
+    outliers = int((findings.is_held(ids) & ~is_in_group).sum())
     in_groups = 0 if options.accept_move else int(is_in_group.sum())
-    return Screening(len(ids) - wild - in_groups, wild, in_groups, open_holds)
+    return Screening(len(ids) - outliers - in_groups, outliers, in_groups, open_holds)
 
 
 def release_rows(
@@ -94,27 +90,43 @@ def release_rows(
     """
     table, key = f"core.{market.observations}", market.settings.key
     lock(connection, market.observations)
-    return execute(
-        connection,
-        f"""with renewed as (
+    restored = _restore_attributes(connection, market, batch_id) if batch_id and not source_rows else 0
+    return (
+        restored
+        + execute(
+            connection,
+            f"""with renewed as (
                 update {table} t set {NEW_REVISION}
                 from core.held_rows r join core.holds h using (hold_id)
                 where (r.observation_id, r.market) = (t.{key}, :market)
                   and not r.released and not t.retracted
                   and (hold_id = :hold_id or t.batch_id = :batch_id and case
-                       when :any_row then grouping <> :wild
+                       when :any_row then grouping <> :outliers
                        else t.source_row = any (cast(:rows as bigint[])) end)
                 returning t.{key}, t.revision
             )
             update core.held_rows r set released = true, released_revision = renewed.revision
             from renewed where (r.observation_id, r.market) = (renewed.{key}, :market)""",
-        market=market.name,
-        hold_id=hold_id,
-        batch_id=batch_id,
-        any_row=not source_rows,
-        rows=list(source_rows),
-        wild=WILD_ROWS,
-    ).rowcount
+            market=market.name,
+            hold_id=hold_id,
+            batch_id=batch_id,
+            any_row=not source_rows,
+            rows=list(source_rows),
+            outliers=OUTLIERS,
+        ).rowcount
+    )
+
+
+def _restore_attributes(connection: Connection, market: Market, batch_id: int) -> int:
+    """Use again the attributes of the batch that failed a check. Returns the number of rows that had any."""
+    sql = """select distinct format('%s attribute %s of %s', market, column_name, source)
+             from core.checks join core.batches using (batch_id)
+             where batch_id = :id and finding is not null"""
+    for incident in execute(connection, sql, id=batch_id).scalars().all():
+        close_incident(connection, incident)
+    sql = f"""update core.{market.observations} t set ignored_attributes = null, {NEW_REVISION_SAME_STANDING}
+              where batch_id = :id and ignored_attributes is not null and not retracted"""
+    return execute(connection, sql, id=batch_id).rowcount
 
 
 def open_hold(connection: Connection, hold_id: int) -> tuple[str, list[int]]:
@@ -130,9 +142,22 @@ def open_hold(connection: Connection, hold_id: int) -> tuple[str, list[int]]:
     return hold.market, list(execute(connection, sql, id=hold_id).scalars())
 
 
-def read_batches(connection: Connection, market: Market, rows: pd.DataFrame) -> pd.DataFrame:
-    batch_ids = rows["batch_id"].unique().tolist()
-    return read_frame(connection, _BATCHES, market=market.name, batch_ids=batch_ids).set_index("batch_id")
+def screen_input(
+    connection: Connection, market: Market, accepted: pd.DataFrame, pending: pd.DataFrame
+) -> ScreenInput:
+    """Add what is on record about these rows' files, their checks, and the market's releases."""
+    sql = "select batch_id, origin from core.batches where batch_id = any (:ids)"
+    file_names = dict(execute(connection, sql, ids=pending["batch_id"].unique().tolist()).all())
+    suspects = read_frame(
+        connection,
+        """select observation_id, column_name, finding
+           from core.suspect_rows join core.observations using (market, observation_id, revision)
+           where market = :market and not retracted""",
+        market=market.name,
+    ).set_index("observation_id")
+    return ScreenInput(
+        accepted, pending, file_names, releases=read_releases(connection, market), suspects=suspects
+    )
 
 
 def read_releases(connection: Connection, market: Market) -> list[Release]:
@@ -163,7 +188,7 @@ def _reopen_mended_groups(connection: Connection, market: Market) -> None:
                 from core.holds h
                 join core.held_rows r using (hold_id, market)
                 join {table} t on t.{key} = observation_id
-                where h.market = :market and outcome is null and grouping <> :wild and not released
+                where h.market = :market and outcome is null and grouping <> :outliers and not released
                   and (not retracted or retraction = 'replaced' and revision > :revision)
                   and t.batch_id in (select unnest(replaces || batch_id) from core.batches
                                      where status = 'loaded' and replaces is not null)
@@ -172,7 +197,7 @@ def _reopen_mended_groups(connection: Connection, market: Market) -> None:
                 select hold_id from held group by 1 having avg(is_mended::integer) > 0.5
             )""",
         market=market.name,
-        wild=WILD_ROWS,
+        outliers=OUTLIERS,
         revision=screened_through(connection, market.name)[0],
     )
     if keys := remaining.scalars().all():
@@ -180,7 +205,7 @@ def _reopen_mended_groups(connection: Connection, market: Market) -> None:
         execute(connection, f"update {table} set {NEW_REVISION} where {key} = any (:keys)", keys=keys)
 
 
-def _read_case(connection: Connection, market: Market, options: Options) -> Case | None:
+def _read_input(connection: Connection, market: Market, options: Options) -> ScreenInput | None:
     revision, through = screened_through(connection, market.name)
     kind, day = market.observations, market.date_field
     # A look into the past still screens up to the mark, since the mark would otherwise pass rows unseen.
@@ -206,13 +231,11 @@ def _read_case(connection: Connection, market: Market, options: Options) -> Case
         f"select {_HOLD_COLUMNS} from core.holds where market = :market and outcome is null order by hold_id",
         market=market.name,
     )
-    return Case(
-        accepted=sample,
-        pending=pending,
-        batches=read_batches(connection, market, pending),
+    return replace(
+        screen_input(connection, market, sample, pending),
         open_holds=[Hold(*row) for row in holds],
-        releases=read_releases(connection, market),
-        wild=market.wild_rows(connection, options.as_of, first.date()),
+        retracted_holds=[Hold(*row) for row in execute(connection, _RETRACTED_HOLDS, market=market.name)],
+        outliers=market.outliers(connection, options.as_of, first.date()),
         sampled_one_in=one_in,
     )
 
@@ -264,11 +287,15 @@ def _store(
 
 def _hold_id(connection: Connection, market: Market, hold: Hold) -> int:
     if hold.hold_id is not None:
+        sql = "update core.holds set threshold = :threshold, last_day = :last_day where hold_id = :hold_id"
+        execute(connection, sql, **vars(hold))
         return hold.hold_id
     return execute(
         connection,
-        """insert into core.holds (market, grouping, label, reason, sources, shift, threshold, likely_cause)
-           values (:market, :grouping, :label, :reason, :sources, :shift, :threshold, :likely_cause)
+        """insert into core.holds (
+               market, grouping, label, reason, sources, shift, threshold, likely_cause, last_day)
+           values (
+               :market, :grouping, :label, :reason, :sources, :shift, :threshold, :likely_cause, :last_day)
            returning hold_id""",
         market=market.name,
         **vars(hold),
@@ -284,12 +311,12 @@ def _settle(connection: Connection, market: Market) -> None:
                    then 'released'
                when exists (select from core.held_rows r where r.hold_id = h.hold_id) then 'retracted'
                else 'corrected' end
-           where market = :market and outcome is null and grouping <> :wild and not exists (
+           where market = :market and outcome is null and grouping <> :outliers and not exists (
                select from core.held_rows r join core.observations o using (market, observation_id)
                where r.hold_id = h.hold_id and not released and not retracted)
            returning hold_id""",
         market=market.name,
-        wild=WILD_ROWS,
+        outliers=OUTLIERS,
     )
     for hold_id in settled.scalars().all():
         close_incident(connection, ROWS_HELD.about(market=market.name, n=hold_id).key)
@@ -298,14 +325,19 @@ def _settle(connection: Connection, market: Market) -> None:
 def _review_incidents(connection: Connection, market: Market) -> list[str]:
     holds = execute(
         connection,
-        """select * from analytics.holds
-           where market = :m and status = 'open' and grouping <> :wild order by 1""",
+        """select *, (select finding from core.checks
+                      where batch_id = any (h.batch_ids) and finding is not null and column_name <> 'price'
+                      order by check_id limit 1) as failed_check
+           from analytics.holds h
+           where market = :m and status = 'open' and grouping <> :outliers order by 1""",
         m=market.name,
-        wild=WILD_ROWS,
+        outliers=OUTLIERS,
     )
     messages = []
     for hold in holds.all():
         cause = f": {hold.likely_cause}?" if hold.likely_cause else "."
+        if hold.failed_check and hold.grouping != "column":
+            cause += f" Its import also found that {hold.failed_check}."
         examples = "; ".join(map(_describe_example, hold.examples))
         message = (
             f"{hold.rows:,} {market.observations} are held, dated {hold.first_on} to {hold.last_on} "

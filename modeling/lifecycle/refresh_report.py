@@ -115,9 +115,9 @@ class RefreshReport:
             f"{aside:,} set aside{f' ({reasons})' if reasons else ''}."
         )
         screened, name = self.screening, self.market.observations
-        total = screened.accepted + screened.wild + screened.in_groups
+        total = screened.accepted + screened.outliers + screened.in_groups
         standing = (
-            f"{total:,} {name} screened: {screened.accepted:,} accepted, {screened.wild:,} held singly, "
+            f"{total:,} {name} screened: {screened.accepted:,} accepted, {screened.outliers:,} held singly, "
             f"{screened.in_groups:,} held in groups."
         )
         facts = (standing if total else "", *screened.open_holds, rows if self.rows_priced + aside else "")

@@ -111,7 +111,7 @@ class Market(Learnable, ABC):
         """Rows from `read_rows`, with the indicators as they were known on that day."""
         return Evidence(history, load_indicators(connection, as_of))
 
-    def wild_rows(self, connection: Connection, as_of: date, since: date | None) -> pd.DataFrame:
+    def outliers(self, connection: Connection, as_of: date, since: date | None) -> pd.DataFrame:
         """Those that the screen holds singly. They inform nothing, but count in reported errors."""
         condition = f"""standing = 'held' and known_on <= :as_of and {self.date_field} >= :since
             and {self.settings.key} in (
@@ -129,5 +129,5 @@ def load_dataset(
 ) -> Dataset:
     with engine.begin() as connection:
         evidence, version = market.evidence(connection, as_of, span), market.geography_version(connection)
-        wild = market.wild_rows(connection, as_of, span.since if span else None)
-    return Dataset(market, evidence, market.locator(engine, mapper), version, wild)
+        outliers = market.outliers(connection, as_of, span.since if span else None)
+    return Dataset(market, evidence, market.locator(engine, mapper), version, outliers)

@@ -63,8 +63,8 @@ def backtest_table(result: Backtest, simulated: bool) -> str:
 
 
 def _held(result: Backtest) -> str:
-    wild, held = ((result.standing == standing).mean() for standing in ("wild", "held"))
-    return f"The screen held {wild:.1%} of rows singly, and {held:.1%} in {len(result.holds)} groups."
+    outliers, held = ((result.standing == standing).mean() for standing in ("outlier", "held"))
+    return f"The screen held {outliers:.1%} of rows singly, and {held:.1%} in {len(result.holds)} groups."
 
 
 def backtest_page(result: Backtest, market: Market, simulated: bool) -> str:

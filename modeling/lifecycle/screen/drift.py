@@ -1,15 +1,16 @@
 """A move that arrives in small steps: the newest rows against the same group on dates in the past."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from common.markets.policy import MarketSettings
+from modeling.lifecycle.screen.moves import MEDIAN_INEFFICIENCY
 
 LOOKBACK_DAYS = (3, 7, 14, 30, 60, 120, 240, 365, 730, 1460)
 MIN_Z = 4.0
 PAST_LEVELS = 4  # a past level rests on this many times the rows of the present one
-MEDIAN_INEFFICIENCY = 1.25
 
 
 class Drift(NamedTuple):
@@ -19,7 +20,12 @@ class Drift(NamedTuple):
 
 
 def drift_of(
-    deviations: np.ndarray, days: np.ndarray, newest: int, sigma: float, move: float, settings: MarketSettings
+    deviations: np.ndarray,
+    days: np.ndarray,
+    newest: int,
+    sigma: float,
+    limit_between: Callable[[float, float], float],
+    settings: MarketSettings,
 ) -> Drift | None:
     """The move furthest beyond its limit. Rows are in order of day, and the last `newest` are in question."""
     start = int(np.searchsorted(days, days[-min(max(newest, settings.level_rows), len(days))]))
@@ -30,8 +36,9 @@ def drift_of(
         if end < settings.level_rows:
             break
         first = int(np.searchsorted(days, days[max(end - PAST_LEVELS * settings.level_rows, 0)]))
-        shift, then = now - np.median(deviations[first:end]), np.median(days[first:end])
-        limit = move + np.log1p(settings.max_move_per_year) * (today - then) / 365
+        # The past rows may lie on both sides of a gap, so their date is taken on the early side.
+        shift, then = now - np.median(deviations[first:end]), np.quantile(days[first:end], 0.2)
+        limit = limit_between(then, today)
         error = MEDIAN_INEFFICIENCY * sigma * np.sqrt(1 / (len(days) - start) + 1 / (end - first))
         # The newest rows must show it themselves: they may be the return to normal.
         own = np.sign(shift) * (np.median(deviations[-newest:]) - now + shift)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr, rel_entr
+from scipy.special import entr, ndtr, rel_entr
 
-from modeling.lifecycle.screen.norms import CLIP_SIGMAS, FAR_SIGMAS, Norms, Suspects, is_far
+from modeling.lifecycle.screen.norms import CLIP_SIGMAS, FAR_SIGMAS, Norms, Residuals, is_far
 from modeling.markets.screening import NO_GROUP, Grouping, codes_of
 
 # Thousands of groups are tried, and errors have heavy tails, so the bar is far above the usual two.
@@ -16,6 +16,7 @@ MIN_Z = 5.0
 MIN_EVIDENCE = MIN_Z**2 / 2  # the same, as a log-likelihood ratio
 # A shift this large tells the faulty rows from the sound ones, one by one.
 SEPARABLE_SIGMAS = 4.5
+MIN_SOUND_SHARE = 0.15
 MIN_SITES = 5
 MIN_ROWS_OF_FEW_SITES = 20
 MIN_FLOOD_ROWS, MIN_FLOOD_SHARE = 50, 0.015  # of a month's rows
@@ -42,21 +43,21 @@ class Finding(NamedTuple):
     fault: Fault
     grouping: Grouping
     code: int
-    members: np.ndarray  # marks the suspects of the group
+    members: np.ndarray  # marks the residuals of the group
     faulty: np.ndarray  # and those to be held
     shift: float
     gain: float  # in log-likelihood, which puts all faults on one scale
 
 
 def worst_group(
-    suspects: Suspects, groupings: list[Grouping], norms: Norms, limits: tuple[float, float]
+    residuals: Residuals, groupings: list[Grouping], norms: Norms, limits: tuple[float, float]
 ) -> Finding | None:
     """`limits` are how far a wide group, and any other, may lie from what was expected."""
-    search = _Search(suspects, norms, limits)
+    search = _Search(residuals, norms, limits)
     findings: list[Finding] = []
-    batches = codes_of(suspects.batch)
+    batches = codes_of(residuals.batch)
     for grouping in groupings:
-        codes = grouping.codes[suspects.rows].astype(np.int64)
+        codes = grouping.codes[residuals.rows].astype(np.int64)
         findings += search.over(grouping, codes)
         if batches.max() > 0 and not grouping.is_wide:  # a fault of one file, among sound rows of others
             findings += search.over(grouping, np.where(codes < 0, NO_GROUP, codes * len(batches) + batches))
@@ -66,11 +67,11 @@ def worst_group(
 
 
 class _Search:
-    def __init__(self, suspects: Suspects, norms: Norms, limits: tuple[float, float]) -> None:
-        self.suspects, self.norms = suspects, norms
-        self.limits, self.limit = limits, limits[1] + suspects.allowance
-        self.weight = suspects.weight
-        self.z = np.clip(suspects.residual / suspects.sigma, -CLIP_SIGMAS, CLIP_SIGMAS)
+    def __init__(self, residuals: Residuals, norms: Norms, limits: tuple[float, float]) -> None:
+        self.residuals, self.norms = residuals, norms
+        self.limits, self.limit = limits, limits[1] + residuals.allowance
+        self.weight = residuals.weight
+        self.z = np.clip(residuals.residual / residuals.sigma, -CLIP_SIGMAS, CLIP_SIGMAS)
 
     def over(self, grouping: Grouping, keys: np.ndarray) -> Iterator[Finding]:
         codes, distinct = pd.factorize(keys)
@@ -82,8 +83,8 @@ class _Search:
 
     def _tests(self, grouping: Grouping, codes: np.ndarray) -> Iterator[tuple[Fault, int, np.ndarray]]:
         """For each fault and side, each group's evidence of it: zero where it is too small to matter."""
-        suspects, weight, monthly = self.suspects, self.weight, self.norms.rows_a_month
-        sites, entities = np.bincount(codes, weight), np.bincount(codes, suspects.share_of_entity)
+        residuals, weight, monthly = self.residuals, self.weight, self.norms.rows_a_month
+        sites, entities = np.bincount(codes, weight), np.bincount(codes, residuals.share_of_entity)
         is_few = sites < MIN_SITES
         matters = ~is_few | (entities >= max(MIN_ROWS_OF_FEW_SITES, 0.01 * monthly))
         if not matters.any():
@@ -96,52 +97,52 @@ class _Search:
             others = (weight * values).sum() - np.bincount(codes, weight * values)
             return others / np.maximum(weight.sum() - sites, MIN_SITES)
 
-        usual, mean_z = self.norms.of(grouping, suspects), mean(self.z)
+        usual, mean_z = self.norms.of(grouping, residuals), mean(self.z)
         move = self.limits[0 if grouping.is_wide else 1]
-        limit = move * np.where(is_few, 1, 1 + DOUBLING_SITES / sites)[codes] + suspects.allowance
+        limit = move * np.where(is_few, 1, 1 + DOUBLING_SITES / sites)[codes] + residuals.allowance
         # Part of a group that stands for the market may move at least as far as the market may.
         is_market = grouping.is_wide | (sites > MARKET_SHARE * weight.sum())[codes]
-        reach = np.maximum(self.limit, is_market * self.limits[0] + suspects.allowance)
+        reach = np.maximum(self.limit, is_market * self.limits[0] + residuals.allowance)
         for side in (-1, 1):
             # A part of the market may also move along with the rest of it.
-            along = np.clip(side * mean_of_rest(self.z * suspects.sigma), 0, self.limits[0])[codes]
-            is_off = mean(side * suspects.residual > limit + along + usual.leeway[side]) > 0.5
+            along = np.clip(side * mean_of_rest(self.z * residuals.sigma), 0, self.limits[0])[codes]
+            is_off = mean(side * residuals.residual > limit + along + usual.leeway[side]) > 0.5
             yield Fault.SHIFTED, side, sites * np.maximum(side * mean_z, 0) ** 2 / 2 * (matters & is_off)
 
-            far = is_far(suspects.residual, suspects.sigma, reach + along + usual.leeway[side], side)
+            far = is_far(residuals.residual, residuals.sigma, reach + along + usual.leeway[side], side)
             share, normal = mean(far), mean(usual.far_share[side])
             many = (share >= np.maximum(MIN_FAR_SHARE, 3 * normal)) & (share * sites >= MIN_FAR_SITES)
             yield Fault.MIXED, side, sites * _divergence(share, normal) * many
 
             swamps = is_few & (entities >= max(MIN_FLOOD_ROWS, MIN_FLOOD_SHARE * monthly))
-            is_off = mean(side * suspects.residual > limit + suspects.sigma / 2) > 0.5
+            is_off = mean(side * residuals.residual > limit + residuals.sigma / 2) > 0.5
             yield Fault.FLOOD, side, entities * np.maximum(side * mean_z, 0) ** 2 / 2 * (swamps & is_off)
         if grouping.is_place or grouping.name == "file":
-            # Wild rows have tests of their own, and a few of them say nothing of the rest.
+            # Outliers have tests of their own, and a few of them say nothing of the rest.
             is_tame = np.abs(self.z) < CLIP_SIGMAS
             tame = np.maximum(mean(is_tame), 1e-9)
             apart = np.abs(self.z - (mean(self.z * is_tame) / tame)[codes]) * is_tame
             scatter = mean(apart) / tame / np.maximum(mean(usual.mean_sigmas), mean_of_rest(apart))
-            is_spread, is_wider = sites >= MIN_SPREAD_SITES, mean(apart * suspects.sigma) > self.limits[0]
+            is_spread, is_wider = sites >= MIN_SPREAD_SITES, mean(apart * residuals.sigma) > self.limits[0]
             evidence = sites * _scale_divergence(scatter)
             # Misplaced rows also land where no dwelling was before, so less scatter then gives them away.
-            share, normal = mean(suspects.is_new_site), mean(usual.new_site_share)
+            share, normal = mean(residuals.is_new_site), mean(usual.new_site_share)
             is_moved = (share > 0.5 + normal / 2) & (sites * _divergence(share, normal) >= MIN_EVIDENCE)
             evidence = np.where(is_moved, evidence + MIN_EVIDENCE / 2, evidence)
             is_scattered = scatter >= np.where(is_moved, MIN_SCATTER_OF_NEW_SITES, MIN_SCATTER)
             yield Fault.SCATTERED, 0, evidence * (is_spread & is_wider & is_scattered)
-            share, normal = mean(suspects.is_uncharted), mean(usual.uncharted_share)
+            share, normal = mean(residuals.is_uncharted), mean(usual.uncharted_share)
             many = share >= np.maximum(MIN_UNCHARTED_SHARE, normal + MIN_UNCHARTED_EXCESS)
             yield Fault.UNCHARTED, 0, sites * _divergence(share, normal) * (is_spread & many)
 
     def _weigh(self, fault: Fault, side: int, grouping: Grouping, members: np.ndarray) -> Finding:
         """The gain is that of Laplace errors, less the cost of saying which rows of a mixed group are off."""
-        suspects, weight = self.suspects, self.weight
-        residual, sigma, sites = suspects.residual, suspects.sigma, weight[members].sum()
-        code = int(grouping.codes[suspects.rows[members][0]])
+        residuals, weight = self.residuals, self.weight
+        residual, sigma, sites = residuals.residual, residuals.sigma, weight[members].sum()
+        code = int(grouping.codes[residuals.rows[members][0]])
         if fault in (Fault.SCATTERED, Fault.UNCHARTED):
             scatter = np.average(np.abs(self.z[members]), weights=weight[members]) / self.norms.mean_sigmas
-            share = np.average(suspects.is_uncharted[members], weights=weight[members])
+            share = np.average(residuals.is_uncharted[members], weights=weight[members])
             gain = _scale_divergence(np.maximum(scatter, 1))
             gain += _divergence(share, self.norms.uncharted_share) * (fault is Fault.UNCHARTED)
             return Finding(fault, grouping, code, members, members, 0, float(sites * gain))
@@ -151,12 +152,16 @@ class _Search:
         gain = (weight * (np.abs(residual) - np.abs(residual - shift)) / sigma)[off].sum()
         gain -= sites * (entr(share) + entr(1 - share))
         faulty = members
-        is_whole_file = fault is Fault.SHIFTED and grouping.name == "file"
-        if abs(shift) >= SEPARABLE_SIGMAS * np.median(sigma[off]) and not is_whole_file:
-            meanwhile = (suspects.day >= suspects.day[off].min()) & (suspects.day <= suspects.day[off].max())
+        # Only the rows that are off are held, where the group has sound ones too and they can be told apart.
+        sigmas = abs(shift) / np.median(sigma[off])
+        is_mixed = np.mean(residual[members] / shift > 0.5) < ndtr(sigmas / 2) - MIN_SOUND_SHARE
+        if sigmas >= FAR_SIGMAS and (is_mixed or (sigmas >= SEPARABLE_SIGMAS and grouping.name != "file")):
+            meanwhile = (residuals.day >= residuals.day[off].min()) & (
+                residuals.day <= residuals.day[off].max()
+            )
             alike = (
                 meanwhile
-                & np.isin(suspects.batch, suspects.batch[off])
+                & np.isin(residuals.batch, residuals.batch[off])
                 & (np.abs(residual - shift) < FAR_SIGMAS * sigma)
             )
             faulty = (members | alike) & (residual / shift > 0.5)

@@ -18,7 +18,7 @@ UNSEEN_GROUP_SIGMAS = 2.0
 
 
 @dataclass(frozen=True)
-class Suspects:
+class Residuals:
     """Rows with their residuals. `rows` are positions in the groupings' codes, and the rest go with them."""
 
     rows: np.ndarray
@@ -44,8 +44,8 @@ class Suspects:
         entities = codes_of(self.entity)
         return 1 / np.bincount(entities)[entities]
 
-    def keeping(self, wanted: np.ndarray) -> "Suspects":
-        return Suspects(*(getattr(self, column.name)[wanted] for column in fields(self)))
+    def keeping(self, wanted: np.ndarray) -> "Residuals":
+        return Residuals(*(getattr(self, column.name)[wanted] for column in fields(self)))
 
 
 class Usual(NamedTuple):
@@ -63,18 +63,20 @@ def is_far(residual: np.ndarray, sigma: np.ndarray, limit: np.ndarray | float, s
 
 
 class Norms:
-    """From the reference rows, each predicted from other sites. Suspects never set their own norm."""
+    """From the reference rows, each predicted from other sites. Residuals never set their own norm."""
 
-    def __init__(self, reference: Suspects, is_wild: np.ndarray, limit: float, rows_a_month: float) -> None:
+    def __init__(
+        self, reference: Residuals, is_outlier: np.ndarray, limit: float, rows_a_month: float
+    ) -> None:
         self.rows_a_month = rows_a_month
         z = np.clip(reference.residual / reference.sigma, -CLIP_SIGMAS, CLIP_SIGMAS)
         far = [is_far(reference.residual, reference.sigma, limit, side) for side in (-1, 1)]
-        # Wild rows show how often a group has those, and must not make their prices seem normal.
-        z[is_wild[reference.rows]] = 0
+        # Outliers show how often a group has those, and must not make their prices seem normal.
+        z[is_outlier[reference.rows]] = 0
         measures = np.array(
             [np.ones(len(z)), z, *far, np.abs(z), reference.is_uncharted, reference.is_new_site]
         )
-        self._weighted = np.zeros((len(measures), len(is_wild)), np.float32)
+        self._weighted = np.zeros((len(measures), len(is_outlier)), np.float32)
         self._weighted[:, reference.rows] = measures * reference.weight
         self._totals: dict[int, np.ndarray] = {}
         overall = self._weighted.sum(axis=1) / max(self._weighted[0].sum(), 1)
@@ -82,13 +84,13 @@ class Norms:
         self.mean_sigmas = max(float(overall[4]), MIN_MEAN_SIGMAS)
         self.uncharted_share = float(np.clip(overall[5], MIN_SHARE, 1 - MIN_SHARE))
 
-    def of(self, grouping: Grouping, suspects: Suspects) -> Usual:
+    def of(self, grouping: Grouping, residuals: Residuals) -> Usual:
         if id(grouping) not in self._totals:
             self._totals[id(grouping)] = np.array(
                 [np.bincount(grouping.codes + 1, x) for x in self._weighted]
             )
-        groups, of_row = np.unique(grouping.codes[suspects.rows] + 1, return_inverse=True)
-        own = np.array([np.bincount(of_row, x) for x in self._weighted[:, suspects.rows]])
+        groups, of_row = np.unique(grouping.codes[residuals.rows] + 1, return_inverse=True)
+        own = np.array([np.bincount(of_row, x) for x in self._weighted[:, residuals.rows]])
         floors = np.array([0, -np.inf, 0, 0, 0, 0, 0])[:, None]  # only the sum of residuals has a sign
         totals = np.maximum(self._totals[id(grouping)][:, groups] - own, floors)
         sites = totals[0]
@@ -96,7 +98,7 @@ class Norms:
         _, z, below, above, size, uncharted, new_sites = means[:, of_row]
         doubt = 0 if grouping.is_wide else UNSEEN_GROUP_SIGMAS / np.sqrt(1 + sites[of_row])
         return Usual(
-            {side: (np.maximum(side * z, 0) + doubt) * suspects.sigma for side in (-1, 1)},
+            {side: (np.maximum(side * z, 0) + doubt) * residuals.sigma for side in (-1, 1)},
             {side: np.clip(share + MIN_SHARE, 0, 0.9) for side, share in ((-1, below), (1, above))},
             np.maximum(size, self.mean_sigmas),
             np.clip(uncharted, self.uncharted_share, 1 - MIN_SHARE),

@@ -1,11 +1,11 @@
 """Why a group is held, in words for an operator."""
 
 import numpy as np
-import pandas as pd
 
 from modeling.lifecycle.screen.displacement import Displacement
 from modeling.lifecycle.screen.drift import Drift
 from modeling.lifecycle.screen.groups import Fault, Finding
+from modeling.lifecycle.screen.records import Hold
 
 MISPLACED = "coordinates that are shifted or wrong"
 # A mistake is named if it accounts for this much of what is off.
@@ -41,14 +41,15 @@ def reason_for_displacement(found: Displacement) -> str:
     return f"many lie exactly {' and '.join(parts)} of known addresses"
 
 
-def reason_for_refusals(batch: pd.Series) -> str:
-    return (
-        f"{batch['rows_quarantined']:,} of its {batch['rows_read']:,} rows were quarantined, "
-        "so the rest are in doubt"
-    )
+def reason_for_recurrence(hold: Hold) -> str:
+    return f"prices are {how_far(hold.shift or 0)} again, as in hold {hold.hold_id}, which was retracted"
 
 
 def likely_cause(residuals: np.ndarray, mistakes: dict[str, np.ndarray]) -> str | None:
-    left = {name: float(np.median(np.abs(residuals - added))) for name, added in mistakes.items()}
+    """Name the mistake that accounts for the residuals. One that a row cannot have made is NaN there."""
+    left = {
+        name: float(np.median(np.nan_to_num(np.abs(residuals - added), nan=np.inf)))
+        for name, added in mistakes.items()
+    }
     name = min(left, key=left.__getitem__)
     return name if left[name] < (1 - MIN_EXPLAINED) * np.median(np.abs(residuals)) else None

@@ -10,6 +10,7 @@ MIN_ROWS_A_SIDE = 5  # with and without a feature, for its worth to be estimated
 ROWS_PER_CONTROL = 20
 MAX_CONTROLS = 60
 MAX_LEVELS = 12
+MAX_UNSTATED_GAP = 0.2
 
 
 def index_controls(pair: pd.DataFrame) -> pd.DataFrame:
@@ -22,6 +23,10 @@ def index_controls(pair: pd.DataFrame) -> pd.DataFrame:
     for name, values in _described(pair).items():
         candidates[f"{name} unstated"] = values.isna().astype(float)
         candidates |= {f"{name} {part}": numbers for part, numbers in _as_numbers(values.dropna())}
+    # If a source stops stating something, that says nothing of price, and would mask the quarter's change.
+    for name in [name for name in candidates if name.endswith(" unstated")]:
+        if np.ptp(candidates[name].groupby(pair["later"]).mean().to_numpy()) > MAX_UNSTATED_GAP:
+            del candidates[name]
     varying = {name: numbers.count() - numbers.value_counts().max() for name, numbers in candidates.items()}
     best_known = sorted((n for n in varying if varying[n] >= MIN_ROWS_A_SIDE), key=lambda n: -varying[n])
     controls = {"log_size": size} | {

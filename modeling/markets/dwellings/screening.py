@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from common.listing_fields import SQFT_PER_SQUARE_METRE
 from features.grid import ROW_STRIDE, cells
 from modeling.markets.screening import Grouping, ScreenTerms, by_size, by_value, codes_of
 
@@ -15,13 +16,14 @@ DISTRICT_DEGREES, NEIGHBOURHOOD_DEGREES, BLOCK_DEGREES, SITE_DEGREES = 0.1, 0.02
 SIZE_CUTS_SQFT = (500, 650, 800, 900, 1000, 1200, 1500, 2000, 3000)
 MAX_ROOMS = 5
 ATTRIBUTE_BANDS = 8
-SQFT_PER_SQUARE_METRE = 10.76
+MAX_SQUARE_METRES = 500
 PRICE_ELASTICITY_OF_AREA = 0.6
 
 
 def screen_terms(rows: pd.DataFrame, price_mistakes: dict[str, float]) -> ScreenTerms:
     sqft, is_coarse = rows["sqft"], rows["is_coarse"].to_numpy(bool)
-    size = np.log(sqft / 900).fillna(0).to_numpy()
+    usual_sqft = sqft.groupby(rows["bedrooms"].fillna(rows["rooms"])).transform("median")
+    size = np.log(sqft.fillna(usual_sqft) / 900).fillna(0).to_numpy()
     counts = {name: rows[name].round().clip(upper=MAX_ROOMS) for name in ("bedrooms", "rooms", "bathrooms")}
     district, neighbourhood, block = (
         cells(rows, degrees) for degrees in (DISTRICT_DEGREES, NEIGHBOURHOOD_DEGREES, BLOCK_DEGREES)
@@ -30,11 +32,10 @@ def screen_terms(rows: pd.DataFrame, price_mistakes: dict[str, float]) -> Screen
     attributes = _attribute_bands(rows["attributes"])
     mistakes: dict[str, np.ndarray | float] = {
         **{name: np.log(factor) for name, factor in price_mistakes.items()},
-        "prices per bedroom": -np.log(
-            rows["bedrooms"].fillna(rows["rooms"]).fillna(1).clip(lower=1)
-        ).to_numpy(),
-        "areas in square metres, read as square feet": PRICE_ELASTICITY_OF_AREA
-        * np.log(SQFT_PER_SQUARE_METRE),
+        "prices per bedroom": -np.log(rows["bedrooms"].fillna(rows["rooms"]).clip(lower=1)).to_numpy(),
+        "areas in square metres, read as square feet": np.where(
+            sqft < MAX_SQUARE_METRES, PRICE_ELASTICITY_OF_AREA * np.log(SQFT_PER_SQUARE_METRE), np.nan
+        ),
     }
     return ScreenTerms(
         numbers=np.column_stack([size, size**2, sqft.isna()]),

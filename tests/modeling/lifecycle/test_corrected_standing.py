@@ -45,7 +45,7 @@ def holds(rents):
 
 
 def screened(report):
-    return report.screening.accepted + report.screening.wild + report.screening.in_groups
+    return report.screening.accepted + report.screening.outliers + report.screening.in_groups
 
 
 CORRECTIONS = {
@@ -116,7 +116,7 @@ def test_a_single_held_row_is_accepted_once_its_size_is_mended(rents):
     rows = NEXT_DAYS.reset_index(drop=True)
     largest = rows["sqft"].idxmax()
     batch = rents.load(rows.assign(sqft=rows["sqft"].mask(rows.index == largest, rows["sqft"] / 5)))
-    assert rents.refresh().screening.wild == 1
+    assert rents.refresh().screening.outliers == 1
     correct(rents, batch.batch_id, rows)
     rents.refresh()
     assert set(standings(rents)[len(HISTORY) :]) == {"accepted"}

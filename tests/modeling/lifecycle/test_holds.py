@@ -88,7 +88,7 @@ def test_the_rest_is_published_beside_a_held_file(rents):
     assert len(rents.predictions()) == len(HISTORY) + len(later)
 
 
-def test_a_wild_row_opens_no_incident_and_counts_in_the_live_error(rents):
+def test_an_outlier_opens_no_incident_and_counts_in_the_live_error(rents):
     rents.load(pd.concat([NEXT_DAYS[1:], at(3, NEXT_DAYS[:1])]))
     rents.refresh()
     assert standings(rents)["held"] == 1 and incidents(rents) == []

@@ -7,15 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.markets.water import Water
-from modeling.lifecycle.screen.case import WILD_ROWS, Case, Release
+from modeling.lifecycle.screen.records import OUTLIERS, Release, ScreenInput
 from modeling.lifecycle.screen.screen import screen
 from modeling.markets.water.market import WaterMarket
 from tests.support.dwellings import START, history_of, market, town
 
 PAST = town(2400, days=120)
 TODAY = START + pd.Timedelta(days=120)
-BATCH_COLUMNS = ["origin", "source", "rows_read", "rows_quarantined", "rows_implausible"]
-NO_BATCHES = pd.DataFrame(columns=[*BATCH_COLUMNS, "usual_implausible_share"], dtype=float)
 
 
 def arriving(count=300, days=7, seed=1, after=0, factor=1.0, **columns):
@@ -27,28 +25,31 @@ def arriving(count=300, days=7, seed=1, after=0, factor=1.0, **columns):
 class Screened:
     """A market that goes through one screening after another, each file being a batch."""
 
-    def __init__(self, past=PAST):
+    def __init__(self, past=PAST, **settings):
+        self.market, self.retracted = market(**settings), []
         self.accepted, self.holds, self.releases = history_of(past), [], []
-        self.wild, self.last_id = self.accepted[:0], len(past)
+        self.outliers, self.last_id = self.accepted[:0], len(past)
 
-    def take(self, *files, batches=NO_BATCHES):
-        """Returns each row's standing: accepted, wild or held."""
+    def take(self, *files, suspects=None):
+        """Returns each row's standing: accepted, outliers or held."""
         parts = []
         for rows in map(history_of, files):
             ids = rows["observation_id"] + self.last_id
             parts.append(rows.assign(observation_id=ids, entity_id=ids, batch_id=self.last_id))
             self.last_id += len(rows)
         self.pending = pending = pd.concat(parts).sort_values("observation_id", ignore_index=True)
-        findings = screen(
-            market(), Case(self.accepted, pending, batches, self.holds, self.releases, self.wild)
-        )
+        earlier = (self.holds, self.releases, self.outliers, self.retracted)
+        findings = screen(self.market, ScreenInput(self.accepted, pending, {}, *earlier, suspects))
         ids, self.holds = pending["observation_id"], findings.holds
         standing = pd.Series(
-            np.select([findings.is_in_group(ids), findings.is_held(ids)], ["held", "wild"], "accepted")
+            np.select([findings.is_in_group(ids), findings.is_held(ids)], ["held", "outlier"], "accepted")
         )
         self.accepted = pd.concat([self.accepted, pending[standing == "accepted"]])
-        self.wild = pd.concat([self.wild, pending[standing == "wild"]])
+        self.outliers = pd.concat([self.outliers, pending[standing == "outlier"]])
         return standing
+
+    def retract(self):
+        self.retracted, self.holds = self.groups, []
 
     def release(self):
         self.releases.append(Release(self.holds.pop(), self.pending["observation_id"].tolist()))
@@ -56,7 +57,7 @@ class Screened:
 
     @property
     def groups(self):
-        return [hold for hold in self.holds if hold.grouping != WILD_ROWS]
+        return [hold for hold in self.holds if hold.grouping != OUTLIERS]
 
 
 @settings(max_examples=8, derandomize=True, deadline=None)
@@ -65,10 +66,10 @@ def test_sound_rows_are_accepted(seed, count, days):
     assert (Screened().take(arriving(count, days, seed)) == "accepted").all()
 
 
-def test_a_single_wild_row_is_held_without_a_group():
+def test_a_single_outlier_is_held_without_a_group():
     rents, rows = Screened(), arriving()
     rows.loc[17, "price"] *= 3
-    assert rents.take(rows).loc[lambda standing: standing != "accepted"].to_dict() == {17: "wild"}
+    assert rents.take(rows).loc[lambda standing: standing != "accepted"].to_dict() == {17: "outlier"}
     assert rents.groups == []
 
 
@@ -174,7 +175,7 @@ def test_a_released_jump_is_not_held_again(count):
         assert (rents.take(arriving(25, 1, day, day, 1.6)) == "accepted").all()
 
 
-def test_wild_rows_that_trickle_in_add_up_to_a_hold():
+def test_outliers_that_trickle_in_add_up_to_a_hold():
     rents = Screened()
     for day in range(9):
         standing = rents.take(arriving(1, 1, day, day, 3), arriving(1, 1, day + 20, day, 3))
@@ -186,15 +187,80 @@ def test_a_first_load_is_screened_against_itself():
     rows = history_of(PAST)
     is_weekly = rows["observed_on"] < START + pd.Timedelta(days=14)
     rows["price"] *= np.where(is_weekly, 12 / 52, 1)
-    findings = screen(market(), Case(rows[:0], rows, NO_BATCHES))
+    findings = screen(market(), ScreenInput(rows[:0], rows))
     assert findings.is_held(rows["observation_id"]).equals(is_weekly)
 
 
-def test_the_survivors_of_a_mostly_refused_file_are_held():
+def test_rows_that_failed_a_check_are_held_under_its_column():
     rents = Screened()
-    batch = pd.DataFrame([("metres.csv", "files", 353, 342, 342)], [len(PAST)], BATCH_COLUMNS)
-    assert (rents.take(arriving(11), batches=batch.assign(usual_implausible_share=np.nan)) == "held").all()
-    assert "342 of its 353 rows" in rents.groups[0].reason
+    suspects = pd.DataFrame(
+        {"column_name": "rooms", "finding": "rooms fell by 1"}, len(PAST) + np.arange(1, 101)
+    )
+    assert rents.take(arriving(), suspects=suspects).tolist() == ["held"] * 100 + ["accepted"] * 200
+    assert [(hold.label, hold.reason) for hold in rents.groups] == [("rooms", "rooms fell by 1")]
+
+
+def test_a_few_rows_that_failed_a_check_open_no_incident():
+    rents = Screened()
+    suspects = pd.DataFrame({"column_name": "date", "finding": "stray"}, len(PAST) + np.arange(1, 4))
+    assert rents.take(arriving(), suspects=suspects).tolist() == ["outlier"] * 3 + ["accepted"] * 297
+    assert rents.groups == []
+
+
+@pytest.mark.parametrize("growth", [0.98, 1, 1.02])
+@pytest.mark.parametrize("fault", [1.14, 1 / 1.14])
+def test_a_retracted_fault_stays_out_however_long_it_lasts_and_the_mended_feed_comes_in(growth, fault):
+    rents = Screened()
+    for month in range(9):
+        assert (rents.take(arriving(300, 30, month, 30 * month, fault * growth**month)) == "held").all()
+        rents.retract()
+    assert (rents.take(arriving(300, 30, 20, 270, growth**9)) == "accepted").all()
+
+
+def test_a_hold_that_nobody_settles_takes_no_true_prices_once_its_fault_is_over():
+    rents = Screened()
+    rents.take(arriving(factor=1.14))
+    for month in range(1, 12):
+        assert (rents.take(arriving(300, 30, month, 30 * month, 1.02**month)) == "accepted").all()
+
+
+def test_older_rows_do_not_join_an_open_hold():
+    rents = Screened()
+    rents.take(arriving(factor=0.85))
+    assert (rents.take(arriving(300, 30, after=-600, factor=0.85)) == "accepted").all()
+
+
+def test_one_fault_in_several_files_opens_one_hold():
+    rents = Screened()
+    assert (rents.take(*(arriving(100, seed=seed, factor=12 / 52) for seed in range(3))) == "held").all()
+    assert len(rents.groups) == 1
+
+
+def swinging(seed):
+    """Three years in which prices moved by about 15% a month."""
+    rows = town(4000, days=1100, seed=seed).assign(
+        observed_on=lambda rows: rows["observed_on"] - pd.Timedelta(days=980)
+    )
+    month = (rows["observed_on"] - rows["observed_on"].max()).dt.days // 30
+    return rows.assign(price=rows["price"] * 1.15 ** (month % 2))
+
+
+@pytest.mark.parametrize(
+    ("past", "standing"), [(swinging(0), "accepted"), (PAST, "held")], ids=["volatile", "calm"]
+)
+def test_a_move_is_judged_by_the_markets_own_past(past, standing):
+    assert set(Screened(past).take(arriving(300, 30, factor=1.2))) == {standing}
+
+
+def test_a_limit_that_the_operator_set_rules_whatever_the_past():
+    assert set(Screened(swinging(0), max_move=0.05).take(arriving(300, 7, factor=1.3))) == {"held"}
+    assert set(Screened(max_move=0.3).take(arriving(300, 7, factor=1.2))) == {"accepted"}
+
+
+def test_square_metres_are_not_blamed_where_no_floor_area_is_stated():
+    rents = Screened(PAST.assign(sqft=np.nan))
+    assert (rents.take(arriving(factor=4.2, sqft=np.nan)) == "held").all()
+    assert rents.groups[0].likely_cause is None
 
 
 def test_a_thin_kind_of_trade_given_as_totals_is_held():
@@ -217,7 +283,7 @@ def test_a_thin_kind_of_trade_given_as_totals_is_held():
         batch_id=is_new + 1,
         source="files",
     )
-    case = Case(trades[~is_new], trades[is_new], NO_BATCHES)
+    case = ScreenInput(trades[~is_new], trades[is_new])
     findings = screen(water, case)
     assert findings.is_in_group(trades["observation_id"]).tolist() == (is_thin & is_new).tolist()
     assert [hold.likely_cause for hold in findings.holds if hold.shift] == ["totals, read as prices a unit"]

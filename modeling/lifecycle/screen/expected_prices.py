@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from common.markets.policy import MarketSettings
+from common.periods import whole_day_runs
 from features.timeline import day_numbers
-from modeling.lifecycle.screen import expectation
-from modeling.lifecycle.screen.drift import MEDIAN_INEFFICIENCY
-from modeling.lifecycle.screen.norms import Norms, Suspects
+from modeling.lifecycle.screen import additive_model
+from modeling.lifecycle.screen.moves import MEDIAN_INEFFICIENCY, UsualMoves
+from modeling.lifecycle.screen.norms import Norms, Residuals
 from modeling.markets.screening import ScreenTerms
 
 MAX_STRETCHES = 200
@@ -19,14 +20,14 @@ NEW_DISTRICT_SIGMA = 0.2
 NEW_DISTRICT_DOUBT, NEW_NEIGHBOURHOOD_DOUBT = 0.4, 0.25
 
 
-class Yardstick:
+class ExpectedPrices:
     """Arrays have an entry for every row. With no accepted rows, the pending ones are their own reference."""
 
     def __init__(
         self,
         rows: pd.DataFrame,
         is_pending: np.ndarray,
-        is_wild: np.ndarray,
+        is_outlier: np.ndarray,
         terms: ScreenTerms,
         sources: np.ndarray,
         sampled_one_in: int,
@@ -38,19 +39,19 @@ class Yardstick:
         by_day = np.argsort(days, kind="stable")
         self._pending = by_day[is_pending[by_day]]
         known = by_day if self.is_own_reference else by_day[~is_pending[by_day]]
-        sound = known[~is_wild[known]]
-        fit = expectation.fit_deviations(terms, [sources], np.log(rows["price"].to_numpy()), days, sound)
+        sound = known[~is_outlier[known]]
+        fit = additive_model.fit_deviations(terms, [sources], np.log(rows["price"].to_numpy()), days, sound)
         self.deviation = fit.fitted
         self._sound = {
             code: sound[positions]
             for code, positions in pd.Series(sound).groupby(self._submarket[sound]).indices.items()
         }
 
-        levels, ages = expectation.smooth_levels(
+        levels, level_days = additive_model.smooth_levels(
             fit.cross_fitted[known], days[known], self._submarket[known], settings.level_rows
         )
         errors = fit.cross_fitted[known] - levels
-        self.sigma = expectation.sigmas_by_class(errors, terms.precision[known], terms.precision)
+        self.sigma = additive_model.sigmas_by_class(errors, terms.precision[known], terms.precision)
         self.residual, self.allowance = np.full((2, len(rows)), np.nan)
         self.site, self.correlation = terms.site, np.full(len(rows), SITE_CORRELATION)
         self._entity, self._batch = rows["entity_id"].to_numpy(), rows["batch_id"].to_numpy()
@@ -58,22 +59,30 @@ class Yardstick:
         self._place_doubt = np.zeros(len(rows))
         self._chart(terms, sound)
         self.residual[known] = errors
-        self.allowance[known] = self._yearly_limit * ages / 365 + self._place_doubt[known]
+        history = {
+            "submarket": self._submarket,
+            "day": days,
+            "deviation": self.deviation,
+            "sigma": self.sigma,
+        }
+        self.moves = UsualMoves(pd.DataFrame(history).iloc[sound], not self.is_own_reference, settings)
+        for code, positions in pd.Series(known).groupby(self._submarket[known]).indices.items():
+            own = known[positions]
+            # A running median cuts off true peaks, so a row is allowed at least a month's move from it.
+            apart = np.fmax(np.abs(days[own] - level_days[positions]), 30)
+            with_time = self.moves.allowance(code, days[own] - apart, days[own])
+            self.allowance[own] = with_time + self._place_doubt[own]
         self.norms = Norms(
-            self.suspects(known[np.isfinite(errors)]),
-            is_wild,
+            self.residuals(known[np.isfinite(errors)]),
+            is_outlier,
             np.log1p(settings.max_group_move),
             float((days[known] > days[known[-1]] - 30).sum() * sampled_one_in),
         )
 
-    def suspects(self, rows: np.ndarray) -> Suspects:
+    def residuals(self, rows: np.ndarray) -> Residuals:
         columns = (self.residual, self.sigma, self.allowance, self.site, self.correlation)
         labels = (self._entity, self._batch, self._days, self._is_uncharted, self._is_new_site)
-        return Suspects(rows, *(values[rows] for values in (*columns, *labels)))
-
-    @property
-    def _yearly_limit(self) -> float:
-        return np.log1p(self._settings.max_move_per_year)
+        return Residuals(rows, *(values[rows] for values in (*columns, *labels)))
 
     def _chart(self, terms: ScreenTerms, known: np.ndarray) -> None:
         """Allow for places with little history, and mark the rows with no known neighbour."""
@@ -106,7 +115,7 @@ class Yardstick:
     def stretches(self) -> list[np.ndarray]:
         """The pending rows, in order of date, in runs that are long enough to judge."""
         rows = max(2 * self._settings.level_rows, len(self._pending) // MAX_STRETCHES)
-        runs = expectation.whole_day_runs(self._days[self._pending], rows, self._settings.stretch_days)
+        runs = whole_day_runs(self._days[self._pending], rows, self._settings.stretch_days)
         return [self._pending[run] for run in runs]
 
     def measure(self, rows: np.ndarray) -> None:
@@ -118,7 +127,7 @@ class Yardstick:
             level = self._level(code, self._days[own[0]])
             error = MEDIAN_INEFFICIENCY * self.sigma[own] / np.sqrt(level.rows) + self._place_doubt[own]
             self.residual[own] = self.deviation[own] - level.value
-            self.allowance[own] = error + self._yearly_limit * np.abs(self._days[own] - level.day) / 365
+            self.allowance[own] = error + self.moves.allowance(code, level.day, self._days[own])
 
     def residual_on(self, rows: np.ndarray, day: int) -> float:
         """The typical residual of accepted rows, were they to arrive again on that day."""
@@ -126,11 +135,11 @@ class Yardstick:
         levels = pd.Series({code: self._level(code, day).value for code in np.unique(codes)})
         return float(np.median(self.deviation[rows] - levels[codes].to_numpy()))
 
-    def admit(self, rows: np.ndarray, is_wild: np.ndarray) -> None:
+    def admit(self, rows: np.ndarray, is_outlier: np.ndarray) -> None:
         """Let the rows that passed inform the level of the next stretch."""
         if self.is_own_reference:
             return
-        rows = rows[~is_wild]
+        rows = rows[~is_outlier]
         for code, positions in pd.Series(rows).groupby(self._submarket[rows]).indices.items():
             sound = np.r_[self._sound[code], rows[positions]]
             self._sound[code] = sound[np.argsort(self._days[sound], kind="stable")]
@@ -139,8 +148,11 @@ class Yardstick:
         """In order of date."""
         return self._sound[submarket]
 
-    def _level(self, submarket: int, day: int) -> expectation.Level:
+    def sound_rows_after(self, day: int) -> np.ndarray:
+        return np.concatenate([rows[self._days[rows] > day] for rows in self._sound.values()])
+
+    def _level(self, submarket: int, day: int) -> additive_model.Level:
         sound = self._sound[submarket]
-        return expectation.level_near(
+        return additive_model.level_near(
             self.deviation[sound], self._days[sound], day, self._settings.level_rows
         )

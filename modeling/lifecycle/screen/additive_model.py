@@ -5,12 +5,12 @@ them, and neither a promotion nor a rollback changes what is held.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from common.periods import whole_day_runs
 from modeling.markets.screening import ScreenTerms, codes_of
 
 MAX_FITTED_ROWS = 60_000
@@ -21,6 +21,9 @@ HUBER_SIGMAS = 2.0
 SIGMAS_PER_MAD = 1.4826
 MIN_SIGMA = 0.04
 MIN_CLASS_ROWS = 40
+UNSEEN_CLASS_SIGMAS = (
+    2  # A kind of row never seen before, such as one with no floor area, errs this much more.
+)
 MIN_LEVEL_ROWS = 3
 LEVEL_DAYS = 7
 PERIOD_DAYS = 14
@@ -102,26 +105,19 @@ def sigmas_by_class(residuals: np.ndarray, classes: np.ndarray, wanted: np.ndarr
     sizes = pd.Series(np.abs(residuals)).dropna().groupby(pd.Series(classes)).agg(["median", "size"])
     own = (SIGMAS_PER_MAD * sizes.loc[sizes["size"] >= MIN_CLASS_ROWS, "median"]).clip(lower=MIN_SIGMA)
     finite = residuals[np.isfinite(residuals)]
-    return own.reindex(wanted).fillna(sigma_of(finite) if len(finite) else np.inf).to_numpy()
-
-
-def whole_day_runs(days: np.ndarray, min_rows: int, min_days: int) -> list[slice]:
-    """Cut sorted days into runs of at least that many rows and days. A short last run stays apart."""
-    cuts = [0]
-    while cuts[-1] < len(days):
-        last_day = max(days[min(cuts[-1] + min_rows, len(days)) - 1], days[cuts[-1]] + min_days - 1)
-        cuts.append(int(np.searchsorted(days, last_day, "right")))
-    return [slice(*ends) for ends in pairwise(cuts)]
+    common = sigma_of(finite) if len(finite) else np.inf
+    unseen = np.where(np.isin(wanted, classes), 1, UNSEEN_CLASS_SIGMAS)
+    return own.reindex(wanted).fillna(common).to_numpy() * unseen
 
 
 def smooth_levels(
     deviations: np.ndarray, days: np.ndarray, submarkets: np.ndarray, level_rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's level and that level's distance in days, from the periods on both sides of its own.
+    """Return each row's level and the day that the level is of, from the periods on both sides of its own.
 
     It is a running median of the periods' medians, so one or two bad periods do not bend it.
     """
-    levels, ages = np.full((2, len(days)), np.nan)
+    levels, level_days = np.full((2, len(days)), np.nan)
     for rows in pd.Series(days).groupby(submarkets).indices.values():
         if len(rows) < MIN_LEVEL_ROWS:
             continue
@@ -136,8 +132,8 @@ def smooth_levels(
             else:
                 chosen = near[np.argsort(medians[near])[len(near) // 2]]
                 levels[period], day = medians[chosen], middles[chosen]
-            ages[period] = np.abs(days[period] - day)
-    return levels, ages
+            level_days[period] = day
+    return levels, level_days
 
 
 def level_near(deviations: np.ndarray, days: np.ndarray, day: float, level_rows: int) -> Level:

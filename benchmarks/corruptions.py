@@ -1,0 +1,125 @@
+"""Ways in which a delivery goes wrong. Each is drawn once, and then applied to some rows of some deliveries.
+
+The checks were developed on the first set. The second was written before that, and first run afterwards.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.scenes import Scene
+
+Corrupt = Callable[[pd.DataFrame], pd.DataFrame]
+Corruptions = dict[str, Corrupt]
+
+
+def developed_on(scene: Scene, past: pd.DataFrame, random: np.random.Generator) -> Corruptions:
+    """`past` has the rows that came before the accident."""
+    factor = np.exp(random.choice([-1, 1]) * np.exp(random.uniform(np.log(0.06), np.log(2.5))))
+    blanked = random.choice([*_sizes(past), *scene.attributes])
+    latest = past[past["date"] > past["date"].max() - pd.Timedelta(days=28)]
+    found: Corruptions = {
+        f"prices times {factor:.2f}": lambda rows: rows.assign(price=rows["price"] * factor),
+        "prices with 14% of charges": lambda rows: rows.assign(price=rows["price"] * 1.14),
+        "rows lost": lambda rows: rows[:0],
+        "old rows dated anew": lambda rows: _renumbered(
+            _drawn(latest, len(rows)).assign(date=rows["date"].array)
+        ),
+        "repeated by a second source": lambda rows: pd.concat(
+            [rows, _renumbered(rows).assign(source="second")]
+        ),
+        "three years mistyped": lambda rows: rows.assign(
+            date=rows["date"].mask(np.arange(len(rows)) < 3, rows["date"] + pd.DateOffset(years=1))
+        ),
+    }
+    if scene.kind == "water":
+        return found | {
+            "totals as prices": lambda rows: rows.assign(price=rows["price"] * rows["quantity"]),
+            "volumes in another unit": lambda rows: rows.assign(quantity=rows["quantity"] * 1000),
+        }
+    rooms, step, unit = _rooms(past), random.choice([-1, 1]), random.choice([0.8, 1.25, 1 / 10.764])
+    found |= {
+        f"{blanked} blank": lambda rows: rows.assign(**{blanked: None}),
+        f"{rooms} off by {step}": lambda rows: rows.assign(**{rooms: (rows[rooms] + step).clip(lower=0)}),
+        f"floor area times {unit:.2f}": lambda rows: rows.assign(sqft=(rows["sqft"] * unit).round()),
+        "prices per room": lambda rows: rows.assign(price=rows["price"] / rows[rooms].clip(lower=1)),
+        "rooms in shared flats mixed in": lambda rows: pd.concat([rows, _as_single_rooms(rows[::4], rooms)]),
+    }
+    if "year_built" in past:
+        found["year built as age"] = lambda rows: rows.assign(
+            year_built=rows["date"].dt.year - rows["year_built"]
+        )
+    if "lat" in past:
+        centres, north = past.groupby("district")[["lat", "lon"]].median(), random.uniform(0.01, 0.06)
+        found["placed at the centre"] = lambda rows: rows.assign(
+            **{name: rows["district"].map(centres[name]) for name in centres}
+        )
+        found["moved north"] = lambda rows: rows.assign(lat=rows["lat"] + north)
+    return found
+
+
+def not_developed_on(scene: Scene, past: pd.DataFrame, random: np.random.Generator) -> Corruptions:
+    typical, cap = past["price"].tail(2000).quantile([0.5, random.uniform(0.5, 0.8)])
+    start, monthly = past["date"].max(), random.uniform(0.04, 0.3)
+    column = random.choice([*_sizes(past), *scene.attributes])
+
+    def shuffled(name: str) -> Corrupt:
+        return lambda rows: rows.assign(**{name: rows[name].sample(frac=1, random_state=0).array})
+
+    found: Corruptions = {
+        "prices sorted alone": shuffled("price"),
+        f"{column} sorted alone": shuffled(column),
+        "one price for all": lambda rows: rows.assign(price=typical),
+        "prices capped": lambda rows: rows.assign(price=rows["price"].clip(upper=cap)),
+        "dear rows filtered out": lambda rows: rows[rows["price"] <= cap],
+        "prices cut to their first digit": lambda rows: rows.assign(
+            price=rows["price"] - rows["price"] % 10 ** np.floor(np.log10(rows["price"].clip(lower=1)))
+        ),
+        f"inflating {monthly:.0%} a month": lambda rows: rows.assign(
+            price=rows["price"] * (1 + monthly) ** ((rows["date"] - start).dt.days / 30)
+        ),
+        f"one {column} for all": lambda rows: rows.assign(**{column: past[column].mode().iloc[0]}),
+        "dated a year early": lambda rows: rows.assign(date=rows["date"] - pd.DateOffset(years=1)),
+        "dear rows sent thrice": lambda rows: pd.concat(
+            [rows, *(_renumbered(rows[rows["price"] > cap], n) for n in (1, 2))]
+        ),
+    }
+    if scene.kind == "water":
+        swapped = {"High": "Low", "Low": "High"}
+        return found | {
+            "reliability swapped": lambda rows: rows.assign(reliability=rows["reliability"].map(swapped))
+        }
+    if "bathrooms" in past:
+        found["bedrooms and bathrooms swapped"] = lambda rows: rows.assign(
+            bedrooms=rows["bathrooms"], bathrooms=rows["bedrooms"]
+        )
+    if "lat" in past:
+        found["coordinates rounded"] = lambda rows: rows.round({"lat": 1, "lon": 1})
+        found["longitude sorted alone"] = shuffled("lon")
+    return found
+
+
+def _rooms(rows: pd.DataFrame) -> str:
+    return "rooms" if "rooms" in rows else "bedrooms"
+
+
+def _sizes(rows: pd.DataFrame) -> list[str]:
+    return [name for name in ("sqft", "rooms", "bedrooms", "bathrooms", "quantity") if name in rows]
+
+
+def _drawn(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    return rows.sample(count, replace=count > len(rows), random_state=0)
+
+
+def _renumbered(rows: pd.DataFrame, copy: int = 1) -> pd.DataFrame:
+    """Give the rows other ids, if they have any."""
+    return rows.assign(id=rows["id"] + rows["date"].dt.strftime(f"-{copy}-%j")) if "id" in rows else rows
+
+
+def _as_single_rooms(rows: pd.DataFrame, rooms: str) -> pd.DataFrame:
+    """Each is one room of the dwelling, advertised with the floor area of the whole or of the room."""
+    share = 1 / (rows[rooms].clip(lower=2) + 0.3)
+    sqft = rows["sqft"].where(np.arange(len(rows)) % 2 == 0, (rows["sqft"] * share * 0.7).round())
+    others = rows.drop(columns=["unit_key", "parcel"], errors="ignore")
+    return _renumbered(others).assign(price=rows["price"] * share, sqft=sqft, **{rooms: 1})

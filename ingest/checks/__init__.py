@@ -1,0 +1,1 @@
+"""Each delivery of listings or trades is checked against the past of its source."""

@@ -1,0 +1,39 @@
+"""What a check found, and what follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.frames import copy_frame
+
+
+class Consequence(StrEnum):
+    """What a failed check leads to."""
+
+    HOLD_ALL = "the period's rows are held"
+    HOLD_THOSE = "those rows are held"  # The check tells the wrong rows from the sound ones.
+    IGNORE = "the attribute is ignored"
+    WARN = "warning"
+
+
+@dataclass(frozen=True)
+class Check:
+    """A row of analytics.checks. A check that has a `finding` has failed, and may suspect some rows by id."""
+
+    column_name: str
+    expectation: str
+    expected: str
+    observed: str
+    finding: str | None = None
+    consequence: Consequence = Consequence.WARN
+    suspects: Sequence[int] = ()
+
+
+def store_checks(connection: Connection, batch_id: int, checks: Sequence[Check]) -> None:
+    if checks:
+        table = pd.DataFrame(map(vars, checks)).drop(columns="suspects").astype({"consequence": "str"})
+        table["consequence"] = table["consequence"].where(table["finding"].notna())
+        copy_frame(connection, "core.checks", table.assign(batch_id=batch_id))

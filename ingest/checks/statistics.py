@@ -1,0 +1,94 @@
+"""The statistics of a delivery. Each is the share of its rows of which something is true."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from common.attributes import NESTED
+from ingest.checks.results import Consequence
+
+MIN_PAST_VALUES = 30
+USUAL_RANGE = (0.01, 0.99)
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """`is_true` has 1 or 0 for each row, or NaN where the row has nothing to say. Only a rise is a fault."""
+
+    column: str
+    statement: str  # This ends the sentence "In 40% of rows, COLUMN ...".
+    is_true: np.ndarray
+    consequence: Consequence = Consequence.WARN
+    least_rise: float = 0.25  # A smaller rise of the share is no fault, however many rows show it.
+    among: str = "rows"
+    counts_sites: bool = True  # Rows of one site are usually alike, and then count as less than independent.
+    change: pd.Series | None = None  # This says by how much each row's value changed.
+
+    def finding(self, rows: np.ndarray) -> str:
+        """Say what is true of these rows, such as "rooms fell by 1 for 94% of known dwellings"."""
+        statement, share = self.statement, np.nanmean(self.is_true[rows])
+        if self.change is not None:
+            statement += f" by {abs(self.change[rows & (self.is_true == 1)].median()):,.3g}"
+        return f"{self.column} {statement} for {share:.0%} of {self.among}"
+
+
+def where(is_true: pd.Series, applies: pd.Series | bool = True) -> np.ndarray:
+    return np.where(applies, is_true.to_numpy(float, na_value=0), np.nan)
+
+
+def column_statistics(
+    rows: pd.DataFrame, name: str, when_out_of_range: Consequence = Consequence.WARN
+) -> Iterator[Statistic]:
+    """Describe a column's blanks, and its range and middle or its levels.
+
+    `rows` has the past as well as the delivery, and `is_reference` marks the rows that say what is usual.
+    """
+    values, label = rows[name], name.removeprefix(NESTED)
+    usual, is_stated = values[rows["is_reference"]].dropna(), values.notna()
+    if len(usual) < MIN_PAST_VALUES:
+        return
+    yield Statistic(label, "is blank", where(~is_stated))
+    if pd.api.types.is_float_dtype(values):
+        low, middle, high = usual.quantile([USUAL_RANGE[0], 0.5, USUAL_RANGE[1]], "nearest")
+        is_outside = where(~values.between(low, high), is_stated)
+        yield Statistic(label, f"is outside {low:,.6g} to {high:,.6g}", is_outside, when_out_of_range, 0.4)
+        yield Statistic(label, f"is under {middle:,.6g}", where(values < middle, is_stated), least_rise=0.35)
+        yield Statistic(label, f"is over {middle:,.6g}", where(values > middle, is_stated), least_rise=0.35)
+        return
+    counts = usual.value_counts()
+    yield Statistic(
+        label, "has a rare or new value", where(~values.isin(counts.index[counts > 2]), is_stated)
+    )
+    is_commonest = values == counts.index[0]
+    yield Statistic(label, "has its commonest value", where(is_commonest, is_stated), least_rise=0.4)
+    yield Statistic(label, "has another value", where(~is_commonest, is_stated), least_rise=0.4)
+
+
+def stray_dates(rows: pd.DataFrame) -> Statistic:
+    """Find a few rows that are dated long after all the others, as a mistyped year would leave them."""
+    days = np.sort(rows["day"].to_numpy())
+    gaps, delivered = np.diff(days), int(rows["is_delivered"].sum())
+    most = min(int(0.02 * delivered) + 3, delivered // 4)
+    bulk, is_stray = len(gaps) - most, np.zeros(len(rows), bool)
+    if bulk > MIN_PAST_VALUES:
+        wide = np.flatnonzero(gaps[bulk:] > max(60, 3 * gaps[max(bulk - 2000, 0) : bulk].max()))
+        is_stray = rows["day"].to_numpy() > days[bulk + wide[0]] if len(wide) else is_stray
+    return Statistic("date", "is long after all others", is_stray * 1.0, Consequence.HOLD_THOSE, least_rise=0)
+
+
+def repeats(rows: pd.DataFrame, content: pd.Series, is_counted_again: pd.Series) -> Iterator[Statistic]:
+    """Find rows that say just what an earlier row said. `content` is equal for such rows, or null.
+
+    `is_counted_again` marks those that would not be recognised as the same dwelling or deal.
+    """
+    known = content.notna()
+    is_later = rows["day"] > rows["day"].groupby(content).transform("min")
+    # Until a market has some weeks of rows, there is little to repeat, and its share says nothing yet.
+    has_history = rows["day"] >= rows["day"].min() + 21
+    statement = "repeats that of an earlier row, with the same place and size,"
+    yield Statistic("price", statement, where(is_later, known & has_history), Consequence.HOLD_THOSE, 0.2)
+    is_second = rows["batch_id"] > rows["batch_id"].groupby([content, rows["day"]]).transform("min")
+    statement = "is new, though another file has the same date, place, size and price,"
+    yield Statistic("id", statement, where(is_second & is_counted_again, known), Consequence.HOLD_THOSE, 0.1)

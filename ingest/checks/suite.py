@@ -1,0 +1,109 @@
+"""A source's suite: an expectation for each statistic, which every period of a delivery must meet."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from common.periods import whole_day_runs
+from ingest.batches.validation import failing_rows, within
+from ingest.checks.limits import highest_share, usual_share
+from ingest.checks.results import Check, Consequence
+from ingest.checks.statistics import Statistic
+
+PERIOD_DAYS, PERIOD_ROWS = 7, 60
+MIN_ROWS = 4  # A period needs this many independent rows to which a statistic applies.
+MIN_PAST_ROWS = 100
+MIN_OWN_PERIODS = 4
+SITE_CORRELATION = 0.5
+MOSTLY = 0.8  # Once a statistic is true of this share of a period, the rest is no fair sample.
+MIN_AREA_ROWS = 15
+
+
+def run_suite(
+    rows: pd.DataFrame, statistics_of: Callable[[pd.DataFrame], Iterable[Statistic]]
+) -> list[Check]:
+    """Check the rows marked `is_delivered` against those marked `is_past`, with the failures first.
+
+    The rows are in order of `day`, and have a `site`, an `area` and `is_own_source`. With no past, the
+    delivery's periods are checked against each other. A new source is checked against the others, but only
+    for faults, since it may well have other columns or another part of the market.
+    """
+    is_delivered, is_past = rows["is_delivered"].to_numpy(), rows["is_past"].to_numpy()
+    has_own_past = (is_past & rows["is_own_source"]).sum() >= MIN_PAST_ROWS
+    is_past = is_past & rows["is_own_source"].to_numpy() if has_own_past else is_past
+    delivered = _Periods(rows, is_delivered, PERIOD_ROWS, PERIOD_DAYS)
+    if is_unchecked := is_past.sum() < MIN_PAST_ROWS:
+        if delivered.count < MIN_OWN_PERIODS:
+            return []
+        is_past, past = is_delivered, delivered
+    else:
+        past = _Periods(rows, is_past, min(is_delivered.sum() // delivered.count, is_past.sum() // 8), 1)
+
+    statistics = list(statistics_of(rows.assign(is_reference=is_past)))
+    if not (has_own_past or is_unchecked):
+        statistics = [statistic for statistic in statistics if statistic.consequence is not Consequence.WARN]
+    checked: list[tuple[Statistic, float]] = []
+    observed, usual = {}, []
+    for statistic in statistics:
+        (shares, sizes), (earlier, weights) = delivered.shares(statistic), past.shares(statistic)
+        earlier, weights = earlier[np.isfinite(earlier)], weights[np.isfinite(earlier)]
+        if np.isnan(shares).all() or len(earlier) < (MIN_OWN_PERIODS if is_unchecked else 1):
+            continue
+        size, tests = sizes[np.isfinite(shares)].min(), len(statistics) * delivered.count
+        usual.append(usual_share(earlier, weights, is_unchecked))
+        limit = max(
+            highest_share(earlier, weights, is_unchecked, size, tests), usual[-1] + statistic.least_rise
+        )
+        observed[f"share_{len(checked)}"] = shares
+        checked.append((statistic, min(limit, 1) if statistic.least_rise else 0))
+    rules = [within(column, 0, limit, "") for column, (_, limit) in zip(observed, checked, strict=True)]
+    checks = []
+    for (statistic, limit), shares, normal, failed in zip(
+        checked, observed.values(), usual, failing_rows(pd.DataFrame(observed), rules), strict=True
+    ):
+        expectation = f"share of {statistic.among} where it {statistic.statement.rstrip(',')}"
+        check = Check(statistic.column, expectation, f"at most {limit:.0%}", f"{np.nanmax(shares):.0%}")
+        if failed:
+            in_failed = np.isin(delivered.of_row, failed)
+            check = replace(
+                check,
+                finding=f"{statistic.finding(in_failed)}, against {normal:.0%} usually",
+                consequence=statistic.consequence,
+                suspects=rows["observation_id"][_suspects(rows, statistic, in_failed, normal)].tolist(),
+            )
+        checks.append((limit - np.nanmax(shares), check))
+    return [check for _, check in sorted(checks, key=lambda pair: pair[0])]
+
+
+def _suspects(rows: pd.DataFrame, statistic: Statistic, in_failed: np.ndarray, usual: float) -> np.ndarray:
+    """Narrow a failure down to the rows themselves, or else to the areas that show it."""
+    is_true = pd.Series(statistic.is_true).where(in_failed)
+    if statistic.consequence is Consequence.HOLD_THOSE and is_true.mean() < MOSTLY:
+        return (is_true == 1).to_numpy()
+    by_area = is_true.groupby(rows["area"].to_numpy())
+    is_usual = by_area.transform("mean") < usual + statistic.least_rise / 2
+    return in_failed & ~(is_usual & (by_area.transform("count") >= MIN_AREA_ROWS)).to_numpy()
+
+
+class _Periods:
+    """Some of the rows, cut into runs of whole days. `of_row` is -1 for the others."""
+
+    def __init__(self, rows: pd.DataFrame, wanted: np.ndarray, min_rows: int, min_days: int) -> None:
+        self._rows, self.of_row = np.flatnonzero(wanted), np.full(len(rows), -1)
+        runs = whole_day_runs(rows["day"].to_numpy()[self._rows], max(min_rows, 1), min_days)
+        lengths = np.array([run.stop - run.start for run in runs])
+        self.count = len(runs) - int(len(runs) > 1 and lengths[-1] < min_rows)  # A short end joins the last.
+        self._period = np.repeat(np.arange(len(runs)), lengths).clip(max=self.count - 1)
+        self.of_row[self._rows] = self._period
+        sites = pd.factorize(rows["site"].to_numpy()[self._rows] * self.count + self._period)[0]
+        self._weight = 1 / (1 + SITE_CORRELATION * (np.bincount(sites)[sites] - 1))
+
+    def shares(self, statistic: Statistic) -> tuple[np.ndarray, np.ndarray]:
+        """Return each period's share, or NaN if it has too few rows, and its number of independent rows."""
+        is_true = statistic.is_true[self._rows]
+        weight = np.isfinite(is_true) * (self._weight if statistic.counts_sites else 1.0)
+        sizes = np.bincount(self._period, weight)
+        totals = np.bincount(self._period, weight * np.nan_to_num(is_true))
+        return totals / np.where(sizes >= MIN_ROWS, sizes, np.nan), sizes

@@ -1,0 +1,114 @@
+"""The statistics by which a delivery of listings is compared with the past of its source.
+
+Another mix of dwellings is no fault, so a column's own distribution gives only a warning. Rows are held when
+columns stop agreeing with each other, or with what was said of the same dwellings before.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from common.attributes import NESTED
+from common.listing_fields import TERM_FIELDS
+from ingest.checks.results import Consequence
+from ingest.checks.statistics import MIN_PAST_VALUES, Statistic, column_statistics, repeats, where
+from ingest.listings.identity import group_numbers, sites
+
+SIZES = [field.column for field in TERM_FIELDS if field.kind == "number" and not field.required]
+KNOWN = "known dwellings"
+SIZE_TOLERANCE = 0.03
+MOVED_DEGREES = 0.003
+SIZE_BANDS = 12
+HEAP_ROWS = 8
+AREA_DEGREES = 0.25
+
+
+def with_sites_and_areas(rows: pd.DataFrame) -> pd.DataFrame:
+    """A site is the building or else the exact place. A row that has neither is a site of its own."""
+    is_named = rows["building_id"].notna()
+    place = sites(rows).mask(rows["is_coarse"], -rows["dwelling_id"]).mask(is_named, 0)
+    return rows.assign(
+        site=group_numbers(rows["building_id"], place),
+        area=group_numbers(rows["lat"] // AREA_DEGREES, rows["lon"] // AREA_DEGREES),
+    )
+
+
+def listing_statistics(rows: pd.DataFrame, has_reposts: bool) -> Iterator[Statistic]:
+    attributes = [name for name in rows if name.startswith(NESTED)]
+    for name in ("price", "city", *SIZES):
+        yield from column_statistics(rows, name)
+    for name in attributes:
+        yield from column_statistics(rows, name, Consequence.IGNORE)
+    for name in ("source_id", "unit_id", "building_id"):
+        if rows.loc[rows["is_reference"], name].notna().any():
+            yield Statistic(name.removeprefix("source_"), "is blank", where(rows[name].isna()))
+    yield Statistic("place", "is only a neighbourhood", where(rows["is_coarse"]))
+    yield _heaped_places(rows)
+    yield from _known_dwellings(rows, attributes)
+    yield from _rooms_for_floor_area(rows)
+
+    content = group_numbers(*(rows[name] for name in ("site", "unit_id", "price", *SIZES)))
+    first_dwelling = rows["dwelling_id"].groupby([content, rows["day"]]).transform("min")
+    yield from repeats(rows, content, (rows["dwelling_id"] != first_dwelling) | (not has_reposts))
+
+
+def _known_dwellings(rows: pd.DataFrame, attributes: list[str]) -> Iterator[Statistic]:
+    """Compare each row with the first earlier one of the same unit, or of the same site and floor area."""
+    is_unit = rows["unit_id"].notna()
+    alike = group_numbers(rows["site"], rows["sqft"].round()).where(rows["sqft"].notna())
+    dwelling = alike.mask(is_unit, -rows["dwelling_id"]).where(lambda keys: keys.duplicated(keep=False))
+    rows = rows.assign(position=np.arange(len(rows), dtype=float))
+    columns = ["position", "lat", "lon", *SIZES, *attributes]
+    stated = rows.loc[~rows["is_delivered"] | rows["is_reference"], columns]
+    before = stated.groupby(dwelling).first().reindex(dwelling).set_axis(rows.index)
+    is_known = before["position"] < rows["position"]
+    for name in SIZES:
+        applies = is_known & rows[name].notna() & before[name].notna() & (is_unit | (name != "sqft"))
+        change, tolerance = rows[name] - before[name], SIZE_TOLERANCE * before[name]
+        for verb, is_true in (("fell", change < -tolerance), ("rose", change > tolerance)):
+            yield Statistic(
+                name, verb, where(is_true, applies), Consequence.HOLD_ALL, 0.1, KNOWN, change=change
+            )
+    has_moved = np.hypot(rows["lat"] - before["lat"], rows["lon"] - before["lon"]) > MOVED_DEGREES
+    yield Statistic("place", "moved", where(has_moved, is_known & is_unit), Consequence.HOLD_ALL, 0.15, KNOWN)
+    for name in attributes:
+        differs = where(rows[name] != before[name], is_known & rows[name].notna() & before[name].notna())
+        yield Statistic(name.removeprefix(NESTED), "changed", differs, Consequence.IGNORE, 0.25, KNOWN)
+
+
+def _rooms_for_floor_area(rows: pd.DataFrame) -> Iterator[Statistic]:
+    """Rooms go with floor area in any mix of dwellings, unless one of the two columns is wrong.
+
+    If it is the floor areas that have moved, only a warning is given: the prices will show if they are wrong.
+    """
+    usual = rows[rows["is_reference"]]
+    name = max(("bedrooms", "rooms"), key=lambda name: usual[name].count())
+    if len(areas := usual.loc[usual[name].notna(), "sqft"].dropna()) < SIZE_BANDS * MIN_PAST_VALUES:
+        return
+    sizes = rows[[name]].assign(sqft=np.log(rows["sqft"])).dropna()
+    before, now = sizes[rows["is_reference"][sizes.index]], sizes[rows["is_delivered"][sizes.index]]
+    moved = (now.mean() - before.mean()).abs() / before.std()
+    cuts = areas.quantile(np.arange(1, SIZE_BANDS) / SIZE_BANDS)
+    bands = pd.Series(np.digitize(rows["sqft"], cuts), rows.index).where(rows["sqft"].notna())
+    by_band = usual[name].groupby(bands)
+    for rooms, area, share, compare in (("low", "high", 0.2, np.less), ("high", "low", 0.8, np.greater)):
+        limit = bands.map(by_band.quantile(share, "nearest").where(by_band.count() >= MIN_PAST_VALUES))
+        is_true = where(compare(rows[name], limit), rows[name].notna() & limit.notna())
+        if moved[name] > 2 * moved["sqft"]:
+            yield Statistic(name, f"is {rooms}, given the floor area,", is_true, Consequence.HOLD_ALL)
+        else:
+            yield Statistic("sqft", f"is {area}, given the {name},", is_true)
+
+
+def _heaped_places(rows: pd.DataFrame) -> Statistic:
+    """A geocoder that fails puts every row at the centre of its town.
+
+    A heap is a point at which a week or a month has far more sizes than the past had in all.
+    """
+    point = sites(rows).mask(rows["is_coarse"])
+    sizes = rows.groupby([point, "batch_id", rows["day"] // 28])["place_key"].transform("nunique")
+    before = (~rows["is_delivered"]).groupby(point).transform("sum") * rows["is_delivered"]
+    is_heaped = where(sizes >= np.maximum(HEAP_ROWS, before / 2), point.notna())
+    statement = "is one point, shared with dwellings of many sizes,"
+    return Statistic("place", statement, is_heaped, Consequence.HOLD_THOSE, 0.3, counts_sites=False)

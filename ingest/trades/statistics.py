@@ -1,0 +1,22 @@
+"""The statistics by which a delivery of trades is compared with the past of its source."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from common.attributes import NESTED
+from ingest.checks.statistics import Statistic, column_statistics, repeats
+
+
+def with_sites_and_areas(rows: pd.DataFrame) -> pd.DataFrame:
+    """The parcels of one deal are registered apart, on one day and at one price. They count as one site."""
+    return rows.assign(site=rows.groupby(["day", "region", "price"]).ngroup(), area=rows["region"])
+
+
+def trade_statistics(rows: pd.DataFrame) -> Iterator[Statistic]:
+    """No attribute of a trade is ever ignored, since it says what kind of right was traded."""
+    terms = ["region", "direction", "duration_years", *(name for name in rows if name.startswith(NESTED))]
+    for name in ("quantity", *terms):
+        yield from column_statistics(rows, name)
+    content = rows.groupby([*terms, "quantity", "price"], dropna=False).ngroup()
+    yield from repeats(rows, content, pd.Series(True, rows.index))

@@ -1,0 +1,71 @@
+"""How far a market's prices may move with time, learnt from how far they have moved from month to month."""
+
+import numpy as np
+import pandas as pd
+
+from common.markets.policy import MarketSettings
+
+DAYS_A_MONTH = 365.25 / 12
+MEDIAN_INEFFICIENCY = 1.25  # A median's standard error is this many times that of a mean.
+LEAST_MOVE = 0.03  # A smaller move is never held.
+USUAL_MOVES = 3.0  # A month may bring this many times the usual move.
+SEASON_MARGIN = 1.3  # It may also bring this many times what the same season has brought before.
+# The market's `usual_move` counts as this many months of its past, and the market as a whole as this many
+# months of each submarket's.
+ASSUMED_MONTHS, POOLED_MONTHS = 3, 6
+# A move grows with these powers of the time that it takes: as chance within a month, and then with trends.
+WITHIN_A_MONTH, OVER_MONTHS = 0.5, 0.8
+
+
+class UsualMoves:
+    """All moves are in logs. A limit that the operator has set takes the place of what is learnt."""
+
+    def __init__(self, rows: pd.DataFrame, is_screened: bool, settings: MarketSettings) -> None:
+        """`rows` have a submarket, a day, and a deviation from the additive model with its sigma."""
+        self._settings = settings
+        self._is_set = settings.max_move is not None or settings.max_move_per_year is not None
+        # A first load is compared with its own running median, which is too rough for the smallest moves.
+        is_rough = self._is_set or not is_screened
+        self.least = np.log1p(settings.max_move or settings.DEFAULT_MOVES[0]) if is_rough else LEAST_MOVE
+        months = rows.groupby(["submarket", _months(rows["day"].to_numpy())]).agg(
+            level=("deviation", "median"),
+            rows=("day", "size"),
+            sigma=("sigma", "median"),
+            day=("day", "median"),
+        )
+        months = months[months["rows"] >= settings.level_rows / 4].rename_axis(["submarket", "month"])
+        months["noise"] = (MEDIAN_INEFFICIENCY * months["sigma"]) ** 2 / months["rows"]
+        before = months.groupby("submarket").shift()
+        elapsed = np.maximum((months["day"] - before["day"]) / DAYS_A_MONTH, 1)
+        squares = (months["level"] - before["level"]) ** 2 - months["noise"] - before["noise"]
+        squares = (squares / elapsed ** (2 * OVER_MONTHS)).dropna()
+        if not is_screened:  # The largest moves may be faults, which must not excuse themselves.
+            squares = squares.clip(upper=squares.quantile(0.8, "lower"))
+        calendar = squares.index.get_level_values("month")
+        assumed = ASSUMED_MONTHS * settings.usual_move**2
+        self._overall = (max(squares.groupby(calendar).mean().sum(), 0) + assumed) / (
+            calendar.nunique() + ASSUMED_MONTHS
+        )
+        own = squares.groupby("submarket").agg(["sum", "size"])
+        self._variance = (own["sum"].clip(lower=0) + POOLED_MONTHS * self._overall) / (
+            own["size"] + POOLED_MONTHS
+        )
+        self._by_season = squares.groupby(["submarket", calendar % 12]).max().clip(lower=0).to_dict()
+
+    def allowance(self, submarket: int, since: np.ndarray | float, until: np.ndarray | float) -> np.ndarray:
+        """Return how much further than `least` the submarket may move between those days."""
+        months = np.abs(until - since) / DAYS_A_MONTH
+        if self._is_set:
+            yearly = self._settings.max_move_per_year
+            return np.log1p(self._settings.DEFAULT_MOVES[1] if yearly is None else yearly) * months / 12
+        seasons = np.sqrt([self._by_season.get((submarket, month), 0) for month in range(12)])
+        seasonal = np.maximum(seasons[_months(until) % 12], seasons[_months(since) % 12])
+        monthly = np.maximum(
+            USUAL_MOVES * np.sqrt(self._variance.get(submarket, self._overall)), SEASON_MARGIN * seasonal
+        )
+        reach = monthly * months ** np.where(months < 1, WITHIN_A_MONTH, OVER_MONTHS)
+        return np.hypot(self.least, reach) - self.least
+
+
+def _months(days: np.ndarray | float) -> np.ndarray:
+    return np.asarray(days).astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)

@@ -1,0 +1,164 @@
+"""A year of signed contracts in 150 blocks, and then one more month that has gone wrong in some way."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from modeling.lifecycle.holds import release_rows, screen_pending
+from modeling.lifecycle.plan import Options
+from tests.support.markets import Rents
+
+RANDOM = np.random.default_rng(0)
+BLOCKS = pd.DataFrame(
+    {
+        "lat": 50 + RANDOM.random(150) / 20,
+        "lon": 20 + RANDOM.random(150) / 15,
+        "year_built": RANDOM.integers(1960, 2015, 150),
+    }
+)
+
+
+def month(number, count=250):
+    random = np.random.default_rng(number)
+    flats = BLOCKS.sample(count, replace=True, random_state=number).round(5).reset_index(drop=True)
+    rooms = random.integers(2, 5, count)
+    sqft = 250 * rooms + flats["year_built"] % 90
+    rent = (sqft**0.7 * 15 * random.lognormal(0, 0.08, count)).round()
+    return flats.assign(date=str(pd.Period("2020-01") + number), rooms=rooms, sqft=sqft, rent=rent)
+
+
+NEXT = month(12)
+
+
+@pytest.fixture(scope="module")
+def original(new_database, tmp_path_factory):
+    with new_database() as engine:
+        rents = Rents(engine, tmp_path_factory.mktemp("delivery"))
+        pd.concat(map(month, range(12))).to_csv(rents.folder / "year.csv", index=False)
+        rents.importer("year.csv")
+        screen_pending(engine, rents.market, Options())
+        yield engine
+
+
+@pytest.fixture
+def rents(new_database, original, tmp_path):
+    with new_database(copy_of=original) as engine:
+        yield Rents(engine, tmp_path)
+
+
+def deliver(rents, rows, **options):
+    """Returns the import's notes on failed checks."""
+    rows.to_csv(path := rents.folder / f"{len(list(rents.folder.iterdir()))}.csv", index=False)
+    report = rents.importer(path.name, **options)
+    screen_pending(rents.engine, rents.market, Options())
+    return [note for note in report.notes if note.startswith("failed check")]
+
+
+def holds(rents):
+    return rents.frame(
+        "select label, rows, reason from analytics.holds where grouping <> 'row' and status = 'open'"
+    ).values.tolist()
+
+
+def test_a_sound_month_meets_every_expectation(rents):
+    assert deliver(rents, NEXT) == [] and holds(rents) == []
+    checks = rents.frame("select * from analytics.checks where batch_id = 2")
+    assert checks["success"].all() and {"rooms", "sqft", "year_built", "place", "price"} <= set(
+        checks["column_name"]
+    )
+
+
+def test_another_mix_of_true_dwellings_is_not_held(rents):
+    deliver(rents, month(12, 700).query("rooms == 4"))
+    assert holds(rents) == []
+
+
+def test_rooms_that_are_one_lower_are_held_and_named(rents):
+    deliver(rents, NEXT.assign(rooms=NEXT["rooms"] - 1))
+    [(column, rows, reason)] = holds(rents)
+    assert (column, rows) == ("rooms", 250) and reason.startswith(
+        "rooms fell by 1 for 100% of known dwellings"
+    )
+
+
+def test_a_lasting_fault_is_one_hold_and_the_mended_feed_is_accepted(rents):
+    for number in (12, 13, 14):
+        deliver(rents, month(number).eval("rooms = rooms - 1"))
+    assert deliver(rents, month(15)) == []
+    assert [hold[:2] for hold in holds(rents)] == [["rooms", 750]]
+
+
+def test_a_change_that_was_released_is_the_new_normal(rents):
+    deliver(rents, NEXT.eval("rooms = rooms + 1"))
+    rents.importer.run(release_rows, rents.market, None, 2)
+    deliver(rents, month(13).eval("rooms = rooms + 1"))
+    assert holds(rents) == []
+
+
+def test_old_rows_that_come_again_with_a_new_date_are_held(rents):
+    deliver(rents, month(5).assign(date="2021-01"))
+    assert [hold[:2] for hold in holds(rents)] == [["price", 250]]
+
+
+def test_a_second_source_that_repeats_the_first_is_held(rents):
+    deliver(rents, NEXT)
+    deliver(rents, NEXT.assign(id=8_000_000_000 + NEXT.index), source="second")
+    assert [hold[:2] for hold in holds(rents)] == [["id", 250]]
+
+
+def test_rows_that_are_all_placed_at_the_centre_are_held(rents):
+    deliver(rents, NEXT.assign(lat=50.025, lon=20.033))
+    assert [hold[:2] for hold in holds(rents)] == [["place", 250]]
+
+
+def test_a_few_mistyped_years_are_held_singly(rents):
+    deliver(rents, NEXT.assign(date=["2022-01"] * 3 + ["2021-01"] * 247))
+    assert holds(rents) == []
+    assert rents.column("select max(posted_on)::text from core.accepted_listings") == ["2021-01-01"]
+
+
+def test_a_fault_in_one_month_of_a_long_file_holds_that_month(rents):
+    deliver(rents, pd.concat([NEXT, month(13).eval("rooms = rooms - 1"), month(14)]))
+    assert rents.column(
+        "select distinct first_on::text || last_on::text from analytics.holds where grouping = 'column'"
+    ) == ["2021-02-012021-02-01"]
+
+
+def test_a_broken_attribute_counts_as_missing_until_it_is_whole_again(rents):
+    [note] = deliver(rents, NEXT.assign(year_built=NEXT["year_built"] - 500))
+    stated = "select count(attributes -> 'year_built') from core.accepted_listings where batch_id = {}"
+    incidents = "select key from core.incidents where closed_at is null"
+    assert "the attribute is ignored" in note and holds(rents) == []
+    assert rents.column(stated.format(2)) == [0]
+    assert rents.column(incidents) == ["rent attribute year_built of files"]
+    deliver(rents, month(13))
+    assert rents.column(stated.format(3)) == [250] and rents.column(incidents) == []
+
+
+def test_releasing_its_batch_brings_an_ignored_attribute_back(rents):
+    deliver(rents, NEXT.assign(year_built=NEXT["year_built"] - 500))
+    assert rents.importer.run(release_rows, rents.market, None, 2) == 250
+    screen_pending(rents.engine, rents.market, Options())
+    assert rents.column("select count(attributes -> 'year_built') from core.accepted_listings") == [3250]
+    assert rents.column("select key from core.incidents where closed_at is null") == []
+
+
+def test_a_column_that_goes_blank_is_a_warning(rents):
+    [note] = deliver(rents, NEXT.assign(sqft=None))
+    assert note.startswith("failed check (warning): sqft is blank for 100% of rows") and holds(rents) == []
+
+
+def test_the_survivors_of_a_mostly_refused_file_are_held(rents):
+    deliver(rents, NEXT.assign(rooms=NEXT["rooms"].where(NEXT.index % 5 < 2, 40)))
+    assert holds(rents) == [["rows", 100, "150 of its 250 rows were quarantined, so the rest are in doubt"]]
+
+
+def test_true_dwellings_that_are_larger_than_any_before_are_not_held(rents):
+    deliver(rents, NEXT.assign(sqft=NEXT["sqft"] * 1.6, rent=NEXT["rent"] * 1.6**0.7))
+    assert holds(rents) == []
+
+
+def test_wrong_floor_areas_are_held_by_their_prices_and_the_incident_names_them(rents):
+    deliver(rents, NEXT.assign(sqft=NEXT["sqft"] * 1.6))
+    [message] = rents.column("select message from core.incidents")
+    assert "too low" in message and "also found that sqft is" in message
