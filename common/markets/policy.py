@@ -65,6 +65,7 @@ class MarketSettings(TrainingSettings):
 
     # With neither limit set, both are learnt from the market's past. With one, the other has its default.
     DEFAULT_MOVES: ClassVar = (0.08, 0.35)
+    LEAST_MOVE: ClassVar = 0.04  # No learnt limit is tighter than this.
     max_move: float | None = Field(None, gt=0)
     max_move_per_year: float | None = Field(None, ge=0)
     usual_move: float = Field(0.025, gt=0)  # A month is assumed to move prices this much until more is known.

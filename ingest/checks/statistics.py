@@ -54,8 +54,9 @@ def column_statistics(
         low, middle, high = usual.quantile([USUAL_RANGE[0], 0.5, USUAL_RANGE[1]], "nearest")
         is_outside = where(~values.between(low, high), is_stated)
         yield Statistic(label, f"is outside {low:,.6g} to {high:,.6g}", is_outside, when_out_of_range, 0.4)
-        yield Statistic(label, f"is under {middle:,.6g}", where(values < middle, is_stated), least_rise=0.35)
-        yield Statistic(label, f"is over {middle:,.6g}", where(values > middle, is_stated), least_rise=0.35)
+        if name != "price":  # Prices move, and the screen judges how far they may.
+            for side, is_true in (("under", values < middle), ("over", values > middle)):
+                yield Statistic(label, f"is {side} {middle:,.6g}", where(is_true, is_stated), least_rise=0.35)
         return
     counts = usual.value_counts()
     yield Statistic(

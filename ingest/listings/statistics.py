@@ -14,13 +14,14 @@ from common.listing_fields import TERM_FIELDS
 from ingest.checks.results import Consequence
 from ingest.checks.statistics import MIN_PAST_VALUES, Statistic, column_statistics, repeats, where
 from ingest.listings.identity import group_numbers, sites
+from ingest.listings.misplaced import place_statistics
 
 SIZES = [field.column for field in TERM_FIELDS if field.kind == "number" and not field.required]
 KNOWN = "known dwellings"
 SIZE_TOLERANCE = 0.03
+CHANGE_SIGMAS = 0.25
 MOVED_DEGREES = 0.003
 SIZE_BANDS = 12
-HEAP_ROWS = 8
 AREA_DEGREES = 0.25
 
 
@@ -43,8 +44,7 @@ def listing_statistics(rows: pd.DataFrame, has_reposts: bool) -> Iterator[Statis
     for name in ("source_id", "unit_id", "building_id"):
         if rows.loc[rows["is_reference"], name].notna().any():
             yield Statistic(name.removeprefix("source_"), "is blank", where(rows[name].isna()))
-    yield Statistic("place", "is only a neighbourhood", where(rows["is_coarse"]))
-    yield _heaped_places(rows)
+    yield from place_statistics(rows)
     yield from _known_dwellings(rows, attributes)
     yield from _rooms_for_floor_area(rows)
 
@@ -73,7 +73,10 @@ def _known_dwellings(rows: pd.DataFrame, attributes: list[str]) -> Iterator[Stat
     has_moved = np.hypot(rows["lat"] - before["lat"], rows["lon"] - before["lon"]) > MOVED_DEGREES
     yield Statistic("place", "moved", where(has_moved, is_known & is_unit), Consequence.HOLD_ALL, 0.15, KNOWN)
     for name in attributes:
-        differs = where(rows[name] != before[name], is_known & rows[name].notna() & before[name].notna())
+        is_changed = rows[name] != before[name]
+        if pd.api.types.is_float_dtype(rows[name]):  # An age, for one, truly changes a little.
+            is_changed = (rows[name] - before[name]).abs() > CHANGE_SIGMAS * stated[name].std()
+        differs = where(is_changed, is_known & rows[name].notna() & before[name].notna())
         yield Statistic(name.removeprefix(NESTED), "changed", differs, Consequence.IGNORE, 0.25, KNOWN)
 
 
@@ -99,16 +102,3 @@ def _rooms_for_floor_area(rows: pd.DataFrame) -> Iterator[Statistic]:
             yield Statistic(name, f"is {rooms}, given the floor area,", is_true, Consequence.HOLD_ALL)
         else:
             yield Statistic("sqft", f"is {area}, given the {name},", is_true)
-
-
-def _heaped_places(rows: pd.DataFrame) -> Statistic:
-    """A geocoder that fails puts every row at the centre of its town.
-
-    A heap is a point at which a week or a month has far more sizes than the past had in all.
-    """
-    point = sites(rows).mask(rows["is_coarse"])
-    sizes = rows.groupby([point, "batch_id", rows["day"] // 28])["place_key"].transform("nunique")
-    before = (~rows["is_delivered"]).groupby(point).transform("sum") * rows["is_delivered"]
-    is_heaped = where(sizes >= np.maximum(HEAP_ROWS, before / 2), point.notna())
-    statement = "is one point, shared with dwellings of many sizes,"
-    return Statistic("place", statement, is_heaped, Consequence.HOLD_THOSE, 0.3, counts_sites=False)

@@ -33,9 +33,8 @@ class ScreenTerms:
     groupings: list[Grouping]
     # Usual mistakes, each with what it would add to each row's log price.
     mistakes: dict[str, np.ndarray | float]
-    # Where rows have coordinates: their district (about 10 km), neighbourhood (2 km) and block (400 m).
+    # Where rows have coordinates: these are their district (about 10 km) and neighbourhood (2 km).
     cells: pd.DataFrame | None = None
-    positions: np.ndarray | None = None  # latitude and longitude, or NaN where only a neighbourhood is known
 
 
 def codes_of(values: pd.Series | np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import pandas as pd
 from common.markets.policy import MarketSettings
 from features.timeline import day_numbers
 from modeling.lifecycle.screen import wording
-from modeling.lifecycle.screen.displacement import find_displacement
 from modeling.lifecycle.screen.drift import drift_of
 from modeling.lifecycle.screen.expected_prices import ExpectedPrices
 from modeling.lifecycle.screen.groups import Fault, Finding, worst_group
@@ -21,6 +20,7 @@ OUTLIER_SIGMAS = 5.0
 MIN_JOINING_ROWS = 3
 AMPLE_STRETCH_ROWS = 2000
 MIN_HOLD_ROWS, MIN_HOLD_SHARE, MIN_FILE_ROWS = 15, 0.01, 1
+MIN_HOLD_EFFECT = 0.005  # This is how far the held rows would move the mean of a month.
 LATE_DAYS = 31  # Rows dated this long before a hold's latest may still have its fault.
 # Held prices that return to normal by more than this share of their fault a month were a true move.
 RECOVERY_A_MONTH = 0.15
@@ -83,7 +83,6 @@ class Examination:
     def run(self) -> None:
         prices = self._prices
         stretches = prices.stretches()
-        self._hold_displaced(np.concatenate(stretches))
         for rows in stretches:
             prices.measure(rows)
             self._allow_for_releases(rows)
@@ -164,17 +163,6 @@ class Examination:
         later = self._prices.sound_rows_after(hold.last_day or 0)
         return len(self._scope(hold, later)) * self._given.sampled_one_in < self._settings.level_rows
 
-    def _hold_displaced(self, rows: np.ndarray) -> None:
-        if (positions := self._terms.positions) is None:
-            return
-        is_precise = np.isfinite(positions[:, 0])
-        new = rows[is_precise[rows] & ~np.isin(self._terms.site[rows], self._terms.site[~self._is_pending])]
-        if found := find_displacement(positions[new], positions[is_precise & ~self._is_pending]):
-            displaced = new[found.is_displaced]
-            reason = wording.reason_for_displacement(found)
-            hold = Hold("place", "displaced addresses", reason, self._sources(displaced))
-            self._add(replace(hold, likely_cause=wording.MISPLACED), displaced)
-
     def _hold_groups(self, rows: np.ndarray) -> None:
         prices = self._prices
         while len(rows := self._standing(rows)):
@@ -195,8 +183,8 @@ class Examination:
         hold = Hold(
             grouping.name, grouping.label(finding.code), wording.reason_for(finding), self._sources(rows)
         )
-        if finding.fault in (Fault.SCATTERED, Fault.UNCHARTED):
-            return replace(hold, likely_cause=wording.MISPLACED if finding.fault is Fault.UNCHARTED else None)
+        if finding.fault is Fault.SCATTERED:
+            return hold
         residual = self._prices.residual[rows]
         off = rows[residual / finding.shift > 0.5]
         mistakes = {
@@ -260,4 +248,7 @@ def matters(
     """Say whether these rows could move a published figure. A few odd ones are held without an incident."""
     is_open = position_among(list(holds), hold) < len(holds)
     least = MIN_FILE_ROWS if is_whole_file else max(MIN_HOLD_ROWS, MIN_HOLD_SHARE * rows_a_month)
+    if hold.shift is not None and hold.grouping in SOURCE_WIDE and not is_whole_file:
+        # The smaller a fault is, the more rows it takes to move a figure.
+        least = max(least, MIN_HOLD_EFFECT * rows_a_month / abs(hold.shift))
     return is_open or rows["entity_id"].nunique() >= least

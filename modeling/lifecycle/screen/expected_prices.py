@@ -55,9 +55,8 @@ class ExpectedPrices:
         self.residual, self.allowance = np.full((2, len(rows)), np.nan)
         self.site, self.correlation = terms.site, np.full(len(rows), SITE_CORRELATION)
         self._entity, self._batch = rows["entity_id"].to_numpy(), rows["batch_id"].to_numpy()
-        self._is_uncharted, self._is_new_site = np.zeros((2, len(rows)), bool)
         self._place_doubt = np.zeros(len(rows))
-        self._chart(terms, sound)
+        self._allow_for_new_places(terms, sound)
         self.residual[known] = errors
         history = {
             "submarket": self._submarket,
@@ -81,15 +80,15 @@ class ExpectedPrices:
 
     def residuals(self, rows: np.ndarray) -> Residuals:
         columns = (self.residual, self.sigma, self.allowance, self.site, self.correlation)
-        labels = (self._entity, self._batch, self._days, self._is_uncharted, self._is_new_site)
+        labels = (self._entity, self._batch, self._days)
         return Residuals(rows, *(values[rows] for values in (*columns, *labels)))
 
-    def _chart(self, terms: ScreenTerms, known: np.ndarray) -> None:
-        """Allow for places with little history, and mark the rows with no known neighbour."""
+    def _allow_for_new_places(self, terms: ScreenTerms, known: np.ndarray) -> None:
+        """Expect less precision in places that have little history."""
         if terms.cells is None:
             return
         places = terms.cells.assign(site=terms.site)
-        sites = places.iloc[known].drop_duplicates(["site", "block"])
+        sites = places.iloc[known].drop_duplicates(["site", "neighbourhood"])
         in_district, in_neighbourhood = (
             places[size].map(sites[size].value_counts()).fillna(0).to_numpy()
             for size in ("district", "neighbourhood")
@@ -103,14 +102,6 @@ class ExpectedPrices:
         self.sigma = np.where(is_new, np.hypot(self.sigma, NEW_DISTRICT_SIGMA), self.sigma)
         self.site = np.where(is_new, -1 - places["district"].to_numpy(), terms.site)
         self.correlation[is_new] = 2 * SITE_CORRELATION
-        if not self.is_own_reference:
-            others = places["block"].map(sites["block"].value_counts()).fillna(0).to_numpy(copy=True)
-            others[known] -= 1
-            self._is_uncharted = ~is_new & (others == 0)
-            dwellings = pd.Series(self._entity[known]).groupby(terms.site[known]).nunique()
-            others = places["site"].map(dwellings).fillna(0).to_numpy(copy=True)
-            others[known] -= 1
-            self._is_new_site = ~is_new & (others == 0)
 
     def stretches(self) -> list[np.ndarray]:
         """The pending rows, in order of date, in runs that are long enough to judge."""

@@ -23,9 +23,7 @@ MIN_FLOOD_ROWS, MIN_FLOOD_SHARE = 50, 0.015  # of a month's rows
 # A few sites are often all unusual for a true reason, so the limit doubles for a group of this many.
 DOUBLING_SITES = 6
 MIN_FAR_SHARE, MIN_FAR_SITES = 0.15, 10
-MIN_SCATTER, MIN_SCATTER_OF_NEW_SITES = 1.7, 1.2
-MIN_UNCHARTED_SHARE = 0.6
-MIN_UNCHARTED_EXCESS = 0.4
+MIN_SCATTER = 1.7
 MIN_SPREAD_SITES = 25
 MARKET_SHARE = 0.75
 GROUPS_WEIGHED = 3  # of each grouping, the likeliest
@@ -36,7 +34,6 @@ class Fault(Enum):
     MIXED = auto()  # many of its rows are far off, on one side
     FLOOD = auto()  # it is somewhat off, and would swamp the rest
     SCATTERED = auto()  # its prices do not fit their places
-    UNCHARTED = auto()  # its places are not where the market's rows lie
 
 
 class Finding(NamedTuple):
@@ -124,27 +121,17 @@ class _Search:
             apart = np.abs(self.z - (mean(self.z * is_tame) / tame)[codes]) * is_tame
             scatter = mean(apart) / tame / np.maximum(mean(usual.mean_sigmas), mean_of_rest(apart))
             is_spread, is_wider = sites >= MIN_SPREAD_SITES, mean(apart * residuals.sigma) > self.limits[0]
-            evidence = sites * _scale_divergence(scatter)
-            # Misplaced rows also land where no dwelling was before, so less scatter then gives them away.
-            share, normal = mean(residuals.is_new_site), mean(usual.new_site_share)
-            is_moved = (share > 0.5 + normal / 2) & (sites * _divergence(share, normal) >= MIN_EVIDENCE)
-            evidence = np.where(is_moved, evidence + MIN_EVIDENCE / 2, evidence)
-            is_scattered = scatter >= np.where(is_moved, MIN_SCATTER_OF_NEW_SITES, MIN_SCATTER)
-            yield Fault.SCATTERED, 0, evidence * (is_spread & is_wider & is_scattered)
-            share, normal = mean(residuals.is_uncharted), mean(usual.uncharted_share)
-            many = share >= np.maximum(MIN_UNCHARTED_SHARE, normal + MIN_UNCHARTED_EXCESS)
-            yield Fault.UNCHARTED, 0, sites * _divergence(share, normal) * (is_spread & many)
+            is_scattered = is_spread & is_wider & (scatter >= MIN_SCATTER)
+            yield Fault.SCATTERED, 0, sites * _scale_divergence(scatter) * is_scattered
 
     def _weigh(self, fault: Fault, side: int, grouping: Grouping, members: np.ndarray) -> Finding:
         """The gain is that of Laplace errors, less the cost of saying which rows of a mixed group are off."""
         residuals, weight = self.residuals, self.weight
         residual, sigma, sites = residuals.residual, residuals.sigma, weight[members].sum()
         code = int(grouping.codes[residuals.rows[members][0]])
-        if fault in (Fault.SCATTERED, Fault.UNCHARTED):
+        if fault is Fault.SCATTERED:
             scatter = np.average(np.abs(self.z[members]), weights=weight[members]) / self.norms.mean_sigmas
-            share = np.average(residuals.is_uncharted[members], weights=weight[members])
             gain = _scale_divergence(np.maximum(scatter, 1))
-            gain += _divergence(share, self.norms.uncharted_share) * (fault is Fault.UNCHARTED)
             return Finding(fault, grouping, code, members, members, 0, float(sites * gain))
         off = members & is_far(residual, sigma, self.limit, side) if fault is Fault.MIXED else members
         shift = float(np.quantile(residual[off], 0.5, weights=weight[off], method="inverted_cdf"))

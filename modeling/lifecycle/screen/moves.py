@@ -7,7 +7,7 @@ from common.markets.policy import MarketSettings
 
 DAYS_A_MONTH = 365.25 / 12
 MEDIAN_INEFFICIENCY = 1.25  # A median's standard error is this many times that of a mean.
-LEAST_MOVE = 0.03  # A smaller move is never held.
+CALMEST = 0.4  # However calm its past, a market is taken to move by this share of its `LEAST_MOVE` a month.
 USUAL_MOVES = 3.0  # A month may bring this many times the usual move.
 SEASON_MARGIN = 1.3  # It may also bring this many times what the same season has brought before.
 # The market's `usual_move` counts as this many months of its past, and the market as a whole as this many
@@ -26,7 +26,9 @@ class UsualMoves:
         self._is_set = settings.max_move is not None or settings.max_move_per_year is not None
         # A first load is compared with its own running median, which is too rough for the smallest moves.
         is_rough = self._is_set or not is_screened
-        self.least = np.log1p(settings.max_move or settings.DEFAULT_MOVES[0]) if is_rough else LEAST_MOVE
+        self.least = (
+            np.log1p(settings.max_move or settings.DEFAULT_MOVES[0]) if is_rough else settings.LEAST_MOVE
+        )
         months = rows.groupby(["submarket", _months(rows["day"].to_numpy())]).agg(
             level=("deviation", "median"),
             rows=("day", "size"),
@@ -60,9 +62,8 @@ class UsualMoves:
             return np.log1p(self._settings.DEFAULT_MOVES[1] if yearly is None else yearly) * months / 12
         seasons = np.sqrt([self._by_season.get((submarket, month), 0) for month in range(12)])
         seasonal = np.maximum(seasons[_months(until) % 12], seasons[_months(since) % 12])
-        monthly = np.maximum(
-            USUAL_MOVES * np.sqrt(self._variance.get(submarket, self._overall)), SEASON_MARGIN * seasonal
-        )
+        usual = max(self._variance.get(submarket, self._overall) ** 0.5, CALMEST * self._settings.LEAST_MOVE)
+        monthly = np.maximum(USUAL_MOVES * usual, SEASON_MARGIN * seasonal)
         reach = monthly * months ** np.where(months < 1, WITHIN_A_MONTH, OVER_MONTHS)
         return np.hypot(self.least, reach) - self.least
 

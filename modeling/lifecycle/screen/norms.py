@@ -30,8 +30,6 @@ class Residuals:
     entity: np.ndarray
     batch: np.ndarray
     day: np.ndarray
-    is_uncharted: np.ndarray  # no other known site shares its block
-    is_new_site: np.ndarray  # no other known dwelling shares its site
 
     @cached_property
     def weight(self) -> np.ndarray:
@@ -54,8 +52,6 @@ class Usual(NamedTuple):
     leeway: dict[int, np.ndarray]  # how far the group may be off without anything having changed
     far_share: dict[int, np.ndarray]
     mean_sigmas: np.ndarray
-    uncharted_share: np.ndarray
-    new_site_share: np.ndarray
 
 
 def is_far(residual: np.ndarray, sigma: np.ndarray, limit: np.ndarray | float, side: int) -> np.ndarray:
@@ -73,16 +69,13 @@ class Norms:
         far = [is_far(reference.residual, reference.sigma, limit, side) for side in (-1, 1)]
         # Outliers show how often a group has those, and must not make their prices seem normal.
         z[is_outlier[reference.rows]] = 0
-        measures = np.array(
-            [np.ones(len(z)), z, *far, np.abs(z), reference.is_uncharted, reference.is_new_site]
-        )
+        measures = np.array([np.ones(len(z)), z, *far, np.abs(z)])
         self._weighted = np.zeros((len(measures), len(is_outlier)), np.float32)
         self._weighted[:, reference.rows] = measures * reference.weight
         self._totals: dict[int, np.ndarray] = {}
         overall = self._weighted.sum(axis=1) / max(self._weighted[0].sum(), 1)
-        self._overall = np.array([1, 0, *np.minimum(overall[2:4], 0.1), *overall[4:]])
+        self._overall = np.array([1, 0, *np.minimum(overall[2:4], 0.1), overall[4]])
         self.mean_sigmas = max(float(overall[4]), MIN_MEAN_SIGMAS)
-        self.uncharted_share = float(np.clip(overall[5], MIN_SHARE, 1 - MIN_SHARE))
 
     def of(self, grouping: Grouping, residuals: Residuals) -> Usual:
         if id(grouping) not in self._totals:
@@ -91,16 +84,14 @@ class Norms:
             )
         groups, of_row = np.unique(grouping.codes[residuals.rows] + 1, return_inverse=True)
         own = np.array([np.bincount(of_row, x) for x in self._weighted[:, residuals.rows]])
-        floors = np.array([0, -np.inf, 0, 0, 0, 0, 0])[:, None]  # only the sum of residuals has a sign
+        floors = np.array([0, -np.inf, 0, 0, 0])[:, None]  # only the sum of residuals has a sign
         totals = np.maximum(self._totals[id(grouping)][:, groups] - own, floors)
         sites = totals[0]
         means = (totals + PRIOR_SITES * self._overall[:, None]) / (sites + PRIOR_SITES)
-        _, z, below, above, size, uncharted, new_sites = means[:, of_row]
+        _, z, below, above, size = means[:, of_row]
         doubt = 0 if grouping.is_wide else UNSEEN_GROUP_SIGMAS / np.sqrt(1 + sites[of_row])
         return Usual(
             {side: (np.maximum(side * z, 0) + doubt) * residuals.sigma for side in (-1, 1)},
             {side: np.clip(share + MIN_SHARE, 0, 0.9) for side, share in ((-1, below), (1, above))},
             np.maximum(size, self.mean_sigmas),
-            np.clip(uncharted, self.uncharted_share, 1 - MIN_SHARE),
-            new_sites,
         )

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from modeling.lifecycle.screen.displacement import Displacement
 from modeling.lifecycle.screen.drift import Drift
 from modeling.lifecycle.screen.groups import Fault, Finding
 from modeling.lifecycle.screen.records import Hold
 
-MISPLACED = "coordinates that are shifted or wrong"
 # A mistake is named if it accounts for this much of what is off.
 MIN_EXPLAINED = 0.7
 
@@ -24,7 +22,6 @@ def reason_for(finding: Finding) -> str:
         Fault.MIXED: f"many prices are {how_far(finding.shift)}",
         Fault.FLOOD: f"far more rows than usual, with prices {how_far(finding.shift)}",
         Fault.SCATTERED: "prices fit their places and terms much worse than usual",
-        Fault.UNCHARTED: "most rows lie where no accepted row does",
     }[finding.fault]
 
 
@@ -33,12 +30,6 @@ def reason_for_drift(drift: Drift, submarket: str) -> str:
     since = np.datetime64(int(drift.since), "D")
     moved = f"have moved {np.expm1(drift.shift):+.0%} since {since}"
     return f"prices ({submarket}) {moved}, and the limit is {limit:+.0%}"
-
-
-def reason_for_displacement(found: Displacement) -> str:
-    ways = ((found.north_km, "north", "south"), (found.east_km, "east", "west"))
-    parts = [f"{abs(km):.1f} km {ahead if km > 0 else back}" for km, ahead, back in ways if abs(km) >= 0.05]
-    return f"many lie exactly {' and '.join(parts)} of known addresses"
 
 
 def reason_for_recurrence(hold: Hold) -> str:

@@ -60,8 +60,7 @@ def screen_terms(rows: pd.DataFrame, price_mistakes: dict[str, float]) -> Screen
             *by_size(sqft, SIZE_CUTS_SQFT, "sq ft"),
         ],
         mistakes=mistakes,
-        cells=pd.DataFrame({"district": district, "neighbourhood": neighbourhood, "block": block}),
-        positions=np.where(is_coarse[:, None], np.nan, rows[["lat", "lon"]]),
+        cells=pd.DataFrame({"district": district, "neighbourhood": neighbourhood}),
     )
 
 

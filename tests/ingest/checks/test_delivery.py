@@ -111,6 +111,18 @@ def test_rows_that_are_all_placed_at_the_centre_are_held(rents):
     assert [hold[:2] for hold in holds(rents)] == [["place", 250]]
 
 
+def test_known_addresses_moved_among_sound_rows_are_held_with_their_offset(rents):
+    deliver(rents, pd.concat([NEXT, month(13, 120).assign(date="2021-01").eval("lat = lat + 0.02")]))
+    [(column, rows, reason)] = holds(rents)
+    assert (column, rows) == ("place", 120) and "moved by 2.2 km north" in reason
+
+
+def test_rows_that_are_scattered_off_their_addresses_are_held(rents):
+    noise = np.random.default_rng(1).normal(0, 0.02, (2, len(NEXT)))
+    deliver(rents, NEXT.assign(lat=NEXT["lat"] + noise[0], lon=NEXT["lon"] + noise[1]))
+    assert [hold[0] for hold in holds(rents)] == ["place"]
+
+
 def test_a_few_mistyped_years_are_held_singly(rents):
     deliver(rents, NEXT.assign(date=["2022-01"] * 3 + ["2021-01"] * 247))
     assert holds(rents) == []

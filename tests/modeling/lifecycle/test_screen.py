@@ -107,21 +107,6 @@ def test_a_flood_of_cheap_listings_at_one_address_is_held():
     assert "address at 50.010, 20.020" in rents.groups[0].label
 
 
-def test_shifted_coordinates_are_held():
-    rents, rows = Screened(), arriving()
-    assert (rents.take(rows.assign(lat=rows["lat"] + 0.045)) == "held").all()
-    assert "coordinates" in rents.groups[0].likely_cause
-
-
-def test_known_addresses_moved_among_sound_rows_are_held_with_their_offset():
-    again = PAST.tail(120).assign(observed_on=TODAY)
-    moved = again.assign(lat=again["lat"] + 0.02)
-    rents = Screened()
-    standing = rents.take(pd.concat([arriving(), moved], ignore_index=True))
-    assert (standing[rents.pending["lat"].isin(moved["lat"])] == "held").all()
-    assert "2.2 km north of known addresses" in rents.groups[0].reason
-
-
 def test_rows_of_a_new_city_are_held_with_their_faulty_file():
     elsewhere = arriving(10, seed=2, lat=45.0)
     rows = pd.concat([arriving(), elsewhere], ignore_index=True)
