@@ -1,18 +1,8 @@
-"""How freed memory is handled. Only glibc has these controls, and elsewhere they do nothing."""
+"""Returning freed memory to the system, so that a process which runs for weeks stays small."""
 
 import ctypes
 import gc
 from contextlib import suppress
-
-# Of mallopt(3): M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
-_REUSING = {-1: 512 << 20, -3: 32 << 20, -8: 1}
-
-
-def reuse_freed_memory() -> None:
-    """For a job's process. Handing each large array back to the system, and faulting in the next, is slow."""
-    with suppress(AttributeError):
-        for parameter, value in _REUSING.items():
-            ctypes.CDLL(None).mallopt(parameter, value)
 
 
 def return_freed_memory() -> None:
@@ -20,5 +10,5 @@ def return_freed_memory() -> None:
 
     gc.collect()
     pa.default_memory_pool().release_unused()
-    with suppress(AttributeError):
+    with suppress(AttributeError):  # Only glibc has this function.
         ctypes.CDLL(None).malloc_trim(0)

@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 from common.errors import PricegroveError
 from common.markets.declaration import Declaration
-from common.memory import reuse_freed_memory
 from common.read_options import ReadOptions
 from common.remedies import worded_by
 from db.engine import exclusive
@@ -65,7 +64,6 @@ def import_files(
 
     A corrected sheet names what it corrects: a source or file in `replace`, or a batch in `replace_batch`.
     """
-    reuse_freed_memory()
     context, imported = current(), Imported()
     declaration = context.settings.declaration_for(kind, market)
     files = files_in(map(Path, paths))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from prefect import get_client
 
 from common.errors import PricegroveError
-from common.memory import reuse_freed_memory
 from common.remedies import worded_by
 from db.engine import execute
 from db.journal.events import record_action, require_reason
@@ -39,7 +38,6 @@ def refresh_market(
     from modeling.lifecycle.plan import Options
     from modeling.lifecycle.refresh import refresh
 
-    reuse_freed_memory()
     context = current()
     overrides = {"accept move": accept_move, "replace champion": replace_champion}
     if any(overrides.values()):
