@@ -32,7 +32,8 @@ FINDINGS = """
     from analytics.holds where grouping <> 'row'
     union all
     select format('%s (%s): %s', origin, consequence, finding)
-    from analytics.checks join analytics.batches using (batch_id) where not success"""
+    from analytics.checks join analytics.batches using (batch_id)
+    where not success and consequence <> 'those rows are not loaded'"""
 
 
 def murray_trades() -> pd.DataFrame:

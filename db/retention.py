@@ -1,4 +1,4 @@
-"""Remove old model files, raw payloads and run records. Data rows and the ledger are never removed."""
+"""Remove old model files, raw payloads, checks and run records. Data rows and the ledger always stay."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from db.engine import execute, lock
 
 # Rolling back makes the one before it the next target, so a few are kept.
 ROLLBACK_DEPTH = 3
+BATCHES_WITH_ALL_CHECKS = 30
 _MODEL_FILES = "array[metadata_sha256, model_sha256, reference_sha256, feature_check_sha256]"
 _PROTECTED_MODELS = """
     with recursive line as (
@@ -80,6 +81,20 @@ def expire_run_records(connection: Connection, days: int) -> None:
             f"delete from core.{table} where {column} < now() - :days * interval '1 day'",
             days=days,
         )
+
+
+def expire_checks(connection: Connection, days: int) -> None:
+    """Remove the expectations that old batches met. Failures stay, and so do each source's latest batches."""
+    execute(
+        connection,
+        """delete from core.checks where finding is null and batch_id in (
+               select batch_id
+               from (select *, rank() over (partition by kind, market, source order by batch_id desc)
+                     from core.batches) b
+               where rank > :kept and created_at < now() - :days * interval '1 day')""",
+        days=days,
+        kept=BATCHES_WITH_ALL_CHECKS,
+    )
 
 
 def _requirers(connection: Connection) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from db.analysts.answering import expire_client_requests
 from db.backups.backup import prune_backups
 from db.backups.trial_database import drop_abandoned_trial
 from db.journal.runs import workspace_tag
-from db.retention import expire_payloads, expire_run_records
+from db.retention import expire_checks, expire_payloads, expire_run_records
 from flows.artifacts.publishing import publish_markdown
 from flows.runtime import conclude, operation, step
 from flows.server.recovery import end_dead_runs, find_runs
@@ -80,6 +80,7 @@ def _expire_history(context: Context) -> dict[str, str]:
     days = context.settings.retention.run_days
     with context.engine.begin() as connection:
         expire_run_records(connection, days)
+        expire_checks(connection, days)
         expire_client_requests(connection)
         tag = workspace_tag(connection)
     with get_client(sync_client=True) as client:

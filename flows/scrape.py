@@ -2,6 +2,7 @@
 
 from common.errors import PricegroveError
 from common.markets.declaration import SCRAPED_MARKET
+from flows.artifacts.batches import expectation_tables
 from flows.artifacts.publishing import publish_markdown
 from flows.runtime import conclude, operation, step
 from ingest.scrape.crawl import crawl_site
@@ -81,4 +82,5 @@ def _publish(run: CrawlRun) -> None:
         parts.append(markdown_table(["What", "Count"], run.labelled_counts()))
     if run.refusals:
         parts.append(markdown_table(["Quarantined because", "Rows"], run.refusals.most_common()))
+    parts += expectation_tables(run.batch_ids)
     publish_markdown(f"scrape-{run.source}", "\n\n".join(parts), f"Listings from {run.source}")

@@ -90,9 +90,18 @@ def store_settings(engine: Engine, settings: Settings) -> None:
         grant_analysts(connection, settings.access)
         document = settings.model_dump(mode="json", by_alias=True)
         if document != stored:
+            _try_expectations(connection, Context(engine, settings))
             execute(
                 connection,
                 """insert into core.settings (document) values (:document)
                    on conflict (only_row) do update set document = excluded.document, stored_at = now()""",
                 document=document,
             )
+
+
+def _try_expectations(connection: Connection, context: Context) -> None:
+    for name, declaration in context.settings.declarations.items():
+        if declaration.expectations:
+            from ingest.checks.own import try_expectations
+
+            try_expectations(connection, context.observations(name))

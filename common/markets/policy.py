@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, Field
 
 from common.estimators import candidate_names
+from common.markets.expectations import Expectation
 from common.settings import Range, Section
 
 
@@ -40,6 +41,7 @@ class MarketSettings(TrainingSettings):
         "kind",
         "schedule",
         "inbox",
+        "expectations",
         "trades",
         "currency",
         "area_unit",
@@ -77,3 +79,4 @@ class MarketSettings(TrainingSettings):
     coverage_band: Range = (0.70, 0.90)
     max_bias: float = Field(0.05, gt=0)
     yearly_drift: float = Field(0.05, ge=0)
+    expectations: tuple[Expectation, ...] = ()

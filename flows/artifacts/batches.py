@@ -11,6 +11,7 @@ from operations.context import current
 from operations.markdown import instruction, markdown_table, text
 
 LINES_SHOWN = 50
+CHECKS_SHOWN = 2_000
 ROW_NUMBERS_SHOWN = 300  # for each reason; a run of rows counts once
 
 
@@ -42,9 +43,26 @@ def publish_batches(
         parts.append(f"{len(counts) - LINES_SHOWN:,} more batches are in `analytics.batches`.\n")
     notes = [f"- Batch {r.batch_id}: {instruction(note)}" for r in new for note in r.notes]
     notes += [f"- {text(report.summary())}" for report in reports if report.repeated]
-    publish_markdown(
-        key, "\n".join([*parts, *notes[:LINES_SHOWN], *_refused_rows(new)]), loaded_rows(reports)
+    failed, met = expectation_tables([report.batch_id for report in new])
+    page = [*parts, *notes[:LINES_SHOWN], failed, *_refused_rows(new), met]
+    publish_markdown(key, "\n".join(page), loaded_rows(reports))
+
+
+def expectation_tables(batch_ids: Sequence[int]) -> tuple[str, str]:
+    """Return a section of the expectations that these batches failed, and one of those that they met."""
+    sql = """select batch_id, column_name, expectation, expected, observed, consequence from core.checks
+             where batch_id = any (cast(:ids as bigint[])) order by finding is null, batch_id, check_id"""
+    with current().engine.connect() as connection:
+        checks = execute(connection, sql, ids=list(batch_ids)).all()
+    header, shown = ["Batch", "Column", "Expectation", "Limits", "Observed", "Result"], checks[:CHECKS_SHOWN]
+    failed = [(*check[:-1], f"Failed: {check.consequence}") for check in shown if check.consequence]
+    met = [(*check[:-1], "Met") for check in shown if not check.consequence]
+    first, second = (
+        f"\n### Expectations {title}: {len(rows):,}\n\n{markdown_table(header, rows)}" if rows else ""
+        for title, rows in (("failed", failed), ("met", met))
     )
+    more = len(checks) - len(shown)
+    return first, second + (f"\n{more:,} more are in `analytics.checks`.\n" if more else "")
 
 
 def row_ranges(numbers: Sequence[int]) -> list[str]:

@@ -25,6 +25,8 @@ from db.archive import store_bytes, store_file
 from db.engine import execute, lock
 from db.frames import copy_frame
 from ingest.batches.reports import BatchReport, batch_report
+from ingest.batches.validation import RuleTally
+from ingest.checks.results import store_checks
 from ingest.files.cells import as_text
 from ingest.files.failures import files_own_failure
 from ingest.files.layout import Layout
@@ -61,6 +63,7 @@ class Batch:
     notes: list[str] = field(default_factory=list)
     layout: dict[str, Any] = field(default_factory=dict)
     refused: list[pd.DataFrame] = field(default_factory=list)  # for the quarantine, until it has landed
+    tally: RuleTally = field(default_factory=RuleTally)
     batch_id: int = 0  # given, with the connection, as it lands
     connection: Connection = field(init=False, repr=False)
 
@@ -83,6 +86,11 @@ class Batch:
     @property
     def source(self) -> str:
         return self.delivery.source
+
+    @property
+    def is_file(self) -> bool:
+        """Otherwise it is a part of a crawl or a feed, whose size and mix of rows are a matter of chance."""
+        return self.sha256 is not None
 
     def quarantine(
         self,
@@ -172,7 +180,7 @@ def attempt(engine: Engine, batch: Batch) -> Iterator[None]:
 
 @contextmanager
 def land(connection: Connection, batch: Batch) -> Iterator[Batch]:
-    """Give the batch its id for the block, in the caller's transaction, and then save its counts."""
+    """Give the batch its id for the block, in the caller's transaction, and then save its results."""
     batch.connection = connection
     batch.batch_id = execute(
         connection,
@@ -183,6 +191,7 @@ def land(connection: Connection, batch: Batch) -> Iterator[Batch]:
     ).scalar_one()
     yield batch
     batch.save()
+    store_checks(connection, batch.batch_id, list(batch.tally.checks()))
 
 
 Repeat = Callable[[Connection, Delivery, str], int | None]
@@ -235,7 +244,7 @@ def run_batch(
 def _record_failure(engine: Engine, batch: Batch, cause: str) -> None:
     """Leave a failed batch, unless the same payload has just failed in the same way."""
     with engine.begin() as connection:
-        execute(
+        batch_id = execute(
             connection,
             """insert into core.batches
                    (kind, market, source, origin, options, payload_sha256, status, message)
@@ -250,11 +259,13 @@ def _record_failure(engine: Engine, batch: Batch, cause: str) -> None:
                          where later.batch_id > b.batch_id and later.source = b.source
                            and later.status <> 'failed'
                      )
-               )""",
+               ) returning batch_id""",
             **vars(batch.delivery),
             sha256=batch.sha256,
             cause=cause.replace("\0", "").encode(errors="replace").decode(),
-        )
+        ).scalar()
+        if batch_id:
+            store_checks(connection, batch_id, list(batch.tally.checks()))
 
 
 def _digest(payload: Path | bytes) -> str:

@@ -29,7 +29,7 @@ def validate_rows(
     retracted, valid, refused = RetractedRows(batch, observations, layout), [], []
     for raw in chunks:
         rows = observations.parse(raw, layout, batch.connection)
-        reasons = validate(rows.assign(retracted_in=retracted.find(rows)), rules)
+        reasons = validate(rows.assign(retracted_in=retracted.find(rows)), rules, batch.tally)
         batch.read += len(raw)
         reasons = batch.quarantine(raw, reasons, reasons.isin(limits), layout)
         valid.append(rows[list(observations.columns)].drop(index=reasons.index))

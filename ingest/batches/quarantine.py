@@ -14,6 +14,7 @@ from ingest.batches.loading import validate_rows
 from ingest.batches.rows import ObservationTable
 from ingest.batches.sheets import successor
 from ingest.batches.sightings import store_rows
+from ingest.checks.own import check_expectations
 from ingest.files.layout import Layout
 
 
@@ -68,6 +69,7 @@ def review_quarantine(
     store_rows(batch, observations, valid)
     if len(valid):
         batch.status = "loaded"
+        check_expectations(batch, observations)
     batch.save()
     return Review(
         batch_id, batch.loaded - loaded, batch.duplicate - duplicate, reasons.value_counts().to_dict()

@@ -3,12 +3,15 @@
 import logging
 import os
 import threading
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import pandas as pd
+
+from ingest.checks.results import Check, Consequence
 
 PRESENT = "ExpectColumnValuesToNotBeNull"
 _one_at_a_time = threading.Lock()  # the library keeps its context in a global
@@ -23,6 +26,36 @@ class Rule:
     reason: str
     arguments: dict[str, Any] = field(default_factory=dict)
     waivable: bool = False  # an operator may release a row in spite of it
+
+    @property
+    def limits(self) -> str:
+        low, high = self.arguments.get("min_value"), self.arguments.get("max_value")
+        if low is None and high is None:
+            return "not blank" if self.expectation == PRESENT else "none"
+        if high is None:
+            return f"{'above' if self.arguments.get('strict_min') else 'at least'} {low:,.10g}"
+        return f"at most {high:,.10g}" if low is None else f"{low:,.10g} to {high:,.10g}"
+
+
+class RuleTally:
+    """Counts the rows that fail each rule, over all the chunks of a batch. It keeps no cell."""
+
+    def __init__(self) -> None:
+        self._rows: Counter[tuple[str, str, str]] = Counter()
+        self._failures: Counter[tuple[str, str, str]] = Counter()
+
+    def add(self, rule: Rule, rows: int, failures: int) -> None:
+        column = rule.column.lstrip("_")
+        reason = rule.reason.replace("{}", "...") if rule.reason != "{}" else column.replace("_", " ")
+        self._rows[column, reason, rule.limits] += rows
+        self._failures[column, reason, rule.limits] += failures
+
+    def checks(self) -> Iterator[Check]:
+        for key, rows in self._rows.items():
+            column, reason, limits = key
+            observed = f"{self._failures[key]:,} of {rows:,} rows fail"
+            finding = f"{observed}: {reason}" if self._failures[key] else None
+            yield Check(column, f'row rule "{reason}"', limits, observed, finding, Consequence.REFUSE)
 
 
 def present(column: str, reason: str) -> Rule:
@@ -46,29 +79,44 @@ def above(column: str, low: float, reason: str, waivable: bool = False) -> Rule:
     )
 
 
-def validate(rows: pd.DataFrame, rules: Sequence[Rule]) -> pd.Series:
+def validate(rows: pd.DataFrame, rules: Sequence[Rule], tally: RuleTally | None = None) -> pd.Series:
     """The reason of every failing row, under the row's index: that of the first rule that it fails."""
     reasons: dict[int, str] = {}
-    # An expectation costs 20 ms however few the rows, and only presence can fail on a column of nulls.
-    rules = [rule for rule in rules if rule.expectation == PRESENT or rows[rule.column].notna().any()]
-    if len(rows) and rules:
-        checked = rows[list({rule.column: None for rule in rules})].reset_index(drop=True)
-        for rule, failing in zip(rules, failing_rows(checked, rules), strict=True):
-            for position, value in zip(failing, checked[rule.column].take(failing), strict=True):
-                reasons.setdefault(position, rule.reason.replace("{}", str(value)[:80]))
+    checked = rows[list({rule.column: None for rule in rules})].reset_index(drop=True)
+    for rule, failing in zip(rules, failing_rows(checked, rules), strict=True):
+        if tally:
+            tally.add(rule, len(rows), len(failing))
+        for position, value in zip(failing, checked[rule.column].take(failing), strict=True):
+            reasons.setdefault(position, rule.reason.replace("{}", str(value)[:80]))
     positions = sorted(reasons)
     return pd.Series([reasons[position] for position in positions], rows.index.take(positions), "str")
 
 
 def failing_rows(rows: pd.DataFrame, rules: Sequence[Rule]) -> list[list[int]]:
     """Return, for each rule, the positions of the rows that fail it."""
-    if not rules:
+    # An expectation costs 20 ms however few the rows, and only presence can fail on a column of nulls.
+    needed = {
+        i: (rule.expectation, {"column": rule.column, **rule.arguments})
+        for i, rule in enumerate(rules)
+        if len(rows) and (rule.expectation == PRESENT or rows[rule.column].notna().any())
+    }
+    failing: list[list[int]] = [[] for _ in rules]
+    for i, result in zip(needed, run_expectations(rows, list(needed.values())), strict=True):
+        failing[i] = result.result.get("unexpected_index_list") or []
+        if not result.success and not failing[i]:
+            raise RuntimeError(f"{needed[i][0]} on {rules[i].column} did not run: {result.exception_info}")
+    return failing
+
+
+def run_expectations(rows: pd.DataFrame, wanted: Sequence[tuple[str, dict[str, Any]]]) -> list[Any]:
+    """Return the library's result for each expectation, which is given by its class name and arguments."""
+    if not wanted:
         return []
     with _one_at_a_time:
         gx, batch_definition = great_expectations()
         expectations = [
-            getattr(gx.expectations, rule.expectation)(column=rule.column, meta={"rule": i}, **rule.arguments)
-            for i, rule in enumerate(rules)
+            getattr(gx.expectations, name)(meta={"position": i}, **arguments)
+            for i, (name, arguments) in enumerate(wanted)
         ]
         outcome = batch_definition.get_batch({"dataframe": rows}).validate(
             gx.ExpectationSuite("rows", expectations=expectations),
@@ -78,13 +126,7 @@ def failing_rows(rows: pd.DataFrame, rules: Sequence[Rule]) -> list[list[int]]:
                 "return_unexpected_index_query": False,
             },
         )
-    results = {result.expectation_config.meta["rule"]: result for result in outcome.results}
-    for i, rule in enumerate(rules):
-        if not results[i].success and not results[i].result.get("unexpected_index_list"):
-            raise RuntimeError(
-                f"{rule.expectation} on {rule.column} did not run: {results[i].exception_info}"
-            )
-    return [results[i].result.get("unexpected_index_list") or [] for i in range(len(rules))]
+    return sorted(outcome.results, key=lambda result: result.expectation_config.meta["position"])
 
 
 @cache

@@ -59,7 +59,7 @@ def check_counts(batch: Batch, loaded_ids: list[int]) -> list[Check]:
     ]
     checks.append(check_share("not new", counts["rows_duplicate"], valid, MAX_REFUSED_SHARE, 1))
     volumes = counts.loc[earlier, "rows_read"]
-    if len(volumes) >= MIN_BATCHES and volumes.min() >= VOLUME_FACTOR * MIN_ROWS:
+    if batch.is_file and len(volumes) >= MIN_BATCHES and volumes.min() >= VOLUME_FACTOR * MIN_ROWS:
         fewest, most = volumes.min() / VOLUME_FACTOR, volumes.max() * VOLUME_FACTOR
         checks.append(_check("number of rows", batch.read, fewest, most, ",.0f"))
     return checks

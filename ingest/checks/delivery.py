@@ -1,6 +1,7 @@
 """Check a batch that has just been stored, and record what the next refresh should do about it."""
 
 import json
+from dataclasses import replace
 
 import pandas as pd
 
@@ -12,8 +13,10 @@ from db.standing import screened_through
 from ingest.batches.batch import Batch
 from ingest.batches.rows import ObservationTable, array_literal
 from ingest.checks.counts import check_counts
+from ingest.checks.own import check_expectations
+from ingest.checks.pooling import pool_for
 from ingest.checks.results import Check, Consequence, store_checks
-from ingest.checks.statistics import MIN_PAST_VALUES, stray_dates
+from ingest.checks.statistics import MIN_PAST_VALUES, Statistic, stray_dates
 from ingest.checks.suite import run_suite
 
 ATTRIBUTE_IGNORED = Incident(
@@ -32,9 +35,18 @@ IS_SOUND = """not retracted and coalesce(
 
 def check_delivery(batch: Batch, observations: ObservationTable) -> None:
     """The results go to core.checks and the batch's notes, and the rows to be held to core.suspect_rows."""
-    rows, checks = _read_with_past(batch, observations), []
+
+    def statistics(rows: pd.DataFrame) -> list[Statistic]:
+        found = [stray_dates(rows), *observations.statistics(rows)]
+        return [one for one in found if batch.is_file or one.consequence is not Consequence.WARN]
+
+    pool = pool_for(batch, observations)
+    rows, checks = _read_with_past(batch, observations, pool), []
     if len(rows):
-        checks = run_suite(rows, lambda rows: [stray_dates(rows), *observations.statistics(rows)])
+        checks = run_suite(rows, statistics)
+        rows["is_delivered"] = rows["batch_id"] == batch.batch_id  # The pool's rows were only counted.
+        own = set(rows.loc[rows["is_delivered"], "observation_id"])
+        checks = [replace(check, suspects=[i for i in check.suspects if i in own]) for check in checks]
     checks = [*check_counts(batch, rows.loc[rows["is_delivered"], "observation_id"].tolist()), *checks]
     store_checks(batch.connection, batch.batch_id, checks)
 
@@ -46,9 +58,10 @@ def check_delivery(batch: Batch, observations: ObservationTable) -> None:
     if len(rows):
         _record_suspects(batch, rows, failed)
         _ignore_attributes(batch, observations, rows, failed)
+    check_expectations(batch, observations, pool)
 
 
-def _read_with_past(batch: Batch, observations: ObservationTable) -> pd.DataFrame:
+def _read_with_past(batch: Batch, observations: ObservationTable, pool: list[int]) -> pd.DataFrame:
     """Read the batch's rows, the latest sound rows before them, and any older ones like either."""
     connection, key, day = batch.connection, observations.key, observations.date_column
     given = {"market": observations.market, "batch_id": batch.batch_id, "source": batch.source}
@@ -69,6 +82,8 @@ def _read_with_past(batch: Batch, observations: ObservationTable) -> pd.DataFram
     )
     if delivered.empty:
         return delivered.assign(is_delivered=False)
+    if pool:
+        delivered = pd.concat([delivered, read(f"{key} = any (:pool)", len(pool), pool=pool)])
     given["last"] = int(delivered["day"].max())
     earlier = f"batch_id <> :batch_id and {day} <= date '1970-01-01' + :last and {IS_SOUND.format(key=key)}"
     past, alike = read(earlier, PAST_ROWS), delivered[:0]
@@ -81,8 +96,8 @@ def _read_with_past(batch: Batch, observations: ObservationTable) -> pd.DataFram
         [delivered.assign(is_past=False), past.assign(is_past=True), alike.assign(is_past=False)]
     )
     rows = rows.drop_duplicates("observation_id").sort_values(["day", "observation_id"], ignore_index=True)
-    rows = rows.assign(is_delivered=rows["batch_id"] == batch.batch_id).join(_attribute_columns(rows))
-    return observations.with_sites_and_areas(rows)
+    rows = rows.assign(is_delivered=rows["observation_id"].isin(delivered["observation_id"]))
+    return observations.with_sites_and_areas(rows.join(_attribute_columns(rows)))
 
 
 def _attribute_columns(rows: pd.DataFrame) -> pd.DataFrame:

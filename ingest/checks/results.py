@@ -16,7 +16,9 @@ class Consequence(StrEnum):
     HOLD_ALL = "the period's rows are held"
     HOLD_THOSE = "those rows are held"  # The check tells the wrong rows from the sound ones.
     IGNORE = "the attribute is ignored"
+    HOLD_BATCH = "the batch is held"
     WARN = "warning"
+    REFUSE = "those rows are not loaded"
 
 
 @dataclass(frozen=True)

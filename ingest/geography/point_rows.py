@@ -37,7 +37,7 @@ def read_numbers(
 
 def valid_rows(batch: Batch, raw: pd.DataFrame, rows: pd.DataFrame, rules: list[Rule]) -> pd.DataFrame:
     """The rows from `read_numbers` that pass the rules. The others are quarantined."""
-    reasons = validate(rows, [absent("_fault"), *rules])
+    reasons = validate(rows, [absent("_fault"), *rules], batch.tally)
     refuse(batch, raw, reasons)
     return rows.drop(index=reasons.index, columns="_fault")
 

@@ -5,7 +5,7 @@ from datetime import date
 
 import pandas as pd
 
-from ingest.batches.validation import Rule, absent, validate, within
+from ingest.batches.validation import Rule, RuleTally, absent, validate, within
 from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES
 
 OUT_OF_RANGE = "the value is outside the indicator's range"
@@ -23,7 +23,7 @@ MIN_COMPARED_OF_OWN = 3  # below this, a large change is someone correcting a ty
 SERIES_NAMED = 4
 
 
-def refusals(rows: pd.DataFrame, today: date) -> pd.Series:
+def refusals(rows: pd.DataFrame, today: date, tally: RuleTally) -> pd.Series:
     """The reason for each value that cannot be loaded."""
     now = pd.Timestamp(today)
     sound = rows[rows["problem"].isna()]
@@ -45,7 +45,7 @@ def refusals(rows: pd.DataFrame, today: date) -> pd.Series:
         within("days_until_known", None, 0, "available_on lies in the future"),
         within("versions", None, 1, "the file gives this period different values"),
     ]
-    return _validate(measures, rules)
+    return validate(measures, rules, tally)
 
 
 def apart_by_frequency(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

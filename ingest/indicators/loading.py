@@ -55,7 +55,7 @@ def load_payload(load: Load, name: str, payload: Path | bytes, batch: Batch) -> 
     if rows.empty and load.part is None:
         raise PricegroveError(f"no values for {', '.join(load.settings.states)}; see indicators.states")
     rows, other_frequencies = apart_by_frequency(rows)
-    rows["reason"] = refusals(rows, load.today)
+    rows["reason"] = refusals(rows, load.today, batch.tally)
     _quarantine(batch, rows[rows["reason"].notna()], typed)
     rows["has_refusals"] = rows["reason"].notna().groupby([rows[name] for name in SERIES]).transform("any")
     accepted = rows[rows["reason"].isna()].astype({"has_refusals": bool})

@@ -163,7 +163,7 @@ def _load(batch: Batch, path: Path, options: ReadOptions, limits: FileLimits, ma
     rows = pd.DataFrame({"name": layout.text(raw, "place"), "city": layout.text(raw, "city")})
     rows = rows.assign(**read_coordinates(raw, layout, read))
     checked = rows.assign(fault=faults(raw, read), degrees_from_origin=rows["lat"].abs() + rows["lon"].abs())
-    reasons = validate(checked, RULES)
+    reasons = validate(checked, RULES, batch.tally)
 
     rows = rows.drop(index=reasons.index)
     keys = pd.DataFrame({"key": _keys(rows["name"]), "city": _keys(rows["city"])})

@@ -46,6 +46,7 @@ class CrawlRun:
     counts: Counter[str] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
+    batch_ids: list[int] = field(default_factory=list)
     cap: str | None = None
     accepted_change: bool = False
 
@@ -58,6 +59,7 @@ class CrawlRun:
         return self.counts["loaded"] + self.counts["corrected"] > 0
 
     def add_batch(self, batch: BatchReport) -> None:
+        self.batch_ids.append(batch.batch_id)
         self.counts.update(
             loaded=batch.rows_loaded, duplicate=batch.rows_duplicate, quarantined=batch.rows_quarantined
         )

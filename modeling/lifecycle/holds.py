@@ -327,6 +327,7 @@ def _review_incidents(connection: Connection, market: Market) -> list[str]:
         connection,
         """select *, (select finding from core.checks
                       where batch_id = any (h.batch_ids) and finding is not null and column_name <> 'price'
+                        and consequence <> 'those rows are not loaded'
                       order by check_id limit 1) as failed_check
            from analytics.holds h
            where market = :m and status = 'open' and grouping <> :outliers order by 1""",
