@@ -54,5 +54,6 @@ deployments:
   - {name: release hold, entrypoint: flows.corrections.release_hold, work_pool: *pool}
   - {name: replay, entrypoint: flows.corrections.replay, work_pool: *pool}
   - {name: retract, entrypoint: flows.corrections.retract, work_pool: *pool}
+  - {name: write off, entrypoint: flows.corrections.write_off, work_pool: *pool}
   - {name: backup, entrypoint: flows.housekeeping.backup, work_pool: *pool}
   - {name: test alert, entrypoint: flows.housekeeping.send_test_alert, work_pool: *pool}

@@ -78,6 +78,18 @@ def replay(
     return _review("replay", batch_id, who, why, rows or [], reason)
 
 
+@operation("write off", "write off {source} in {market}")
+def write_off(market: str, source: str, who: str, why: str, part: str | None = None) -> str:
+    """Say that rows which are missing from a source will never come, and publish the figures without them."""
+    from modeling.lifecycle import deliveries
+
+    context = current()
+    with exclusive(context.engine, f"refresh {market}"), context.engine.begin() as connection:
+        _record(connection, "write off", ", ".join(filter(None, [market, source, part])), who, why)
+        gaps = deliveries.write_off(connection, market, source, part)
+    return _then_refresh(_publish("write off", f"Written off for {source}: {'; '.join(gaps)}."), {market})
+
+
 def _retract(context: Context, connection: Connection, what: str, ids: list[int]) -> tuple[set[str], str]:
     """Returns the markets that it bears on, and what was done."""
     from ingest.batches.retraction import retract_batch, retract_rows, retract_values

@@ -10,6 +10,7 @@ from common.remedies import worded_by
 from db.engine import execute
 from db.journal.events import record_action, require_reason
 from db.journal.runs import workspace_tag
+from flows.artifacts.holds import publish_holds
 from flows.artifacts.publishing import artifact_path, latest_artifact, publish_markdown
 from flows.runtime import conclude, operation, step, work_mapper
 from operations.context import current
@@ -92,6 +93,8 @@ def _publish_artifacts(report: "RefreshReport", last_contest: str | None) -> Non
     name = report.market.name
     sentence, *facts = map(instruction, (report.sentence, *report.facts()))
     paragraphs = [f"**{sentence}**", *facts]
+    if report.screening.open_holds:
+        paragraphs[1:1] = publish_holds(report.market)
     if last_contest:
         paragraphs.append(text(last_contest) + _contest_link(name))
     if report.scores:

@@ -32,6 +32,7 @@ ON_DEMAND = (
     Job("release hold", "flows.corrections.release_hold"),
     Job("replay", "flows.corrections.replay"),
     Job("retract", "flows.corrections.retract"),
+    Job("write off", "flows.corrections.write_off"),
     Job("backup", "flows.housekeeping.backup"),
     Job("test alert", "flows.housekeeping.send_test_alert"),
 )

@@ -53,11 +53,19 @@ def overview(items: list[HealthItem], settings: Settings) -> str:
     return markdown_table(["Market", *map(str.capitalize, columns)], rows) if rows else ""
 
 
-def problems_section(items: list[HealthItem], zone: ZoneInfo) -> str:
+def hold_pages(connection: Connection) -> dict[str, str]:
+    """Return the address of each open hold's page, by the name of its incident."""
+    sql = "select market || ' hold ' || hold_id, page from core.holds where outcome is null"
+    return dict(execute(connection, sql).all())
+
+
+def problems_section(items: list[HealthItem], zone: ZoneInfo, pages: dict[str, str]) -> str:
     parts = []
     for item in (item for item in items if item.state == "problem"):
         since = f"Open since {_moment(item.since, zone)}. " if item.since else ""
         parts += [f"### {text(item.item)}", since + instruction(item.summary)]
+        if page := pages.get(item.item):
+            parts.append(f"[See the rows and the evidence]({page})")
         parts.append(f"**What to do:** {instruction(item.advice)}")
     if parts:
         parts.append("To run a job, open it under **Deployments** and choose **Run**, then **Custom run**.")

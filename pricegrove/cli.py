@@ -37,6 +37,7 @@ COMMANDS = {
     "retract": ("corrections", "retract", "Withdraw a batch, a row or a hold found bad."),
     "release": ("corrections", "release", "Accept a hold, a held batch or quarantined rows."),
     "replay": ("corrections", "replay", "Validate quarantined rows again."),
+    "write-off": ("corrections", "write_off", "Say that a source's missing rows will never come."),
     "backtest": ("backtest", "backtest", "Replay history under four refresh policies."),
     "study": ("study", "study", "Repeat a paper's analysis."),
     "model-card": ("model_card", "model_card", "Save a champion's model card."),

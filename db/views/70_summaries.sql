@@ -45,10 +45,19 @@ comment on function analytics.areas_at is
 -- its first quarter with at least 45 days of data: the error of a few days' rows would shift every level.
 create or replace view core.index_bases as
 select distinct on (market, level, area, kind) market, level, area, kind, chain_start,
-       quarter as base_quarter, chained as base_value
+       quarter as base_quarter, chained as base_value, chained / chained_if_released as base_release_ratio
 from core.quarter_cells
 order by market, level, area, kind, sum(observations) over (partition by market, level, area, kind, chain_start) desc,
          chain_start desc, few_days or last_on - first_on < 45, quarter;
+
+-- Held rows of an earlier quarter can move every index value that is chained to it.
+create or replace function core.index_doubt(ratio double precision) returns text
+language sql immutable parallel safe return case when abs(ratio - 1) > 0.02 then 'held rows' end;
+
+create or replace view analytics.gaps as
+select market, source, level as part_level, nullif(part, '') as part, first_on,
+       case when not is_open then last_on end as last_on, round(rows)::bigint as rows_due, status
+from core.gaps;
 
 create or replace view core.flagged_cells as
 with changed as materialized (
@@ -63,11 +72,16 @@ select market, level, area, kind, quarter, compared_with, c.observations, c.firs
        hashtextextended(level || ' ' || area || ' ' || kind, quarter - date '1970-01-01') >> 12 as level_cell_id,
        coalesce(l.is_main, true) as is_main,
        c.observations < 30 as small_sample,
-       c.few_days or (select max(last_on) from core.quarters m where m.market = c.market)
-           < (quarter + interval '3 months')::date - 1 as unfinished,
+       c.few_days or not is_over as unfinished,
        exists (
            select from changed t where t.market = c.market and t.quarter in (c.quarter, q.compared_with)
-       ) as awaiting_refresh
+       ) as awaiting_refresh,
+       doubt, chained / chained_if_released as release_ratio,
+       -- Rows that an operator has written off explain a change of mix.
+       case when has_unusual_mix and not exists (
+           select from core.gaps g where g.market = c.market and status = 'written off'
+             and quarter between date_trunc('quarter', g.first_on::timestamp) and g.first_on + interval '3 months'
+       ) then 'unusual mix' end as mix_doubt
 from core.quarter_cells c
 join core.quarters q using (market, quarter)
 left join core.area_levels l using (market, level)

@@ -11,9 +11,10 @@ from operations.context import current
 from operations.markdown import finished_page, markdown_chart, text
 
 
-def publish_markdown(key: str, markdown: str, description: str) -> None:
+def publish_markdown(key: str, markdown: str, description: str) -> object:
+    """Return the artifact's id."""
     page = finished_page(markdown, current().settings)
-    create_markdown_artifact(page, key=slugify(key), description=text(description))
+    return create_markdown_artifact(page, key=slugify(key), description=text(description))
 
 
 def latest_artifact(client: SyncPrefectClient, key: str, tag: str | None = None) -> Artifact | None:

@@ -23,6 +23,7 @@ HELP = {
     "reason": "Only rows whose reason for quarantine contains this text. Empty means all.",
     "what": "A whole batch, single listings or trades, or the rows of a hold.",
     "ids": "Their numbers, one an item. This cannot be undone.",
+    "part": "One area, size or band of prices, as the incident names it. Empty means all that is missing.",
     "as_of": "Use only what was known on this day. Leave it empty for today.",
     "holdout_from": "The first day of the hold-out. Leave it empty to have it chosen.",
     "retrain": "Hold a contest now, even if little is new.",
@@ -35,6 +36,7 @@ HELP = {
     "accept": "Load what was found although the site seems to have changed its layout.",
     "source": "One agency, or geography. Leave it empty for all that are on.",
 }
+HELP_BY_FLOW = {("write off", "source"): "The source whose rows are missing, as the incident names it."}
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Choices:
         for name, field in schema["properties"].items():
             labels = self.labels.get(name, {})
             listed = [f"{label}." for value, label in labels.items() if label]
-            field["description"] = " ".join([HELP[name], *listed])
+            field["description"] = " ".join([HELP_BY_FLOW.get((flow.name, name), HELP[name]), *listed])
             if labels:
                 field.get("anyOf", [field])[0]["enum"] = list(labels)
             if name in ("who", "why") and name in schema.get("required", ()):

@@ -19,7 +19,7 @@ from operations.health import HealthItem, read_health
 from operations.markdown import finished_page, text
 from operations.service_settings import DEFAULT_POOL
 from operations.settings import Settings
-from operations.status_page import details_section, headline, overview, problems_section
+from operations.status_page import details_section, headline, hold_pages, overview, problems_section
 
 STATUS_TAG = "status"
 RESTAMP_SECONDS = 60
@@ -34,6 +34,7 @@ _VERSION = """
         (select string_agg(key || message, '' order by key) from core.incidents where closed_at is null),
         (select string_agg(concat(published_at, state ->> 'suspended'), '' order by market)
          from core.market_state),
+        (select string_agg(page, '' order by hold_id) from core.holds where outcome is null),
         (select max(promotion_id) from core.promotions), '/', (select max(batch_id) from core.batches), '/',
         (select max(action_id) from core.actions), (select stored_at from core.settings), current_date,
         (select string_agg(name || case name when 'scheduler pulse'
@@ -76,7 +77,7 @@ class StatusBoard:
             f"As of {datetime.now(zone):%F %R %Z}. While the scheduler runs, this page is never over "
             "a minute old: reload it for the latest."
         )
-        problems = problems_section(self._items, zone)
+        problems = problems_section(self._items, zone, hold_pages(connection))
         parts = [f"## {text(title)}", stamp, overview(self._items, settings), problems, self._details]
         page = finished_page("\n\n".join(parts), settings)
         key, description = status_key(settings), text(title)

@@ -8,7 +8,9 @@ from sqlalchemy import Connection, Engine
 from db.journal.events import record_action
 from modeling.learning.metrics import error_figures
 from modeling.lifecycle import ledger, publishing
+from modeling.lifecycle.cautions import caution_standard_prices
 from modeling.lifecycle.decide import ChampionChange, Decision, LedgerEntry
+from modeling.lifecycle.deliveries import Deliveries, write_deliveries
 from modeling.lifecycle.ledger import Championship
 from modeling.lifecycle.live_accuracy import review_live_accuracy
 from modeling.lifecycle.publishing import Prices
@@ -25,6 +27,7 @@ def commit(
     decision: Decision,
     prices: Sequence[Prices] = (),
     summaries: Summaries | None = None,
+    deliveries: Deliveries | None = None,
 ) -> int | None:
     """Write everything in one transaction, and return the id of the model that is then champion.
 
@@ -54,8 +57,14 @@ def commit(
             _store_training_error(connection, prices[-1])
         if summaries is not None:
             write_summaries(connection, market, summaries)
-        if prices or decision.entries or decision.state:
-            save_state(connection, market.name, state.model_copy(update=decision.state), bool(prices))
+        found = deliveries.state if deliveries else {}
+        state = state.model_copy(update=decision.state | found)
+        if deliveries is not None:
+            write_deliveries(connection, market, deliveries)
+        if "cautions" in found or (prices and state.cautions):
+            caution_standard_prices(connection, market, state.cautions)
+        if prices or decision.entries or decision.state or found:
+            save_state(connection, market.name, state, bool(prices))
     return championship.model_id if championship else None
 
 

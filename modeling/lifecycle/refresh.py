@@ -11,6 +11,7 @@ from modeling.learning.contest import Step, run_directly
 from modeling.lifecycle.changes import read_changes
 from modeling.lifecycle.commit import commit
 from modeling.lifecycle.decide import decide_by_contest, decide_without_contest
+from modeling.lifecycle.deliveries import review_deliveries
 from modeling.lifecycle.holds import screen_pending
 from modeling.lifecycle.ledger import current_championship
 from modeling.lifecycle.plan import Options, Situation, history_needed, plan
@@ -56,14 +57,15 @@ def refresh(
         if winner := decision.new_champion:
             prices.append(step(f"price all {rows}", price_rows, engine, dataset, winner, situation))
 
-        summaries = None
+        summaries = deliveries = None
         if not planned.only_reports:
             summaries = step("summarise", summarise_changes, engine, market, situation.changes.days)
+            deliveries = step("look for missing rows", review_deliveries, engine, market, summaries, as_of)
         champion_id = step(
-            "publish", commit, engine, market, situation.championship, decision, prices, summaries
+            "publish", commit, engine, market, situation.championship, decision, prices, summaries, deliveries
         )
         analyze_grown_tables(engine)
-    return RefreshReport(dataset, screening, situation, planned, decision, prices, champion_id)
+    return RefreshReport(dataset, screening, situation, planned, decision, prices, champion_id, deliveries)
 
 
 def read_situation(engine: Engine, market: Market, options: Options) -> Situation:

@@ -8,6 +8,7 @@ from common.remedies import Command
 from modeling.learning.contest import BY_LOCATION, Contest
 from modeling.learning.dataset import Dataset
 from modeling.lifecycle.decide import ChampionChange, Decision
+from modeling.lifecycle.deliveries import Deliveries
 from modeling.lifecycle.holds import Screening
 from modeling.lifecycle.plan import Plan, Situation
 from modeling.lifecycle.publishing import Prices
@@ -27,7 +28,9 @@ class RefreshReport:
         decision: Decision,
         prices: Sequence[Prices],
         champion_id: int | None,
+        deliveries: Deliveries | None,
     ) -> None:
+        self.stopped = list(deliveries.incidents.values()) if deliveries else []
         self.market, self.screening = dataset.market, screening
         self.suspended, self.only_reports = situation.state.suspended, planned.only_reports
         self.crowned_id = champion_id if decision.new_champion else None
@@ -105,6 +108,7 @@ class RefreshReport:
         if self.decision == "promoted" and challenger and challenger[0] == self.crowned_id:
             parts.append(f"MdAPE {challenger[2]['mdape']:.1%}")
         parts += [f"open holds: {len(self.screening.open_holds)}"] if self.screening.open_holds else []
+        parts += ["rows missing"] if self.stopped else []
         return ", ".join([*parts, *(["promotion suspended"] if self.suspended else [])])
 
     def facts(self) -> list[str]:
@@ -124,7 +128,7 @@ class RefreshReport:
         suspension = self.suspended and (
             f"Promotion is suspended ({self.suspended}) until {Command('resume', self.market.name)}."
         )
-        return [fact for fact in (*facts, *self.notes, suspension, self.holdout) if fact]
+        return [fact for fact in (*facts, *self.stopped, *self.notes, suspension, self.holdout) if fact]
 
     def score_rows(self) -> list[tuple[object, ...]]:
         def share(figures: dict[str, float], name: str) -> str:

@@ -33,6 +33,14 @@ class LastContest(BaseModel):
     chosen_on_rows: int = 0
 
 
+class Caution(BaseModel):
+    """A note for prices from a date on. `kinds` says which of the kinds that have rows are concerned."""
+
+    note: str
+    since: date
+    kinds: dict[str, bool]
+
+
 class MarketState(BaseModel):
     # The last publication covered the rows up to this revision and this id that were known by that day.
     revision: int = 0
@@ -46,6 +54,9 @@ class MarketState(BaseModel):
     contest: LastContest | None = None
     suspended: str | None = None  # This says who suspended promotion, and why.
     widths: Widths | None = None  # The champion's intervals have these widths, from its latest errors.
+    cautions: list[Caution] = []
+    # For each source, these are the latest days on which a refresh found newer rows, and their newest dates.
+    arrivals: dict[str, list[tuple[date, date]]] = {}
 
 
 def load_state(connection: Connection, market: str) -> MarketState:

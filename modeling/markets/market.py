@@ -94,6 +94,10 @@ class Market(Learnable, ABC):
         """Its rows as the summaries and indices take them."""
 
     @abstractmethod
+    def kinds_of(self, rows: pd.DataFrame) -> list[pd.Series]:
+        """Name the kind of each row or proposal in ever wider terms. A kind's rows inform its prices."""
+
+    @abstractmethod
     def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms: ...
 
     @abstractmethod

@@ -70,19 +70,43 @@ class Quarters(ABC):
     def describe(self, rows: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
         """The family's own columns of core.quarter_cells, by series."""
 
+    @abstractmethod
+    def parts(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Name the parts of a source that may go missing, such as its cities: a column for each level."""
+
+    def repriced(self, rows: pd.DataFrame, factor: pd.Series | float) -> pd.DataFrame:
+        return rows.assign(price=rows["price"] * factor)
+
+    def as_new(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Make copies of rows count beside their originals."""
+        return rows
+
     def read(self, days: list[date]) -> pd.DataFrame:
         """The accepted rows of these days, located, with `observed_on` and `observed_until`."""
+        declaration = self.declaration
+        rows = f"""core.accepted_{declaration.observations}
+                   where market = :market and {declaration.date_field} = any(cast(:days as date[]))"""
+        return self._read(self.columns, rows, days=days)
+
+    def read_held(self) -> pd.DataFrame:
+        """The same for the rows of open holds, with their `expected` price. Single outliers are no hold."""
+        rows = f"""core.{self.declaration.observations} join (
+                       select observation_id, expected from core.held_rows join core.holds h using (hold_id)
+                       where h.market = :market and outcome is null and grouping <> 'row' and not released
+                   ) held on observation_id = {self.declaration.key} where not retracted"""
+        return self._read(f"{self.columns}, expected", rows)
+
+    def _read(self, columns: str, source: str, **parameters: object) -> pd.DataFrame:
         day = self.declaration.date_field
         rows = read_frame(
             self.connection,
-            f"""select {self.columns}, {day} as observed_on,
+            f"""select {columns}, {day} as observed_on,
                        case date_precision when 'day' then {day}
                            else ({day} + cast('1 ' || date_precision as interval))::date - 1
                        end as observed_until
-                from core.accepted_{self.declaration.observations}
-                where market = :market and {day} = any(cast(:days as date[]))""",
+                from {source}""",
             market=self.declaration.name,
-            days=days,
+            **parameters,
         )
         return self.locate(rows)
 

@@ -11,7 +11,7 @@ from common.markets.declaration import Declaration
 from modeling.markets.market import Market
 from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX
 from modeling.markets.response import Response
-from modeling.products.serving import Pricer, champion_pricer
+from modeling.products.serving import Pricer, champion_pricer, joined_notes
 from modeling.products.snapshots import Frozen, open_snapshot
 from modeling.products.what_if import WHAT_IF_TYPES
 from modeling.reports.families import presentation_of
@@ -116,8 +116,3 @@ def price_terms(
 def explanation_of(prices: pd.DataFrame) -> pd.DataFrame:
     """Those of the columns of `price_terms` that `explain` added."""
     return prices.filter(regex=f"^({BASE_PRICE}$|{EFFECT_PREFIX})")
-
-
-def joined_notes(first: pd.Series, second: pd.Series) -> pd.Series:
-    first, second = first.astype("str"), second.astype("str")
-    return (first + "; " + second).fillna(first).fillna(second)

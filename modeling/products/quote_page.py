@@ -26,6 +26,7 @@ FLAGS = {
     "few_days": "only a few days covered",
     "poorly_matched": "hard to compare",
     "awaiting_refresh": "being updated",
+    "in_doubt_because": "in doubt",
 }
 ERROR_HEADERS = {
     "group": "Tested on",
@@ -212,7 +213,7 @@ def _quarters(quote: Quote) -> Table:
         since=since.dt.to_period("Q").dt.strftime(written),
         note=[
             ", ".join(words for flag, words in FLAGS.items() if row[flag]) or None
-            for row in own.rows.to_dict("records")
+            for row in own.rows.fillna({"in_doubt_because": ""}).to_dict("records")
         ],
     )
     changes = {"index_value": "Index", "mix_adjusted_change": "Change", "since": "Since", "note": "Caution"}

@@ -16,8 +16,8 @@ from modeling.lifecycle.state import StalePublication
 from modeling.markets.market import Market
 from modeling.products.explanations import BASE_PRICE
 from modeling.products.loaded import LoadedChampion, earliest_day
-from modeling.products.prices import Proposals, explanation_of, joined_notes, price_terms
-from modeling.products.serving import Pricer, champion_pricer
+from modeling.products.prices import Proposals, explanation_of, price_terms
+from modeling.products.serving import Pricer, champion_pricer, joined_notes
 from modeling.reports.families import presentation_of
 from modeling.reports.presentation import Presentation
 

@@ -1,6 +1,6 @@
 """Prices for proposed dwellings and trades, from the champion or from a frozen model and its evidence."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -18,9 +18,10 @@ from modeling.learning.ensemble import NO_FOLD
 from modeling.learning.intervals import Widths
 from modeling.learning.market import Evidence, Featurizer
 from modeling.learning.model import Model
+from modeling.lifecycle.cautions import cautions_on
 from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.registry import load_model
-from modeling.lifecycle.state import load_state, published_evidence
+from modeling.lifecycle.state import Caution, load_state, published_evidence
 from modeling.markets.market import Market, PricedSpan
 from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX, Pricing, Reference
 from modeling.markets.response import Response
@@ -32,13 +33,18 @@ _WIDTHS: TypeAdapter[Widths | None] = TypeAdapter(Widths | None)
 
 class Pricer:
     def __init__(
-        self, engine: Engine, market: Market, model: Model, evidence: Callable[[date], Evidence]
+        self,
+        engine: Engine,
+        market: Market,
+        model: Model,
+        evidence: Callable[[date], Evidence],
+        cautions: Sequence[Caution] = (),
     ) -> None:
         """`evidence(since)` gives at least what prices from that date on need."""
         assert model.model_id is not None
         self.model_id = model.model_id
         self._engine, self._market, self.model, self._evidence = engine, market, model, evidence
-        self._since = date.max
+        self._since, self._cautions = date.max, cautions
         self._loaded: tuple[Evidence, Featurizer] | None = None
 
     def price(
@@ -51,6 +57,9 @@ class Pricer:
         rows = self.located(proposals)
         _, featurize = self._load(rows["observed_on"].min().date() if len(rows) else date.today())
         prices = price_proposals(self._market, self.model, featurize, rows)
+        if self._cautions:
+            cautions = cautions_on(self._market, self._cautions, rows[prices["predicted"].notna()])
+            prices["note"] = joined_notes(prices["note"], cautions.reindex(prices.index))
         if explain:
             prices = prices.join(
                 explained(self.reference, self._log_prices, rows[prices["predicted"].notna()])
@@ -122,6 +131,11 @@ class Pricer:
         return centre + np.log(rows["scale"].to_numpy(float))
 
 
+def joined_notes(first: pd.Series, second: pd.Series) -> pd.Series:
+    first, second = first.astype("str"), second.astype("str")
+    return (first + "; " + second).fillna(first).fillna(second)
+
+
 def champion_pricer(engine: Engine, market: Market, model: Model | None = None) -> Pricer:
     """A `model` that is in memory already is used if it is the champion."""
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
@@ -135,7 +149,7 @@ def champion_pricer(engine: Engine, market: Market, model: Model | None = None) 
             span = PricedSpan(min(since, state.known_through), model.parameters)
             return published_evidence(connection, market, state, span)
 
-    return Pricer(engine, market, replace(model, latest_widths=state.widths), evidence)
+    return Pricer(engine, market, replace(model, latest_widths=state.widths), evidence, state.cautions)
 
 
 def freeze(engine: Engine, market: Market) -> tuple[int, str, str]:
@@ -149,11 +163,11 @@ def freeze(engine: Engine, market: Market) -> tuple[int, str, str]:
 
 
 def frozen_pricer(
-    engine: Engine, market: Market, model_id: int, widths: dict | None, evidence_sha256: str
+    engine: Engine, market: Market, model_id: int, widths: dict | None, evidence_sha256: str, cautions: list
 ) -> Pricer:
     with engine.connect() as connection:
         frames = unpack_frames(load_bytes(connection, evidence_sha256))
         model = load_model(connection, market, model_id)
     evidence = Evidence(market.with_all_fields(frames["history"]), frames["indicators"])
     model.latest_widths = _WIDTHS.validate_python(widths)
-    return Pricer(engine, market, model, lambda since: evidence)
+    return Pricer(engine, market, model, lambda since: evidence, [Caution(**c) for c in cautions])

@@ -101,8 +101,10 @@ def take_snapshot(
                 execute(
                     connection,
                     """insert into core.snapshot_markets
-                           (schema_name, market, model_id, widths, evidence_sha256, assumptions)
-                       values (:schema, :market, :model_id, :widths, :evidence, :assumptions)""",
+                           (schema_name, market, model_id, widths, evidence_sha256, assumptions, cautions)
+                       select :schema, :market, :model_id, :widths, :evidence, :assumptions,
+                              coalesce(state -> 'cautions', '[]')
+                       from core.market_state where market = :market""",
                     schema=schema,
                     market=market.name,
                     model_id=model_id,
@@ -120,7 +122,7 @@ def open_snapshot(engine: Engine, name: str, market: Market) -> Frozen:
     with engine.connect() as connection:
         found = execute(
             connection,
-            """select model_id, widths, evidence_sha256, taken_on, assumptions from core.snapshots s
+            """select model_id, widths, evidence_sha256, taken_on, assumptions, cautions from core.snapshots s
                left join core.snapshot_markets m on m.schema_name = s.schema_name and market = :market
                where s.schema_name = :schema""",
             schema=schema_of(name),
@@ -130,7 +132,9 @@ def open_snapshot(engine: Engine, name: str, market: Market) -> Frozen:
         raise unknown_snapshot(name)
     if found.model_id is None:
         raise PricegroveError(f"there was no {market.name} champion when snapshot {name} was taken")
-    pricer = frozen_pricer(engine, market, found.model_id, found.widths, found.evidence_sha256)
+    pricer = frozen_pricer(
+        engine, market, found.model_id, found.widths, found.evidence_sha256, found.cautions
+    )
     return Frozen(pricer, found.taken_on, market.settings.assuming(found.assumptions))
 
 

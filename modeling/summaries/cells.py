@@ -108,6 +108,7 @@ class _Comparison:
         series = counted["series"].to_numpy()
         cells = counted["observed_on"].groupby(series).agg(observations="size", first_on="min", last_on="max")
         cells = cells.join(self._quarters.describe(counted, series)).assign(few_days=_few_days(counted))
+        cells["spread"] = np.log(counted["price"]).groupby(series).std()
         if not self._has_earlier or later.all():
             return cells
         if division not in self._clusters:

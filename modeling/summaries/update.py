@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 from dataclasses import asdict, dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 
 import numpy as np
@@ -14,7 +14,9 @@ from db.frames import copy_frame
 from modeling.markets.market import Market
 from modeling.markets.quarters import Level
 from modeling.summaries.cells import covers_few_days, summarise
-from modeling.summaries.weeks import Weeks, quarter_of
+from modeling.summaries.doubts import Doubts, find_unusual_mix, with_status
+from modeling.summaries.gaps import Gap, find_gaps, newest_day, tally
+from modeling.summaries.weeks import Weeks, pack, quarter_of, unpack
 
 SOLID_QUARTER_ROWS = 30
 
@@ -27,8 +29,8 @@ class Quarter:
     recipe: str
     observations: int
     sources: dict[str, int]  # This gives the number of rows from each source.
-    last_on: date
     few_days: bool
+    doubts: str  # This changes with the rows that it lacks.
     compared_with: date | None = None
 
 
@@ -39,13 +41,16 @@ class Summaries:
     remade: dict[date, tuple[Quarter, pd.DataFrame] | None]
     levels: list[Level]
     weeks: Weeks
+    tallies: dict[date, pd.DataFrame]  # These are of the quarters whose rows changed.
+    counts: pd.DataFrame  # This is the tally of all quarters.
+    gaps: list[Gap]
 
 
-def summarise_changes(engine: Engine, market: Market, changed_days: Set[date]) -> Summaries | None:
+def summarise_changes(engine: Engine, market: Market, changed_days: Set[date]) -> Summaries:
     """Summarise the quarters of those days, and each quarter that is compared with one of them.
 
-    When the areas or the geography have changed, every quarter is summarised. The caller holds the market's
-    refresh lock.
+    So is a quarter whose held or missing rows have changed, and every quarter when the areas or the geography
+    have. The caller holds the market's refresh lock.
     """
     with engine.begin() as connection:
         quarters, changed = market.quarters(connection), set(map(quarter_of, changed_days))
@@ -55,14 +60,23 @@ def summarise_changes(engine: Engine, market: Market, changed_days: Set[date]) -
             accepted = f"core.accepted_{market.observations}"
             sql = f"select distinct {market.date_field} from {accepted} where market = :m"
             changed |= {*stored, *map(quarter_of, execute(connection, sql, m=market.name).scalars())}
-        if not changed:
-            return None
         starts = sorted(changed | stored.keys())
-        summaries = Summaries({}, quarters.levels(), Weeks(quarters, changed_days, starts[-1]))
+        weeks = Weeks(quarters, changed_days, max(starts, default=date.today()))
+        accepted_in = lru_cache(maxsize=2)(weeks.rows)
+        tallies = {
+            start: tally(rows, quarters.parts(rows))
+            for start in sorted(changed)
+            if len(rows := accepted_in(start))
+        }
+        counts = _with_stored_tallies(connection, market.name, tallies, changed)
+        gaps = [with_status(quarters, gap) for gap in find_gaps(counts)]
+        doubts = Doubts(quarters, gaps, accepted_in)
+        changed |= {start for start in stored if stored[start].doubts != doubts.fingerprint(start)}
+        summaries = Summaries({}, quarters.levels(), weeks, tallies, counts, gaps)
 
         @lru_cache(maxsize=2)
         def rows_of(start: date) -> pd.DataFrame:
-            return quarters.prepare(summaries.weeks.rows(start), start)
+            return quarters.prepare(accepted_in(start), start)
 
         earlier: list[Quarter] = []
         for start in starts:
@@ -74,16 +88,19 @@ def summarise_changes(engine: Engine, market: Market, changed_days: Set[date]) -
             if (rows := rows_of(start)).empty:
                 summaries.remade[start] = None
                 continue
-            quarter = _describe(start, quarters.recipe(), rows)
+            quarter = _describe(start, quarters.recipe(), rows, doubts.fingerprint(start))
             other = _compared_with(quarter, earlier)
             earlier.append(replace(quarter, compared_with=other))
-            cells = summarise(quarters, rows, rows_of(other) if other and len(rows_of(other)) else None)
-            summaries.remade[start] = earlier[-1], cells
+            other = other if other and len(rows_of(other)) else None
+            cells = summarise(quarters, rows, rows_of(other) if other else None)
+            summaries.remade[start] = earlier[-1], doubts.marked(cells, start, other)
             rows_of(start)  # This keeps it in the cache, as the next quarter is most likely compared with it.
     return summaries
 
 
 def write_summaries(connection: Connection, market: Market, summaries: Summaries) -> None:
+    if not summaries.remade:
+        return
     for start, remade in summaries.remade.items():
         key = {"market": market.name, "quarter": start}
         execute(connection, "delete from core.quarters where (market, quarter) = (:market, :quarter)", **key)
@@ -91,26 +108,45 @@ def write_summaries(connection: Connection, market: Market, summaries: Summaries
             quarter, cells = remade
             copy_frame(connection, "core.quarters", pd.DataFrame([asdict(quarter) | key]))
             copy_frame(connection, "core.quarter_cells", cells.assign(**key))
+    for start, counts in summaries.tallies.items():
+        sql = """insert into core.tallies values (:market, :quarter, :counts)
+                 on conflict (market, quarter) do update set counts = excluded.counts"""
+        execute(connection, sql, market=market.name, quarter=start, counts=pack(counts))
+    if len(summaries.counts):
+        sql = "update core.quarters set is_over = quarter < :first_open where market = :market"
+        first_open = quarter_of(newest_day(summaries.counts) + timedelta(1))
+        execute(connection, sql, market=market.name, first_open=first_open)
     summaries.weeks.store(connection)
     _chain(connection, market.name, min(summaries.remade))
+    find_unusual_mix(connection, market.name)
     _choose_levels(connection, market.name, summaries.levels)
 
 
 def update_summaries(engine: Engine, market: Market, changed_days: Set[date] = frozenset()) -> None:
     """Bring the summaries up to date between refreshes."""
-    if summaries := summarise_changes(engine, market, changed_days):
-        with engine.begin() as connection:
-            write_summaries(connection, market, summaries)
+    summaries = summarise_changes(engine, market, changed_days)
+    with engine.begin() as connection:
+        write_summaries(connection, market, summaries)
 
 
-def _describe(start: date, recipe: str, rows: pd.DataFrame) -> Quarter:
+def _with_stored_tallies(
+    connection: Connection, market: str, fresh: dict[date, pd.DataFrame], changed: Set[date]
+) -> pd.DataFrame:
+    sql = """select counts from core.tallies join core.quarters using (market, quarter)
+             where market = :market and quarter <> all (cast(:changed as date[]))"""
+    stored = execute(connection, sql, market=market, changed=list(changed)).scalars()
+    tallies = [*(unpack(bytes(counts)).to_pandas() for counts in stored), *fresh.values()]
+    return pd.concat(tallies, ignore_index=True) if tallies else pd.DataFrame(columns=["source", "level"])
+
+
+def _describe(start: date, recipe: str, rows: pd.DataFrame, doubts: str) -> Quarter:
     return Quarter(
         start,
         recipe,
         int(rows["is_counted"].sum()),
         {str(source): int(count) for source, count in rows["source"].value_counts().items()},
-        rows["observed_until"].max().date(),
         bool(covers_few_days(rows, np.zeros(len(rows), np.int64)).item()),
+        doubts,
     )
 
 
@@ -139,11 +175,14 @@ def _chain(connection: Connection, market: str, since: date) -> None:
             """with linked as materialized (
                    select ctid as cell, quarter,
                           lag(chained) over series * (1 + change) as chained,
+                          lag(chained_if_released) over series * (1 + case when change is not null
+                              then coalesce(change_if_released, change) end) as released,
                           case when change is not null then lag(chain_start) over series end as chain_start
                    from core.quarter_cells where market = :market and quarter in (:quarter, :link)
                    window series as (partition by level, area, kind order by quarter))
                update core.quarter_cells c
-               set chained = coalesce(l.chained, 1), chain_start = coalesce(l.chain_start, l.quarter)
+               set chained = coalesce(l.chained, 1), chain_start = coalesce(l.chain_start, l.quarter),
+                   chained_if_released = coalesce(released, 1)
                from linked l where c.ctid = l.cell and l.quarter = :quarter""",
             market=market,
             quarter=quarter,

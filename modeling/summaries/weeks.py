@@ -30,15 +30,15 @@ class Weeks:
 
     def rows(self, quarter: date) -> pd.DataFrame:
         """Return what `Quarters.read` would give for the whole quarter."""
-        days = pd.date_range(quarter, pd.Period(quarter, "Q").end_time).date
+        days = pd.date_range(quarter, last_day_of(quarter)).date
         weeks = sorted({_week_of(day) for day in days})
-        tables = {week: _unpack(data) for week in weeks if (data := self._stored(week)) is not None}
+        tables = {week: unpack(data) for week in weeks if (data := self._stored(week)) is not None}
         fresh = self._quarters.read([day for day in days if _week_of(day) not in tables])
         if quarter >= self._first_kept and len(fresh) + sum(map(len, tables.values())) >= MIN_QUARTER_ROWS:
             week_numbers = (fresh["observed_on"] - pd.Timestamp(quarter)) // WEEK
             for number, week in enumerate(weeks):
                 if week not in tables:
-                    self._new[week] = _pack(fresh[week_numbers == number])
+                    self._new[week] = pack(fresh[week_numbers == number])
         if not tables:
             return fresh
         parts = [*tables.values(), pa.Table.from_pandas(fresh, preserve_index=False)]
@@ -72,17 +72,21 @@ def quarter_of(day: date) -> date:
     return date(day.year, day.month - (day.month - 1) % 3, 1)
 
 
+def last_day_of(quarter: date) -> date:
+    return quarter_of(quarter + timedelta(92)) - timedelta(1)
+
+
 def _week_of(day: date) -> date:
     quarter = quarter_of(day)
     return quarter + (day - quarter) // WEEK * WEEK
 
 
-def _pack(rows: pd.DataFrame) -> bytes:
+def pack(rows: pd.DataFrame) -> bytes:
     table, sink = pa.Table.from_pandas(rows, preserve_index=False), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
         writer.write_table(table)
     return sink.getvalue().to_pybytes()
 
 
-def _unpack(data: bytes) -> pa.Table:
+def unpack(data: bytes) -> pa.Table:
     return pa.ipc.open_stream(data).read_all()

@@ -1,11 +1,11 @@
-"""`pricegrove retract`, `release` and `replay`."""
+"""`pricegrove retract`, `release`, `replay` and `write-off`."""
 
 from collections.abc import Callable
 from typing import Literal
 
 import click
 
-from pricegrove.commands.options import recorded
+from pricegrove.commands.options import MARKET, recorded
 from pricegrove.workspace import session
 
 KEY = click.IntRange(1, 2**63 - 1)
@@ -66,3 +66,19 @@ def replay(batch_id: int, rows: tuple[int, ...], reason: str | None, who: str, w
         from flows import corrections
 
         click.echo(corrections.replay(batch_id, who, why, list(rows), reason))
+
+
+@click.command()
+@click.argument("market", type=MARKET)
+@click.argument("source")
+@click.option("--part", help="Only this area, size or band of prices, as analytics.gaps names it.")
+@recorded
+def write_off(market: str, source: str, part: str | None, who: str, why: str) -> None:
+    """Say that the rows which are missing from SOURCE will never come, and publish without them.
+
+    If the source delivers again and then stops, that is a new incident.
+    """
+    with session(prefect=True):
+        from flows import corrections
+
+        click.echo(corrections.write_off(market, source, who, why, part))

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import httpx
+import pandas as pd
 import psutil
 import psycopg2
 import pytest
@@ -200,6 +201,27 @@ def test_the_status_and_the_dashboard_show_a_typo_in_the_settings_until_it_is_me
     ui.see(f"model {value(up.engine, 'select model_id from analytics.champions')} (")
     ui.screenshot("status")
     eventually(lambda: receiver.kinds("settings invalid") == ["incident", "recovery"])
+
+
+def test_the_status_leads_to_a_hold_s_chart_and_rows(up, story, ui, weekly_files):
+    listings = pd.read_csv(weekly_files[1])
+    weekly = listings.assign(rent=pd.to_numeric(listings["rent"], errors="coerce") * 12 / 52)
+    weekly.to_csv(up.cli.home / (name := "*weekly* <b>.csv"), index=False)
+    up.cli("import", "listings", name)
+    up.cli("refresh", "rent", check=False)
+    hold_id = value(up.engine, "select hold_id from analytics.holds where grouping <> 'row'")
+    try:
+        link = ui.page.get_by_role("link", name="See the rows and the evidence")
+        eventually(lambda: ui.page.goto(up.printed["Status"]) and (ui.see("Workspace") or link.count()))
+        ui.page.goto(up.printed["Prefect UI"] + link.get_attribute("href"))
+        ui.see("listings are held, dated")
+        ui.see(re.compile(f"^{re.escape(name)}$"))
+        ui.page.wait_for_function("[...document.images].some(image => image.naturalWidth > 500)")
+        held = value(up.engine, "select rows from analytics.holds where hold_id = :id", id=hold_id)
+        assert ui.page.locator("table").last.locator("tbody tr").count() == held
+        ui.screenshot("hold")
+    finally:
+        up.cli("retract", "hold", hold_id)
 
 
 def test_an_edit_of_the_settings_is_followed(up):

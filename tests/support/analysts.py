@@ -1,6 +1,7 @@
 """For the tests of analysts' products: rows put straight into the tables, and short ways to ask."""
 
 import json
+from datetime import date
 
 import pandas as pd
 
@@ -9,6 +10,7 @@ from db.engine import execute
 from db.frames import copy_frame, read_frame
 from db.standing import NEW_REVISION, record_screened, screened_through
 from modeling.lifecycle.changes import read_changes
+from modeling.lifecycle.deliveries import review_deliveries, write_deliveries
 from modeling.lifecycle.state import load_state, save_state
 from modeling.markets.families import market_of
 from modeling.summaries.update import summarise_changes, write_summaries
@@ -46,7 +48,7 @@ def hold(engine, condition, market="rent"):
     )
 
 
-def summarise(engine, market="rent"):
+def summarise(engine, market="rent", as_of=None):
     """Publish the summaries alone, of a market's name or declaration. Returns the quarters made anew."""
     settings = Settings()
     declaration = settings.declaration(market) if isinstance(market, str) else market
@@ -55,11 +57,11 @@ def summarise(engine, market="rent"):
         changes, state = read_changes(connection, market.name), load_state(connection, market.name)
         state.revision, state.known_through = screened_through(connection, market.name)
     summaries = summarise_changes(engine, market, changes.days)
-    if summaries is None:
-        return []
+    deliveries = review_deliveries(engine, market, summaries, as_of or date.today())
     with engine.begin() as connection:
         write_summaries(connection, market, summaries)
-        save_state(connection, market.name, state)
+        write_deliveries(connection, market, deliveries)
+        save_state(connection, market.name, state.model_copy(update=deliveries.state))
     return [quarter for quarter, remade in summaries.remade.items() if remade]
 
 

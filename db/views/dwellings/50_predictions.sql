@@ -20,6 +20,6 @@ select hashtextextended(zone_id, bedrooms) >> 12 as zone_unit_id, zone_id, count
        round((sqft / {{ sqft_per_area_unit }})::numeric, 2)::double precision as floor_area,
        predicted / sqft * {{ sqft_per_area_unit }} as predicted_{{ price }}_per_area_unit,
        {{ area_unit }} as area_unit, {{ currency }} as currency, city, place, analytics.areas_at(lat, lon) as areas,
-       has_homes, is_fallback, note
+       has_homes, is_fallback, nullif(concat_ws('; ', note, caution), '') as note
 from core.rent_quotes
 where market = '{{ name }}';

@@ -1,5 +1,5 @@
 {% set counted = 'sales' if kind == 'home-sales' else 'dwellings' %}
-{% set flags = 'small_sample or unfinished or awaiting_refresh' %}
+{% set flags = 'small_sample or unfinished or awaiting_refresh or in_doubt_because is not null' %}
 
 {# The change is shown only against the quarter just before, so that the column means one thing. #}
 {% macro summary(key, condition) %}
@@ -16,8 +16,9 @@ select {{ key }} as summary_id, area, quarter, substring(kind from '^\d+$')::int
        not ({{ flags }} or follows and mismatch is not null) as fit_to_publish,
        level as area_level, substring(kind from '^(\d+) rooms$')::integer as rooms, with_floor_area,
        median_per_sqft * {{ sqft_per_area_unit }} as median_{{ price }}_per_area_unit,
-       {{ area_unit }} as area_unit, {{ currency }} as currency
+       {{ area_unit }} as area_unit, {{ currency }} as currency, in_doubt_because
 from core.flagged_cells,
+     coalesce(doubt, mix_doubt) as in_doubt_because,
      lateral (select coalesce(compared_with = quarter - interval '3 months', false) as follows) f
 where market = '{{ name }}' and kind <> '(all)' and {{ condition }}
 {% endmacro %}
@@ -29,9 +30,10 @@ select {{ key }} as summary_id, area, quarter, 100 * chained / base_value as ind
        small_sample, unfinished, awaiting_refresh, first_on, last_on, lat, lon, county,
        mismatch is not null as poorly_matched, mismatch as poorly_matched_because, few_days,
        not ({{ flags }} or mismatch is not null) as fit_to_publish,
-       level as area_level, {{ currency }} as currency
+       level as area_level, {{ currency }} as currency, in_doubt_because
 from core.flagged_cells
-left join core.index_bases using (market, level, area, kind, chain_start)
+left join core.index_bases using (market, level, area, kind, chain_start),
+     coalesce(doubt, core.index_doubt(release_ratio / base_release_ratio), mix_doubt) as in_doubt_because
 where market = '{{ name }}' and kind = '(all)' and {{ condition }}
 {% endmacro %}
 

@@ -12,7 +12,7 @@ create or replace view analytics.{{ name }}_quotes as
 select region, direction, duration_class, duration_years, attributes, quantity,
        predicted as predicted_price, low as predicted_low, high as predicted_high,
        predicted * quantity as predicted_total, support as supporting_trades, support_age_days,
-       out_of_range, note, priced_on, model_id,
+       out_of_range, nullif(concat_ws('; ', note, caution), '') as note, priced_on, model_id,
        (select volume_unit from core.market_units where market = '{{ name }}') as unit, {{ currency }} as currency,
        analytics.yearly_price(predicted, duration_years) as predicted_yearly_price
 from core.water_quotes

@@ -5,14 +5,18 @@ select cell_id as summary_id, area as region, kind as duration_class, quarter,
        observations as trades, matched as matched_trades,
        small_sample, unfinished, awaiting_refresh, first_on, last_on,
        mismatch is not null as poorly_matched, mismatch as poorly_matched_because, few_days,
-       not (small_sample or unfinished or awaiting_refresh or mismatch is not null) as fit_to_publish
+       not (small_sample or unfinished or awaiting_refresh or mismatch is not null or in_doubt_because is not null)
+           as fit_to_publish, in_doubt_because
 from core.flagged_cells
-left join core.index_bases using (market, level, area, kind, chain_start)
+left join core.index_bases using (market, level, area, kind, chain_start),
+     coalesce(doubt, core.index_doubt(release_ratio / base_release_ratio)) as in_doubt_because
 where market = '{{ name }}';
 
 create or replace view analytics.{{ name }}_summary as
 select cell_id as summary_id, area as region, kind as duration_class, quarter, observations as trades,
        median_price, total_quantity, (select volume_unit from core.market_units u where u.market = c.market) as unit,
-       {{ currency }} as currency, small_sample, unfinished, awaiting_refresh, few_days, first_on, last_on
-from core.flagged_cells c
+       {{ currency }} as currency, small_sample, unfinished, awaiting_refresh, few_days, first_on, last_on,
+       not (small_sample or unfinished or awaiting_refresh or in_doubt_because is not null) as fit_to_publish,
+       in_doubt_because
+from core.flagged_cells c, coalesce(doubt, mix_doubt) as in_doubt_because
 where market = '{{ name }}' and level <> '(all)';

@@ -57,6 +57,7 @@ MIN_COVERED_SHARE = 0.01
 STANDARD_SQFT = {0: 500.0, 1: 700.0, 2: 1000.0, 3: 1400.0}
 RECENT_DAYS = 90
 NEIGHBOURHOOD_DEGREES = 0.02
+KIND_DEGREES = (0.1, 0.5)
 
 COLUMNS = f"""listing_id as observation_id, batch_id, source, dwelling_id as entity_id,
               posted_on as observed_on, known_on, revision, price, {", ".join(FIELD_TYPES)},
@@ -172,6 +173,11 @@ class DwellingMarket(Market):
 
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
         return DwellingFeatures(evidence, parameters)
+
+    def kinds_of(self, rows: pd.DataFrame) -> list[pd.Series]:
+        size = rows["bedrooms"].round().astype("str").fillna(rows["rooms"].round().astype("str") + " rooms")
+        squares = [f"{d} " + pd.Series(cells(rows, d), rows.index).astype("str") for d in KIND_DEGREES]
+        return [*(square + " " + size for square in squares), *squares]
 
     def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms:
         return screen_terms(rows, self.settings.price_mistakes)

@@ -1,5 +1,6 @@
 """A quarter's dwellings, made ready for the summaries."""
 
+from collections.abc import Callable
 from datetime import date
 
 import numpy as np
@@ -10,7 +11,7 @@ from common.markets.dwellings import Dwellings
 from db.engine import execute
 from features.geography.areas import AreaFinder
 from features.geography.versions import load_geography, load_version
-from features.grid import cells
+from features.grid import ROW_STRIDE, cells
 from modeling.markets.dwellings.index_controls import index_controls
 from modeling.markets.quarters import Level, Quarters, is_matched
 
@@ -21,6 +22,7 @@ OUTSIDE = "(outside the areas)"
 CELL_DEGREES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032)  # about 100 m to 3 km
 ENOUGH_MATCHED = 0.7
 MAX_SITE_WEIGHT = 5  # in dwellings
+PART_DEGREES, PART_PRICE_RATIO = 0.1, 1.25
 
 
 class DwellingQuarters(Quarters):
@@ -60,6 +62,29 @@ class DwellingQuarters(Quarters):
             day=rows["observed_on"].to_numpy("datetime64[D]").astype(float),
             weight=np.minimum(1, MAX_SITE_WEIGHT / np.bincount(site)[site]),
         )
+
+    def parts(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Squares serve where no area is named. Sizes and bands of price show a search that was narrowed."""
+
+        def square(cell: int) -> str:
+            north, east = ((index + 0.5) * PART_DEGREES for index in divmod(cell, ROW_STRIDE))
+            return f"the {111 * PART_DEGREES:.0f} km around {north - 90:.2f}, {east - 180:.2f}"
+
+        def band(number: float) -> str:
+            return f"prices of {PART_PRICE_RATIO**number:,.0f} to {PART_PRICE_RATIO ** (number + 1):,.0f}"
+
+        areas = {level.name: rows[level.column] for level in self.levels() if level != PLACE}
+        sizes = rows["kind"].mask(rows["kind"] == "unstated")
+        return pd.DataFrame(areas).assign(
+            square=_named(cells(rows, PART_DEGREES), square),
+            size=_named(sizes, lambda kind: f"{kind} bedrooms" if kind.isdigit() else kind),
+            price=_named(np.log(rows["price"]) // np.log(PART_PRICE_RATIO), band),
+        )
+
+    def as_new(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Reposts stay one dwelling, unless the same listing is copied again."""
+        copy = rows.groupby("listing_id").cumcount().to_numpy()
+        return rows.assign(dwelling_id=-1 - _codes(rows["dwelling_id"].to_numpy(), copy))
 
     def strata(self, pair: pd.DataFrame) -> pd.DataFrame:
         """For each group, the building or the finest grid square in which most dwellings find a match."""
@@ -140,6 +165,11 @@ def _kinds(rows: pd.DataFrame) -> pd.Series:
     """`2` for two bedrooms, else `3 rooms`, else `unstated`. The views read these back."""
     bedrooms, rooms = (rows[name].round().astype("Int64").astype("str") for name in ("bedrooms", "rooms"))
     return bedrooms.fillna(rooms + " rooms").fillna("unstated")
+
+
+def _named(values: pd.Series | np.ndarray, name: Callable[..., str]) -> pd.api.extensions.ExtensionArray:
+    codes, distinct = pd.factorize(values)
+    return pd.array([name(value) for value in distinct], "str").take(codes, allow_fill=True)
 
 
 def _sites(rows: pd.DataFrame) -> np.ndarray:

@@ -137,6 +137,12 @@ class WaterMarket(Market):
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
         return WaterFeatures(evidence, parameters)
 
+    def kinds_of(self, rows: pd.DataFrame) -> list[pd.Series]:
+        narrow = wide = labels(rows, "region") + " " + rows["duration_class"]
+        for name in sorted(rows.filter(like=ATTRIBUTE_PREFIX)):
+            narrow = narrow + (f" {name}=" + rows[name].astype("str")).fillna("")
+        return [narrow + ".", wide]
+
     def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms:
         return screen_terms(rows)
 

@@ -29,6 +29,12 @@ class WaterQuarters(Quarters):
         trades = rows.sort_values("trade_id", ignore_index=True)
         return trades.assign(day=quarter.toordinal(), weight=1.0, is_counted=True, in_region=True)
 
+    def parts(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({REGION.name: rows[REGION.column]})
+
+    def repriced(self, rows: pd.DataFrame, factor: pd.Series | float) -> pd.DataFrame:
+        return super().repriced(rows, factor).assign(log_price=rows["log_price"] + np.log(factor))
+
     def strata(self, pair: pd.DataFrame) -> pd.DataFrame:
         stratum = pair.groupby(["group", "terms"]).ngroup()
         return pd.DataFrame({"stratum": stratum, "cluster": np.arange(len(pair))})

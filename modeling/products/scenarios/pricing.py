@@ -17,9 +17,8 @@ from features.geography.versions import credits, load_geography, load_version, v
 from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.state import load_state, published_evidence
 from modeling.markets.market import Market
-from modeling.products.prices import joined_notes
 from modeling.products.scenarios.response import Response, described, fit_response, for_response
-from modeling.products.serving import champion_pricer
+from modeling.products.serving import champion_pricer, joined_notes
 
 PLACE = ["zone_id", "lat", "lon"]
 PRICES = ["predicted", "low", "high", "out_of_range", "support", "note"]
@@ -78,7 +77,7 @@ def load_baseline(engine: Engine, market: Market) -> Baseline:
             version.layers,
             for_response(load_geography(connection, version), variables(connection, version_id)),
             credits(connection, version_id),
-            quotes,
+            quotes.assign(note=joined_notes(quotes["note"], quotes["caution"])),
             published_evidence(connection, market, load_state(connection, name), None).history,
             model_id,
             quotes["priced_on"].iloc[0].date(),

@@ -95,8 +95,8 @@ def method(report: MarketReport) -> list[Part]:
             "what the sources miss. The index chains the quarterly changes, and the change over a year is "
             "read from it. Nothing is adjusted for inflation or the season.",
             f"A figure is left out if its sample is under {MIN_SAMPLE}, if the data cover only part of the "
-            "quarter, if the quarter cannot fairly be compared with the one before, or if the data have "
-            "changed since it was computed.",
+            "quarter, if the quarter cannot fairly be compared with the one before, if records that are "
+            "held or missing could move it by over 2%, or if the data have changed since it was computed.",
         ]
     ]
 

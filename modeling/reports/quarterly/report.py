@@ -41,6 +41,11 @@ MISMATCHES = {
     "few matches": "too little is alike between the quarter and the one before",
     "few days": "the quarter or the one before rests on a few days of data",
 }
+DOUBTS = {
+    "held rows": "records that are held for checking could move the figures by over 2%",
+    "missing rows": "records that are missing from a source could move the figures by over 2%",
+    "unusual mix": "the mix of records is so unusual that some may be missing",
+}
 
 
 @dataclass(frozen=True)
@@ -98,12 +103,16 @@ class MarketReport(ABC):
         )
         waived = (rows["quarter"] == self.quarter) & self.is_provisional
         mismatch = rows["poorly_matched_because"]
+        # A snapshot keeps the columns of the version that took it.
+        doubt = rows.reindex(columns=["in_doubt_because", "median_in_doubt_because"]).astype("str")
+        doubt = doubt["in_doubt_because"].fillna(doubt["median_in_doubt_because"])
         too_short = waived & (mismatch == "few days")  # which spoils the change, and not the level
         rows.loc[too_short, rows.columns.intersection([*CHANGE_COLUMNS, "index_value"])] = np.nan
         reasons = [
             (rows["awaiting_refresh"], AWAITING),
             (rows["unfinished"] & ~waived, UNFINISHED),
             (rows["small_sample"], SMALL),
+            (doubt.notna(), doubt.replace(DOUBTS)),
             (mismatch.notna() & ~too_short, mismatch.replace(MISMATCHES)),
         ]
         return rows.assign(left_out=pd.Series(None, rows.index, object).case_when(reasons))

@@ -16,7 +16,16 @@ from modeling.reports.quarterly.parts import (
     amount,
     count,
 )
-from modeling.reports.quarterly.report import ALL, MIN_SAMPLE, NO_TREND, QUARTER, SMALL, YEAR, MarketReport
+from modeling.reports.quarterly.report import (
+    ALL,
+    DOUBTS,
+    MIN_SAMPLE,
+    NO_TREND,
+    QUARTER,
+    SMALL,
+    YEAR,
+    MarketReport,
+)
 
 TERMS = {
     "sale": "Permanent sales",
@@ -35,7 +44,8 @@ INDICATORS_CHARTED = 5
 INDICATORS_SHOWN = 8
 
 SERIES = """
-    select i.*, region as name, i.trades as sample, s.median_price as median, s.total_quantity
+    select i.*, region as name, i.trades as sample, s.median_price as median, s.total_quantity,
+           to_jsonb(s) ->> 'in_doubt_because' as median_in_doubt_because
     from {market}_index i left join {market}_summary s using (region, duration_class, quarter)"""
 # A region's own series comes before one for all regions, and of two sources the fuller.
 CONDITIONS = """
@@ -232,6 +242,9 @@ class WaterReport(MarketReport):
         shown = (solid["in_quarter"] >= MIN_SAMPLE) & solid["key"].isin(
             fit["region"] + " " + fit["duration_class"]
         )
+        year = self._series[self._series["quarter"] > self.quarter - YEAR]
+        doubted = year[year["left_out"].isin(DOUBTS.values())]
+        is_doubted = solid["key"].isin(doubted["region"] + " " + doubted["duration_class"])
         attributes = pd.DataFrame(solid["attributes"].tolist(), solid.index, dtype="str").fillna("Not stated")
         attributes = attributes.sort_index(axis=1).rename(
             columns=lambda key: key.replace("_", " ").capitalize()
@@ -243,11 +256,13 @@ class WaterReport(MarketReport):
             f"Trades, {quarter}": solid["in_quarter"].map(count),
             f"Median, {quarter}": solid["quarter_median"].where(shown).map(amount),
             "Trades, 12 months": solid["in_year"].map(count),
-            "Median, 12 months": solid["year_median"].map(amount),
+            "Median, 12 months": solid["year_median"].mask(is_doubted).map(amount),
         }
         notes = []
         if not shown.all():
             notes.append(f"A dash is a median left out because {SMALL}, or as in the table above.")
+        if is_doubted.any():
+            notes.append(f"A median of 12 months is left out where {doubted['left_out'].iloc[0]}.")
         if thin := len(kinds) - len(solid):
             notes.append(f"Left out because {SMALL} even over 12 months: {thin:,} of {len(kinds):,} kinds.")
         caption = f"{self._price_label}, in the quarter and in the 12 months to its end."

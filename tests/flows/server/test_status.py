@@ -126,7 +126,10 @@ def test_the_runbook_has_a_section_for_every_alert():
         for path in (root / package).rglob("*.py")
         for name in re.findall(r"^(\w+) = Incident\(", path.read_text(), re.MULTILINE)
     ]
-    keys = {incident.about(market="MARKET", n="N", job="JOB", source="SOURCE").key for incident in incidents}
+    keys = {
+        incident.about(market="MARKET", n="N", job="JOB", name="NAME", source="SOURCE").key
+        for incident in incidents
+    }
     runbook = (root / "docs" / "runbook.md").read_text()
     sections = set(re.findall(r"^## (.+)", runbook, re.MULTILINE))
     assert set(re.findall(r"^\| \[`(.+?)`\]", runbook, re.MULTILINE)) == {*keys, "services down"} <= sections

@@ -49,7 +49,9 @@ def published(rents):
     views = [rents.frame(f"select * from analytics.{view} order by 1, 2") for view in PUBLISHED]
     quote = champion_pricer(rents.engine, rents.market).price(FLAT)
     return [
-        frame.drop(columns=["awaiting_refresh", "fit_to_publish"], errors="ignore").to_csv()
+        frame.drop(
+            columns=["awaiting_refresh", "fit_to_publish", "in_doubt_because", "note"], errors="ignore"
+        ).to_csv()
         for frame in (*views, quote)
     ]
 

@@ -331,6 +331,61 @@ def test_a_snapshot_is_the_same_after_imports_a_retraction_a_promotion_and_a_mig
         prices("--snapshot", "2020-Q1")
 
 
+def deliver(context, market, rows, source="files"):
+    rows.to_csv(path := Path(f"{secrets.token_hex(4)}.csv"), index=False)
+    import_file(context.engine, context.observations(market), path, source=source)
+    refresh(context.engine, context.market(market), Options())
+
+
+def test_every_price_of_a_kind_says_that_newer_rows_are_held_and_a_snapshot_goes_on_saying_so(context):
+    sql = "select lat, lon, sqft, bedrooms, rent / 3 rent from analytics.listings where bedrooms = 0 limit 90"
+    deliver(context, "rent", ask(context.engine, sql).assign(posted_on=date.today()))
+    run("snapshot", "doubtful")
+    sql = "insert into analytics.requests (market, lat, lon, bedrooms) values ('rent', :lat, :lon, 0)"
+    change(context.engine, sql, lat=CENTRE_LAT, lon=CENTRE_LON)
+    answer(context, "rent")
+    noted_zones = "select distinct bedrooms from analytics.rent_by_zone where note like '%held%'"
+
+    note, other_size = predict("rent", HOMES)["prediction_note"]
+    assert note.startswith("newer listings of its kind are held (hold") and pd.isna(other_size)
+    assert ask(context.engine, "select note from analytics.requests").squeeze() == note
+    assert note[1:] in " ".join(run("quote", "rent", *FLAT).split())
+    assert ask(context.engine, noted_zones)["bedrooms"].tolist() == [0]
+    earlier = f"posted_on={date.today() - timedelta(30)}"
+    assert predict("rent", HOMES, "--set", earlier)["prediction_note"].isna().all()
+
+    change(
+        context.engine,
+        "update core.listings set retracted = true from core.held_rows where listing_id = observation_id",
+    )
+    run_refresh(context, "rent")
+    assert predict("rent", HOMES)["prediction_note"].isna().all() and ask(context.engine, noted_zones).empty
+    assert predict("rent", HOMES, "--snapshot", "doubtful")["prediction_note"][0] == note
+
+
+def test_held_leases_are_noted_on_the_prices_of_leases_only(context):
+    leases = trades().query("duration_years == 1").tail(40)
+    deliver(context, "water", leases.assign(traded_on=date.today(), price=leases["price"] * 9))
+    assert predict("water", DEALS)["prediction_note"].astype("str").str.contains("held").tolist() == [
+        False,
+        True,
+    ]
+    sql = "select duration_class from analytics.water_quotes where note like '%held%'"
+    assert ask(context.engine, sql).squeeze() == "lease_1y"
+
+
+def test_prices_say_that_the_source_of_their_kind_has_stopped(context):
+    days = pd.date_range(end=date.today() - timedelta(60), periods=150)
+    rows = trades().query("duration_years == 1").tail(150).assign(traded_on=days, zone="South")
+    deliver(context, "water", rows, "broker")
+    change(context.engine, "update core.trades set batch_id = 1 where source = 'broker'")  # It came first.
+    change(context.engine, "update core.quarters set recipe = ''")
+    run_refresh(context, "water")
+    *others, note = predict("water", DEALS + "CA,100,1,South\n")["prediction_note"]
+    assert note == f"its source 'broker' has stopped: it has sent no trades dated after {days[-1]:%F}"
+    assert pd.isna(others).all()
+
+
 def test_the_manual_s_queries_return_rows_and_its_views_exist(context):
     manual = (Path(__file__).parents[3] / "docs/sql.md").read_text("utf-8")
     queries = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)

@@ -1,0 +1,156 @@
+"""Sources and areas that have stopped delivering: when a gap is overdue, its incident, and its write-off."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection, Engine
+
+from common.errors import PricegroveError
+from common.remedies import Parameter
+from db.engine import execute
+from db.frames import copy_frame
+from db.journal.events import Incident, close_incident, open_incident
+from modeling.lifecycle.cautions import of_gap, of_holds
+from modeling.lifecycle.state import load_state
+from modeling.markets.market import Market
+from modeling.summaries import gaps as tallies
+from modeling.summaries.doubts import with_status
+from modeling.summaries.gaps import LONGER, MISSING, STOPPED, WHOLE, WRITTEN_OFF, Gap
+from modeling.summaries.update import Summaries
+
+SOURCE_STOPPED = Incident(
+    "{market} rows missing from {source}",
+    "Ask the provider for the rows, and import them. If they will never come, run `write off` for the market "
+    "{market} and the source {source}. Figures that they could move are not fit to publish meanwhile.",
+)
+DELIVERIES_RECALLED, MIN_ARRIVALS = 6, 3
+ASSUMED_STEP_DAYS = 31  # Until a source has delivered twice, it may be one that sends a file a month.
+PARTS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Deliveries:
+    """What a refresh found lacking, not yet written. `state` has the MarketState's fields that change."""
+
+    gaps: list[Gap]
+    incidents: dict[Incident, str]
+    state: dict[str, object]
+
+
+def review_deliveries(engine: Engine, market: Market, summaries: Summaries, as_of: date) -> Deliveries:
+    counts = summaries.counts
+    with engine.connect() as connection:
+        state, quarters = load_state(connection, market.name), market.quarters(connection)
+        gaps, arrivals = list(summaries.gaps), {}
+        for source, own in counts[counts["level"] == WHOLE].groupby("source"):
+            seen, newest = state.arrivals.get(source, []), tallies.newest_day(own)
+            earlier = [arrival for arrival in seen if arrival[0] < as_of and arrival[1] < newest]
+            is_news = not seen or seen[-1][1] != newest
+            arrivals[source] = [*earlier, (as_of, newest)][-DELIVERIES_RECALLED:] if is_news else seen
+            if silence := _silence(source, own, arrivals[source], as_of):
+                gaps = [gap for gap in gaps if (gap.source, gap.level, gap.is_open) != (source, WHOLE, True)]
+                silence = with_status(quarters, silence)
+                gaps.append(replace(silence, status=STOPPED) if silence.status == MISSING else silence)
+        gaps = [replace(gap, status=STOPPED) if _is_overdue(gap, gaps, counts) else gap for gap in gaps]
+
+        stopped = sorted((g for g in gaps if g.status == STOPPED), key=lambda gap: (gap.source, -gap.rows))
+        cautions = of_holds(connection, market)
+        cautions += [of_gap(market, quarters, gap, state.cautions) for gap in stopped]
+    incidents = {
+        SOURCE_STOPPED.about(market=market.name, source=source): _describe(market, list(own))
+        for source, own in groupby(stopped, lambda gap: gap.source)
+    }
+    found = {"arrivals": arrivals, "cautions": cautions}
+    return Deliveries(
+        gaps, incidents, {name: new for name, new in found.items() if new != getattr(state, name)}
+    )
+
+
+def write_deliveries(connection: Connection, market: Market, deliveries: Deliveries) -> None:
+    sql = "delete from core.gaps where market = :market and status <> :kept"
+    execute(connection, sql, market=market.name, kept=WRITTEN_OFF)
+    if gaps := [vars(gap) for gap in deliveries.gaps if gap.status != WRITTEN_OFF]:
+        copy_frame(connection, "core.gaps", pd.DataFrame(gaps).assign(market=market.name))
+    keys = set(execute(connection, "select key from core.incidents where closed_at is null").scalars())
+    prefix = SOURCE_STOPPED.about(market=market.name, source="").key
+    for incident, message in deliveries.incidents.items():
+        # A site whose crawls fail has an incident for that already.
+        if f"{incident.key.removeprefix(prefix)} overdue" not in keys:
+            open_incident(connection, incident, message)
+    for key in keys - {incident.key for incident in deliveries.incidents}:
+        if key.startswith(prefix):
+            close_incident(connection, key)
+
+
+def write_off(connection: Connection, market: str, source: str, part: str | None) -> list[str]:
+    """Give up the source's missing rows, or those of one part. Returns a description of each gap."""
+    gaps = execute(
+        connection,
+        """update core.gaps set status = :written_off, is_open = false
+           where (market, source) = (:market, :source) and part = coalesce(:part, part)
+             and status <> :written_off
+           returning format('%s from %s', coalesce(nullif(part, ''), 'all rows'), first_on)""",
+        written_off=WRITTEN_OFF,
+        market=market,
+        source=source,
+        part=part,
+    ).scalars()
+    if found := list(gaps):
+        return found
+    narrowed = (" with that ", Parameter("part")) if part else ()
+    raise PricegroveError(f"{market} lacks no rows of the source {source}", *narrowed, "; see analytics.gaps")
+
+
+def _silence(source: str, counts: pd.DataFrame, arrivals: list[tuple[date, date]], as_of: date) -> Gap | None:
+    """Find a source late by the calendar, which shows even if no other source goes on.
+
+    This applies only to a source whose dates have kept pace with the calendar, and so not to old files.
+    """
+    seen_on, reached = np.array(arrivals, "datetime64[D]").astype(int).T
+    if len(arrivals) < MIN_ARRIVALS or np.ptp(seen_on) < np.ptp(reached) / 2:
+        return None
+    rows = counts[counts["day"].between(reached[-1] - 2 * tallies.YEAR_DAYS, reached[-1])]
+    days, waited = np.unique(rows["day"]), (as_of - arrivals[-1][0]).days
+    wait = max(tallies.MIN_GAP_DAYS, LONGER * np.r_[np.diff(seen_on), np.diff(days)].max())
+    if not wait < waited <= tallies.days_remembered(np.ptp(days)):
+        return None
+    due, newest = rows["rows"].sum() / (np.ptp(days) + 1) * waited, arrivals[-1][1]
+    return Gap(source, WHOLE, "", newest + timedelta(1), newest + timedelta(waited), float(due), True)
+
+
+def _is_overdue(gap: Gap, gaps: list[Gap], counts: pd.DataFrame) -> bool:
+    """Rows that come in files of their own may lag behind the others, by about one delivery."""
+    if not gap.is_open or gap.status != MISSING:
+        return False
+    last = (gap.first_on - tallies.EPOCH).days - 1
+    own = counts[(counts["source"] == gap.source) & (counts["level"] == gap.level)]
+    if gap.level != WHOLE:
+        absent = [other.part for other in gaps if other.is_open and other.source == gap.source]
+        latest = own.loc[(own["part"] == gap.part) & (own["day"] == last), "batch_id"]
+        shared = own[own["batch_id"].isin(latest)]
+        if np.average(~shared["part"].isin(absent), weights=shared["rows"]) > 0.1:
+            return True
+    reached = _reached(own[(own["part"] == gap.part) & (own["day"] <= last)]).drop_duplicates()
+    steps = reached.diff().dropna().tail(DELIVERIES_RECALLED)
+    lag = 0
+    if gap.level == WHOLE:  # A register may always be some weeks behind the other sources.
+        market = _reached(counts[counts["day"] <= (gap.last_on - tallies.EPOCH).days])
+        lag = (market[reached.index] - reached).tail(DELIVERIES_RECALLED).median()
+    step = steps.median() if len(steps) else max(ASSUMED_STEP_DAYS, lag)
+    return (gap.last_on - gap.first_on).days + 1 > lag + LONGER * step
+
+
+def _reached(counts: pd.DataFrame) -> pd.Series:
+    """Return the newest date that had come with each batch or before it."""
+    return counts.groupby("batch_id")["day"].max().cummax()
+
+
+def _describe(market: Market, gaps: list[Gap]) -> str:
+    parts = [
+        f"{gap.lack(market.observations)} (about {gap.rows:,.0f} were due)" for gap in gaps[:PARTS_NAMED]
+    ]
+    more = f"; analytics.gaps lists {len(gaps) - PARTS_NAMED} more" * (len(gaps) > PARTS_NAMED)
+    return f"The source {gaps[0].source!r} has sent {'; '.join(parts)}{more}."

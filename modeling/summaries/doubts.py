@@ -1,0 +1,174 @@
+"""Which figures are in doubt, because rows that are held or missing could move them or their mix is odd."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from db.engine import execute
+from modeling.markets.quarters import Quarters
+from modeling.summaries.cells import summarise
+from modeling.summaries.gaps import HELD, MISSING, RETRACTED, USUAL_DAYS, WHOLE, WRITTEN_OFF, Gap
+from modeling.summaries.weeks import last_day_of
+
+MAX_MOVE = 0.02  # The SQL function core.index_doubt applies the same limit to index values.
+MIN_USUAL_DAYS = 35
+CELL = ["level", "area", "kind"]
+HELD_ROWS, MISSING_ROWS = "held rows", "missing rows"
+
+# `mix` is the log of a median over its like-for-like index, so it moves only when other things are on offer.
+# It is unusual if it lies far from its value one, two and four quarters before. The yardstick adds chance to
+# what the series has done beyond chance, which starts out as 8% of the spread of its prices. A small area
+# gets more room, as one new building can change its mix.
+_FIND_UNUSUAL_MIX = """
+    with mixes as (
+        select ctid as cell, *, ln(median_price / chained) as mix,
+               (1.25 * spread) ^ 2 / observations as variance
+        from core.quarter_cells where market = :market and observations >= 30
+    ), steps as (
+        select *, mix - lag(mix) over series as step,
+               least(abs(mix - lag(mix) over series), abs(mix - lag(mix, 2) over series),
+                     abs(mix - lag(mix, 4) over series)) as distance,
+               variance + lag(variance) over series
+                   + (ln((1 + change_high) / (1 + change_low)) / 4) ^ 2 as chance
+        from mixes window series as (partition by level, area, kind, chain_start order by quarter)
+    ), judged as (
+        select cell, has_unusual_mix as was_unusual, coalesce(distance > greatest(
+                   :max_move,
+                   case when observations < 300 then 6 else 4 end * sqrt(chance + (
+                       greatest(sum(step ^ 2 - chance) over past, 0) + 2 * (0.08 * spread) ^ 2
+                   ) / (count(step) over past + 2))), false) as is_unusual
+        from steps window past as (
+            partition by level, area, kind order by quarter rows between 8 preceding and 1 preceding)
+    )
+    update core.quarter_cells c set has_unusual_mix = is_unusual
+    from judged where c.ctid = cell and is_unusual <> was_unusual"""
+
+
+def find_unusual_mix(connection: Connection, market: str) -> None:
+    execute(connection, _FIND_UNUSUAL_MIX, market=market, max_move=MAX_MOVE)
+
+
+def with_status(quarters: Quarters, gap: Gap) -> Gap:
+    """Say whether an operator has written the gap off, or its rows did come and were held or retracted."""
+    declaration = quarters.declaration
+    found = execute(
+        quarters.connection,
+        f"""select exists (select from core.gaps g
+                           where (g.market, g.source, level, part) = (:market, :source, :level, :part)
+                             and status = :written_off and first_on <= :last_on and last_on >= :first_on),
+                   count(*) filter (where not retracted), count(*)
+            from core.{declaration.observations} t
+            left join core.held_rows h on (h.observation_id, h.market) = (t.{declaration.key}, t.market)
+            where (t.market, source) = (:market, :source) and (retracted or not released)
+              and {declaration.date_field} between :first_on and :until""",
+        **vars(gap),
+        market=declaration.name,
+        written_off=WRITTEN_OFF,
+        until=date.max if gap.is_open else gap.last_on,
+    )
+    is_written_off, held, absent = found.one()
+    statuses = {WRITTEN_OFF: is_written_off, HELD: held > gap.rows / 2, RETRACTED: absent > gap.rows / 2}
+    return replace(gap, status=next((status for status, is_so in statuses.items() if is_so), MISSING))
+
+
+def rows_before(quarters: Quarters, gap: Gap) -> pd.DataFrame:
+    """Read the market's last rows before the gap, with their `part` at its level and `is_lost` on its own."""
+    length = np.clip((gap.last_on - gap.first_on).days, MIN_USUAL_DAYS, USUAL_DAYS)
+    rows = quarters.read([gap.first_on - timedelta(days) for days in range(1, length + 1)])
+    rows["part"] = _parts(quarters, rows, gap.level)
+    return rows.assign(is_lost=(rows["source"] == gap.source) & (rows["part"] == gap.part))
+
+
+class Doubts:
+    """A quarter is summarised again with the rows that it lacks, to see which figures they would move."""
+
+    def __init__(self, quarters: Quarters, gaps: list[Gap], rows_of: Callable[[date], pd.DataFrame]) -> None:
+        """`rows_of` gives a quarter's accepted rows, as `Quarters.read` does."""
+        self._quarters, self._rows_of, self._held = quarters, rows_of, quarters.read_held()
+        self._gaps = [gap for gap in gaps if gap.status != WRITTEN_OFF]
+
+    def fingerprint(self, start: date) -> str:
+        """Return a text that changes whenever the rows that this quarter lacks do."""
+        held = self._held_in(start)
+        facts = [
+            (gap.source, gap.part, gap.status, max(gap.first_on, start), min(gap.last_on, last_day_of(start)))
+            for gap in self._gaps_in(start)
+        ]
+        total = pd.util.hash_pandas_object(held, index=False).sum() if len(held) else 0
+        return hashlib.sha256(f"{facts} {total}".encode()).hexdigest() if facts or len(held) else ""
+
+    def marked(self, cells: pd.DataFrame, start: date, earlier: date | None) -> pd.DataFrame:
+        """Add `doubt` and `change_if_released` to the cells of a quarter that is compared with `earlier`."""
+        cells = cells.assign(doubt=pd.Series(None, cells.index, "str"))
+        for reason, is_moved in self._trials(cells, start, earlier):
+            cells.loc[is_moved & cells["doubt"].isna(), "doubt"] = reason
+        return cells
+
+    def _trials(
+        self, cells: pd.DataFrame, start: date, earlier: date | None
+    ) -> Iterator[tuple[str, pd.Series]]:
+        def summarised(added: pd.DataFrame, before: pd.DataFrame | None = None) -> pd.DataFrame:
+            trial = summarise(self._quarters, self._with(start, added), before)
+            return cells[CELL].merge(trial, "left", CELL)
+
+        held = self._held_in(start)
+        if len(held) or (earlier and len(self._held_in(earlier))):
+            released = summarised(held, self._with(earlier, self._held_in(earlier)) if earlier else None)
+            cells["change_if_released"] = released.get("change")
+            yield HELD_ROWS, _is_moved(cells, released)
+        if held["expected"].notna().any():  # A corrected file may bring the same rows at sound prices.
+            mended = self._quarters.repriced(held, (held["expected"] / held["price"]).fillna(1))
+            yield HELD_ROWS, _is_moved(cells, summarised(mended))
+        for reason in (HELD_ROWS, MISSING_ROWS):
+            gaps = [gap for gap in self._gaps_in(start) if (gap.status == HELD) == (reason == HELD_ROWS)]
+            if gaps:
+                stand_ins = pd.concat([self._stand_ins(gap, start) for gap in gaps], ignore_index=True)
+                filled = summarised(self._quarters.as_new(stand_ins))
+                # Stand-ins only guess at prices, so they cannot clear a figure that lacks most of its rows.
+                yield reason, _is_moved(cells, filled) | (filled["observations"] > 2 * cells["observations"])
+
+    def _with(self, start: date, added: pd.DataFrame) -> pd.DataFrame:
+        rows = self._rows_of(start)
+        return self._quarters.prepare(pd.concat([rows, added[rows.columns]], ignore_index=True), start)
+
+    def _held_in(self, start: date) -> pd.DataFrame:
+        days = self._held["observed_on"]
+        return self._held[days.between(pd.Timestamp(start), pd.Timestamp(last_day_of(start)))]
+
+    def _gaps_in(self, start: date) -> list[Gap]:
+        return [gap for gap in self._gaps if gap.first_on <= last_day_of(start) and gap.last_on >= start]
+
+    def _stand_ins(self, gap: Gap, start: date) -> pd.DataFrame:
+        """Copy the part's last rows into the gap, with their prices moved as those of the others have."""
+        first, last = (
+            pd.Timestamp(max(gap.first_on, start)),
+            pd.Timestamp(min(gap.last_on, last_day_of(start))),
+        )
+        before, rows = rows_before(self._quarters, gap), self._rows_of(start)
+        meanwhile = rows[rows["observed_on"].between(first, last)]
+        meanwhile = meanwhile.assign(part=_parts(self._quarters, meanwhile, gap.level))
+        alike = ["source", "part", "kind"]
+        then, now = (np.log(r["price"]).groupby([r[key] for key in alike]) for r in (before, meanwhile))
+        moves = (now.mean() - then.mean()).dropna()
+        move = np.average(moves, weights=now.size()[moves.index]) if len(moves) else 0
+        lost = before[before["is_lost"]].sort_values("price")
+        count = gap.rows * ((last - first).days + 1) / ((gap.last_on - gap.first_on).days + 1)
+        chosen = lost.iloc[
+            ((np.arange(int(count) if len(lost) else 0) + 0.5) / count * len(lost)).astype(int)
+        ]
+        return self._quarters.repriced(chosen, np.exp(move)).assign(observed_on=last, observed_until=last)
+
+
+def _parts(quarters: Quarters, rows: pd.DataFrame, level: str) -> pd.Series | str:
+    return "" if level == WHOLE else quarters.parts(rows)[level].astype("str")
+
+
+def _is_moved(cells: pd.DataFrame, trial: pd.DataFrame) -> pd.Series:
+    figures = trial.filter(regex="^(median_|change$)").columns.intersection(cells.columns)
+    one, other = (frame[figures].astype(float) + (figures == "change") for frame in (cells, trial))
+    return ((one / other - 1).abs() > MAX_MOVE).any(axis=1)
