@@ -35,8 +35,8 @@ HELP = {
     "reparse": "Fetch nothing, and read the archived pages again with today's profile.",
     "accept": "Load what was found although the site seems to have changed its layout.",
     "source": "One agency, or geography. Leave it empty for all that are on.",
+    "source of write off": "The source whose rows are missing, as the incident names it.",
 }
-HELP_BY_FLOW = {("write off", "source"): "The source whose rows are missing, as the incident names it."}
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Choices:
         for name, field in schema["properties"].items():
             labels = self.labels.get(name, {})
             listed = [f"{label}." for value, label in labels.items() if label]
-            field["description"] = " ".join([HELP_BY_FLOW.get((flow.name, name), HELP[name]), *listed])
+            field["description"] = " ".join([HELP.get(f"{name} of {flow.name}", HELP[name]), *listed])
             if labels:
                 field.get("anyOf", [field])[0]["enum"] = list(labels)
             if name in ("who", "why") and name in schema.get("required", ()):

@@ -297,7 +297,7 @@ def test_a_simulated_city_is_labelled_and_takes_no_real_names(published):
 def test_water_prices_by_region_and_term_are_the_views_fit_rows(published, water):
     sql = f"""select i.*, median_price, total_quantity from analytics.water_index i
               join analytics.water_summary using (region, duration_class, quarter)
-              where {QUARTER} and fit_to_publish order by duration_class desc, region"""
+              where {QUARTER} and i.fit_to_publish order by duration_class desc, region"""
     expected = [
         [
             row.region,
