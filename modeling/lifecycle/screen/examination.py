@@ -20,7 +20,9 @@ OUTLIER_SIGMAS = 5.0
 MIN_JOINING_ROWS = 3
 AMPLE_STRETCH_ROWS = 2000
 MIN_HOLD_ROWS, MIN_HOLD_SHARE, MIN_FILE_ROWS = 15, 0.01, 1
-MIN_HOLD_EFFECT = 0.005  # This is how far the held rows would move the mean of a month.
+# A day may truly be this far off, as when a bank's sales are recorded together. It then opens an incident
+# only if it would move the mean of a month by so much.
+ODD_DAY_SHIFT, ODD_DAY_EFFECT = 0.3, 0.03
 LATE_DAYS = 31  # Rows dated this long before a hold's latest may still have its fault.
 # Held prices that return to normal by more than this share of their fault a month were a true move.
 RECOVERY_A_MONTH = 0.15
@@ -248,7 +250,6 @@ def matters(
     """Say whether these rows could move a published figure. A few odd ones are held without an incident."""
     is_open = position_among(list(holds), hold) < len(holds)
     least = MIN_FILE_ROWS if is_whole_file else max(MIN_HOLD_ROWS, MIN_HOLD_SHARE * rows_a_month)
-    if hold.shift is not None and hold.grouping in SOURCE_WIDE and not is_whole_file:
-        # The smaller a fault is, the more rows it takes to move a figure.
-        least = max(least, MIN_HOLD_EFFECT * rows_a_month / abs(hold.shift))
+    if hold.grouping == "day" and hold.shift is not None and abs(hold.shift) < ODD_DAY_SHIFT:
+        least = max(least, ODD_DAY_EFFECT * rows_a_month / abs(hold.shift))
     return is_open or rows["entity_id"].nunique() >= least

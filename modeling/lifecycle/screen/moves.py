@@ -63,8 +63,12 @@ class UsualMoves:
         seasons = np.sqrt([self._by_season.get((submarket, month), 0) for month in range(12)])
         seasonal = np.maximum(seasons[_months(until) % 12], seasons[_months(since) % 12])
         usual = max(self._variance.get(submarket, self._overall) ** 0.5, CALMEST * self._settings.LEAST_MOVE)
-        monthly = np.maximum(USUAL_MOVES * usual, SEASON_MARGIN * seasonal)
-        reach = monthly * months ** np.where(months < 1, WITHIN_A_MONTH, OVER_MONTHS)
+        growth = months ** np.where(months < 1, WITHIN_A_MONTH, OVER_MONTHS)
+        # A season may begin with a jump, so its move comes in full as soon as the month has turned.
+        has_turned = _months(since) != _months(until)
+        reach = np.maximum(
+            USUAL_MOVES * usual * growth, SEASON_MARGIN * seasonal * np.fmax(growth, has_turned)
+        )
         return np.hypot(self.least, reach) - self.least
 
 
