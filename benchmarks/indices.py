@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 from benchmarks.measure import measure
 from benchmarks.real_data import RENT, scratch_workspace
 from benchmarks.series import SERIES, load_series
-from common.earth import in_space
+from common.positions import in_space
 from db.engine import execute
 from db.frames import read_frame
 from db.standing import record_screened

@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.measure import measure
 from benchmarks.real_data import RENT, load_bay_geography, load_listings, scratch_workspace
-from common.earth import in_space
+from common.positions import in_space
 from db.frames import read_frame
 from ingest.geography.network_files import import_network
 from ingest.geography.zone_files import import_zones

@@ -1,15 +1,6 @@
 """The Earth as a sphere of its mean radius."""
 
-from typing import Any
-
-import numpy as np
+from math import pi
 
 EARTH_RADIUS_M = 6_371_008.8
-METRES_PER_DEGREE = EARTH_RADIUS_M * np.pi / 180
-
-
-def in_space(lat: Any, lon: Any) -> np.ndarray:
-    """Metres from the Earth's centre, in which the nearest point is also the nearest on the ground."""
-    north, east = np.radians(np.asarray(lat, float)), np.radians(np.asarray(lon, float))
-    ring = np.cos(north)
-    return EARTH_RADIUS_M * np.column_stack([ring * np.cos(east), ring * np.sin(east), np.sin(north)])
+METRES_PER_DEGREE = EARTH_RADIUS_M * pi / 180

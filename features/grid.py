@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from common.earth import in_space
+from common.positions import in_space
 
 ROW_STRIDE = 1 << 24  # adding it moves one cell north; adding 1 moves one east
 # Nearby prices measure distances by this length of a degree, which is 0.1% over that of common/earth.py.

@@ -139,6 +139,7 @@ class Workspace:
                 server = self.prefect_server()
                 stack.enter_context(server.in_use(meanwhile=partial(import_ahead, preload)))
                 variables = server.client_environment()
+            import_ahead()
             stack.enter_context(connected(variables))
             stack.enter_context(_own_runs(engine))
             yield

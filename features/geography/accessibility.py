@@ -8,9 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from common.earth import in_space
 from common.errors import PricegroveError
 from common.parallel import Mapper, map_in_threads
+from common.positions import in_space
 from db.layers import FRINGE
 from features.geography.networks import (
     NONE_NEAR,

@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from sqlalchemy import Connection
 
-from common.earth import in_space
+from common.positions import in_space
 from db.engine import execute
 from db.layers import current_layers, load_table
 from features.geography.accessibility import ZONE_REACH_M

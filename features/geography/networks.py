@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from common.earth import in_space
 from common.parallel import Mapper, cores
+from common.positions import in_space
 from features.geography.settings import Variable
 
 NONE_NEAR = -1

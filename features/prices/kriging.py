@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy.optimize import least_squares
 
 from features.compiling import INLINING, compiled
 from features.grid import FEATURE_METRES_PER_DEGREE
@@ -76,6 +75,8 @@ class Neighbourhoods:
 
 def fit_covariance(neighbourhoods: Neighbourhoods, actual: np.ndarray) -> Covariance:
     """The parameters that best predict these rows' premiums, by robust least squares on their logs."""
+    from scipy.optimize import least_squares  # It is slow to import, and pricing does not need it.
+
     default, known = np.array(Covariance()), np.isfinite(actual)
     if known.sum() < MIN_FITTING_ROWS:
         return Covariance()

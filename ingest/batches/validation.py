@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from common.memory import lasting_imports
 from ingest.checks.results import Check, Consequence
 
 PRESENT = "ExpectColumnValuesToNotBeNull"
@@ -133,8 +134,9 @@ def run_expectations(rows: pd.DataFrame, wanted: Sequence[tuple[str, dict[str, A
 def great_expectations() -> tuple[Any, Any]:
     """Imported late, as that takes seconds. The context is ephemeral, so nothing is written to disk."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    import great_expectations as gx
-    from great_expectations.data_context.types.base import ProgressBarsConfig
+    with lasting_imports():
+        import great_expectations as gx
+        from great_expectations.data_context.types.base import ProgressBarsConfig
 
     logging.getLogger("great_expectations").setLevel(logging.WARNING)
     context = gx.get_context(mode="ephemeral")

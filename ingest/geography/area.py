@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from common.earth import METRES_PER_DEGREE, in_space
+from common.earth import METRES_PER_DEGREE
 from common.parallel import cores
+from common.positions import in_space
 
 # A county's border may lie this far from the nearest of its blocks' internal points.
 BORDER_M = 5000

@@ -11,9 +11,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from sqlalchemy import Connection
 
-from common.earth import in_space
 from common.errors import PricegroveError
 from common.fields import Field
+from common.positions import in_space
 from common.read_options import ReadOptions
 from db.archive import restore_file
 from db.engine import execute

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Engine
 
-from common.earth import in_space
 from common.errors import PricegroveError
 from common.fields import Field
+from common.positions import in_space
 from common.read_options import ReadOptions
 from ingest.batches.batch import Batch
 from ingest.batches.reports import BatchReport

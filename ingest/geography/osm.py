@@ -10,8 +10,8 @@ import numpy as np
 import osmium
 import pandas as pd
 
-from common.earth import in_space
 from common.errors import PricegroveError
+from common.positions import in_space
 from ingest.geography.graph import Network, assemble
 from ingest.geography.osm_tags import DRIVABLE, MOTORWAYS, WALKABLE, Travel, driving, walking
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from common.earth import in_space
 from common.errors import PricegroveError
+from common.positions import in_space
 from db.layers import FRINGE, Layer
 from ingest.batches.batch import Batch, Delivery
 from ingest.geography.area import Area

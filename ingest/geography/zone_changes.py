@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 from sqlalchemy import Connection
 
-from common.earth import in_space
 from common.errors import PricegroveError
+from common.positions import in_space
 from common.read_options import ReadOptions
 from db.layers import FRINGE, ZONE_FIELDS, Layer, load_table
 from ingest.files.table import NoRows, naming

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from common.earth import in_space
+from common.positions import in_space
 
 NEIGHBOURS = 8
 SHUFFLES = 199

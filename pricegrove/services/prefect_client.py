@@ -2,10 +2,12 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 
+from common.memory import lasting_imports
 from pricegrove.services.state import LOOPBACK, StateFolder
 
 NO_TELEMETRY = {
@@ -41,10 +43,12 @@ def client_defaults(state: StateFolder) -> dict[str, str]:
     }
 
 
-def import_ahead(modules: Sequence[str]) -> None:
-    """Imports take seconds, so they are done while the server starts."""
+def import_ahead(modules: Sequence[str] = ()) -> None:
+    """Import Prefect and these modules in one go, which can be done while a server starts."""
     for name in ("prefect.flow_engine", "prefect.task_engine", "flows.runtime", *modules):
-        import_module(name)
+        if name not in sys.modules:
+            with lasting_imports():
+                import_module(name)
 
 
 @contextmanager

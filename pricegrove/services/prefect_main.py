@@ -1,18 +1,16 @@
 """The Prefect server's process: `python -m pricegrove.services.prefect_main HOST PORT`."""
 
-import gc
 import sys
+
+from common.memory import lasting_imports
 
 
 def main(host: str, port: str) -> None:
-    # Start-up builds millions of objects that all stay, so collecting garbage meanwhile is wasted.
-    gc.disable()
-    import uvicorn
-    from prefect.server.api.server import create_app
+    with lasting_imports():
+        import uvicorn
+        from prefect.server.api.server import create_app
 
-    app = create_app(final=True)
-    gc.freeze()
-    gc.enable()
+        app = create_app(final=True)
     uvicorn.run(app, host=host, port=int(port), log_level="warning", timeout_graceful_shutdown=2)
 
 

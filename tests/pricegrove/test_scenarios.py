@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
-from common.earth import in_space
 from common.errors import PricegroveError
+from common.positions import in_space
 from db.engine import execute
 from db.retention import expire_payloads
 from features.geography.settings import AccessibilitySettings, Variable

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from common.earth import in_space
+from common.positions import in_space
 from db.layers import FRINGE
 from features.geography.accessibility import ZONE_REACH_M
 from features.geography.networks import NONE_NEAR, NearestPoint

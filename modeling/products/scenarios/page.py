@@ -7,7 +7,7 @@ import pandas as pd
 from markupsafe import Markup
 from scipy.spatial import KDTree
 
-from common.earth import in_space
+from common.positions import in_space
 from common.words import capitalized
 from modeling.products.scenarios.pricing import Scenario
 from modeling.reports.dwellings.words import count_words

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from common.earth import METRES_PER_DEGREE, in_space
+from common.earth import METRES_PER_DEGREE
 from common.errors import PricegroveError
+from common.positions import in_space
 from features.geography.accessibility import Geography
 from features.geography.gravity import ScaledTerm, smooth_terms
 from features.grid import cells
