@@ -1,5 +1,7 @@
 """The failure that a user can act on."""
 
+from collections.abc import Sequence
+
 
 class PricegroveError(Exception):
     """An expected failure. Its message is one line that names the cause and, if there is one, the fix.
@@ -10,3 +12,11 @@ class PricegroveError(Exception):
 
     def __str__(self) -> str:
         return "".join(map(str, self.args))
+
+
+class PartialFailure(PricegroveError):
+    """Some files or sources failed. `lines` say what became of the others, and are printed first."""
+
+    def __init__(self, cause: str, lines: Sequence[str] = ()) -> None:
+        super().__init__(cause)
+        self.lines = lines

@@ -13,3 +13,7 @@ def capitalized(text: str) -> str:
 
 def counted(number: float, thing: str) -> str:
     return f"{number:,g} {thing}{'' if number == 1 else 's'}"
+
+
+def shortened(label: str, limit: int) -> str:
+    return label if len(label) <= limit else label[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"

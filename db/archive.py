@@ -2,7 +2,8 @@
 
 import hashlib
 import io
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import zstandard
@@ -35,6 +36,22 @@ def restore_file(connection: Connection, sha256: str, name: str, folder: Path) -
     with path.open("wb") as stream:
         stream.writelines(_chunks(connection, sha256))
     return path
+
+
+def bundle(files: Mapping[str, bytes]) -> bytes:
+    """Several files as one payload. The same files give the same bytes."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return packed.getvalue()
+
+
+def unbundle(payload: bytes | None) -> dict[str, bytes]:
+    if payload is None:
+        return {}
+    with zipfile.ZipFile(io.BytesIO(payload)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def _store(connection: Connection, stream: io.BufferedIOBase, kind: str) -> str:

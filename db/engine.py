@@ -39,6 +39,13 @@ def execute(connection: Connection, sql: str, /, **parameters: Any) -> CursorRes
     return connection.execute(text(sql), {name: _bindable(value) for name, value in parameters.items()})
 
 
+def insert(connection: Connection, table: str, returning: str = "null", /, **row: Any) -> Any:
+    """Add a row, and return its column `returning`."""
+    names, values = ", ".join(row), ", ".join(f":{name}" for name in row)
+    sql = f"insert into {table} ({names}) values ({values}) returning {returning}"
+    return execute(connection, sql, **row).scalar_one()
+
+
 def _bindable(value: Any) -> Any:
     if isinstance(value, dict):
         return to_json(value)

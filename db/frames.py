@@ -3,7 +3,6 @@
 import io
 import json
 import tempfile
-import zipfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 from pyarrow import csv
 from sqlalchemy import Connection, text
 
+from db.archive import bundle, unbundle
 from db.engine import to_json
 
 ROWS_PER_COPY = 100_000
@@ -86,13 +86,8 @@ def _dicts_as_json(column: pd.Series) -> pd.Series:
 
 def pack_frames(frames: Mapping[str, pd.DataFrame]) -> bytes:
     """Named frames as one file for the archive. Equal frames give equal bytes."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as bundle:
-        for name, frame in frames.items():
-            bundle.writestr(zipfile.ZipInfo(name), frame.to_parquet())
-    return buffer.getvalue()
+    return bundle({name: frame.to_parquet() for name, frame in frames.items()})
 
 
 def unpack_frames(data: bytes) -> dict[str, pd.DataFrame]:
-    with zipfile.ZipFile(io.BytesIO(data)) as bundle:
-        return {name: pd.read_parquet(io.BytesIO(bundle.read(name))) for name in bundle.namelist()}
+    return {name: pd.read_parquet(io.BytesIO(file)) for name, file in unbundle(data).items()}

@@ -31,6 +31,12 @@ class StoredMarket:
         observations = self.declared_as.observations
         return observations if self.name in BUILT_IN else f"{self.name}_{observations}"
 
+    def money(self, figure: str) -> str:
+        return f"{self.currency} {figure}" if self.currency else figure
+
+    def with_currency(self, label: str) -> str:
+        return f"{label}, {self.currency}" if self.currency else label
+
     @property
     def area_label(self) -> str:
         return AREA_LABELS[self.area_unit]

@@ -1,12 +1,9 @@
 """Operators' flows that change or freeze a champion."""
 
-from db.engine import execute
 from db.journal.events import require_reason
-from flows.artifacts.publishing import publish_markdown
 from flows.refresh import after_publication
-from flows.runtime import conclude, operation, step
+from flows.runtime import operation, step, tell
 from operations.context import current
-from operations.markdown import instruction
 
 
 @operation("rollback", "roll back {market}")
@@ -42,12 +39,10 @@ def resume_promotion(market: str, who: str, why: str) -> str:
 
 
 def _tell(market: str, outcome: str) -> str:
-    page = "\n\n".join(instruction(line) for line in outcome.splitlines())
-    publish_markdown(f"{market}-champion", page, f"The {market} champion")
+    from modeling.lifecycle.ledger import current_championship
+
     with current().engine.connect() as connection:
-        sql = "select model_id from analytics.champions where market = :market"
-        model_id = execute(connection, sql, market=market).scalar()
-    if model_id is not None:
-        after_publication(market, model_id)
-    conclude(outcome.partition("\n")[0].rstrip("."), outcome)
-    return outcome
+        champion = current_championship(connection, market)
+    if champion:
+        after_publication(market, champion.model_id)
+    return tell(f"{market}-champion", f"The {market} champion", outcome)

@@ -8,12 +8,10 @@ from common.errors import PricegroveError
 from common.remedies import Command
 from db.engine import exclusive, execute
 from db.journal.events import record_action, require_reason
-from flows.artifacts.publishing import publish_markdown
 from flows.refresh import refresh_market
-from flows.runtime import conclude, operation, step
+from flows.runtime import operation, step, tell
 from ingest.batches.reports import batch_report
 from operations.context import Context, current
-from operations.markdown import instruction
 
 
 @operation("retract", "retract {what}")
@@ -25,7 +23,7 @@ def retract(what: Literal["batch", "listing", "trade", "hold"], ids: list[int], 
         markets, outcome = step("retract", _retract, context, connection, what, ids)
         sql = "select market from analytics.champions union select market from analytics.holds"
         markets &= set(execute(connection, sql).scalars())
-    return _then_refresh(_publish("retract", outcome), markets)
+    return _then_refresh(tell("retract", "What retract did", outcome), markets)
 
 
 @operation("release hold", "release hold {hold_id}")
@@ -40,7 +38,7 @@ def release_hold(hold_id: int, who: str, why: str) -> str:
         _record(connection, "release", f"hold {hold_id}", who, why)
         count = release_rows(connection, market, hold_id=hold_id)
     outcome = f"Released hold {hold_id}: {count:,} {market.observations}."
-    return _then_refresh(_publish("release", outcome), {market.name})
+    return _then_refresh(tell("release", "What release did", outcome), {market.name})
 
 
 @operation("release", "release batch {batch_id}")
@@ -63,7 +61,7 @@ def release(
                 _record(connection, "release", f"held rows of batch {batch_id}", who, why)
         if count:
             outcome = f"Released {count:,} held {market.observations} of batch {batch_id}."
-            return _then_refresh(_publish("release", outcome), {name})
+            return _then_refresh(tell("release", "What release did", outcome), {name})
     return _review("release", batch_id, who, why, rows or [], reason)
 
 
@@ -167,16 +165,9 @@ def _review(action: str, batch_id: int, who: str, why: str, rows: list[int], rea
             raise PricegroveError(
                 f"batch {batch_id} is held as a whole; accept it with ", Command("release", batch_id)
             )
-    return _publish(action, outcome)
+    return tell(action, f"What {action} did", outcome)
 
 
 def _record(connection: Connection, action: str, target: str, who: str, why: str) -> None:
     require_reason(action, who, why)
     record_action(connection, action, target, who, why)
-
-
-def _publish(action: str, outcome: str) -> str:
-    page = "\n\n".join(instruction(line) for line in outcome.splitlines())
-    publish_markdown(action, page, f"What {action} did")
-    conclude(outcome.partition("\n")[0].rstrip("."), outcome)
-    return outcome

@@ -2,13 +2,12 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from common.errors import PricegroveError
+from common.errors import PartialFailure, PricegroveError
 from common.markets.declaration import Declaration
 from common.read_options import ReadOptions
 from common.remedies import worded_by
@@ -39,15 +38,8 @@ class Imported:
         if self.failures:
             unnamed = len(self.failures) - FAILURES_NAMED
             more = [f"{unnamed:,} more files failed; see analytics.batches"] if unnamed > 0 else []
-            raise ImportFailed(" | ".join(self.failures[:FAILURES_NAMED] + more), self.reports)
-
-
-class ImportFailed(PricegroveError):
-    """Each file is a batch of its own, so others may have loaded."""
-
-    def __init__(self, cause: str, reports: Sequence[BatchReport] = ()) -> None:
-        super().__init__(cause)
-        self.reports = reports
+            cause = " | ".join(self.failures[:FAILURES_NAMED] + more)
+            raise PartialFailure(cause, [report.summary() for report in self.reports])
 
 
 @operation("import", "import {kind}")

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pathlib import Path
 
-from common.errors import PricegroveError
+from common.errors import PartialFailure, PricegroveError
 from common.read_options import ReadOptions
 from db.engine import execute
 from flows.artifacts.batches import loaded_rows, publish_batches
@@ -20,14 +20,6 @@ from operations.markdown import markdown_table
 log = logging.getLogger(__name__)
 
 GEOGRAPHY = "geography"
-
-
-class PartialFailure(PricegroveError):
-    """Some sources or files failed; `lines` say what became of each of the others too."""
-
-    def __init__(self, causes: list[str], lines: list[str]) -> None:
-        super().__init__(" | ".join(causes))
-        self.lines = lines
 
 
 @operation("pull", "pull indicators and geography")
@@ -53,7 +45,7 @@ def pull(source: str | None = None) -> list[str]:
         except PricegroveError as error:
             causes.append(f"{GEOGRAPHY}: {error}")
     if causes:
-        raise PartialFailure(causes, lines)
+        raise PartialFailure(" | ".join(causes), lines)
     changed = [line.partition(":")[0] for line in lines if not line.endswith(": nothing new")]
     conclude(
         f"news from {', '.join(changed)}" if changed else "nothing new" if lines else "no source is on",
@@ -80,7 +72,7 @@ def import_indicator_files(paths: list[str], source: str | None, options: ReadOp
     ]
     lines = [report.summary() for report in reports if report.status != "held"]
     if causes:
-        raise PartialFailure(causes, lines)
+        raise PartialFailure(" | ".join(causes), lines)
     conclude(loaded_rows(reports), *lines)
     return lines
 

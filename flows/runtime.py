@@ -23,10 +23,12 @@ from common.parallel import Mapper, map_in_threads
 from common.remedies import worded_by
 from db.engine import exclusive
 from db.journal.runs import Run, first_line, record_result, recorded, repeated_run
+from flows.artifacts.publishing import publish_markdown
 from flows.server.recovery import is_superseded, superseded
 from operations.context import Context, current
 from operations.health import scheduler_is_alive
 from operations.jobs import scheduled_job
+from operations.markdown import instruction
 from operations.webhook import deliver
 from operations.wording import for_forms
 
@@ -72,6 +74,13 @@ def conclude(result: str, *details: str) -> None:
     with current().engine.begin() as connection:
         record_result(connection, flow_run.id, result)
     _name_after(result)
+
+
+def tell(key: str, description: str, outcome: str) -> str:
+    """Publish what an operator's action did, and conclude the run with it."""
+    publish_markdown(key, "\n\n".join(map(instruction, outcome.splitlines())), description)
+    conclude(outcome.partition("\n")[0].rstrip("."), outcome)
+    return outcome
 
 
 def _run_once(context: Context, record: Run, parameters: dict[str, Any], work: Callable[[], R]) -> R | None:

@@ -1,6 +1,6 @@
 """The flow that collects listings from the configured sites and from RentCast."""
 
-from common.errors import PricegroveError
+from common.errors import PartialFailure, PricegroveError
 from common.markets.declaration import SCRAPED_MARKET
 from flows.artifacts.batches import expectation_tables
 from flows.artifacts.publishing import publish_markdown
@@ -12,14 +12,6 @@ from ingest.scrape.runs import CrawlRun, RunOptions
 from ingest.scrape.settings import RENTCAST
 from operations.context import Context, current
 from operations.markdown import instruction, markdown_table, text
-
-
-class ScrapeError(PricegroveError):
-    """Some source failed. `runs` holds the account of all of them."""
-
-    def __init__(self, runs: list[CrawlRun]) -> None:
-        super().__init__("; ".join(f"{run.source}: {run.cause()}" for run in runs if run.problems))
-        self.runs = runs
 
 
 @operation("scrape", "scrape listings")
@@ -36,8 +28,8 @@ def scrape(
         _publish(runs[-1])
     with context.engine.begin() as connection:
         expire_pages(connection, context.settings.scrape.keep_pages_days)
-    if any(run.problems for run in runs):
-        raise ScrapeError(runs)
+    if causes := [f"{run.source}: {run.cause()}" for run in runs if run.problems]:
+        raise PartialFailure("; ".join(causes), [run.summary() for run in runs])
     loaded = sum(run.counts["loaded"] for run in runs)
     conclude(f"{loaded:,} loaded" if runs else "no site is on or due", *(run.summary() for run in runs))
     return runs

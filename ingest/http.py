@@ -140,13 +140,13 @@ class HttpClient:
 
         return self._with_retries(url, attempt)
 
-    def download(self, url: str, path: Path, *, max_bytes: int | None = None) -> Path:
+    def download(self, url: str, path: Path) -> Path:
         """Stream `url` to `path`, which appears only when complete.
 
         An interrupted transfer, also one of an earlier process, resumes from `path`.part unless
         the file on the server has changed since.
         """
-        limit = max_bytes or int(self.settings.max_download_mb * MEGABYTE)
+        limit = int(self.settings.max_download_mb * MEGABYTE)
         part, stamp = (path.with_name(path.name + suffix) for suffix in (".part", ".part.version"))
         path.parent.mkdir(parents=True, exist_ok=True)
 

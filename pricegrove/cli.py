@@ -9,7 +9,7 @@ from importlib import import_module
 
 import click
 
-from common.errors import PricegroveError
+from common.errors import PartialFailure, PricegroveError
 
 # name: (module in pricegrove.commands, attribute, summary)
 COMMANDS = {
@@ -86,6 +86,8 @@ def main() -> None:
     try:
         cli(prog_name="pricegrove")
     except Exception as error:
+        if isinstance(error, PartialFailure):
+            click.echo("".join(f"{line}\n" for line in error.lines), nl=False)
         cause = None if os.environ.get("PRICEGROVE_TRACEBACK") else _one_line_cause(error)
         if cause is None:
             raise

@@ -2,7 +2,7 @@
 
 import json
 
-from jinja2 import StrictUndefined, Template
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from common.markets.kinds import KINDS
 from pricegrove.settings_file import TEMPLATE
@@ -14,6 +14,9 @@ def market_section(name: str, kind: str) -> str:
     def default(key: str) -> str:
         return f"{key} = {json.dumps(declared_as.model_fields[key].default)}"
 
-    source = (TEMPLATE / "markets" / f"{declared_as.family}.toml").read_text(encoding="utf-8")
-    template = Template(source, undefined=StrictUndefined, keep_trailing_newline=True)
-    return template.render(name=name, kind=kind, default=default)
+    loader = FileSystemLoader(TEMPLATE / "markets")
+    jinja = Environment(
+        loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    template = jinja.get_template(f"{declared_as.family}.toml")
+    return template.render(name=name, kind=kind, observations=declared_as.observations, default=default)

@@ -1,5 +1,6 @@
 """The one place that reads and writes pricegrove.toml."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,15 @@ from pydantic import ValidationError
 from common.errors import PricegroveError
 from common.markets.kinds import KINDS
 from operations.settings import Settings
-from pricegrove.home import chosen_home
 from pricegrove.released_settings import RETIRED_KEY, remove_retired_key, with_presets_apart
 
 FILE_NAME = "pricegrove.toml"
 TEMPLATE = Path(__file__).with_name("template")
 SIMULATED = "\n# Every page is labelled as simulated. Keep real data in another workspace.\nsimulated = true"
+
+
+def chosen_home() -> Path:
+    return Path(os.environ.get("PRICEGROVE_HOME") or ".").expanduser().resolve()
 
 
 def find_home() -> Path:

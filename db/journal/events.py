@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
-from db.engine import execute
+from db.engine import execute, insert
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +24,7 @@ class Incident(NamedTuple):
 
 def announce(connection: Connection, kind: str, message: str) -> None:
     """Queue a notification. It is sent only if the caller's transaction commits."""
-    sql = "insert into core.notifications (kind, message) values (:kind, :message)"
-    execute(connection, sql, kind=kind, message=message)
+    insert(connection, "core.notifications", kind=kind, message=message)
 
 
 def open_incident(connection: Connection, incident: Incident, message: str) -> None:
@@ -60,5 +59,4 @@ def require_reason(action: str, who: str, why: str) -> None:
 
 
 def record_action(connection: Connection, action: str, target: str, who: str, why: str) -> None:
-    sql = "insert into core.actions (action, target, who, why) values (:action, :target, :who, :why)"
-    execute(connection, sql, action=action, target=target, who=who, why=why)
+    insert(connection, "core.actions", action=action, target=target, who=who, why=why)

@@ -138,8 +138,10 @@ def _market_comments(market: StoredMarket) -> Comments:
 def _read_comments(paths: Iterable[Path]) -> Comments:
     comments = {"common_columns": {field.column: field.description for field in ADDED_FIELDS}}
     for path in paths:
-        for view, columns in tomllib.loads(path.read_text(encoding="utf-8")).items():
-            comments.setdefault(view, {}).update(columns)
+        tables = tomllib.loads(path.read_text(encoding="utf-8"))
+        shared = tables.pop("this_file", {})
+        for view, columns in tables.items():
+            comments.setdefault(view, {}).update(columns if view == "common_columns" else shared | columns)
     return comments
 
 

@@ -22,7 +22,7 @@ from sqlalchemy import Connection, Engine
 from common.errors import PricegroveError
 from common.shown_cells import ShownCells
 from db.archive import store_bytes, store_file
-from db.engine import execute, lock
+from db.engine import execute, insert, lock
 from db.frames import copy_frame
 from ingest.batches.reports import BatchReport, batch_report
 from ingest.batches.validation import RuleTally
@@ -182,13 +182,10 @@ def attempt(engine: Engine, batch: Batch) -> Iterator[None]:
 def land(connection: Connection, batch: Batch) -> Iterator[Batch]:
     """Give the batch its id for the block, in the caller's transaction, and then save its results."""
     batch.connection = connection
-    batch.batch_id = execute(
-        connection,
-        """insert into core.batches (kind, market, source, origin, options, payload_sha256, status)
-           values (:kind, :market, :source, :origin, :options, :sha256, 'loaded') returning batch_id""",
-        **vars(batch.delivery),
-        sha256=batch.sha256,
-    ).scalar_one()
+    stored = {name: value for name, value in vars(batch.delivery).items() if name != "payload_kind"}
+    batch.batch_id = insert(
+        connection, "core.batches", "batch_id", **stored, payload_sha256=batch.sha256, status="loaded"
+    )
     yield batch
     batch.save()
     store_checks(connection, batch.batch_id, list(batch.tally.checks()))

@@ -1,5 +1,6 @@
 """Cells as text: every reader delivers them so, whatever types its format has."""
 
+import json
 import math
 import re
 import unicodedata
@@ -106,3 +107,11 @@ def map_distinct(cells: pd.Series, function: Callable[[str], Any]) -> pd.Series:
 def keyword(text: str) -> str:
     """What is left of a header or a label when case, spacing and punctuation are ignored."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def json_object(text: str) -> dict[str, object] | None:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None

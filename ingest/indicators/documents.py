@@ -1,10 +1,9 @@
 """Agency files: zips, text in their encodings, and tables with a column for each year or series."""
 
-import io
 import json
 import shutil
 import zipfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
 from typing import Any, BinaryIO
@@ -23,22 +22,6 @@ from ingest.files.table import Table, open_table
 from ingest.indicators.source import ReadContext
 
 PARSED_BYTES_PER_BYTE = 20
-
-
-def bundle(files: Mapping[str, bytes]) -> bytes:
-    """Several replies as one payload. The same replies give the same bytes."""
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, data in files.items():
-            archive.writestr(zipfile.ZipInfo(name), data)
-    return packed.getvalue()
-
-
-def unbundle(payload: bytes | None) -> dict[str, bytes]:
-    if payload is None:
-        return {}
-    with zipfile.ZipFile(io.BytesIO(payload)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def opening(path: Path) -> bytes:

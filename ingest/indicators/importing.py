@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import Engine
 
 from common.read_options import ReadOptions
+from db.archive import bundle, unbundle
 from ingest.batches.batch import Batch, Delivery, admit_file, attempt, run_batch
 from ingest.batches.reports import BatchReport
 from ingest.files.dates import today
@@ -17,7 +18,6 @@ from ingest.files.limits import check_content, open_bytes
 from ingest.files.table import naming
 from ingest.indicators import store
 from ingest.indicators.catalog import OWN_SOURCE
-from ingest.indicators.documents import bundle, unbundle
 from ingest.indicators.loading import Load, load_payload
 from ingest.indicators.registry import source_named
 from ingest.indicators.settings import IndicatorSettings

@@ -8,7 +8,7 @@ import pandas as pd
 
 from common.attributes import NESTED, OTHER, USUAL_ATTRIBUTES, Attribute, AttributeType, tidy
 from common.privacy import may_keep
-from ingest.files.cells import cell_text, clean, keyword, map_distinct
+from ingest.files.cells import cell_text, clean, json_object, keyword, map_distinct
 from ingest.files.layout import AttributeColumn, Layout
 from ingest.listings.vocabulary import KeptAttribute, respelt
 
@@ -34,14 +34,6 @@ def with_nested_columns(raw: pd.DataFrame, layout: Layout, name_of: Callable[[st
     # A JSON file brings these columns already, under the keys as they were spelt.
     raw = raw.drop(columns=[h for h in raw if h.startswith(NESTED) and h not in layout.columns.values()])
     return raw.assign(**{f"{NESTED}{key}": cells.fillna("") for key, cells in nested.items()})
-
-
-def json_object(text: str) -> dict[str, object] | None:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def attribute_cells(raw: pd.DataFrame, name: str, column: AttributeColumn) -> pd.Series:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Engine
 
 from common.errors import PricegroveError
-from db.engine import execute
+from db.engine import insert
 from ingest.batches.reports import BatchReport
 from ingest.scrape.passes import database_time
 
@@ -94,10 +94,9 @@ def recorded_run(engine: Engine, source: str) -> Iterator[CrawlRun]:
     except PricegroveError as error:
         run.problems.insert(0, str(error))
     with engine.begin() as connection:
-        execute(
+        insert(
             connection,
-            """insert into core.scrape_runs (source, started_at, status, message, counts, accepted_change)
-               values (:source, :started_at, :status, :message, :counts, :accepted_change)""",
+            "core.scrape_runs",
             source=source,
             started_at=started_at,
             accepted_change=run.accepted_change,

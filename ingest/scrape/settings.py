@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from common import file_profiles
 from common.listing_fields import STORED_FIELDS
 from common.settings import Section
 
@@ -32,12 +33,8 @@ def _web_address(url: str) -> str:
     return url
 
 
-def _regular_expression(pattern: str) -> str:
-    try:
-        groups = re.compile(pattern).groups
-    except re.error as error:
-        raise ValueError(f"is not a regular expression: {error}") from None
-    if groups != 1:
+def _one_group(pattern: str) -> str:
+    if re.compile(pattern).groups != 1:
         raise ValueError("must have exactly one group in brackets, around the value")
     return pattern
 
@@ -45,7 +42,7 @@ def _regular_expression(pattern: str) -> str:
 Address = Annotated[str, AfterValidator(_web_address)]
 Addresses = Annotated[list[Address], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 PageField = Annotated[str, AfterValidator(_page_field)]
-Pattern = Annotated[str, AfterValidator(_regular_expression)]
+Pattern = Annotated[file_profiles.Pattern, AfterValidator(_one_group)]
 
 
 class Selector(Section):

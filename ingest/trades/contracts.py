@@ -1,6 +1,5 @@
 """What is traded: region, direction, duration, quantity and attributes. Trades and proposals share this."""
 
-import json
 import re
 
 import pandas as pd
@@ -8,7 +7,7 @@ import us
 
 from common.remedies import Option
 from common.trade_fields import DIRECTION_FLAGS
-from ingest.files.cells import cell_text, clean, keyword, map_distinct
+from ingest.files.cells import cell_text, clean, json_object, keyword, map_distinct
 from ingest.files.layout import Layout, faults, with_faults
 from ingest.trades.fields import OWN_NAMES
 from ingest.trades.terms import Vocabulary
@@ -52,7 +51,7 @@ def parse_contracts(
 
     direction = _direction(raw, layout)
     attribute_cells = layout.text(raw, "attributes")
-    listed = map_distinct(attribute_cells, _json_object)
+    listed = map_distinct(attribute_cells, json_object)
     read.append(("attributes", attribute_cells, listed))
     own_committed = amounts["committed_quantity"].where(amounts["committed_quantity"] > 0)
     in_years = Option("set", "duration_unit=years")
@@ -131,14 +130,6 @@ def _read_direction(cell: str) -> str | None:
             if re.fullmatch(f"({seller_words})(to|2)?({buyer_words})", keyword(cell)):
                 return f"{seller}_to_{buyer}"
     return None
-
-
-def _json_object(cell: str) -> dict[str, object] | None:
-    try:
-        value = json.loads(cell)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def _attributes(raw: pd.DataFrame, layout: Layout, listed: pd.Series, vocabulary: Vocabulary) -> pd.Series:

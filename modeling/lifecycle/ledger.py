@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from common.remedies import Command
-from db.engine import execute, lock
+from db.engine import execute, insert, lock
 from db.journal.events import announce
 from modeling.learning.gate import Verdict
 
@@ -67,14 +67,7 @@ def end_championship(connection: Connection, market: str, expected: Championship
 def begin_championship(
     connection: Connection, market: str, model_id: int, restores_to: int | None
 ) -> Championship:
-    execute(
-        connection,
-        """insert into core.championships (market, model_id, restores_to)
-           values (:market, :model_id, :restores_to)""",
-        market=market,
-        model_id=model_id,
-        restores_to=restores_to,
-    )
+    insert(connection, "core.championships", market=market, model_id=model_id, restores_to=restores_to)
     return require_championship(connection, market)
 
 
@@ -88,23 +81,20 @@ def record_decision(
     verdict: Verdict | None = None,
     holdout_from: date | None = None,
 ) -> None:
-    execute(
+    insert(
         connection,
-        """insert into core.promotions (
-               market, decision, reason, champion_id, challenger_id, holdout_from, holdout_rows, clusters,
-               champion_error, challenger_error, gain_lower_bound, undecidable)
-           values (:market, :decision, :reason, :champion_id, :challenger_id, :holdout_from, :rows, :clusters,
-                   :champion_error, :challenger_error, :gain_lower_bound, :undecidable)""",
+        "core.promotions",
         market=market,
         decision=decision,
         reason=reason,
         champion_id=champion_id,
         challenger_id=challenger_id,
         holdout_from=holdout_from,
+        holdout_rows=verdict and verdict.rows,
         undecidable=verdict is not None and verdict.undecidable,
         **{
             name: getattr(verdict, name, None)
-            for name in ("rows", "clusters", "champion_error", "challenger_error", "gain_lower_bound")
+            for name in ("clusters", "champion_error", "challenger_error", "gain_lower_bound")
         },
     )
     if decision != "kept":

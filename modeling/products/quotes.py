@@ -174,7 +174,7 @@ def _support(presentation: Presentation, price: Row, trained_through: str) -> st
 def _factors(presentation: Presentation, reference: Row, terms: Row, price: Row) -> Factors:
     labels = presentation.factor_labels(terms, price["priced_on"])
     return Factors(
-        presentation.with_currency(presentation.price_label(terms)),
+        presentation.units.with_currency(presentation.price_label(terms)),
         presentation.base_words(reference),
         price[BASE_PRICE],
         # An attribute that the model has not learnt has no factor.

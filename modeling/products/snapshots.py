@@ -9,10 +9,11 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from common.markets.declaration import Declaration
-from db.engine import exclusive, execute, run_script
+from db.engine import exclusive, execute, insert, run_script, to_json
 from db.markets import stored_markets
 from db.schema.analytics import market_objects
 from modeling.lifecycle.changes import read_changes
+from modeling.lifecycle.state import load_state
 from modeling.markets.market import Market
 from modeling.products.serving import Pricer, freeze, frozen_pricer
 from modeling.summaries.update import update_summaries
@@ -87,30 +88,26 @@ def take_snapshot(
             update_summaries(engine, market, changed_days)
         models = [(market, *freeze(engine, market)) for market in markets if market.name in crowned]
         with engine.execution_options(isolation_level="REPEATABLE READ").begin() as connection:
-            execute(
+            insert(
                 connection,
-                """insert into core.snapshots (schema_name, name, note, taken_by, taken_on)
-                   values (:schema, :name, :note, :who, :today)""",
-                schema=schema,
+                "core.snapshots",
+                schema_name=schema,
                 name=name,
                 note=note,
-                who=who,
-                today=date.today(),
+                taken_by=who,
+                taken_on=date.today(),
             )
             for market, model_id, widths, evidence in models:
-                execute(
+                insert(
                     connection,
-                    """insert into core.snapshot_markets
-                           (schema_name, market, model_id, widths, evidence_sha256, assumptions, cautions)
-                       select :schema, :market, :model_id, :widths, :evidence, :assumptions,
-                              coalesce(state -> 'cautions', '[]')
-                       from core.market_state where market = :market""",
-                    schema=schema,
+                    "core.snapshot_markets",
+                    schema_name=schema,
                     market=market.name,
                     model_id=model_id,
                     widths=widths,
-                    evidence=evidence,
+                    evidence_sha256=evidence,
                     assumptions=market.settings.assumptions,
+                    cautions=to_json(load_state(connection, market.name).model_dump(mode="json")["cautions"]),
                 )
             for market in markets:
                 _warn_of_rows_left_out(connection, market)

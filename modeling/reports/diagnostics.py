@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.tree import DecisionTreeRegressor
 
+from common.words import shortened
 from modeling.reports.charts import INK, MUTED, PALETTE, label_log_axis, new_chart
 from modeling.reports.moran import place_means
 
@@ -25,10 +26,6 @@ TREE_LEVELS = 3
 
 def residuals(rows: pd.DataFrame) -> pd.Series:
     return np.log(rows["observed"] / rows["predicted"])
-
-
-def shortened(label: str, limit: int) -> str:
-    return label if len(label) <= limit else label[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
 def scatter(axes: Axes, x: pd.Series | np.ndarray, y: pd.Series | np.ndarray, colour: str) -> None:

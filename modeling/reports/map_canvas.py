@@ -8,6 +8,7 @@ import shapely
 from markupsafe import Markup
 
 from common.earth import METRES_PER_DEGREE
+from common.words import shortened
 from modeling.reports.charts import INK
 
 WIDTH = 900
@@ -77,8 +78,7 @@ class Canvas:
                 written += self._name(name, x, y, has_dot)
 
     def _name(self, name: str, x: float, y: float, has_dot: bool) -> bool:
-        if len(name) > MAX_NAME_LENGTH:
-            name = name[: MAX_NAME_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
+        name = shortened(name, MAX_NAME_LENGTH)
         half = len(name) * LETTER_WIDTH / 2 + 3
         if has_dot and shapely.intersects(shapely.Point(x, y), self._taken).any():
             return False

@@ -60,24 +60,17 @@ def area_map(areas: pd.DataFrame, legend: Legend, caption: str, places: pd.DataF
 
 
 def cell_map(
-    points: pd.DataFrame,
-    legend: Legend,
-    caption: str,
-    places: pd.DataFrame | None = None,
-    *,
-    statistic: str = "mean",
-    metres: float | None = None,
+    points: pd.DataFrame, metres: float, legend: Legend, caption: str, places: pd.DataFrame | None
 ) -> Markup:
-    """Rows of `lat, lon, value` gathered into squares, each filled by the `statistic` of its values."""
-    cells = square_cells(points, metres or cell_size(points))
-    values = cells.groupby("cell").agg(geometry=("geometry", "first"), value=("value", statistic))
-    return area_map(values, legend, caption, places)
+    """Rows of `lat, lon, value` gathered into squares, each filled by the mean of its values."""
+    cells = square_cells(points, metres).groupby("cell").agg({"geometry": "first", "value": "mean"})
+    return area_map(cells, legend, caption, places)
 
 
-def cell_size(points: pd.DataFrame, across: int = CELLS_ACROSS) -> float:
-    """A round number of metres, so that at least `across` squares span the points."""
+def cell_size(points: pd.DataFrame) -> float:
+    """A round number of metres, so that at least CELLS_ACROSS squares span the points."""
     wide = np.ptp(points["lon"]) * np.cos(np.radians(points["lat"].mean()))
-    return round_down(max(METRES_PER_DEGREE * max(wide, np.ptp(points["lat"])) / across, 100))
+    return round_down(max(METRES_PER_DEGREE * max(wide, np.ptp(points["lat"])) / CELLS_ACROSS, 100))
 
 
 def square_cells(points: pd.DataFrame, metres: float) -> pd.DataFrame:
@@ -95,13 +88,7 @@ def square_cells(points: pd.DataFrame, metres: float) -> pd.DataFrame:
 
 
 def point_map(
-    subject: tuple[float, float],
-    others: pd.DataFrame,
-    caption: str,
-    places: pd.DataFrame | None = None,
-    *,
-    streets: shapely.Geometry | None = None,
-    meanings: tuple[str, str] = ("This home", "Comparables"),
+    subject: tuple[float, float], others: pd.DataFrame, caption: str, streets: shapely.Geometry | None = None
 ) -> Markup:
     """The subject at (lat, lon), and `others`: rows of `lat, lon` and a `label` of a letter or two.
 
@@ -119,9 +106,7 @@ def point_map(
         colour = PALETTE[0] if number else PALETTE[1]
         canvas.add('<circle cx="{:.1f}" cy="{:.1f}" r="{}" fill="{}"/>', x, y, MARKER_RADIUS, colour)
         canvas.add('<text class="marker" x="{:.1f}" y="{:.1f}">{}</text>', x, y + 4.5, label)
-    if places is not None:
-        canvas.names(places)
-    key = [(PALETTE[1], meanings[0]), (PALETTE[0], meanings[1])]
+    key = [(PALETTE[1], "This home"), (PALETTE[0], "Comparables")]
     return canvas.figure(caption, "", key if len(others) else key[:1])
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 import shapely
@@ -53,20 +53,13 @@ class Presentation(ABC):
     market: Market
     units: StoredMarket
 
+    evidence_label: ClassVar[str]  # what a price's `support` counts, in the singular
+    noun: ClassVar[str]  # what is priced, such as "home"
+
     @property
     @abstractmethod
     def title(self) -> str:
         """Of a quote's page."""
-
-    @property
-    @abstractmethod
-    def evidence_label(self) -> str:
-        """What a price's `support` counts, in the singular."""
-
-    @property
-    @abstractmethod
-    def noun(self) -> str:
-        """What is priced, such as "home"."""
 
     @abstractmethod
     def total(self, predicted: pd.Series, terms: pd.DataFrame) -> pd.Series:
@@ -103,11 +96,13 @@ class Presentation(ABC):
     def factor_labels(self, terms: Row, day: date) -> dict[str, str]:
         """By factor, what these terms say of it. One of which they say nothing may be left out."""
 
+    @staticmethod
     @abstractmethod
-    def feature_name(self, feature: str) -> str: ...
+    def feature_name(feature: str) -> str: ...
 
+    @staticmethod
     @abstractmethod
-    def group_words(self, term: str, level: str) -> tuple[str, str]:
+    def group_words(term: str, level: str) -> tuple[str, str]:
         """A column of `Market.segments` and one of its labels, in plain words."""
 
     @abstractmethod
@@ -117,8 +112,9 @@ class Presentation(ABC):
     def error_groups(self, connection: Connection, proposal: pd.DataFrame) -> pd.Series:
         """The labels of the one row in each of the market's segments."""
 
+    @staticmethod
     @abstractmethod
-    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
+    def card_subject(connection: Connection, units: StoredMarket, sample: HoldoutSample) -> CardSubject:
         """Its wording and a sample of a model's hold-out, for the model card."""
 
     def area_columns(self, connection: Connection) -> Callable[[pd.DataFrame], pd.DataFrame]:
@@ -145,10 +141,7 @@ class Presentation(ABC):
         return None
 
     def money(self, amount: float) -> str:
-        return " ".join(filter(None, [self.units.currency, rounded(amount)]))
-
-    def with_currency(self, label: str) -> str:
-        return f"{label}, {self.units.currency}" if self.units.currency else label
+        return self.units.money(rounded(amount))
 
     def price_range(self, price: Row, units: float = 1) -> str:
         if price["low"] is None:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Engine
 
-from db.engine import execute, lock, to_json
+from db.engine import execute, insert, lock, to_json
 from modeling.studies.steps import Steps
 
 KEEP_STEPS_DAYS = 30
@@ -57,10 +57,9 @@ def store_study(
     with engine.begin() as connection:
         lock(connection, f"study {market}")
         execute(connection, "delete from core.studies where market = :market", market=market)
-        execute(
+        insert(
             connection,
-            """insert into core.studies (market, as_of, observations, method, tables)
-               values (:market, :as_of, :observations, :method, :tables)""",
+            "core.studies",
             market=market,
             as_of=as_of,
             observations=observations,

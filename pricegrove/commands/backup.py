@@ -5,6 +5,18 @@ from pathlib import Path
 
 import click
 
+from common.errors import PricegroveError
+from db.analysts.logins import close_logins, closed_logins
+from db.analysts.roles import as_script
+from db.backups.backup import restore_backup, restore_sandbox
+from db.backups.dump_header import dump_versions
+from db.journal.marks import clear_mark, read_mark, set_mark
+from operations.backups import LAST_VERIFIED, back_up, verify_backup
+from operations.health import LAST_BACKUP, PULSE
+from operations.settings import Settings
+from pricegrove.settings_file import FILE_NAME, chosen_home, load_settings
+from pricegrove.workspace import SETTINGS_FILE_MARK, Workspace, session
+
 log = logging.getLogger(__name__)
 
 
@@ -16,9 +28,6 @@ def backup(folder: Path | None, verify: bool) -> None:
 
     It goes to FOLDER, or else to the folder set under [backup].
     """
-    from operations.backups import back_up, verify_backup
-    from pricegrove.workspace import session
-
     with session() as context:
         click.echo(path := back_up(context, "manual", folder and folder.resolve()))
         if verify:
@@ -32,19 +41,6 @@ def restore(file: Path) -> None:
 
     Given a folder of backups, it takes the latest.
     """
-    from common.errors import PricegroveError
-    from db.analysts.logins import close_logins, closed_logins
-    from db.analysts.roles import as_script
-    from db.backups.backup import restore_backup, restore_sandbox
-    from db.backups.dump_header import dump_versions
-    from db.journal.marks import clear_mark, read_mark, set_mark
-    from operations.backups import LAST_VERIFIED
-    from operations.health import LAST_BACKUP, PULSE
-    from operations.settings import Settings
-    from pricegrove.home import chosen_home
-    from pricegrove.settings_file import FILE_NAME, load_settings
-    from pricegrove.workspace import SETTINGS_FILE_MARK, Workspace
-
     if file.is_dir():
         if not (backups := sorted(file.glob("pricegrove-*.dump"))):
             raise PricegroveError(f"{file} holds no backup")

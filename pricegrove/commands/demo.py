@@ -4,6 +4,9 @@ from pathlib import Path
 
 import click
 
+from pricegrove.services.supervisor import supervise
+from pricegrove.settings_file import chosen_home
+
 
 @click.command()
 @click.option("--exit", "exits", is_flag=True, help="Stop at the end instead of staying up.")
@@ -19,8 +22,6 @@ def demo(exits: bool, folder: Path | None) -> None:
     from pricegrove.demo.loopback import serve
     from pricegrove.demo.site import ListingSite
     from pricegrove.demo.tour import demo_settings, run_tour, simulate_world
-    from pricegrove.home import chosen_home
-    from pricegrove.services.supervisor import supervise
 
     home = (folder or chosen_home() / "pricegrove-demo").resolve()
     world, site = simulate_world(), ListingSite()

@@ -5,6 +5,11 @@ from pathlib import Path
 
 import click
 
+from db.analysts.access import open_analyst_engine
+from db.analysts.query import run_as_analyst
+from pricegrove.export import export_view
+from pricegrove.workspace import session
+
 FORMATS = ("csv", "xlsx", "parquet", "geojson")
 
 
@@ -23,11 +28,6 @@ def export(view: str, file: Path, where: str, file_format: str | None) -> None:
 
     VIEW is in the schema analytics unless it names another, as in snapshot_2019q3.rent_summary.
     """
-    from db.analysts.access import open_analyst_engine
-    from db.analysts.query import run_as_analyst
-    from pricegrove.export import export_view
-    from pricegrove.workspace import session
-
     file_format = file_format or file.suffix.lower().removeprefix(".")
     if file_format not in FORMATS:
         raise click.UsageError("FILE must end in .csv, .xlsx, .parquet or .geojson, or give --format.")

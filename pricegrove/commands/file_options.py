@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from common.read_options import ReadOptions
+
 
 def assignments(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     assigned: dict[str, str] = {}
@@ -50,7 +52,6 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_options(**arguments: Any) -> None:
-        from common.read_options import ReadOptions
 
         given = {name: value for name in OPTIONS if (value := arguments.pop(name))}
         command(options=ReadOptions(**given), **arguments)

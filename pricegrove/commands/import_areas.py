@@ -4,6 +4,9 @@ from pathlib import Path
 
 import click
 
+from db.engine import exclusive, execute
+from pricegrove.workspace import session
+
 LEVELS = """
     select level, is_main, sum(listings) filter (where area not like '(%') as placed,
            sum(listings) as listings
@@ -33,10 +36,8 @@ def areas(
         raise click.UsageError("Give one of FILE, --drop and --counties.")
     if file is None and (name_property or level or main):
         raise click.UsageError("--name, --level and --main go with a FILE.")
-    from db.engine import exclusive, execute
     from ingest.areas import KIND, clear_areas, import_areas, level_name
     from modeling.summaries.update import update_summaries
-    from pricegrove.workspace import session
 
     with session() as context:
         if file is None:

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import click
 
+from common.read_options import ReadOptions
 from pricegrove.commands.file_options import file_options
-
-if TYPE_CHECKING:
-    from common.read_options import ReadOptions
+from pricegrove.workspace import session
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -19,14 +18,12 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.argument("nodes", type=FILE)
 @click.argument("edges", type=FILE)
 @file_options
-def network(kind: Literal["walk", "drive"], nodes: Path, edges: Path, options: "ReadOptions") -> None:
+def network(kind: Literal["walk", "drive"], nodes: Path, edges: Path, options: ReadOptions) -> None:
     """Load a street network, in place of the last one of its kind.
 
     NODES has node_id, lat and lon. EDGES has from_id, to_id, length_m and optionally oneway. Walk edges go
     both ways. Drive edges follow oneway (yes, no, -1 or blank; or F, T, B), and without it go as listed.
     """
-    from pricegrove.workspace import session
-
     with session(prefect=True, preload=["great_expectations", "ingest.geography.network_files"]):
         from flows.geography import import_network_files
 
@@ -38,14 +35,12 @@ def network(kind: Literal["walk", "drive"], nodes: Path, edges: Path, options: "
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=FILE)
 @file_options
-def zones(files: Sequence[Path], options: "ReadOptions") -> None:
+def zones(files: Sequence[Path], options: ReadOptions) -> None:
     """Load zones, blocks, parcels or buildings, in place of the last ones.
 
     Give all their files at once. Fields: lat, lon; optionally zone_id and county. Every numeric column,
     such as jobs, units or households, can become an accessibility variable.
     """
-    from pricegrove.workspace import session
-
     with session(prefect=True, preload=["great_expectations", "ingest.geography.zone_files"]):
         from flows.geography import import_zone_files
 

@@ -7,7 +7,7 @@ import click
 from common.read_options import ReadOptions
 from ingest.indicators.settings import SOURCE_NAMES
 from pricegrove.commands.file_options import file_options
-from pricegrove.commands.pull import print_outcome
+from pricegrove.workspace import session
 
 
 @click.command()
@@ -25,11 +25,8 @@ def indicators(files: tuple[Path, ...], source: str | None, options: ReadOptions
 
     Fields: region, indicator, and either period and value or a column for each period.
     """
-    from pricegrove.workspace import session
-
     with session(prefect=True, preload=["great_expectations"]):
         from flows.pull import import_indicator_files
 
-        print_outcome(
-            lambda: import_indicator_files([str(file.absolute()) for file in files], source, options)
-        )
+        lines = import_indicator_files([str(file.absolute()) for file in files], source, options)
+    click.echo("\n".join(lines))

@@ -1,28 +1,24 @@
 """`pricegrove import places`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from common.read_options import ReadOptions
 from pricegrove.commands.file_options import file_options
 from pricegrove.commands.options import MARKET
-
-if TYPE_CHECKING:
-    from common.read_options import ReadOptions
+from pricegrove.workspace import session
 
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @file_options
 @click.option("--market", type=MARKET, metavar="NAME", help="For this market only, not for all.")
-def places(file: Path, options: "ReadOptions", market: str | None) -> None:
+def places(file: Path, options: ReadOptions, market: str | None) -> None:
     """Load neighbourhoods or postcodes with their centres, for listings that have no coordinates.
 
     Fields: place, lat, lon; optionally city.
     """
-    from pricegrove.workspace import session
-
     with session(prefect=True, preload=["great_expectations", "ingest.listings.places"]):
         from flows.places import import_place_file
 

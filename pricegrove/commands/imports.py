@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import click
 
+from common.read_options import ReadOptions
 from pricegrove.commands.file_options import file_options
 from pricegrove.commands.options import MARKET
-
-if TYPE_CHECKING:
-    from common.read_options import ReadOptions
-    from ingest.batches.reports import BatchReport
+from pricegrove.workspace import session
 
 MODULE_OF_SUBCOMMAND = {
     "listings": "imports",
@@ -70,7 +68,7 @@ REPLACE_BATCH = click.option(
 @REPLACE
 @REPLACE_BATCH
 def listings(
-    files: Sequence[Path], options: "ReadOptions", attributes: Sequence[str], **destination: Any
+    files: Sequence[Path], options: ReadOptions, attributes: Sequence[str], **destination: Any
 ) -> None:
     """Load listings or home sales from CSV, Excel, JSON, Parquet or saved pages, or folders of them.
 
@@ -88,7 +86,7 @@ def listings(
 @SOURCE
 @REPLACE
 @REPLACE_BATCH
-def trades(files: Sequence[Path], options: "ReadOptions", **destination: Any) -> None:
+def trades(files: Sequence[Path], options: ReadOptions, **destination: Any) -> None:
     """Load water trades from CSV, Excel, JSON or Parquet.
 
     Fields: traded_on, region, quantity, price, price_basis; optionally id, known_on, direction,
@@ -101,23 +99,13 @@ def trades(files: Sequence[Path], options: "ReadOptions", **destination: Any) ->
 def _import(
     kind: Literal["listings", "trades"],
     files: Sequence[Path],
-    options: "ReadOptions",
+    options: ReadOptions,
     destination: dict[str, Any],
 ) -> None:
     """`destination` has the market, the source and what is replaced, under the flow's names for them."""
-    from pricegrove.workspace import session
-
     paths = [str(path.absolute()) for path in files]
     with session(prefect=True, preload=["great_expectations", "ingest.imports"]):
-        from flows.imports import ImportFailed, import_files
+        from flows.imports import import_files
 
-        try:
-            _print(import_files(kind, paths, options.model_dump(exclude_defaults=True), **destination))
-        except ImportFailed as failure:
-            _print(failure.reports)
-            raise
-
-
-def _print(reports: Sequence["BatchReport"]) -> None:
-    for report in reports:
-        click.echo(report.summary())
+        for report in import_files(kind, paths, options.model_dump(exclude_defaults=True), **destination):
+            click.echo(report.summary())

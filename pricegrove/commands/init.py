@@ -3,8 +3,7 @@
 import click
 
 from common.errors import PricegroveError
-from pricegrove.home import chosen_home
-from pricegrove.settings_file import write_settings
+from pricegrove.settings_file import chosen_home, write_settings
 
 
 @click.command()

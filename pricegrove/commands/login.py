@@ -4,6 +4,14 @@ import getpass
 
 import click
 
+from db.analysts.access import repair_statements, setup_statements
+from db.analysts.logins import add_login, closed_logins, list_logins, open_login, revoke_login
+from db.analysts.roles import as_script
+from db.journal.events import record_action
+from pricegrove.output import write_rows
+from pricegrove.services.listening import CERTIFICATE, public_host
+from pricegrove.workspace import Workspace, session
+
 
 @click.group()
 def login() -> None:
@@ -15,12 +23,6 @@ def login() -> None:
 @click.option("--reset", is_flag=True, help="Give an existing login a new password.")
 def add(name: str, reset: bool) -> None:
     """Create a login, and show its password this once."""
-    from db.analysts.access import setup_statements
-    from db.analysts.logins import add_login
-    from db.journal.events import record_action
-    from pricegrove.services.listening import CERTIFICATE, public_host
-    from pricegrove.workspace import Workspace
-
     workspace = Workspace()
     access = workspace.settings.access
     with workspace.session() as context, context.engine.begin() as connection:
@@ -44,10 +46,6 @@ def add(name: str, reset: bool) -> None:
 @click.argument("name", type=str.lower)
 def revoke(name: str) -> None:
     """Close a login and end its sessions. Its views pass to the other analysts."""
-    from db.analysts.logins import revoke_login
-    from db.journal.events import record_action
-    from pricegrove.workspace import session
-
     with session() as context:
         left_to_run = revoke_login(context.engine, name)
         with context.engine.begin() as connection:
@@ -66,10 +64,6 @@ def open_(names: tuple[str, ...], every: bool) -> None:
 
     Leave out anyone whose login was revoked, or whose password was reset, after the backup.
     """
-    from db.analysts.logins import closed_logins, open_login
-    from db.journal.events import record_action
-    from pricegrove.workspace import session
-
     if bool(names) == every:
         raise click.UsageError("name the logins, or give --all")
     with session() as context, context.engine.begin() as connection:
@@ -92,10 +86,6 @@ def open_(names: tuple[str, ...], every: bool) -> None:
 @login.command("list")
 def list_() -> None:
     """Show the logins and their state."""
-    from db.analysts.logins import list_logins
-    from pricegrove.output import write_rows
-    from pricegrove.workspace import session
-
     with session() as context, context.engine.connect() as connection:
         write_rows(["name", "role", "state", "created_on"], [list_logins(connection)])
 
@@ -103,9 +93,6 @@ def list_() -> None:
 @login.command()
 def setup() -> None:
     """Print the SQL that an administrator must run where the workspace may not create roles."""
-    from db.analysts.access import repair_statements
-    from pricegrove.workspace import session
-
     with session() as context:
         left_to_run = repair_statements(context.engine)
     _ask_administrator(left_to_run)
@@ -114,8 +101,6 @@ def setup() -> None:
 
 
 def _ask_administrator(statements: list[str]) -> None:
-    from db.analysts.roles import as_script
-
     if statements:
         click.echo("-- Ask an administrator to run this in the workspace's database:")
         click.echo(as_script(statements), nl=False)

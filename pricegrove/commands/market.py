@@ -1,9 +1,15 @@
 """`pricegrove market`."""
 
 import click
+from tabulate import tabulate
 
 from common.errors import PricegroveError
 from common.markets.kinds import KINDS, check_name
+from db.engine import execute
+from db.schema.market_registry import register_markets
+from pricegrove.market_section import market_section
+from pricegrove.settings_file import FILE_NAME, parse_settings
+from pricegrove.workspace import Workspace, session
 
 
 @click.group()
@@ -16,11 +22,6 @@ def market() -> None:
 @click.option("--kind", required=True, type=click.Choice(list(KINDS), case_sensitive=False))
 def add(name: str, kind: str) -> None:
     """Add a section for the market NAME to pricegrove.toml, and make its views and its inbox folder."""
-    from db.schema.market_registry import register_markets
-    from pricegrove.market_section import market_section
-    from pricegrove.settings_file import FILE_NAME, parse_settings
-    from pricegrove.workspace import Workspace
-
     try:
         check_name(name)
     except ValueError as error:
@@ -52,10 +53,6 @@ def add(name: str, kind: str) -> None:
 @market.command("list")
 def list_markets() -> None:
     """Show each market's kind, units and schedule."""
-    from tabulate import tabulate
-
-    from db.engine import execute
-    from pricegrove.workspace import session
 
     with session() as context, context.engine.connect() as connection:
         sql = "select market, kind, currency, coalesce(area_unit, volume_unit) from analytics.markets"

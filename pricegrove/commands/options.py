@@ -6,14 +6,12 @@ from collections.abc import Callable
 import click
 
 from common.markets.declaration import BUILT_IN, Declaration
+from operations.settings import Settings
+from pricegrove.settings_file import FILE_NAME, chosen_home, find_home, load_settings
 
 
 def declared(name: str) -> Declaration:
     """The market as the workspace's settings declare it. It starts no server."""
-    from operations.settings import Settings
-    from pricegrove.home import chosen_home
-    from pricegrove.settings_file import FILE_NAME, find_home, load_settings
-
     if name.lower() in BUILT_IN and not (chosen_home() / FILE_NAME).is_file():
         return Settings().declaration(name)  # so that --help works outside a workspace
     return load_settings(find_home()).declaration(name)

@@ -3,16 +3,16 @@
 import logging
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from common.read_options import ReadOptions
+from operations.context import Context
+from pricegrove.answering.asking import ask
 from pricegrove.commands.file_options import file_options
 from pricegrove.commands.options import MARKET
-
-if TYPE_CHECKING:
-    from common.read_options import ReadOptions
-    from operations.context import Context
+from pricegrove.output import print_csv
+from pricegrove.workspace import session
 
 log = logging.getLogger(__name__)
 
@@ -25,16 +25,13 @@ SMALL_BYTES = 1_000_000  # such a file goes to the answering process, which has 
 @click.option("--snapshot", metavar="NAME", help="Use that snapshot's model and data, not today's.")
 @click.option("--explain", is_flag=True, help="Add base_price and the factors that multiply to each price.")
 @file_options
-def predict(market: str, file: Path, snapshot: str | None, explain: bool, options: "ReadOptions") -> None:
+def predict(market: str, file: Path, snapshot: str | None, explain: bool, options: ReadOptions) -> None:
     """Write the rows of FILE in order as CSV, with the prediction columns added.
 
     Dwellings need lat and lon, or a place; trades need region and quantity. An undated row is priced for
     today. FILE may be - for standard input. For water, --set of an indicator, such as pdsi=-4, adds the
     prices under that condition.
     """
-    from pricegrove.answering.asking import ask
-    from pricegrove.workspace import session
-
     with session() as context:
         if snapshot is None and file.is_file() and file.name != "-" and file.stat().st_size <= SMALL_BYTES:
             arguments = {"name": file.name, "options": options.model_dump(), "explain": explain}
@@ -49,12 +46,11 @@ def predict(market: str, file: Path, snapshot: str | None, explain: bool, option
 
 
 def _predict_here(
-    context: "Context", market: str, file: Path, snapshot: str | None, explain: bool, options: "ReadOptions"
+    context: Context, market: str, file: Path, snapshot: str | None, explain: bool, options: ReadOptions
 ) -> None:
     from ingest.files.streams import as_regular_file
     from ingest.proposals import read_proposals
     from modeling.products.prices import price_file
-    from pricegrove.output import print_csv
     from pricegrove.predictions import split_assumptions, write_predictions
 
     limits = context.settings.imports

@@ -1,12 +1,13 @@
 """`pricegrove pull`."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import click
 
 from common.errors import PricegroveError
 from ingest.indicators.settings import SOURCE_NAMES
+from pricegrove.settings_file import find_home, load_settings
+from pricegrove.workspace import session
 
 NOTHING_IS_ON = "No source is on; see offline and [indicators] in pricegrove.toml."
 
@@ -21,29 +22,14 @@ def pull(source: str | None, check: bool) -> None:
     if check:
         _check(source)
         return
-    from pricegrove.workspace import session
-
     with session(prefect=True, preload=["great_expectations"]):
         from flows.pull import pull as pull_flow
 
-        print_outcome(lambda: pull_flow(source) or [NOTHING_IS_ON])
-
-
-def print_outcome(run: Callable[[], list[str]]) -> None:
-    """Print a flow's lines, also when a part of it failed."""
-    from flows.pull import PartialFailure
-
-    try:
-        click.echo("\n".join(run()))
-    except PartialFailure as failure:
-        for line in failure.lines:
-            click.echo(line)
-        raise
+        click.echo("\n".join(pull_flow(source)) or NOTHING_IS_ON)
 
 
 def _check(source: str | None) -> None:
     from ingest.indicators.pulling import check_source
-    from pricegrove.settings_file import find_home, load_settings
 
     if source == "geography":
         raise click.UsageError("--check is for the indicator sources")

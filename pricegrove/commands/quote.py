@@ -9,11 +9,13 @@ from typing import Any
 import click
 
 from common.markets.declaration import BUILT_IN, Declaration
+from pricegrove.answering.asking import ask
 from pricegrove.commands.file_options import assignments
 from pricegrove.commands.options import DATE, declared
 from pricegrove.commands.pages import write_page
-from pricegrove.home import chosen_home
-from pricegrove.settings_file import FILE_NAME, load_settings
+from pricegrove.output import printable
+from pricegrove.settings_file import FILE_NAME, chosen_home, load_settings
+from pricegrove.workspace import session
 
 log = logging.getLogger(__name__)
 
@@ -71,10 +73,6 @@ def _command(market: Declaration) -> click.Command:
 
 
 def _quote(name: str, arguments: dict[str, Any], snapshot: str | None, save: Path | None) -> None:
-    from pricegrove.answering.asking import ask
-    from pricegrove.output import printable
-    from pricegrove.workspace import session
-
     with session() as context:
         if snapshot is None and (answer := ask(context.engine, "quote", name, arguments)):
             texts = json.loads(answer.content)
@@ -84,7 +82,7 @@ def _quote(name: str, arguments: dict[str, Any], snapshot: str | None, save: Pat
             texts = quote_texts(context, name, **arguments, snapshot=snapshot)
     click.echo("\n".join(map(printable, texts["lines"])))
     if not texts["has_currency"]:
-        section = name if name in BUILT_IN else f"markets.{name}"
+        section = context.settings.declaration(name).section
         log.warning(
             "No file named the currency. To show it, set `currency` under [%s] in %s.", section, FILE_NAME
         )

@@ -1,6 +1,7 @@
 """`pricegrove refresh`."""
 
 from datetime import datetime
+from typing import Any
 
 import click
 
@@ -22,35 +23,19 @@ from pricegrove.workspace import session
 )
 @recorded
 def refresh(
-    market: str | None,
-    as_of: datetime | None,
-    holdout_from: datetime | None,
-    retrain: bool,
-    accept_move: bool,
-    replace_champion: bool,
-    who: str,
-    why: str,
+    market: str | None, as_of: datetime | None, holdout_from: datetime | None, **options: Any
 ) -> None:
     """Price new rows, hold a contest if one is due, and publish. Without MARKET, every market."""
-    if market is None and (accept_move or replace_champion):
+    if market is None and (options["accept_move"] or options["replace_champion"]):
         raise click.UsageError("name the market that the override is for")
+    days = as_of and as_of.date(), holdout_from and holdout_from.date()
     failures, decisions = [], set()
     with session(prefect=True, preload=["modeling.lifecycle.refresh"]) as context:
         from flows.refresh import refresh_market
 
         for name in [market] if market else context.settings.declarations:
             try:
-                report = refresh_market(
-                    name,
-                    as_of.date() if as_of else None,
-                    holdout_from.date() if holdout_from else None,
-                    retrain,
-                    accept_move,
-                    replace_champion,
-                    who,
-                    why,
-                    skip_if_empty=market is None,
-                )
+                report = refresh_market(name, *days, **options, skip_if_empty=market is None)
             except PricegroveError as error:  # one market's trouble does not stop the others
                 failures.append(str(error))
             else:

@@ -8,6 +8,8 @@ import click
 
 from pricegrove.commands.options import MARKET
 from pricegrove.commands.pages import page_option, write_page
+from pricegrove.output import printable
+from pricegrove.workspace import session
 
 
 def _first_day(_: click.Context, __: click.Parameter, quarter: str | None) -> date | None:
@@ -47,8 +49,6 @@ def report(
 
     from modeling.products.quarterly import kept_report, make_report
     from modeling.reports.quarterly.report import ReportOptions
-    from pricegrove.output import printable
-    from pricegrove.workspace import session
 
     options = ReportOptions(quarter and pd.Timestamp(quarter), level, provisional, title)
     with session() as context:

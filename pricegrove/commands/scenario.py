@@ -2,17 +2,18 @@
 
 import getpass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from common.read_options import ReadOptions
+from db.engine import execute
+from db.journal.events import record_action
 from pricegrove.commands.file_options import file_options
 from pricegrove.commands.import_geography import FILE
 from pricegrove.commands.options import MARKET
 from pricegrove.commands.pages import page_option, write_page
-
-if TYPE_CHECKING:
-    from common.read_options import ReadOptions
+from pricegrove.output import printable, write_rows
+from pricegrove.workspace import session
 
 LIST = """select scenario, market, to_char(made_at, 'YYYY-MM-DD HH24:MI') as made_at, made_by,
                  cast(model_id as text), changes
@@ -21,10 +22,6 @@ LIST = """select scenario, market, to_char(made_at, 'YYYY-MM-DD HH24:MI') as mad
 
 def _list(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from db.engine import execute
-        from pricegrove.output import write_rows
-        from pricegrove.workspace import session
-
         with session() as workspace, workspace.engine.connect() as connection:
             rows = execute(connection, LIST)
             write_rows(list(rows.keys()), [rows.all()])
@@ -64,7 +61,7 @@ def scenario(
     whole: bool | None,
     output: Path,
     drop: bool,
-    options: "ReadOptions",
+    options: ReadOptions,
 ) -> None:
     """Price changed zones or streets beside the real ones, in analytics.scenario_rents and on a page.
 
@@ -81,12 +78,8 @@ def scenario(
         files["zones"] = [*zones, *more_zones]
     if drop and files:
         raise click.UsageError("--drop takes no files")
-
-    from db.journal.events import record_action
     from modeling.products.scenarios.store import drop_scenario
-    from pricegrove.output import printable
     from pricegrove.scenarios import run_scenario
-    from pricegrove.workspace import session
 
     who = getpass.getuser()
     with session() as context:

@@ -47,13 +47,9 @@ def scrape(
 
 def _collect(site: str | None, full: bool, reparse: bool, accept: bool) -> None:
     with session(prefect=True, preload=["great_expectations"]) as context:
-        from flows.scrape import ScrapeError, scrape
+        from flows.scrape import scrape
 
-        try:
-            runs = scrape(site, full, reparse, accept)
-        except ScrapeError as error:
-            click.echo("\n".join(run.summary() for run in error.runs))
-            raise
+        runs = scrape(site, full, reparse, accept)
     idle = (
         "No source is due."
         if context.settings.scrape.sources

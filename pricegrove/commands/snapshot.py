@@ -4,6 +4,11 @@ import getpass
 
 import click
 
+from db.analysts.access import grant_analysts
+from db.journal.events import record_action
+from db.markets import stored_markets
+from pricegrove.workspace import session
+
 
 @click.command()
 @click.argument("name")
@@ -11,11 +16,7 @@ import click
 @click.option("--drop", is_flag=True, help="Delete the snapshot instead, for good.")
 def snapshot(name: str, note: str | None, drop: bool) -> None:
     """Freeze today's listings, trades, predictions, indices and models under NAME."""
-    from db.analysts.access import grant_analysts
-    from db.journal.events import record_action
-    from db.markets import stored_markets
     from modeling.products.snapshots import drop_snapshot, schema_of, take_snapshot
-    from pricegrove.workspace import session
 
     schema, who = schema_of(name), getpass.getuser()
     with session() as context:

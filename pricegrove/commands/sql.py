@@ -4,6 +4,11 @@ import sys
 
 import click
 
+from db.analysts.access import open_analyst_engine
+from db.analysts.query import run_as_analyst
+from pricegrove.output import write_rows
+from pricegrove.workspace import session
+
 
 @click.command()
 @click.argument("query")
@@ -15,11 +20,6 @@ def sql(query: str, as_operator: bool) -> None:
 
     It may read the schema analytics and insert into analytics.requests. With - it comes from standard input.
     """
-    from db.analysts.access import open_analyst_engine
-    from db.analysts.query import run_as_analyst
-    from pricegrove.output import write_rows
-    from pricegrove.workspace import session
-
     statement = sys.stdin.read() if query == "-" else query
     with session() as context:
         timeout = context.settings.access.statement_timeout_seconds

@@ -4,6 +4,10 @@ import json
 
 import click
 
+from common.errors import PricegroveError
+from pricegrove.status import as_text, check, gather
+from pricegrove.workspace import Workspace
+
 
 @click.command()
 @click.option(
@@ -16,10 +20,6 @@ def status(is_check: bool, as_json: bool) -> None:
     With --check, these are failures: a scheduler or database that is down, low disk,
     an overdue backup or source, and any open incident.
     """
-    from common.errors import PricegroveError
-    from pricegrove.status import as_text, check, gather
-    from pricegrove.workspace import Workspace
-
     workspace = Workspace()
     if is_check:
         found = check(workspace)

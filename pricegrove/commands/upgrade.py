@@ -2,6 +2,8 @@
 
 import click
 
+from pricegrove.workspace import Workspace
+
 
 @click.command()
 @click.option("--no-backup", is_flag=True, help="Skip the backup, having made one by other means.")
@@ -10,8 +12,6 @@ def upgrade(no_backup: bool) -> None:
 
     A workspace's own database does this by itself; an external one waits for this command.
     """
-    from pricegrove.workspace import Workspace
-
     workspace = Workspace()
     with workspace.database() as engine:
         found = workspace.upgrade(engine, back_up=not no_backup)

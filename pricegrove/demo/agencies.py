@@ -9,7 +9,7 @@ import pandas as pd
 from werkzeug import Request, Response
 
 from common.us_states import STATES
-from ingest.indicators.documents import bundle
+from db.archive import bundle
 from ingest.indicators.sources import bea, ers, fred, noaa, reanalysis, snotel, usdm
 from pricegrove.demo import agency_files as write
 
@@ -130,11 +130,6 @@ def _stations_around(rows: pd.DataFrame) -> pd.DataFrame:
         )
         for number, factor in enumerate(STATION_FACTORS, 1)
     )
-
-
-def stand_in_settings(url: str) -> dict[str, Any]:
-    """The `[indicators]` table that sends every source to the stand-in at `url`."""
-    return {"addresses": dict.fromkeys(STAND_INS, url)}
 
 
 def stand_in_toml(url: str) -> str:

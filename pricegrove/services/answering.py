@@ -19,9 +19,6 @@ class AnsweringProcess(Daemon):
 
     name = "answering"
 
-    def is_ready(self) -> bool:
-        return self.is_running()
-
     def launch(self) -> None:
         command = python_command("pricegrove.answering")
         self.spawn(command, stdin=subprocess.PIPE, env=os.environ | ALLOCATION, cwd=self.state.path)

@@ -88,8 +88,8 @@ class Daemon(ABC):
     def launch(self) -> None:
         """Prepare whatever the server needs and `spawn` it."""
 
-    @abstractmethod
-    def is_ready(self) -> bool: ...
+    def is_ready(self) -> bool:
+        return self.is_running()
 
     def is_running(self) -> bool:
         return is_locked(self._pid_file)

@@ -24,9 +24,6 @@ class Worker(Daemon):
         super().__init__(state)
         self.settings = settings
 
-    def is_ready(self) -> bool:
-        return self.is_running()
-
     def launch(self) -> None:
         self._signal_group(signal.SIGKILL)  # runs that a dead worker left behind
         variables = {

@@ -103,7 +103,7 @@ def test_what_is_published_frozen_or_held_works_after_the_harshest_retention(pub
     assert removed >= 3  # the first file, and the models that never reigned
     assert rows(published, "select batch_id from core.batches where payload_sha256 is not null") == [(2,)]
     assert rows(published, PREDICTIONS) == before
-    assert frozen_pricer(published, market, model_id, None, evidence).model_id == model_id
+    assert frozen_pricer(published, market, model_id, None, evidence, []).model_id == model_id
     rows(published, "update core.batches set status = 'loaded'")
     load(published, weekly_files[2])
     assert refresh_rent(published).rows_priced > 0

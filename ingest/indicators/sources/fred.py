@@ -14,10 +14,10 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.fields import Field
 from common.us_states import STATES
+from db.archive import bundle
 from ingest.http import HttpError, HttpTimeout
 from ingest.indicators.catalog import INDEX_UNIT, UNSTATED, Indicator
 from ingest.indicators.documents import (
-    bundle,
     glimpse,
     members,
     open_agency_table,

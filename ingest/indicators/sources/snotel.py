@@ -15,12 +15,13 @@ import pandas as pd
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
+from db.archive import bundle, unbundle
 from ingest.files.cells import Fractions, cell_text, clean
 from ingest.files.dates import parse_dates
 from ingest.files.numbers import parse_numbers
 from ingest.http import TRANSIENT_STATUSES
 from ingest.indicators.catalog import Indicator
-from ingest.indicators.documents import bundle, members, parse_json, read_whole, unbundle
+from ingest.indicators.documents import members, parse_json, read_whole
 from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source
 from ingest.indicators.stations import combine_stations
 

@@ -10,15 +10,10 @@ import pandas as pd
 from common.errors import PricegroveError
 from common.fields import Field
 from common.us_states import STATES
+from db.archive import bundle
 from ingest.files.table import naming
 from ingest.indicators.catalog import Indicator
-from ingest.indicators.documents import (
-    bundle,
-    glimpse,
-    members,
-    open_agency_table,
-    read_values,
-)
+from ingest.indicators.documents import glimpse, members, open_agency_table, read_values
 from ingest.indicators.source import AgencyServer, Document, Part, ReadContext, Source, observations
 
 METHOD = "/api/StateStatistics/GetDroughtSeverityStatisticsByAreaPercent"

@@ -169,7 +169,7 @@ class Findings:
         positions = in_space(zones["lat"], zones["lon"])
         spacing = np.median(KDTree(positions).query(positions, 2)[0][:, 1]) if len(zones) > 1 else 0
         metres = max(cell_size(zones), 1.3 * spacing)
-        return cell_map(zones.assign(value=zones["change"]), legend, caption, _names(zones), metres=metres)
+        return cell_map(zones.assign(value=zones["change"]), metres, legend, caption, _names(zones))
 
     def _by_distance(self) -> pd.DataFrame:
         zones = self.scenario.zones

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from db.archive import restore_file, store_file
-from db.engine import execute, lock
+from db.engine import execute, insert, lock
 from db.frames import copy_frame
 from modeling.products.scenarios.pricing import Scenario
 
@@ -33,18 +33,18 @@ def store_scenario(
 ) -> None:
     """In place of any of that name."""
     _delete(connection, name)
-    scenario_id = execute(
+    scenario_id = insert(
         connection,
-        """insert into core.scenarios (name, market, model_id, priced_on, changes, reading, made_by)
-           values (:name, :market, :model_id, :priced_on, :changes, :reading, :who) returning scenario_id""",
+        "core.scenarios",
+        "scenario_id",
         name=name,
         market=inputs.market,
         model_id=scenario.baseline.model_id,
         priced_on=scenario.baseline.priced_on,
         changes=" ".join(changes),
         reading=inputs.reading,
-        who=who,
-    ).scalar_one()
+        made_by=who,
+    )
     files = [(layer, path) for layer, paths in inputs.files.items() for path in paths]
     for position, (layer, path) in enumerate(files):
         execute(

@@ -72,7 +72,9 @@ def card_contents(connection: Connection, market: Market, model_id: int) -> Cont
         presentation.group_words,
         by_income,
         presentation.card_subject(
-            connection, HoldoutSample(model_id, model.holdout_from, ROWS_SCANNED, ROWS_PLOTTED)
+            connection,
+            presentation.units,
+            HoldoutSample(model_id, model.holdout_from, ROWS_SCANNED, ROWS_PLOTTED),
         ),
         [] if version is None else geography_credits(credits(connection, version)),
         execute(connection, "select (document ->> 'simulated')::boolean from core.settings").scalar()

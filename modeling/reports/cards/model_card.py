@@ -7,11 +7,10 @@ from matplotlib.figure import Figure
 from sklearn.tree import DecisionTreeRegressor
 from sqlalchemy import Engine
 
-from common.errors import PricegroveError
-from common.remedies import Command
 from db.engine import execute
 from modeling.learning.contest import BY_LOCATION
 from modeling.learning.metrics import MIN_GROUP_ROWS
+from modeling.lifecycle.ledger import require_championship
 from modeling.markets.market import Market
 from modeling.reports import diagnostics
 from modeling.reports.cards.contents import ROWS_PLOTTED, Contents, card_contents
@@ -56,10 +55,7 @@ def store_model_card(engine: Engine, market: Market, model_id: int) -> str:
 
 def champion_card(engine: Engine, market: Market) -> str:
     with engine.connect() as connection:
-        sql = "select model_id from analytics.champions where market = :market"
-        model_id = execute(connection, sql, market=market.name).scalar()
-    if model_id is None:
-        raise PricegroveError(f"{market.name} has no champion yet; run ", Command("refresh", market.name))
+        model_id = require_championship(connection, market.name).model_id
     return store_model_card(engine, market, model_id)
 
 

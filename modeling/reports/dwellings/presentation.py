@@ -16,7 +16,6 @@ from features.geography.areas import AreaFinder
 from modeling.markets.dwellings.quarters import main_area
 from modeling.markets.dwellings.reference import DATE, LOCATION, SIZE, factor_of
 from modeling.markets.reference import EFFECT_PREFIX
-from modeling.reports.cards.subject import CardSubject, HoldoutSample
 from modeling.reports.dwellings import words
 from modeling.reports.dwellings.card import card_subject
 from modeling.reports.dwellings.surroundings import streets_around, within_reach
@@ -56,6 +55,9 @@ WORDS_OF_KIND = {
 class DwellingPresentation(Presentation):
     evidence_label = "nearby home"
     noun = "home"
+    feature_name = staticmethod(words.feature_name)
+    group_words = staticmethod(words.group_words)
+    card_subject = staticmethod(card_subject)
 
     @property
     def title(self) -> str:
@@ -120,12 +122,6 @@ class DwellingPresentation(Presentation):
             DATE: f"Date: {day_words(day)}",
         }
 
-    def feature_name(self, feature: str) -> str:
-        return words.feature_name(feature)
-
-    def group_words(self, term: str, level: str) -> tuple[str, str]:
-        return words.group_words(term, level)
-
     def caveats(self, terms: Row, price: Row) -> list[str]:
         found = []
         if price["support"] == 0:
@@ -164,7 +160,7 @@ class DwellingPresentation(Presentation):
         headers |= {
             "place": "Place",
             "distance_km": "Km away",
-            "price": self.with_currency(self._price.capitalize()),
+            "price": self.units.with_currency(self._price.capitalize()),
         }
         return Table(
             rows, headers, {"price": ",.0f", "floor_area": ",.0f", "rooms": "g", "distance_km": ",.2f"}
@@ -189,15 +185,12 @@ class DwellingPresentation(Presentation):
         if quarters.empty or area.startswith("("):  # such as "(no county)"
             area, quarters = "the whole market", read_frame(connection, sql, area="(all)", day=day)
         counted, median = self._words["counted"], f"median_{self._price}"
-        headers = {counted: self._words["count"], median: self.with_currency(f"Median {self._price}")}
+        headers = {counted: self._words["count"], median: self.units.with_currency(f"Median {self._price}")}
         return Conditions(area, Table(quarters, headers, {median: ",.0f"}))
 
     def area_columns(self, connection: Connection) -> Callable[[pd.DataFrame], pd.DataFrame]:
         finder = AreaFinder(connection)
         return lambda terms: finder.locate(terms).add_prefix("in_")
-
-    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
-        return card_subject(connection, self.units, sample)
 
     def error_groups(self, connection: Connection, proposal: pd.DataFrame) -> pd.Series:
         county = AreaFinder(connection).locate(proposal)["county"]

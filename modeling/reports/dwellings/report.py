@@ -49,7 +49,7 @@ class DwellingReport(MarketReport):
         if pd.notna(now["left_out"]):
             return self.no_headline(sample, now["left_out"])
         level, movement = (
-            self.money(amount(now["median"])),
+            self.units.money(amount(now["median"])),
             self.movement(self._overall, self._words["prices"]),
         )
         return Headline(
@@ -87,6 +87,10 @@ class DwellingReport(MarketReport):
     @property
     def _price(self) -> str:
         return self._words["price"]
+
+    @property
+    def _median_label(self) -> str:
+        return self.units.with_currency(f"Median {self._price}")
 
     @property
     def _has_reposts(self) -> bool:
@@ -153,7 +157,7 @@ class DwellingReport(MarketReport):
         if not panels:
             return [NO_TREND]
         charts = [self.chart(panels, "The whole market.", *self.gaps(self._overall))]
-        median = self.with_currency(f"Median {self._price}")
+        median = self._median_label
         more = [
             Panel(f"{median}, by size", self.lines(sizes, sizes["size"], "median")),
             Panel(f"{median}, in the largest areas", self.lines(areas, areas["name"], "median")),
@@ -165,7 +169,7 @@ class DwellingReport(MarketReport):
         return [*charts]
 
     def _map(self) -> list[Part]:
-        legend = self.with_currency(f"Median {self._price}")
+        legend = self._median_label
         caption = f"Median {self._price} of all sizes together, {self.period(self.quarter)}."
         boundaries = self.read(
             """select area as name, boundary::text from {views}.areas
@@ -184,13 +188,13 @@ class DwellingReport(MarketReport):
         return pd.DataFrame(
             {
                 self._words["counted"].capitalize(): rows["sample"].map(count),
-                self.with_currency(f"Median {self._price}"): rows["median"].map(amount),
+                self._median_label: rows["median"].map(amount),
             }
         )
 
     def _by_area(self) -> list[Part]:
         if self._areas.empty:
-            headers = self._words["counted"].capitalize(), self.with_currency(f"Median {self._price}")
+            headers = self._words["counted"].capitalize(), self._median_label
             return [self._unfit("table") or TownTable(self._homes, MIN_SAMPLE, headers)]
         now = _by_name(self.current(self._areas))
         yearly = {name: self.yearly_change(series) for name, series in self._areas.groupby("name")}
@@ -255,7 +259,7 @@ class DwellingReport(MarketReport):
         notes = omissions(cells["name"] + ", " + cells["size"].str.lower(), cells["left_out"].mask(is_small))
         if is_small.any():
             notes.append(f"Any {'other ' * bool(notes)}missing figure is left out because {SMALL}.")
-        caption = self.with_currency(f"Median {self._price}") + ", by area and the most common sizes."
+        caption = self._median_label + ", by area and the most common sizes."
         return [Table(shown, caption, notes=notes)]
 
     def _estimates(self) -> list[Part]:
@@ -276,7 +280,7 @@ class DwellingReport(MarketReport):
         homes = {
             n: f"{_size(n, None)}, {count(area)} {self.units.area_label}" for n, area in floor_area.items()
         }
-        legend = self.with_currency(f"Estimated {self._price}")
+        legend = self.units.with_currency(f"Estimated {self._price}")
         counties = zones.groupby(["county", "bedrooms"])["value"].median().unstack()
         counties = counties.dropna(how="all").dropna(how="all", axis=1)
         table = counties.map(amount).rename(columns=homes).reset_index(names="County")

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from modeling.reports.page import geography_credits
-from modeling.reports.quarterly.parts import Part, Table, change, count, omissions, written
+from modeling.reports.page import cell, geography_credits
+from modeling.reports.quarterly.parts import Part, Table, change, count, omissions
 from modeling.reports.quarterly.report import MIN_SAMPLE, QUARTER, SMALL, MarketReport
 
 # A model that was rebuilt has the scores of the one that it replaced.
@@ -47,9 +47,9 @@ def accuracy(report: MarketReport) -> list[Part]:
         {
             "Test": rows["test"],
             "Prices tested": rows["observations"].map(count),
-            "Typical error": rows["mdape"].map(lambda share: written(share, ".1%")),
+            "Typical error": rows["mdape"].map(lambda share: cell(share, ".1%")),
             "Bias": rows["median_bias"].map(change),
-            "Within the 80% range": rows["coverage"].map(lambda share: written(share, ".0%")),
+            "Within the 80% range": rows["coverage"].map(lambda share: cell(share, ".0%")),
         }
     )
     small = rows["observations"] < MIN_SAMPLE

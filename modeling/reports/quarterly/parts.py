@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-MISSING = "\N{EN DASH}"
+from modeling.reports.page import MISSING, cell
+
 NAMES_LISTED = 30
 
 
@@ -74,20 +75,16 @@ def day_name(day: pd.Timestamp) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
-def written(value: float, spec: str) -> str:
-    return MISSING if pd.isna(value) else format(value, spec)
-
-
 def amount(value: float) -> str:
-    return written(value, ",.0f" if abs(value) >= 100 else ",.2f" if abs(value) >= 0.1 else ".2g")
+    return cell(value, ",.0f" if abs(value) >= 100 else ",.2f" if abs(value) >= 0.1 else ".2g")
 
 
 def count(value: float) -> str:
-    return written(value, ",.0f")
+    return cell(value, ",.0f")
 
 
 def change(value: float) -> str:
-    return written(value, "+z.1%")
+    return cell(value, "+z.1%")
 
 
 def change_range(low: float, high: float) -> str:

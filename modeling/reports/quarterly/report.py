@@ -209,12 +209,6 @@ class MarketReport(ABC):
         end = self.quarter + QUARTER
         return f"standing = 'accepted' and {day} >= '{since:%Y-%m-%d}' and {day} < '{end:%Y-%m-%d}'"
 
-    def money(self, figure: str) -> str:
-        return f"{self.units.currency} {figure}" if self.units.currency else figure
-
-    def with_currency(self, label: str) -> str:
-        return f"{label}, {self.units.currency}" if self.units.currency else label
-
     def current(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[rows["quarter"] == self.quarter]
 

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from common.words import shortened
 from modeling.reports.charts import INK, MUTED, PALETTE, new_chart
-from modeling.reports.diagnostics import shortened
 from modeling.reports.quarterly.parts import Chart, Panel
 
 MOST_TICKS = 12

@@ -14,7 +14,6 @@ from db.frames import read_frame
 from features.indicators.joins import OWN_SOURCE, SEVERE_DROUGHT
 from features.indicators.names import indicator_name
 from modeling.markets.water.reference import CONDITIONS, KIND, TERM, VOLUME
-from modeling.reports.cards.subject import CardSubject, HoldoutSample
 from modeling.reports.presentation import LATEST_QUARTERS, RANGE, Conditions, Presentation, Row, Table
 from modeling.reports.water import words
 from modeling.reports.water.card import card_subject
@@ -42,6 +41,9 @@ class WaterPresentation(Presentation):
     title = "Estimate of a water price"
     evidence_label = "like trade"
     noun = "trade"
+    feature_name = staticmethod(words.feature_name)
+    group_words = staticmethod(words.group_words)
+    card_subject = staticmethod(card_subject)
 
     def total(self, predicted: pd.Series, terms: pd.DataFrame) -> pd.Series:
         return predicted * terms["quantity"]
@@ -100,12 +102,6 @@ class WaterPresentation(Presentation):
             CONDITIONS: f"Market conditions on {day_words(day)}",
         }
 
-    def feature_name(self, feature: str) -> str:
-        return words.feature_name(feature)
-
-    def group_words(self, term: str, level: str) -> tuple[str, str]:
-        return words.group_words(term, level)
-
     def comparables(self, connection: Connection, terms: Row, day: date) -> Table:
         sql = f"""select c.*, t.date_precision from analytics.{self.market.name}_comparables_at(
                       :region, :quantity, :duration_years, :direction, :attributes, :day) c
@@ -140,9 +136,6 @@ class WaterPresentation(Presentation):
             Table(quarters, {"trades": "Trades"}, {}),
             _indicators(connection, terms["region"], day),
         )
-
-    def card_subject(self, connection: Connection, sample: HoldoutSample) -> CardSubject:
-        return card_subject(connection, self.units, sample)
 
     def error_groups(self, connection: Connection, proposal: pd.DataFrame) -> pd.Series:
         return self.market.segments(proposal).iloc[0]

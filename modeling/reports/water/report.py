@@ -81,7 +81,7 @@ class WaterReport(MarketReport):
         if pd.notna(now["left_out"]):
             return self._pooled_headline(sample)
         what = f"{TERMS[now['duration_class']].lower()} in {now['region']}"
-        level = self.money(amount(now["median"]))
+        level = self.units.money(amount(now["median"]))
         movement = self.movement(self._series_of(now["region"], now["duration_class"]), "their prices")
         sentences = [
             f"In {self.period(self.quarter)} the median price of the {count(now['sample'])} {what} was "

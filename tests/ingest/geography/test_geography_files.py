@@ -186,7 +186,7 @@ def test_the_commands_run_as_flows_and_print_their_batches(engine, files, run_fl
     from pricegrove.commands.imports import import_group
 
     nodes, links, zones = map(str, files(NODES, EDGES.replace("length_m", "metres"), ZONES))
-    monkeypatch.setattr("pricegrove.workspace.session", lambda **_: run_flows())
+    monkeypatch.setattr("pricegrove.commands.import_geography.session", lambda **_: run_flows())
 
     def run(*arguments):
         return CliRunner().invoke(import_group, arguments, catch_exceptions=False).stdout

@@ -10,7 +10,7 @@ from ingest.indicators.importing import import_indicators
 from ingest.indicators.pulling import check_source, pull_source
 from ingest.indicators.settings import IndicatorSettings
 from ingest.settings import FileLimits
-from pricegrove.demo.agencies import Agencies, simulated_agencies, stand_in_settings
+from pricegrove.demo.agencies import STAND_INS, Agencies, simulated_agencies
 from pricegrove.demo.indicators import simulate_indicators
 from pricegrove.demo.loopback import serve
 
@@ -51,7 +51,9 @@ class Server(Agencies):
         self.files[path] = change(self.files[path])
 
     def settings(self, **changes):
-        return IndicatorSettings(**{"states": STATES, **stand_in_settings(self.url), **changes})
+        return IndicatorSettings(
+            **{"states": STATES, "addresses": dict.fromkeys(STAND_INS, self.url), **changes}
+        )
 
     def check(self, source):
         return check_source(source, self.settings(), HttpSettings())

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from netCDF4 import Dataset
 
 from common.errors import PricegroveError
-from ingest.indicators.documents import bundle
+from db.archive import bundle
 from ingest.indicators.sources import noaa
 from ingest.indicators.stations import combine_stations
 from tests.support.indicators import read

@@ -3,8 +3,8 @@ import threading
 import pytest
 from werkzeug import Response
 
-from common.errors import PricegroveError
-from flows.pull import PartialFailure, pull
+from common.errors import PartialFailure, PricegroveError
+from flows.pull import pull
 from ingest.http_settings import HttpSettings
 from operations.settings import Settings
 from pricegrove.demo.agencies import stand_in_toml

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from werkzeug import Response
 
+from db.archive import bundle, unbundle
 from features.indicators.joins import PAPER_PREDICTORS, indicator_features, load_indicators
 from ingest.http_settings import HttpSettings
-from ingest.indicators.documents import bundle, unbundle
 from ingest.indicators.pulling import pull_source
 from ingest.indicators.sources import ers, noaa
 from ingest.settings import FileLimits
