@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 
 from common.earth import METRES_PER_DEGREE
 
-KM_PER_DEGREE = METRES_PER_DEGREE / 1000
+KM_PER_DEGREE = round(METRES_PER_DEGREE / 1000, 1)  # The simulated figures in the manual rest on this value.
 YEARLY_GROWTH = 0.06
 SEASONAL_SWING = 0.015
 REPOST_SHARE = 0.3
