@@ -85,7 +85,8 @@ def write_off(market: str, source: str, who: str, why: str, part: str | None = N
     with exclusive(context.engine, f"refresh {market}"), context.engine.begin() as connection:
         _record(connection, "write off", ", ".join(filter(None, [market, source, part])), who, why)
         gaps = deliveries.write_off(connection, market, source, part)
-    return _then_refresh(_publish("write off", f"Written off for {source}: {'; '.join(gaps)}."), {market})
+    outcome = f"Written off for {source}: {'; '.join(gaps)}."
+    return _then_refresh(tell("write off", "What writing off did", outcome), {market})
 
 
 def _retract(context: Context, connection: Connection, what: str, ids: list[int]) -> tuple[set[str], str]:
