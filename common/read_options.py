@@ -26,4 +26,4 @@ class ReadOptions(Section):
 
 
 class InboxFolder(ReadOptions):
-    source: str = DEFAULT_SOURCE
+    source: str | None = None  # With none, each file's headers choose one.

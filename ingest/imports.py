@@ -12,10 +12,11 @@ from db.engine import execute
 from ingest.batches.batch import Batch, Delivery, admit_file, run_batch
 from ingest.batches.loading import validate_rows
 from ingest.batches.replacement import replace_sheet
-from ingest.batches.reports import BatchReport
+from ingest.batches.reports import BatchReport, batch_report
 from ingest.batches.rows import ObservationTable
 from ingest.batches.sheets import find_sheet, successor
 from ingest.batches.sightings import store_rows
+from ingest.batches.sources import choose_source, confirm_source, matching_sources, move_batch
 from ingest.checks.delivery import check_delivery
 from ingest.files.table import naming
 
@@ -40,6 +41,9 @@ def import_file(
 
         def load(batch: Batch) -> None:
             table = observations.open(path, options, batch.connection)
+            is_new_source = is_unnamed and choose_source(batch, table.headers)
+            sql = "update core.batches set headers = :headers where batch_id = :id"
+            execute(batch.connection, sql, headers=table.headers, id=batch.batch_id)
             rows, _ = validate_rows(
                 batch, observations, table.chunks(), table.layout, vouched=sheet is not None
             )
@@ -54,8 +58,11 @@ def import_file(
                 batch.status = "failed"
             else:
                 batch.notes += observations.remarks(rows, table.layout)
+                if is_unnamed:
+                    confirm_source(batch, observations, is_new_source)
                 check_delivery(batch, observations)
 
+        is_unnamed = not (sheet or source)
         source = sheet.source if sheet else source or DEFAULT_SOURCE
         delivery = Delivery(
             observations.kind,
@@ -65,7 +72,12 @@ def import_file(
             market=observations.market,
         )
         admit_file(engine, delivery, path, observations.limits)
-        return run_batch(engine, delivery, path, load, sheet.repeated_by if sheet else _imported_before)
+        report = run_batch(engine, delivery, path, load, sheet.repeated_by if sheet else _imported_before)
+        if is_unnamed or report.source == source or report.status == "retracted":
+            return report
+        with engine.begin() as connection:  # The file came before, and its source is now overruled.
+            move_batch(connection, observations, report.batch_id, source)
+            return batch_report(connection, report.batch_id)
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
@@ -94,11 +106,12 @@ def _imported_before(connection: Connection, delivery: Delivery, sha256: str) ->
     earlier = execute(
         connection,
         """select batch_id, status, options from core.batches
-           where (market, source, payload_sha256) = (:market, :source, :sha256) and rows_read > 0
+           where (market, payload_sha256) = (:market, :sha256) and source = any (:sources) and rows_read > 0
              and options -> 'sheet' is not distinct from cast(:options as jsonb) -> 'sheet'
            order by batch_id desc""",
         **vars(delivery),
         sha256=sha256,
+        sources=matching_sources(connection, delivery.market, delivery.source),
     ).all()
     for batch in earlier:
         if batch.options == delivery.options:

@@ -13,13 +13,14 @@ from db.engine import execute
 from db.frames import read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.rows import ObservationTable
+from ingest.batches.sources import matching_sources
 from ingest.batches.statements import details, essentials
 from ingest.batches.validation import absent
 from ingest.files.layout import Layout
 
 SAME_AS = "same as a row "
 RETRACTED = absent("retracted_in", SAME_AS + "{}", waivable=True)
-SOURCES_BATCHES = "select batch_id from core.batches where (market, source) = (:market, :source)"
+SOURCES_BATCHES = "select batch_id from core.batches where market = :market and source = any (:sources)"
 # These fields are worked out from others where a file has no column for them.
 DEFAULTED = ("known_on", "committed_quantity", "place")
 
@@ -62,7 +63,8 @@ class RetractedRows:
         """The retracted sightings of these days, and what stands of the same days."""
         observations, connection = self._observations, self._batch.connection
         key, columns = observations.key, f"{observations.key}, batch_id, {observations.select_list}"
-        source = {"market": observations.market, "source": self._batch.source}
+        sources = matching_sources(connection, observations.market, self._batch.source)
+        source = {"market": observations.market, "sources": sources}
         day = observations.date_column
         retracted = read_frame(
             connection,
@@ -84,7 +86,8 @@ class RetractedRows:
                 where {day} = any (:days) and batch_id in ({SOURCES_BATCHES})
                 union all
                 select {columns} from core.{observations.kind}
-                where {day} = any (:days) and (market, source) = (:market, :source) and not retracted""",
+                where {day} = any (:days) and market = :market and source = any (:sources)
+                  and not retracted""",
             days=retracted[day].drop_duplicates().dt.date.tolist(),
             **source,
         )

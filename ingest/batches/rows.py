@@ -27,7 +27,7 @@ from ingest.settings import FileLimits
 class Origin:
     """What matching needs to know of the batch that rows come from."""
 
-    source: str
+    sources: list[str]  # Its rows may repeat those of any of these.
     ids_count_rows: bool
     notes: list[str]  # for the operator; matching adds to them
 

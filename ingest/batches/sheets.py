@@ -13,6 +13,7 @@ from db.engine import execute
 from db.frames import read_frame
 from ingest.batches.batch import Batch, Delivery
 from ingest.batches.rows import ObservationTable
+from ingest.batches.sources import matching_scope
 
 BATCHES_LISTED = 20
 
@@ -76,7 +77,7 @@ def find_sheet(
         source=source,
     ).all()
     in_source = sorted({row.name for row in loaded if row.source == wanted})
-    if wanted == DEFAULT_SOURCE and len(in_source) > 1:
+    if matching_scope(wanted) == DEFAULT_SOURCE and len(in_source) > 1:
         raise PricegroveError(
             f"source {wanted!r} is shared by several files ({', '.join(in_source[:BATCHES_LISTED])}); "
             "give --replace-batch the number of the one to replace, from analytics.batches"

@@ -21,6 +21,7 @@ from db.standing import NEW_REVISION, NEW_REVISION_SAME_STANDING
 from ingest.batches.batch import Batch
 from ingest.batches.matching import ids_count_rows, renumbered
 from ingest.batches.rows import ObservationTable, Origin, array_literal, stage
+from ingest.batches.sources import matching_sources
 from ingest.batches.statements import redescribed, same_essentials
 
 KEYS = "any (cast(:keys as bigint[]))"
@@ -202,7 +203,8 @@ class Sightings:
         """Returns the keys that the rows were given, and how many of those are new."""
         observations = self._observations
         rows = self._marked(rows.assign(batch_id=batch_id).reset_index(drop=True))
-        origin = Origin(self._source, batch_id in self._batches("ids_count_rows"), notes)
+        sources = matching_sources(self._connection, observations.market, self._source)
+        origin = Origin(sources, batch_id in self._batches("ids_count_rows"), notes)
         stored = self._candidates(batch_id, rows, origin)
         keys = observations.match(rows, stored, origin)
         new = observations.merge(rows[keys < 0], keys[keys < 0])
@@ -222,7 +224,9 @@ class Sightings:
         several = several[~observations.comparable(several).assign(key=several[self._key]).duplicated()]
         self._record(several[several[self._key].duplicated(keep=False)])
         new = new[["batch_id", "source_row", *observations.columns]].assign(**{self._key: fresh})
-        observations.insert(self._connection, new.assign(market=observations.market, source=self._source))
+        sql = "select source from core.batches where batch_id = :id"
+        source = execute(self._connection, sql, id=batch_id).scalar_one()
+        observations.insert(self._connection, new.assign(market=observations.market, source=source))
         return pd.Index(keys.unique()), len(new)
 
     def _candidates(self, batch_id: int, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from common.markets.dwellings import Dwellings
 from db.engine import execute
 from db.frames import read_frame
 from ingest.batches.rows import array_literal, stage
+from ingest.batches.sources import matching_scope
 from ingest.listings.identity import (
     differ_in_place_and_size,
     group_numbers,
@@ -50,6 +51,7 @@ def find_dwellings(connection: Connection, declaration: Dwellings, rows: pd.Data
     rows = rows[COLUMNS].assign(dwelling_id=rows["listing_id"])
     near = _neighbours(connection, declaration.name, rows, lapse)
     both = pd.concat([rows, near[~near["listing_id"].isin(rows["listing_id"])]], ignore_index=True)
+    both["source"] = both["source"].map({name: matching_scope(name) for name in both["source"].unique()})
     both["seen_until"] = _seen_until(connection, both)
     stored = both.iloc[len(rows) :]
     edges = np.concatenate(

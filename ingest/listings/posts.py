@@ -1,6 +1,6 @@
 """Which rows are versions of one post, and which version stands for it.
 
-All files share one source by default, so an id alone proves little:
+Files that name no source are all matched with each other, so an id alone proves little:
 
 - A long id must come with roughly the same place. If its rows show that it covers more than one dwelling,
   it is treated like a short one.

@@ -15,6 +15,7 @@ from ingest.batches.batch import Batch
 from ingest.batches.matching import MANY_WITH_ONE_ID, describe_shared_ids, ids_count_rows
 from ingest.batches.rows import ObservationTable, array_literal, stage
 from ingest.batches.sightings import Sightings
+from ingest.batches.sources import matching_scope, matching_sources
 from ingest.listings.identity import (
     MOVED_DEGREES,
     group_numbers,
@@ -37,7 +38,7 @@ MANY_PLACES = 8
 def drop_shared_ids(batch: Batch, listings: ObservationTable, rows: pd.DataFrame) -> pd.DataFrame:
     """The batch's rows without their shared ids. The batch's notes say which those were."""
     known = _known(batch.connection, listings.market)
-    known = known[known["source"] == batch.source]
+    known = known[known["source"] == matching_scope(batch.source)]
     for column in ID_COLUMNS:
         if rows[column].isna().all() or (column == "source_id" and ids_count_rows(rows[column])):
             continue
@@ -51,7 +52,7 @@ def drop_shared_ids(batch: Batch, listings: ObservationTable, rows: pd.DataFrame
             batch.notes.append(describe_shared_ids(name, rows.loc[is_shared, column], "dwellings"))
             rows = rows.assign(**{column: rows[column].mask(is_shared)})
         if len(found):
-            entries = found.assign(market=listings.market, source=batch.source, field=column)
+            entries = found.assign(market=listings.market, source=matching_scope(batch.source), field=column)
             copy_frame(batch.connection, "core.shared_ids", entries)
             _drop_from_stored(batch, listings, column, found)
     return rows
@@ -116,8 +117,9 @@ def _known(connection: Connection, market: str) -> pd.DataFrame:
 
 def _stored_evidence(batch: Batch, market: str, rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """All stored versions of the ids that have several places or sizes. Most ids have one."""
-    connection, source = batch.connection, {"market": market, "source": batch.source}
-    standing = f"from core.listings where (market, source) = (:market, :source) and {_has_id(column)}"
+    connection = batch.connection
+    source = {"market": market, "sources": matching_sources(connection, market, batch.source)}
+    standing = f"from core.listings where market = :market and source = any (:sources) and {_has_id(column)}"
     if rows.empty or not execute(connection, f"select exists (select {standing})", **source).scalar():
         return rows.iloc[:0]
 
@@ -155,8 +157,8 @@ def _drop_from_stored(batch: Batch, listings: ObservationTable, column: str, sha
     connection = batch.connection
     stored = listings.read(
         connection,
-        f"source = :source and {column} = any (:values) and {_has_id(column)}",
-        source=batch.source,
+        f"source = any (:sources) and {column} = any (:values) and {_has_id(column)}",
+        sources=matching_sources(connection, listings.market, batch.source),
         values=shared["value"].tolist(),
     )
     keys = stored.index[_is_listed(stored, column, shared)]

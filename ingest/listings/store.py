@@ -15,6 +15,7 @@ from db.frames import copy_frame
 from ingest.batches.batch import Batch
 from ingest.batches.matching import Likeness, pair_alike, pair_repeats, renumbered, without_ids
 from ingest.batches.rows import ObservationTable, Origin, stage
+from ingest.batches.sources import matching_sources
 from ingest.listings.contracts import mark_contracts
 from ingest.listings.dwellings import find_dwellings, relink
 from ingest.listings.identity import AREA_BITS, is_counter, sites
@@ -59,20 +60,20 @@ class StoredListings(ObservationTable):
 
     def interpret(self, batch: Batch, rows: pd.DataFrame) -> pd.DataFrame:
         def month_before() -> pd.DataFrame:
-            condition = "source = :source and not retracted and posted_on between :day - 31 and :day - 1"
-            return self.read(
-                batch.connection, condition, source=batch.source, day=rows["posted_on"].min().date()
-            )
+            condition = """source = any (:sources) and not retracted
+                           and posted_on between :day - 31 and :day - 1"""
+            return self.read(batch.connection, condition, sources=sources, day=rows["posted_on"].min().date())
 
-        _update_statistics(batch, self.market)
+        sources = matching_sources(batch.connection, self.market, batch.source)
+        _update_statistics(batch, self.market, sources)
         rows = drop_shared_ids(batch, self, rows)
         return rows.assign(is_contract=mark_contracts(rows, self.declaration, month_before, batch.notes))
 
     def candidates(self, connection: Connection, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
         reuse = pd.Timedelta(days=self.declaration.id_reuse_days)
         first, last = rows["posted_on"].min(), rows["posted_on"].max()
-        window = {"source": origin.source, "first": (first - reuse).date(), "last": (last + reuse).date()}
-        usable = """source = :source and posted_on between :first and :last
+        window = {"sources": origin.sources, "first": (first - reuse).date(), "last": (last + reuse).date()}
+        usable = """source = any (:sources) and posted_on between :first and :last
                     and (not retracted or retraction = 'row')"""
         sql = f"select exists (select from core.listings where market = :market and {usable})"
         if not execute(connection, sql, market=self.market, **window).scalar():
@@ -159,7 +160,7 @@ class StoredListings(ObservationTable):
         return without_ids(compared) if origin and origin.ids_count_rows else compared
 
 
-def _update_statistics(batch: Batch, market: str) -> None:
+def _update_statistics(batch: Batch, market: str, sources: list[str]) -> None:
     """Analyse the listings if many of the source's are new to PostgreSQL's planner.
 
     Just after a large import, the planner still takes the source for empty. It would then compare every
@@ -171,9 +172,9 @@ def _update_statistics(batch: Batch, market: str) -> None:
                   coalesce(sum(rows_loaded), 0)
            from core.batches, pg_stat_user_tables,
                 greatest(last_analyze, last_autoanalyze, '-infinity') as analyzed_at
-           where (market, source) = (:market, :source) and relid = 'core.listings'::regclass""",
+           where market = :market and source = any (:sources) and relid = 'core.listings'::regclass""",
         market=market,
-        source=batch.source,
+        sources=sources,
     ).one()
     if unknown > max(FEW_ROWS, total / 2):
         execute(batch.connection, "analyze (skip_locked) core.listings")

@@ -59,9 +59,9 @@ class StoredTrades(ObservationTable):
         """The trades of the rows' period, and those of any date that have one of their ids."""
         return self.read(
             connection,
-            """source = :source and (not retracted or retraction = 'row')
+            """source = any (:sources) and (not retracted or retraction = 'row')
                and (traded_on between :first and :last or source_id = any (cast(:ids as text[])))""",
-            source=origin.source,
+            sources=origin.sources,
             ids=[] if origin.ids_count_rows else rows["source_id"].dropna().unique().tolist(),
             first=rows["traded_on"].min().date(),
             last=rows["traded_on"].max().date(),

@@ -40,7 +40,7 @@ def import_group() -> None:
 FILES = click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 INTO = click.option("--market", type=MARKET, metavar="NAME", help="Load into this market, not rent or water.")
 SOURCE = click.option(
-    "--source", metavar="NAME", help="Rows are compared only within a source. Default: one for all files."
+    "--source", metavar="NAME", help="Whose rows these are. Default: chosen by the file's headers."
 )
 REPLACE = click.option(
     "--replace", metavar="NAME", help="The file is a corrected version of this source or earlier file."

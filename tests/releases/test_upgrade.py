@@ -274,6 +274,15 @@ def test_a_released_hold_can_be_settled(open_workspace):
     assert rows(workspace.engine, weekly) == []
 
 
+def test_the_source_files_carries_on_and_another_provider_gets_its_own(open_workspace):
+    workspace = open_workspace("upgrade")
+    (workspace.home / "a.csv").write_text("posted_on,lat,lon,rent,sqft,photos\n2021-06-20,38,-121,2000,700,3")
+    (workspace.home / "b.csv").write_text("Listed,Latitude,Longitude,Price\n2021-06-21,38,-121,2100")
+    workspace("import", "listings", workspace.home / "a.csv", workspace.home / "b.csv")
+    sql = "select source from analytics.batches where origin in ('a.csv', 'b.csv') order by origin"
+    assert rows(workspace.engine, sql) == [("files",), ("files-2",)]
+
+
 @pytest.mark.parametrize("folder", ["0.2.0"], indirect=True)
 def test_quarantined_rows_lose_their_private_cells_and_can_still_be_released(released, open_workspace):
     workspace = open_workspace("upgrade")
