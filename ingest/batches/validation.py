@@ -41,7 +41,8 @@ class Rule:
 class RuleTally:
     """Counts the rows that fail each rule, over all the chunks of a batch. It keeps no cell."""
 
-    def __init__(self) -> None:
+    def __init__(self, noun: str = "row", consequence: Consequence = Consequence.REFUSE) -> None:
+        self._noun, self._consequence = noun, consequence
         self._rows: Counter[tuple[str, str, str]] = Counter()
         self._failures: Counter[tuple[str, str, str]] = Counter()
 
@@ -54,9 +55,9 @@ class RuleTally:
     def checks(self) -> Iterator[Check]:
         for key, rows in self._rows.items():
             column, reason, limits = key
-            observed = f"{self._failures[key]:,} of {rows:,} rows fail"
+            observed = f"{self._failures[key]:,} of {rows:,} fail"
             finding = f"{observed}: {reason}" if self._failures[key] else None
-            yield Check(column, f'row rule "{reason}"', limits, observed, finding, Consequence.REFUSE)
+            yield Check(column, f'{self._noun} rule "{reason}"', limits, observed, finding, self._consequence)
 
 
 def present(column: str, reason: str) -> Rule:

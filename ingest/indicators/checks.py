@@ -5,21 +5,19 @@ from datetime import date
 
 import pandas as pd
 
-from ingest.batches.validation import Rule, RuleTally, absent, validate, within
-from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES
+from ingest.batches.validation import RuleTally, absent, failing_rows, validate, within
+from ingest.checks.results import Check
+from ingest.indicators.catalog import KEY, SERIES
+from ingest.indicators.history import History
 
 OUT_OF_RANGE = "the value is outside the indicator's range"
+TOO_MANY = "too many values were refused"
 MAX_SHARE_REFUSED = 0.05
 MAX_SHARE_LOST = 0.01
 MAX_SHARE_OF_GAPS = 0.1
-MAX_SHARE_FAR = 0.5
 # The CPI tripled from its 1967 base to that of 1982-84. A factor of ten is a change of unit.
 REBASING_FACTORS = (0.15, 6)
-MAX_STEP = 3
-MAX_DEFLATOR_STEP = 1.1  # it multiplies every water price, so it has far less room
-MAX_TIMES_PEAK = 5
-MIN_HISTORY_FOR_PEAK = 24
-MIN_COMPARED_OF_OWN = 3  # below this, a large change is someone correcting a typo
+NO_LIMIT = 1e6  # A limit beyond this is shown as none.
 SERIES_NAMED = 4
 
 
@@ -61,46 +59,43 @@ def apart_by_frequency(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return rows.assign(indicator=names), reasons
 
 
+def check_history(history: History, periods: pd.DataFrame, is_own: bool) -> list[Check]:
+    """Return a check for each measure of each indicator. It shows the value that came nearest its limit."""
+    measures = list(history.measures(is_own))
+    limits = [pd.Series(measure.limit, measure.observed.index) for measure in measures]
+    ratios = pd.DataFrame({str(i): m.observed / limits[i] for i, m in enumerate(measures)}).dropna(how="all")
+    failing = failing_rows(ratios.reset_index(drop=True), [within(name, None, 1, "") for name in ratios])
+    checks = []
+    for measure, limit, name, positions in zip(measures, limits, ratios, failing, strict=True):
+        failed = periods.loc[ratios.index[positions], SERIES].drop_duplicates()
+        for indicator, row in ratios[name].dropna().groupby(periods["indicator"]).idxmax().items():
+            region, period = periods.loc[row, ["region", "period"]]
+            expected = f"at most {measure.form.format(limit[row])}" if limit[row] < NO_LIMIT else "any"
+            observed = f"{measure.form.format(measure.observed[row])} ({region}, {period:%Y-%m-%d})"
+            series = pd.MultiIndex.from_frame(failed[failed["indicator"] == indicator])
+            finding = f"{_named(series)} {measure.failure}: {observed}, where its past allows {expected}"
+            found = finding if len(series) else None
+            checks.append(Check(indicator, measure.name, expected, observed, found, measure.consequence))
+    return checks
+
+
 def reasons_to_hold(
     summary: pd.DataFrame,
     rows: pd.DataFrame,
     required: Collection[tuple[str, str]],
+    tally: RuleTally,
     *,
-    source: str,
+    is_own: bool,
     is_whole: bool,
     must_be_regular: bool,
 ) -> list[str]:
-    """`summary` is the comparison with the last good load, and `rows` all values, with their `reason`."""
+    """Apply the rules that need no history. `rows` are all the batch's values, with their `reason`."""
     s = summary.reindex(summary.index.union(pd.MultiIndex.from_tuples(list(required), names=SERIES)))
-    is_own = source == OWN_SOURCE
-    measures = pd.DataFrame(
-        {
-            "count": s["count"].fillna(0),
-            "other_unit": s["other_unit"],
-            "scale": s["scale"],
-            "share_far": (s["far"] / s["compared"]).where(
-                s["compared"] >= (MIN_COMPARED_OF_OWN if is_own else 1)
-            ),
-            "step": s["step"],
-            "deflator_step": s["deflator_step"],
-            "times_peak": (s["new_level"] / s["old_peak"]).where(
-                s["is_listed"].eq(False) & (s["stored"] >= MIN_HISTORY_FOR_PEAK) & (s["old_peak"] > 0)
-            ),
-            "left_on_old_base": s["left_on_old_base"],
-        }
-    )
+    measures = s[["other_unit", "scale", "left_on_old_base"]].assign(count=s["count"].fillna(0))
     rules = [
         within("count", 1, None, "has no values"),
         absent("other_unit", "is now in another unit, {}"),
         within("scale", *REBASING_FACTORS, "is rescaled by more than any rebasing"),
-        within(
-            "share_far", None, MAX_SHARE_FAR, "differs from the last good load as if its unit had changed"
-        ),
-        within(
-            "step", None, MAX_STEP, f"jumps by more than a factor of {MAX_STEP} from one period to the next"
-        ),
-        within("deflator_step", None, MAX_DEFLATOR_STEP, "moves by over a tenth in a month or a quarter"),
-        within("times_peak", None, MAX_TIMES_PEAK, "has new values far beyond any earlier one"),
         within("left_on_old_base", None, 0, "is rebased but does not cover all stored periods"),
     ]
     if is_whole:
@@ -120,32 +115,25 @@ def reasons_to_hold(
             within("periods_behind", None, 1, "ends earlier than in other states"),
             within("share_of_gaps", None, MAX_SHARE_OF_GAPS, "lacks many of its periods"),
         ]
-    failures = _validate(measures, rules)
+    failures = validate(measures, rules, tally)
     reasons = [f"{_named(failed.index)} {reason}" for reason, failed in failures.groupby(failures)]
-    return reasons if is_own else _too_many_refused(rows) + reasons
+    return reasons if is_own else _too_many_refused(rows, tally) + reasons
 
 
-def _too_many_refused(rows: pd.DataFrame) -> list[str]:
+def _too_many_refused(rows: pd.DataFrame, tally: RuleTally) -> list[str]:
     """A few bad cells are set aside, but many mean that the layout or the unit has changed."""
     newest = rows[rows["period"] == rows.groupby(SERIES)["period"].transform("max")]
     refused = rows["reason"].dropna()
-    measures = {"share": len(refused) / max(len(rows), 1), "newest": (newest["reason"] == OUT_OF_RANGE).sum()}
-    commonest = "".join(refused.mode()[:1])
+    measures = {
+        "share_refused": len(refused) / max(len(rows), 1),
+        "newest_refused": (newest["reason"] == OUT_OF_RANGE).sum(),
+    }
     rules = [
-        within(
-            "share",
-            None,
-            MAX_SHARE_REFUSED,
-            f"{len(refused):,} of {len(rows):,} values were refused: {commonest}",
-        ),
-        within("newest", None, 1, "the newest values of {} series are out of range"),
+        within("share_refused", None, MAX_SHARE_REFUSED, TOO_MANY),
+        within("newest_refused", None, 1, "the newest values of {} series are out of range"),
     ]
-    return validate(pd.DataFrame([measures]), rules).tolist()
-
-
-def _validate(measures: pd.DataFrame, rules: list[Rule]) -> pd.Series:
-    """A measure that applies to no row has nothing to check."""
-    return validate(measures, [rule for rule in rules if measures[rule.column].notna().any()])
+    counted = f"{len(refused):,} of {len(rows):,} values were refused: {''.join(refused.mode()[:1])}"
+    return validate(pd.DataFrame([measures]), rules, tally).replace(TOO_MANY, counted).tolist()
 
 
 def _named(series: pd.Index) -> str:

@@ -10,8 +10,6 @@ from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES, UNSTATED
 
 # Ordinary revisions move an index's whole history by less than this.
 REBASING = 0.005
-FAR = 0.25
-DEFLATOR = "cpi|deflator|price_index"
 MAX_SHARE_LOST_IN_REBASING = 0.1
 
 
@@ -45,17 +43,9 @@ class Comparison:
         return cls(periods)
 
     def summary(self) -> pd.DataFrame:
-        """The measures that decide whether the batch is held, by indicator and region."""
+        """What the fixed rules for a batch read, by indicator and region."""
         p = self.periods
-        series, value, old = p["series"], p["value"], p["value_stored"] * p["scale"]
-        typical = old.abs().groupby(series).transform("mean")
-        compared = value.notna() & old.notna() & ((value != 0) | (old != 0))
-        merged = value.fillna(old)
-        previous = merged.groupby(series).shift()
-        is_next = p["period"].diff().dt.days <= 2 * p["spacing_days"].groupby(series).transform("first")
-        steps = np.maximum(merged / previous, previous / merged).where(
-            is_next & (value != old) & value.notna()
-        )
+        series, value, old = p["series"], p["value"], p["value_stored"]
         unit, old_unit = p["unit"].str.lower(), p["last_unit"].fillna(p["usual_unit"]).str.lower()
         is_other_unit = (
             value.notna() & ~p["is_index"] & (old_unit.fillna(UNSTATED) != UNSTATED) & (unit != old_unit)
@@ -64,34 +54,19 @@ class Comparison:
         measures = p[SERIES].assign(
             count=value.notna(),
             stored=old.notna(),
-            compared=compared,
-            far=compared & ((value - old).abs() > FAR * np.maximum(old.abs(), FAR * typical)),
             lost=p["lost"],
             left_on_old_base=p["lost"] & p["rebased"] & (~p["inside"] | is_sparse),
             first=p["period"].where(value.notna()),
             newest=p["period"].where(value.notna()),
             newest_stored=p["period"].where(old.notna()),
             scale=p["scale"],
-            step=steps.where(p["is_steady"].eq(True)),
-            deflator_step=steps.where(p["indicator"].str.contains(DEFLATOR) & (p["spacing_days"] < 100)),
-            new_level=value.abs().where(old.isna()),
-            old_peak=old.abs(),
             spacing_days=p["spacing_days"],
             is_listed=p["usual_unit"].notna(),
             other_unit=p["unit"].where(is_other_unit),
         )
-        totals = dict.fromkeys(["count", "stored", "compared", "far", "lost", "left_on_old_base"], "sum")
-        greatest = [
-            "newest",
-            "newest_stored",
-            "scale",
-            "step",
-            "deflator_step",
-            "old_peak",
-            "spacing_days",
-            "is_listed",
-        ]
-        others = {"first": "min", "new_level": "median", "other_unit": "first"}
+        totals = dict.fromkeys(["count", "stored", "lost", "left_on_old_base"], "sum")
+        greatest = ["newest", "newest_stored", "scale", "spacing_days", "is_listed"]
+        others = {"first": "min", "other_unit": "first"}
         return measures.groupby(SERIES).agg(totals | dict.fromkeys(greatest, "max") | others)
 
     def revisions(self, today: date, is_whole: bool, last_pulled_on: date | None) -> pd.DataFrame:

@@ -16,18 +16,22 @@ from common.read_options import ReadOptions
 from db.engine import execute, lock
 from ingest.batches.batch import Batch
 from ingest.batches.reports import batch_report
+from ingest.batches.validation import RuleTally, absent
+from ingest.checks.results import Consequence, store_checks
 from ingest.files.dates import today as current_day
 from ingest.files.failures import decoding
 from ingest.files.limits import check_content, check_file
 from ingest.indicators import store
 from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES, describe
-from ingest.indicators.checks import apart_by_frequency, reasons_to_hold, refusals
+from ingest.indicators.checks import apart_by_frequency, check_history, reasons_to_hold, refusals
 from ingest.indicators.comparison import Comparison
+from ingest.indicators.history import History
 from ingest.indicators.own import read_own
 from ingest.indicators.settings import IndicatorSettings
 from ingest.indicators.source import ReadContext, Source
 from ingest.settings import FileLimits
 
+SPIKE = "the value lies far beyond the series' past and both its neighbours"
 OPTIONAL_COLUMNS = dict.fromkeys(["problem", "cell", "note", "stored_frequency"], "str") | {
     "available_on": "datetime64[us]"
 }
@@ -56,27 +60,39 @@ def load_payload(load: Load, name: str, payload: Path | bytes, batch: Batch) -> 
         raise PricegroveError(f"no values for {', '.join(load.settings.states)}; see indicators.states")
     rows, other_frequencies = apart_by_frequency(rows)
     rows["reason"] = refusals(rows, load.today, batch.tally)
+    stored = store.stored_values(batch.connection, batch.source, rows["indicator"].dropna().unique().tolist())
+    stored = store.with_habits(batch.connection, batch.source, stored)
+    accepted, comparison = _compare(rows, stored)
+    if len(spikes := History(comparison.periods).spikes()):
+        is_spike = pd.MultiIndex.from_frame(rows[KEY]).isin(pd.MultiIndex.from_frame(spikes[KEY]))
+        rows["reason"] = rows["reason"].mask(is_spike, SPIKE)
+        accepted, comparison = _compare(rows, stored)
+    batch.tally.add(absent("value", SPIKE), len(rows), len(spikes))
     _quarantine(batch, rows[rows["reason"].notna()], typed)
-    rows["has_refusals"] = rows["reason"].notna().groupby([rows[name] for name in SERIES]).transform("any")
-    accepted = rows[rows["reason"].isna()].astype({"has_refusals": bool})
     batch.read = batch.quarantined
     if accepted.empty and len(rows):
         batch.status = "failed"
         batch.notes.append(f"every value was refused: {rows['reason'].mode()[0]}")
         return
 
-    stored = store.stored_values(batch.connection, batch.source, accepted["indicator"].unique().tolist())
-    comparison = Comparison.of(accepted.drop_duplicates(KEY), stored)
-    configured = stored.loc[stored["region"].isin(load.settings.states) & stored["value"].notna(), SERIES]
+    stored = stored[stored["indicator"].isin(accepted["indicator"]) & stored["value"].notna()]
+    configured = stored.loc[stored["region"].isin(load.settings.states), SERIES]
     known = configured.drop_duplicates().itertuples(index=False, name=None) if load.is_whole else ()
+    tally, is_own = RuleTally("batch", Consequence.HOLD_BATCH), batch.source == OWN_SOURCE
     reasons = other_frequencies + reasons_to_hold(
         comparison.summary(),
         rows,
         {*load.required, *known},
-        source=batch.source,
+        tally,
+        is_own=is_own,
         is_whole=load.is_whole,
         must_be_regular=load.part is not None and load.source is not None and not load.source.has_gaps,
     )
+    checks = check_history(History(comparison.periods), comparison.periods, is_own)
+    store_checks(batch.connection, batch.batch_id, [*checks, *tally.checks()])
+    # One fault may fail several checks of an indicator, and the first speaks for the others.
+    failed = {(c.column_name, c.consequence): c.finding for c in reversed(checks) if c.finding}
+    reasons += [found for (_, consequence), found in failed.items() if consequence is not Consequence.WARN]
     if reasons:
         batch.status = "held"
         batch.notes += reasons
@@ -85,7 +101,14 @@ def load_payload(load: Load, name: str, payload: Path | bytes, batch: Batch) -> 
         execute(batch.connection, sql, batch_id=batch.batch_id, parquet=accepted.to_parquet())
     else:
         _accept(batch, accepted, comparison, load.today, load.is_whole, load.part)
-        batch.notes += how_read
+        batch.notes += [*how_read, *(f"failed check (warning): {found}" for found in failed.values())]
+
+
+def _compare(rows: pd.DataFrame, stored: pd.DataFrame) -> tuple[pd.DataFrame, Comparison]:
+    """Return the values that were not refused, and their comparison with what is stored."""
+    has_refusals = rows["reason"].notna().groupby([rows[name] for name in SERIES]).transform("any")
+    accepted = rows.assign(has_refusals=has_refusals)[rows["reason"].isna()].astype({"has_refusals": bool})
+    return accepted, Comparison.of(accepted.drop_duplicates(KEY), stored)
 
 
 def release_held(connection: Connection, batch_id: int) -> str:

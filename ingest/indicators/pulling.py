@@ -112,7 +112,7 @@ def fate(report: BatchReport) -> str:
     if report.status != "held":
         return f"batch {report.batch_id} failed: {reasons}"
     remedy = f"if it is right, run {Command('release', report.batch_id)}"
-    return f"batch {report.batch_id} is held ({reasons}); {remedy}"
+    return f"batch {report.batch_id} is held ({reasons}), and the last good values stay in use; {remedy}"
 
 
 def mark_pulled(engine: Engine, sources_on: list[str]) -> None:

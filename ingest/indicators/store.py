@@ -7,6 +7,7 @@ from db.archive import load_bytes
 from db.engine import execute
 from db.frames import copy_frame, read_frame
 from ingest.indicators.catalog import OWN_SOURCE, SERIES
+from ingest.indicators.history import MIN_PAST
 from ingest.indicators.registry import source_named
 
 KIND = "indicators"
@@ -41,6 +42,35 @@ def stored_values(connection: Connection, source: str, indicators: list[str]) ->
         source=source,
         indicators=indicators,
     )
+
+
+def with_habits(connection: Connection, source: str, stored: pd.DataFrame) -> pd.DataFrame:
+    """Add how far each series was typically revised, and how many regions a batch typically extended."""
+    habits = read_frame(
+        connection,
+        """with versions as (
+               select indicator, region, batch_id, value, lag(value) over by_period as was
+               from core.indicator_revisions
+               where source = :source and indicator = any (cast(:indicators as text[]))
+               window by_period as (partition by series_id, period order by revision_id)
+           )
+           select * from (
+               select indicator, region,
+                      percentile_cont(0.5) within group (order by abs(value / nullif(was, 0) - 1))
+                          filter (where was is not null) as usual_revision,
+                      count(was) as revisions
+               from versions group by 1, 2
+           ) revised join (
+               select indicator, percentile_disc(0.5) within group (order by regions) as usual_regions
+               from (select indicator, count(distinct region) as regions from versions
+                     where was is null group by indicator, batch_id) batches
+               group by 1
+           ) extended using (indicator)""",
+        source=source,
+        indicators=stored["indicator"].unique().tolist(),
+    )
+    habits["usual_revision"] = habits["usual_revision"].where(habits.pop("revisions") >= MIN_PAST)
+    return stored.merge(habits, "left")
 
 
 def save_series(connection: Connection, source: str, rows: pd.DataFrame, part: str | None) -> pd.Series:

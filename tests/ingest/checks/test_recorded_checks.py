@@ -18,8 +18,8 @@ def test_each_rule_has_a_row_with_its_limits_and_its_count(engine, tmp_path):
     load = listing_importer(engine, tmp_path)
     load("a.csv", [listing(1), listing(2, bedrooms=40), listing(3, rent="")])
     assert load.rows(FAILED) == [
-        ("bedrooms", "0 to 12", "1 of 3 rows fail"),
-        ("price", "not blank", "1 of 3 rows fail"),
+        ("bedrooms", "0 to 12", "1 of 3 fail"),
+        ("price", "not blank", "1 of 3 fail"),
     ]
     assert ("lat", "-90 to 90") in load.rows(
         "select column_name, expected from analytics.checks where success"
@@ -30,13 +30,13 @@ def test_the_chunks_of_a_file_add_up():
     tally = RuleTally()
     for values in ([1, 9], [9, 9, 1]):
         validate(pd.DataFrame({"a": values}), [within("a", 0, 5, "too high")], tally)
-    assert [check.observed for check in tally.checks()] == ["3 of 5 rows fail"]
+    assert [check.observed for check in tally.checks()] == ["3 of 5 fail"]
 
 
 def test_a_rule_that_quotes_cells_in_the_quarantine_quotes_none_here(engine, tmp_path):
     load = trade_importer(engine, tmp_path)
     load("a.csv", [trade(status="recorded"), trade(status="ask jo@example.org")])
-    assert load.rows(FAILED) == [("unfinished", "none", "1 of 2 rows fail")]
+    assert load.rows(FAILED) == [("unfinished", "none", "1 of 2 fail")]
     assert load.rows("select from analytics.checks c where c::text ~ 'example'") == []
 
 
@@ -47,7 +47,7 @@ def test_the_artifact_lists_every_expectation_with_the_failures_first(run_flows,
         page = own_artifacts()["import-listings"]
     rows = [line for line in html.unescape(page).splitlines() if line.count("|") == 7][2:]
     assert rows[0] == (
-        '| 1 | bedrooms | row rule "bedrooms outside 0 to 12" | 0 to 12 | 1 of 2 rows fail '
+        '| 1 | bedrooms | row rule "bedrooms outside 0 to 12" | 0 to 12 | 1 of 2 fail '
         "| Failed: those rows are not loaded |"
     )
     met = listing_importer(context.engine, tmp_path).column(

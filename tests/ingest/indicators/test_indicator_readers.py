@@ -280,7 +280,7 @@ def test_an_own_series_in_another_unit_is_held(load):
 
     assert [year(2018, 50, "GL").status, year(2019, 60, "").status] == ["loaded", "loaded"]
     assert "another unit, ML" in year(2020, 55, "ML").message
-    assert "far beyond" in year(2020, 55000, "").message
+    assert "far from its season" in year(2020, 55000, "").message
 
 
 def test_an_index_with_a_sign_stays_a_level_when_an_update_is_positive(load, query):
