@@ -1,11 +1,11 @@
 """From import to published predictions at the rent paper's scale, against the paper's stack and LightGBM.
 
-    python -m benchmarks.scale [--listings 363010 3630100] [--no-peer] [--repeats 2]
+    python -m benchmarks.scale [--listings 363010 3630100] [--no-peer]
 
 Simulated listings lie where the housing is, on the real Bay Area networks. Services are up throughout, and
 memory is that of the command's own process. The routine retraining runs in a second, empty workspace that
-has been given nothing but the first one's choice of estimator, so no cache is warm. The paper's stack,
-and the repeats with and without `up`, run at the first size.
+has been given nothing but the first one's choice of estimator, so no cache is warm. The paper's stack
+runs at the first size.
 """
 
 import argparse
@@ -13,8 +13,6 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -25,7 +23,7 @@ from benchmarks.against_lightgbm import compare
 from benchmarks.measure import Cost, measure
 from benchmarks.peer_environment import peer_python
 from benchmarks.real_data import RENT, load_bay_geography, scratch_workspace
-from benchmarks.timed_commands import UNSCHEDULED, pricegrove, run, up
+from benchmarks.timed_commands import UNSCHEDULED, pricegrove, run
 from common.parallel import map_in_threads
 from db.engine import execute
 from db.frames import read_frame
@@ -160,39 +158,23 @@ def time_day(home: Path, file: Path, label: str) -> None:
 
 
 def time_days(home: Path, days: list[Path]) -> None:
-    """Days alternate, so that both kinds meet a quarter about as full."""
-    for plain, preloaded in zip(days[:-1:2], days[1::2], strict=True):
-        time_day(home, plain, "without `up`")
-        with up(home):
-            time_day(home, preloaded, "with `up`")
+    for day in days[:-1]:
+        time_day(home, day, "as most are")
     (home / "pricegrove.toml").write_text(UNSCHEDULED + "[rent]\nzone_reprice_days = 1")
-    time_day(home, days[-1], "without `up`, that also reprices every zone")
+    time_day(home, days[-1], "that also reprices every zone")
 
 
-@contextmanager
-def retrained(
-    history: Path, contest: LastContest, with_up: bool
-) -> Iterator[tuple[Context, Path, list[Cost]]]:
-    """A new workspace, and what its import and first refresh cost."""
+def routine(history: Path, days: list[Path], contest: LastContest, with_peer: bool) -> None:
     with scratch_workspace(prefect=True) as (context, home):
         load_bay_geography(context.engine)
         with context.engine.begin() as connection:
             save_state(connection, "rent", MarketState(contest=contest))
         (home / "pricegrove.toml").write_text(UNSCHEDULED)
-        with up(home) if with_up else nullcontext():
-            ours = [
-                pricegrove("import", home, "import", "listings", history),
-                pricegrove("routine retraining", home, "refresh", "rent"),
-            ]
-        print(
-            f"in all, {'with' if with_up else 'without'} `up`: {sum(c.seconds for c in ours):.1f} s",
-            flush=True,
-        )
-        yield context, home, ours
-
-
-def routine(history: Path, days: list[Path], contest: LastContest, with_peer: bool) -> None:
-    with retrained(history, contest, with_up=False) as (context, home, ours):
+        ours = [
+            pricegrove("import", home, "import", "listings", history),
+            pricegrove("routine retraining", home, "refresh", "rent"),
+        ]
+        print(f"in all: {sum(cost.seconds for cost in ours):.1f} s", flush=True)
         print_stages(context.engine)
         compare(context.engine, home, LIGHTGBM_JOB | {"file": history}, ours)
         if with_peer:
@@ -204,7 +186,7 @@ def routine(history: Path, days: list[Path], contest: LastContest, with_peer: bo
             pricegrove(arguments[0], home, *arguments)
 
 
-def main(sizes: list[int], with_peer: bool, repeats: int) -> None:
+def main(sizes: list[int], with_peer: bool) -> None:
     contest = None
     for size in sizes:
         print(f"== {size:,} simulated listings", flush=True)
@@ -212,9 +194,6 @@ def main(sizes: list[int], with_peer: bool, repeats: int) -> None:
             history, days = write_listings(Path(folder), size)
             contest = contest or with_full_selection(history)
             assert contest is not None
-            for with_up in [False, True] * repeats * (size == sizes[0]):
-                with retrained(history, contest, with_up):
-                    pass
             # However many rows there are, the choice counts as made on them.
             routine(
                 history,
@@ -228,6 +207,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--listings", type=int, nargs="+", default=[363_010, 3_630_100])
     parser.add_argument("--no-peer", action="store_true")
-    parser.add_argument("--repeats", type=int, default=2)
     given = parser.parse_args()
-    main(given.listings, not given.no_peer, given.repeats)
+    main(given.listings, not given.no_peer)

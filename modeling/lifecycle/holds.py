@@ -1,4 +1,4 @@
-"""The screen applied to the database: its input read, its findings stored, and holds settled."""
+"""Apply the screen to the database: read its input, store its findings, and settle its holds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -18,7 +18,7 @@ from modeling.lifecycle.screen.records import OUTLIERS, Findings, Hold, Release,
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning
 from modeling.markets.market import Market
 
-LOOK_UP_ONE_IN = 10  # a sample this thin is quicker to look up by key than to sift
+LOOK_UP_ONE_IN = 10  # A sample this thin is quicker to look up by key than to filter.
 _HOLD_COLUMNS = ", ".join(column.name for column in fields(Hold))
 ROWS_HELD = Incident(
     "{market} hold {n}",
@@ -41,7 +41,7 @@ class Screening:
     accepted: int = 0
     outliers: int = 0
     in_groups: int = 0
-    open_holds: list[str] = field(default_factory=list)  # each described, earlier ones too
+    open_holds: list[str] = field(default_factory=list)  # This describes every open hold, old or new.
 
 
 def screen_pending(engine: Engine, market: Market, options: Options) -> Screening:
@@ -130,7 +130,7 @@ def _restore_attributes(connection: Connection, market: Market, batch_id: int) -
 
 
 def open_hold(connection: Connection, hold_id: int) -> tuple[str, list[int]]:
-    """Its market, and the ids of the rows that it holds."""
+    """Return the hold's market, and the ids of the rows that it holds."""
     hold = execute(
         connection, "select market, status from analytics.holds where hold_id = :id", id=hold_id
     ).first()
@@ -208,7 +208,7 @@ def _reopen_mended_groups(connection: Connection, market: Market) -> None:
 def _read_input(connection: Connection, market: Market, options: Options) -> ScreenInput | None:
     revision, through = screened_through(connection, market.name)
     kind, day = market.observations, market.date_field
-    # A look into the past still screens up to the mark, since the mark would otherwise pass rows unseen.
+    # Rows known by `through` count as screened afterwards, so a refresh of an earlier day reads them too.
     pending = market.read_rows(
         connection,
         f"core.current_{kind}",
@@ -243,7 +243,7 @@ def _read_input(connection: Connection, market: Market, options: Options) -> Scr
 def _sample_of_accepted(
     connection: Connection, market: Market, first: date, last: date, pending_rows: int
 ) -> tuple[pd.DataFrame, int]:
-    """The accepted rows of those days whose key is a multiple of some number, and that number."""
+    """Return one in n of the accepted rows of those days, chosen by their keys, and that n."""
     kind, key = market.observations, market.settings.key
     window, dates = f"{market.date_field} between :first and :last", {"first": first, "last": last}
     # This only sets the size of the sample. With no other market in the table, the index alone answers.

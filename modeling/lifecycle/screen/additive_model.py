@@ -1,10 +1,9 @@
-"""What a row should cost: a small robust additive model, and its submarket's level at the time.
+"""A row's expected price comes from a small robust additive model, and its submarket's level at the time.
 
 It is deliberately not the champion. A contest's rows are then never chosen by how well one of its models fits
 them, and neither a promotion nor a rollback changes what is held.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,26 +20,23 @@ HUBER_SIGMAS = 2.0
 SIGMAS_PER_MAD = 1.4826
 MIN_SIGMA = 0.04
 MIN_CLASS_ROWS = 40
-UNSEEN_CLASS_SIGMAS = (
-    2  # A kind of row never seen before, such as one with no floor area, errs this much more.
-)
+UNSEEN_CLASS_SIGMAS = 2  # A new kind of row, such as one with no floor area, errs this much more.
 MIN_LEVEL_ROWS = 3
 LEVEL_DAYS = 7
 PERIOD_DAYS = 14
 SMOOTHED_PERIODS = 5
 
 
-@dataclass(frozen=True)
-class Deviations:
-    """Log prices less all that the terms explain, which leaves the level and the row's own error."""
+class Deviations(NamedTuple):
+    """A deviation is a log price less all that the row's terms explain, so the level and an error remain."""
 
     fitted: np.ndarray
-    cross_fitted: np.ndarray  # of the rows fitted on, each by a fit that never saw its site
+    cross_fitted: np.ndarray  # Here each known row is judged by a fit that never saw its site.
 
 
 class Level(NamedTuple):
     value: float
-    day: float  # of the typical row behind it
+    day: float  # This is the median date of the rows behind it.
     rows: int
 
 
@@ -71,7 +67,7 @@ def fit_deviations(
 def _backfit(
     numbers: np.ndarray, period: np.ndarray, factors: list[np.ndarray], target: np.ndarray, rows: np.ndarray
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Backfitting with Huber weights. Periods are fitted too, so that the trend stays out of the effects."""
+    """Backfit with Huber weights. Periods are fitted too, so that the trend stays out of the effects."""
     numbers, period = numbers[rows], period[rows]
     residual = target[rows] - pd.Series(target[rows]).groupby(period).transform("median").to_numpy()
     slopes, effects = np.zeros(numbers.shape[1]), [np.zeros(codes.max() + 1) for codes in factors]
@@ -101,7 +97,7 @@ def sigma_of(residuals: np.ndarray) -> float:
 
 
 def sigmas_by_class(residuals: np.ndarray, classes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The robust standard deviation of each of the `wanted` classes. A small class has the common one."""
+    """Return the robust standard deviation of each `wanted` class. A small class gets that of all rows."""
     sizes = pd.Series(np.abs(residuals)).dropna().groupby(pd.Series(classes)).agg(["median", "size"])
     own = (SIGMAS_PER_MAD * sizes.loc[sizes["size"] >= MIN_CLASS_ROWS, "median"]).clip(lower=MIN_SIGMA)
     finite = residuals[np.isfinite(residuals)]
@@ -127,7 +123,7 @@ def smooth_levels(
         middles = np.array([np.median(days[period]) for period in periods])
         for position, period in enumerate(periods):
             near = np.argsort(np.abs(middles - middles[position]), kind="stable")[:SMOOTHED_PERIODS]
-            if len(near) < 3:  # no majority of periods, so the majority of rows decides
+            if len(near) < 3:  # Two periods cannot outvote each other, so the rows decide.
                 levels[period], day = np.median(deviations[rows]), np.median(days[rows])
             else:
                 chosen = near[np.argsort(medians[near])[len(near) // 2]]
@@ -137,7 +133,7 @@ def smooth_levels(
 
 
 def level_near(deviations: np.ndarray, days: np.ndarray, day: float, level_rows: int) -> Level:
-    """The median of the rows nearest to that day: whole days, and at least a week of them."""
+    """Return the median of the rows nearest to that day, in whole days and over at least a week."""
     distance = np.abs(days - day)
     last = min(level_rows, len(days)) - 1
     near = distance <= max(np.partition(distance, last)[last], distance.min() + LEVEL_DAYS - 1)

@@ -1,4 +1,4 @@
-"""A move that arrives in small steps: the newest rows against the same group on dates in the past."""
+"""A move may arrive in small steps, so the newest rows are also compared with their group's past levels."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,12 +10,12 @@ from modeling.lifecycle.screen.moves import MEDIAN_INEFFICIENCY
 
 LOOKBACK_DAYS = (3, 7, 14, 30, 60, 120, 240, 365, 730, 1460)
 MIN_Z = 4.0
-PAST_LEVELS = 4  # a past level rests on this many times the rows of the present one
+PAST_LEVELS = 4  # A past level rests on this many times the rows of the present one.
 
 
 class Drift(NamedTuple):
     shift: float
-    since: float  # the day that it is measured from
+    since: float  # The shift is measured from this day.
     limit: float
 
 
@@ -27,7 +27,7 @@ def drift_of(
     limit_between: Callable[[float, float], float],
     settings: MarketSettings,
 ) -> Drift | None:
-    """The move furthest beyond its limit. Rows are in order of day, and the last `newest` are in question."""
+    """Return the move furthest beyond its limit. Rows are in order of day, and the last `newest` are new."""
     start = int(np.searchsorted(days, days[-min(max(newest, settings.level_rows), len(days))]))
     now, today = np.median(deviations[start:]), np.median(days[start:])
     worst = None

@@ -1,4 +1,4 @@
-"""Pending rows examined in order of date: each stretch against what was accepted before it."""
+"""Pending rows are examined in order of date, each stretch against what was accepted before it."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ NOT_HELD = -1
 OUTLIER_SIGMAS = 5.0
 MIN_JOINING_ROWS = 3
 AMPLE_STRETCH_ROWS = 2000
-MIN_HOLD_ROWS, MIN_HOLD_SHARE, MIN_FILE_ROWS = 15, 0.01, 1
+MIN_HOLD_ROWS, MIN_HOLD_SHARE = 15, 0.01
 # A day may truly be this far off, as when a bank's sales are recorded together. It then opens an incident
 # only if it would move the mean of a month by so much.
 ODD_DAY_SHIFT, ODD_DAY_EFFECT = 0.3, 0.03
@@ -28,7 +28,7 @@ LATE_DAYS = 31  # Rows dated this long before a hold's latest may still have its
 RECOVERY_A_MONTH = 0.15
 # For this long after a release, prices may also return to where they were before it.
 RETURN_DAYS = 30
-SOURCE_WIDE = ("file", "day")  # the next file or day has another label, and is told by its source
+SOURCE_WIDE = ("file", "day")  # These faults are followed by source, since the next file or day differs.
 
 
 class Examination:
@@ -45,8 +45,7 @@ class Examination:
     ) -> None:
         self.holds, self.hold = holds, np.full(len(rows), NOT_HELD)
         self._rows, self._terms, self._given, self._settings = rows, terms, given, settings
-        self._days, self._is_pending = day_numbers(rows["observed_on"]), is_pending
-        self._batch = rows["batch_id"].to_numpy()
+        self._days, self._batch = day_numbers(rows["observed_on"]), rows["batch_id"].to_numpy()
         self._source = by_value("source", rows["source"], is_wide=True)
         self._groupings = [
             by_value(
@@ -60,11 +59,10 @@ class Examination:
             by_value("day", rows["observed_on"], lambda day: f"{day:%Y-%m-%d}", is_wide=True),
             *terms.groupings,
         ]
-        is_outlier = rows["observation_id"].isin(
-            [] if given.outliers is None else given.outliers["observation_id"]
-        )
+        outlier_ids = [] if given.outliers is None else given.outliers["observation_id"]
+        is_outlier = rows["observation_id"].isin(outlier_ids).to_numpy()
         self._prices = ExpectedPrices(
-            rows, is_pending, is_outlier.to_numpy(), terms, self._source.codes, given.sampled_one_in, settings
+            rows, is_pending, is_outlier, terms, self._source.codes, given.sampled_one_in, settings
         )
         self._limits = (self._prices.moves.least, np.log1p(settings.max_group_move))
         self._outliers = outliers_hold()
@@ -102,7 +100,7 @@ class Examination:
         return rows[(self.hold[rows] == NOT_HELD) & np.isfinite(self._prices.residual[rows])]
 
     def _is_outlier(self, rows: np.ndarray) -> np.ndarray:
-        """Against the row's own submarket in this stretch, where that has the rows to say."""
+        """Compare each row with the rest of its submarket in this stretch, where that has enough rows."""
         prices, settings = self._prices, self._settings
         fellows = pd.Series(prices.residual[rows]).groupby(self._terms.submarket.codes[rows])
         has_level = (fellows.transform("size") >= settings.level_rows).to_numpy()
@@ -111,16 +109,15 @@ class Examination:
         return np.abs(own) > limit + np.where(has_level, 0, prices.allowance[rows])
 
     def _scope(self, hold: Hold, rows: np.ndarray) -> np.ndarray:
-        """Those of the rows that belong to the hold's group."""
+        """Return those of the rows that belong to the hold's group."""
         rows = rows[self._rows["source"].iloc[rows].isin(hold.sources)]
         if hold.grouping in SOURCE_WIDE:
             return rows
         inside = np.zeros(len(rows), bool)
         for grouping in (grouping for grouping in self._groupings if grouping.name == hold.grouping):
             codes = grouping.codes[rows]
-            inside |= np.isin(
-                codes, [c for c in np.unique(codes[codes >= 0]) if grouping.label(c) == hold.label]
-            )
+            named = [code for code in np.unique(codes[codes >= 0]) if grouping.label(code) == hold.label]
+            inside |= np.isin(codes, named)
         return rows[inside]
 
     def _allow_for_releases(self, rows: np.ndarray) -> None:
@@ -151,12 +148,8 @@ class Examination:
                 is_enough = len(own) >= MIN_JOINING_ROWS or abs(typical - hold.shift) < sigma[own].max()
                 if is_enough and side * (typical - hold.threshold) > 0:
                     months = max(self._days[own].max() - (hold.last_day or 0), 1) / DAYS_A_MONTH
-                    step = (
-                        side
-                        * (typical - hold.shift / 2 - hold.threshold)
-                        * len(own)
-                        / (len(own) + self._settings.level_rows)
-                    )
+                    weight = len(own) / (len(own) + self._settings.level_rows)
+                    step = side * (typical - hold.shift / 2 - hold.threshold) * weight
                     hold.threshold += side * max(step, -RECOVERY_A_MONTH * abs(hold.shift) * months)
                     self._add(hold, own)
 
@@ -181,10 +174,8 @@ class Examination:
             self._add(hold if is_group else self._outliers, faulty)
 
     def _describe(self, finding: Finding, rows: np.ndarray) -> Hold:
-        grouping = finding.grouping
-        hold = Hold(
-            grouping.name, grouping.label(finding.code), wording.reason_for(finding), self._sources(rows)
-        )
+        grouping, reason = finding.grouping, finding.fault.value.format(wording.how_far(finding.shift))
+        hold = Hold(grouping.name, grouping.label(finding.code), reason, self._sources(rows))
         if finding.fault is Fault.SCATTERED:
             return hold
         residual = self._prices.residual[rows]
@@ -207,10 +198,10 @@ class Examination:
                 self._hold_drift_of(grouping, standing[positions])
 
     def _hold_drift_of(self, grouping: Grouping, own: np.ndarray) -> None:
-        prices, code = self._prices, grouping.codes[own[0]]
-        past = prices.sound_rows(self._terms.submarket.codes[own[0]])
+        prices, code, submarket = self._prices, grouping.codes[own[0]], self._terms.submarket.codes[own[0]]
+        past = prices.sound_rows[submarket]
         past = past[(grouping.codes[past] == code) & (self._days[past] <= self._days[own[0]])]
-        for _, released in self._released:  # an operator's word is a new starting point
+        for _, released in self._released:  # Drift is measured anew from the last release.
             if len(among := released[np.isin(released, past)]):
                 past = past[self._days[past] >= self._days[among].max()]
         series, move = np.r_[past, own], self._limits[0 if grouping.is_wide else 1]
@@ -218,7 +209,7 @@ class Examination:
         sigma *= np.sqrt(1 + np.mean(prices.correlation[own]) * (len(own) / len(set(prices.site[own])) - 1))
 
         def limit(since: float, until: float) -> float:
-            return move + float(prices.moves.allowance(self._terms.submarket.codes[own[0]], since, until))
+            return move + float(prices.moves.allowance(submarket, since, until))
 
         drift = drift_of(prices.deviation[series], self._days[series], len(own), sigma, limit, self._settings)
         if drift is not None:
@@ -227,12 +218,9 @@ class Examination:
             # Part of the move is in the level already, and later residuals will not show that part.
             absorbed = drift.shift - np.median(prices.residual[own])
             threshold = drift.shift / 2 - absorbed + np.sign(drift.shift) * min(noise, abs(drift.shift) / 4)
-            submarket = self._terms.submarket
-            reason = wording.reason_for_drift(drift, submarket.label(submarket.codes[own[0]]))
-            hold = Hold(
-                grouping.name, grouping.label(code), reason, self._sources(own), drift.shift, threshold
-            )
-            self._add(hold, own)
+            reason = wording.reason_for_drift(drift, self._terms.submarket.label(submarket))
+            hold = Hold(grouping.name, grouping.label(code), reason, self._sources(own))
+            self._add(replace(hold, shift=drift.shift, threshold=threshold), own)
 
     def _add(self, hold: Hold, rows: np.ndarray) -> None:
         if len(rows):
@@ -249,7 +237,7 @@ def matters(
 ) -> bool:
     """Say whether these rows could move a published figure. A few odd ones are held without an incident."""
     is_open = position_among(list(holds), hold) < len(holds)
-    least = MIN_FILE_ROWS if is_whole_file else max(MIN_HOLD_ROWS, MIN_HOLD_SHARE * rows_a_month)
+    least = 1 if is_whole_file else max(MIN_HOLD_ROWS, MIN_HOLD_SHARE * rows_a_month)
     if hold.grouping == "day" and hold.shift is not None and abs(hold.shift) < ODD_DAY_SHIFT:
         least = max(least, ODD_DAY_EFFECT * rows_a_month / abs(hold.shift))
     return is_open or rows["entity_id"].nunique() >= least

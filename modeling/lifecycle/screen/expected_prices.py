@@ -1,4 +1,4 @@
-"""Each pending row's residual, and how large a residual is normal for it."""
+"""Measure how far each pending row is from its expected price, and how far is normal for it."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ SITE_CORRELATION = 0.3
 # In a district with no history, all rows may be off together, by about this much.
 MIN_DISTRICT_SITES, MIN_KNOWN_SHARE = 5, 0.15
 NEW_DISTRICT_SIGMA = 0.2
-# How far the expected log price may be off in a place with no history. It fades as sites become known.
+# In a place with no history, the expected log price may be this far off. That fades as sites become known.
 NEW_DISTRICT_DOUBT, NEW_NEIGHBOURHOOD_DOUBT = 0.4, 0.25
 
 
@@ -42,7 +42,7 @@ class ExpectedPrices:
         sound = known[~is_outlier[known]]
         fit = additive_model.fit_deviations(terms, [sources], np.log(rows["price"].to_numpy()), days, sound)
         self.deviation = fit.fitted
-        self._sound = {
+        self.sound_rows = {  # Each submarket's are in order of date.
             code: sound[positions]
             for code, positions in pd.Series(sound).groupby(self._submarket[sound]).indices.items()
         }
@@ -58,13 +58,8 @@ class ExpectedPrices:
         self._place_doubt = np.zeros(len(rows))
         self._allow_for_new_places(terms, sound)
         self.residual[known] = errors
-        history = {
-            "submarket": self._submarket,
-            "day": days,
-            "deviation": self.deviation,
-            "sigma": self.sigma,
-        }
-        self.moves = UsualMoves(pd.DataFrame(history).iloc[sound], not self.is_own_reference, settings)
+        history = pd.DataFrame({"submarket": self._submarket, "day": days, "deviation": self.deviation})
+        self.moves = UsualMoves(history.assign(sigma=self.sigma).iloc[sound], not is_pending.all(), settings)
         for code, positions in pd.Series(known).groupby(self._submarket[known]).indices.items():
             own = known[positions]
             # A running median cuts off true peaks, so a row is allowed at least a month's move from it.
@@ -104,7 +99,7 @@ class ExpectedPrices:
         self.correlation[is_new] = 2 * SITE_CORRELATION
 
     def stretches(self) -> list[np.ndarray]:
-        """The pending rows, in order of date, in runs that are long enough to judge."""
+        """Cut the pending rows, in order of date, into runs that are long enough to judge."""
         rows = max(2 * self._settings.level_rows, len(self._pending) // MAX_STRETCHES)
         runs = whole_day_runs(self._days[self._pending], rows, self._settings.stretch_days)
         return [self._pending[run] for run in runs]
@@ -121,7 +116,7 @@ class ExpectedPrices:
             self.allowance[own] = error + self.moves.allowance(code, level.day, self._days[own])
 
     def residual_on(self, rows: np.ndarray, day: int) -> float:
-        """The typical residual of accepted rows, were they to arrive again on that day."""
+        """Return the typical residual that these accepted rows would have if they came again on that day."""
         codes = self._submarket[rows]
         levels = pd.Series({code: self._level(code, day).value for code in np.unique(codes)})
         return float(np.median(self.deviation[rows] - levels[codes].to_numpy()))
@@ -132,18 +127,12 @@ class ExpectedPrices:
             return
         rows = rows[~is_outlier]
         for code, positions in pd.Series(rows).groupby(self._submarket[rows]).indices.items():
-            sound = np.r_[self._sound[code], rows[positions]]
-            self._sound[code] = sound[np.argsort(self._days[sound], kind="stable")]
-
-    def sound_rows(self, submarket: int) -> np.ndarray:
-        """In order of date."""
-        return self._sound[submarket]
+            sound = np.r_[self.sound_rows[code], rows[positions]]
+            self.sound_rows[code] = sound[np.argsort(self._days[sound], kind="stable")]
 
     def sound_rows_after(self, day: int) -> np.ndarray:
-        return np.concatenate([rows[self._days[rows] > day] for rows in self._sound.values()])
+        return np.concatenate([rows[self._days[rows] > day] for rows in self.sound_rows.values()])
 
     def _level(self, submarket: int, day: int) -> additive_model.Level:
-        sound = self._sound[submarket]
-        return additive_model.level_near(
-            self.deviation[sound], self._days[sound], day, self._settings.level_rows
-        )
+        sound, enough = self.sound_rows[submarket], self._settings.level_rows
+        return additive_model.level_near(self.deviation[sound], self._days[sound], day, enough)

@@ -1,7 +1,7 @@
-"""The search for the group of rows that best explains residuals beyond chance."""
+"""Search for the group of rows whose fault would best explain residuals that are beyond chance."""
 
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
@@ -13,37 +13,39 @@ from modeling.markets.screening import NO_GROUP, Grouping, codes_of
 
 # Thousands of groups are tried, and errors have heavy tails, so the bar is far above the usual two.
 MIN_Z = 5.0
-MIN_EVIDENCE = MIN_Z**2 / 2  # the same, as a log-likelihood ratio
+MIN_EVIDENCE = MIN_Z**2 / 2  # This is the same bar as a log-likelihood ratio.
 # A shift this large tells the faulty rows from the sound ones, one by one.
 SEPARABLE_SIGMAS = 4.5
 MIN_SOUND_SHARE = 0.15
 MIN_SITES = 5
 MIN_ROWS_OF_FEW_SITES = 20
-MIN_FLOOD_ROWS, MIN_FLOOD_SHARE = 50, 0.015  # of a month's rows
+MIN_FLOOD_ROWS, MIN_FLOOD_SHARE = 50, 0.015  # The share is of a month's rows.
 # A few sites are often all unusual for a true reason, so the limit doubles for a group of this many.
 DOUBLING_SITES = 6
 MIN_FAR_SHARE, MIN_FAR_SITES = 0.15, 10
 MIN_SCATTER = 1.7
 MIN_SPREAD_SITES = 25
 MARKET_SHARE = 0.75
-GROUPS_WEIGHED = 3  # of each grouping, the likeliest
+GROUPS_WEIGHED = 3  # Only this many of a grouping's likeliest groups are weighed in full.
 
 
 class Fault(Enum):
-    SHIFTED = auto()  # the group's typical row is off
-    MIXED = auto()  # many of its rows are far off, on one side
-    FLOOD = auto()  # it is somewhat off, and would swamp the rest
-    SCATTERED = auto()  # its prices do not fit their places
+    """Each value is the reason that an operator reads, with a place for how far the prices are off."""
+
+    SHIFTED = "prices are {}"
+    MIXED = "many prices are {}"
+    FLOOD = "far more rows than usual, with prices {}"
+    SCATTERED = "prices fit their places and terms much worse than usual"
 
 
 class Finding(NamedTuple):
     fault: Fault
     grouping: Grouping
     code: int
-    members: np.ndarray  # marks the residuals of the group
-    faulty: np.ndarray  # and those to be held
+    members: np.ndarray  # This is true for the residuals of the group.
+    faulty: np.ndarray  # This is true for those that are to be held.
     shift: float
-    gain: float  # in log-likelihood, which puts all faults on one scale
+    gain: float  # It is a log-likelihood ratio, which puts all faults on one scale.
 
 
 def worst_group(
@@ -56,7 +58,7 @@ def worst_group(
     for grouping in groupings:
         codes = grouping.codes[residuals.rows].astype(np.int64)
         findings += search.over(grouping, codes)
-        if batches.max() > 0 and not grouping.is_wide:  # a fault of one file, among sound rows of others
+        if batches.max() > 0 and not grouping.is_wide:  # Only one file's rows of the group may be wrong.
             findings += search.over(grouping, np.where(codes < 0, NO_GROUP, codes * len(batches) + batches))
     # Among groups that are much the same rows, the first grouping names them.
     best = max((finding.gain for finding in findings), default=0)
@@ -79,7 +81,7 @@ class _Search:
                     yield self._weigh(fault, side, grouping, codes == code)
 
     def _tests(self, grouping: Grouping, codes: np.ndarray) -> Iterator[tuple[Fault, int, np.ndarray]]:
-        """For each fault and side, each group's evidence of it: zero where it is too small to matter."""
+        """Yield every group's evidence of each fault, on each side. A group too small to matter has none."""
         residuals, weight, monthly = self.residuals, self.weight, self.norms.rows_a_month
         sites, entities = np.bincount(codes, weight), np.bincount(codes, residuals.share_of_entity)
         is_few = sites < MIN_SITES
@@ -143,24 +145,19 @@ class _Search:
         sigmas = abs(shift) / np.median(sigma[off])
         is_mixed = np.mean(residual[members] / shift > 0.5) < ndtr(sigmas / 2) - MIN_SOUND_SHARE
         if sigmas >= FAR_SIGMAS and (is_mixed or (sigmas >= SEPARABLE_SIGMAS and grouping.name != "file")):
-            meanwhile = (residuals.day >= residuals.day[off].min()) & (
-                residuals.day <= residuals.day[off].max()
-            )
-            alike = (
-                meanwhile
-                & np.isin(residuals.batch, residuals.batch[off])
-                & (np.abs(residual - shift) < FAR_SIGMAS * sigma)
-            )
+            day, batch = residuals.day, residuals.batch
+            came_along = (day >= day[off].min()) & (day <= day[off].max()) & np.isin(batch, batch[off])
+            alike = came_along & (np.abs(residual - shift) < FAR_SIGMAS * sigma)
             faulty = (members | alike) & (residual / shift > 0.5)
         return Finding(fault, grouping, code, members, faulty, shift, float(gain))
 
 
 def _divergence(share: np.ndarray | float, usual: np.ndarray | float) -> np.ndarray:
-    """The binomial log-likelihood ratio, for each independent row."""
+    """Return the binomial log-likelihood ratio of a share against the usual one, per independent row."""
     share, usual = np.clip(share, 0, 1), np.clip(usual, 0.01, 0.99)
     return rel_entr(share, usual) + rel_entr(1 - share, 1 - usual)
 
 
 def _scale_divergence(ratio: np.ndarray) -> np.ndarray:
-    """The same for normal errors that are this many times their usual size."""
+    """Return the log-likelihood ratio, per row, of normal errors that are `ratio` times the usual size."""
     return (ratio**2 - 1) / 2 - np.log(np.maximum(ratio, 1e-9))

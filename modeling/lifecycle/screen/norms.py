@@ -1,4 +1,4 @@
-"""What is normal for each group: some places, sizes and kinds are always harder to predict than others."""
+"""Some places, sizes and kinds are always harder to predict than others, so each group has its own norms."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -11,22 +11,22 @@ from modeling.markets.screening import Grouping, codes_of
 CLIP_SIGMAS = 4.0
 FAR_SIGMAS = 2.5
 MIN_SHARE = 0.02
-MIN_MEAN_SIGMAS = 0.8  # that of normal errors
-PRIOR_SITES = 10  # the weight of the whole market's norm in a group's own
+MIN_MEAN_SIGMAS = 0.8  # Normal errors are this many standard deviations on average.
+PRIOR_SITES = 10  # In a group's norm, that of the whole market counts as this many sites.
 # The expected price of a group never seen before may be off by this many standard deviations.
 UNSEEN_GROUP_SIGMAS = 2.0
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """Rows with their residuals. `rows` are positions in the groupings' codes, and the rest go with them."""
+    """`rows` are positions in the groupings' codes, and each other array has a value for each of them."""
 
     rows: np.ndarray
     residual: np.ndarray
     sigma: np.ndarray
-    allowance: np.ndarray  # for the expected price's own error, and the time since its level was taken
+    allowance: np.ndarray  # It covers the expected price's own error, and the market's move meanwhile.
     site: np.ndarray
-    correlation: np.ndarray  # between the errors of one site
+    correlation: np.ndarray  # The errors of one site's rows are correlated by this much.
     entity: np.ndarray
     batch: np.ndarray
     day: np.ndarray
@@ -47,9 +47,9 @@ class Residuals:
 
 
 class Usual(NamedTuple):
-    """For each suspect, the norms of its group. Dictionaries go by side: below (-1) and above (1)."""
+    """Each row has the norms of its group. Dictionaries go by side: below (-1) and above (1)."""
 
-    leeway: dict[int, np.ndarray]  # how far the group may be off without anything having changed
+    leeway: dict[int, np.ndarray]  # The group may be this far off although nothing has changed.
     far_share: dict[int, np.ndarray]
     mean_sigmas: np.ndarray
 
@@ -59,7 +59,7 @@ def is_far(residual: np.ndarray, sigma: np.ndarray, limit: np.ndarray | float, s
 
 
 class Norms:
-    """From the reference rows, each predicted from other sites. Residuals never set their own norm."""
+    """Norms come from reference rows, each predicted from other sites. No row counts in its own norm."""
 
     def __init__(
         self, reference: Residuals, is_outlier: np.ndarray, limit: float, rows_a_month: float
@@ -84,7 +84,7 @@ class Norms:
             )
         groups, of_row = np.unique(grouping.codes[residuals.rows] + 1, return_inverse=True)
         own = np.array([np.bincount(of_row, x) for x in self._weighted[:, residuals.rows]])
-        floors = np.array([0, -np.inf, 0, 0, 0])[:, None]  # only the sum of residuals has a sign
+        floors = np.array([0, -np.inf, 0, 0, 0])[:, None]  # Only the sum of residuals may be negative.
         totals = np.maximum(self._totals[id(grouping)][:, groups] - own, floors)
         sites = totals[0]
         means = (totals + PRIOR_SITES * self._overall[:, None]) / (sites + PRIOR_SITES)

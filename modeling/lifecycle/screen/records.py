@@ -1,4 +1,4 @@
-"""What the screen is given, and what it finds."""
+"""These records carry what the screen is given, and what it finds."""
 
 from dataclasses import dataclass, field
 

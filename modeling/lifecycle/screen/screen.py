@@ -1,4 +1,4 @@
-"""Which pending rows are held, and why."""
+"""Decide which pending rows are held, and why."""
 
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ MOSTLY_FAULTY_SHARE = 0.8
 
 
 def screen(market: Market, given: ScreenInput) -> Findings:
-    """The same given always gives the same findings. The holds that were open keep their positions."""
+    """The same input always gives the same findings. The holds that were open keep their positions."""
     holds = [replace(hold) for hold in given.open_holds]
     vouched = given.pending["observation_id"].isin([i for r in given.releases for i in r.observation_ids])
     accepted, pending = pd.concat([given.accepted, given.pending[vouched]]), given.pending[~vouched]
@@ -44,12 +44,8 @@ def screen(market: Market, given: ScreenInput) -> Findings:
         is_new = ~is_known[rows["standing"] == "pending"].to_numpy()
         # A thin market's jump, or a thin source's fault, arrives as one outlier after another. Those that
         # no accepted row has followed are examined again, so that they add up to a group.
-        latest = (
-            rows["observed_on"]
-            .where(is_accepted)
-            .groupby([rows["submarket"], rows["source"]])
-            .transform("max")
-        )
+        accepted_on = rows["observed_on"].where(is_accepted)
+        latest = accepted_on.groupby([rows["submarket"], rows["source"]]).transform("max")
         unanswered = (is_known & ~(rows["observed_on"] <= latest))[is_outlier]
         if not is_new.all():
             examined = pd.concat([outliers[unanswered.to_numpy()], pending[~is_new]])
@@ -58,25 +54,22 @@ def screen(market: Market, given: ScreenInput) -> Findings:
             held.append(_held_with_their_files(pending, is_new, held[-1], holds))
             is_new = is_new & ~pending["observation_id"].isin(held[-1].index).to_numpy()
     if is_new.sum() >= MIN_REFERENCE_ROWS:
-        held.append(
-            _examine(
-                market, replace(given, releases=[], retracted_holds=[]), holds, accepted[:0], pending[is_new]
-            )
-        )
+        without_decisions = replace(given, releases=[], retracted_holds=[])
+        held.append(_examine(market, without_decisions, holds, accepted[:0], pending[is_new]))
     return Findings(holds, pd.concat(held) if held else _held(pending[:0], 0, np.nan))
 
 
 def reference_window(
     pending: pd.DataFrame, nearest_accepted: pd.Timestamp, settings: MarketSettings
 ) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """The dates of the accepted rows that these are compared with. A gap in the data is bridged."""
+    """Return the first and last dates of the accepted rows to compare these with, even across a gap."""
     reach = pd.Timedelta(days=settings.drift_days + 31)
     first, last = pending["observed_on"].min(), pending["observed_on"].max()
     return min(first, nearest_accepted) - reach, max(last, nearest_accepted) + reach
 
 
 def thinning(accepted_rows: int) -> int:
-    """Of a large market, one accepted row in so many is enough, which bounds the work."""
+    """Return n, where one accepted row in n is enough. This bounds the work in a large market."""
     return max(1, -(-accepted_rows // MAX_REFERENCE_ROWS))
 
 
@@ -94,7 +87,7 @@ def _examine(
 def _held_with_their_files(
     pending: pd.DataFrame, is_new: np.ndarray, held: pd.DataFrame, holds: list[Hold]
 ) -> pd.DataFrame:
-    """Of a faulty file: the rows that could not be examined, and a remnant too small to be a fair sample."""
+    """Hold a faulty file's rows that could not be examined, and a remnant too small to be a fair sample."""
     in_groups = held.loc[[holds[position].grouping != OUTLIERS for position in held["hold"]], "hold"]
     ids, file = pending["observation_id"], pending["batch_id"]
     hold = ids.map(in_groups)
@@ -114,15 +107,8 @@ def _hold_suspects(pending: pd.DataFrame, given: ScreenInput, holds: list[Hold])
     for (source, column), rows in suspects.groupby(["source", "column_name"]):
         hold = Hold("column", column, rows["finding"].iloc[-1], [source])
         is_whole = len(rows) == pending["batch_id"].isin(rows["batch_id"]).sum()
-        held.append(
-            _held(
-                rows,
-                position_among(
-                    holds, hold if matters(hold, rows, is_whole, rows_a_month, holds) else outliers_hold()
-                ),
-                np.nan,
-            )
-        )
+        is_group = matters(hold, rows, is_whole, rows_a_month, holds)
+        held.append(_held(rows, position_among(holds, hold if is_group else outliers_hold()), np.nan))
     return held
 
 

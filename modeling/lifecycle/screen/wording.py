@@ -1,9 +1,8 @@
-"""Why a group is held, in words for an operator."""
+"""Tell an operator why a group is held."""
 
 import numpy as np
 
 from modeling.lifecycle.screen.drift import Drift
-from modeling.lifecycle.screen.groups import Fault, Finding
 from modeling.lifecycle.screen.records import Hold
 
 # A mistake is named if it accounts for this much of what is off.
@@ -14,15 +13,6 @@ def how_far(shift: float) -> str:
     side = "high" if shift > 0 else "low"
     ratio = np.exp(abs(shift))
     return f"{ratio:,.1f} times too {side}" if ratio >= 2 else f"{abs(np.expm1(shift)):.0%} too {side}"
-
-
-def reason_for(finding: Finding) -> str:
-    return {
-        Fault.SHIFTED: f"prices are {how_far(finding.shift)}",
-        Fault.MIXED: f"many prices are {how_far(finding.shift)}",
-        Fault.FLOOD: f"far more rows than usual, with prices {how_far(finding.shift)}",
-        Fault.SCATTERED: "prices fit their places and terms much worse than usual",
-    }[finding.fault]
 
 
 def reason_for_drift(drift: Drift, submarket: str) -> str:
