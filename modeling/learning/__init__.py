@@ -1,1 +1,1 @@
-"""Estimators, selection, intervals, the contest and its gate. Nothing here touches the database."""
+"""This package trains models and compares them. Nothing in it touches the database."""

@@ -1,4 +1,4 @@
-"""Gradient-boosted trees, fitted by LightGBM."""
+"""This module fits gradient-boosted trees with LightGBM."""
 
 from typing import Any
 
@@ -20,10 +20,10 @@ REPEATABLE = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "
 
 
 def fit_boosted_trees(job: FitJob) -> PackedTrees:
-    """Take LightGBM's parameters, and two of our own.
+    """Fit the trees with LightGBM's parameters and two of our own.
 
-    `outlier_reach` clips the target. `full_weight_share` is the share of the rows, the heaviest first, that
-    all get the full weight.
+    `outlier_reach` clips the target, as in `without_outliers`. `full_weight_share` caps the weights, so that
+    this share of the rows all have the highest weight.
     """
     parameters: dict[str, Any] = DEFAULTS | job.part.parameters | REPEATABLE | {"seed": job.seed}
     target, weight = job.target[job.rows], job.weight[job.rows]
@@ -43,7 +43,7 @@ def pack_booster(booster: lightgbm.Booster) -> PackedTrees:
 
 
 def _tree(lines: dict[str, str]) -> Tree:
-    """LightGBM numbers splits from 0 and leaves from -1 downward. Here the leaves follow the splits."""
+    """Convert one tree. LightGBM numbers its leaves from -1 downward, and here they follow the splits."""
     names = ("split_feature", "threshold", "left_child", "right_child", "leaf_value")
     feature, threshold, left, right, leaves = (np.array(lines[name].split(), float) for name in names)
     left, right = (np.where(child < 0, len(feature) - child - 1, child) for child in (left, right))

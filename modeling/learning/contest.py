@@ -1,4 +1,4 @@
-"""A contest: one challenger, trained before the hold-out, against the champion on the same rows."""
+"""A contest trains one challenger, and scores it and the champion on the same held-out rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,9 +15,9 @@ from modeling.learning.selection import choose, ols_choice
 from modeling.learning.splits import first_of_unseen
 from modeling.learning.training import BASELINE_CHOICE, TrainingSet, train, training_set
 
-# Runs a named piece of work: `step(name, function, *arguments)`. Flows make each one a task.
+# `step(name, function, *arguments)` runs a named piece of work. A flow makes each step a Prefect task.
 Step = Callable[..., Any]
-Figures = dict[str, dict[str, dict[str, float]]]  # by split, segment and metric
+Figures = dict[str, dict[str, dict[str, float]]]  # The keys are the split, the segment and the metric.
 
 BY_LOCATION = "Whole locations were held out, as there was no later period"
 
@@ -28,7 +28,7 @@ def run_directly(name: str, function: Callable[..., Any], *arguments: Any) -> An
 
 @dataclass(frozen=True)
 class Contest:
-    """`models` and `figures` go by role: champion, baseline, ols and challenger, as far as there are any."""
+    """`models` and `figures` are keyed by the roles that took part: champion, baseline, ols, challenger."""
 
     holdout_from: pd.Timestamp
     training_rows: int
@@ -50,7 +50,11 @@ def hold_contest(
     mapper: Mapper,
     step: Step = run_directly,
 ) -> Contest:
-    """With no champion, the baseline is the incumbent. With no choice, one is made."""
+    """Train a challenger on the rows before `holdout_from`, and judge it on the rest.
+
+    If there is no champion, the challenger must beat the baseline. If `choice` is None, model selection
+    chooses what to train.
+    """
     data: TrainingSet = step("build training features", training_set, dataset, holdout_from)
     models = {} if champion is None else {"champion": champion}
     models["baseline"] = train(data, BASELINE_CHOICE, mapper)
@@ -97,8 +101,9 @@ def hold_contest(
 
 
 def _score(dataset: Dataset, models: dict[str, Model], data: TrainingSet) -> dict[str, pd.DataFrame]:
-    """Each model's predictions, made with its own features, on the hold-out rows that all can price."""
-    # Rows at a held-out location must not learn each other's prices as those of neighbours.
+    """Price the hold-out with each model and its own features, and keep the rows that all could price."""
+    # Rows at held-out locations are taken out of the evidence, so that none is priced from a held-out
+    # neighbour.
     known = dataset
     if data.held_out_ids:
         known = dataset.keeping(~dataset.evidence.history["observation_id"].isin(data.held_out_ids))

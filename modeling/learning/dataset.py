@@ -1,4 +1,4 @@
-"""A market's evidence, placed in a geography and priced by a model."""
+"""A dataset joins a market's observations to the geography, so that a model can price them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,7 +17,8 @@ MAX_CHUNK_ROWS = 25_000
 MIN_CHUNK_ROWS = 2_000
 STALE_DAYS = 90
 
-# `locator(rows, version, remember)` adds what that version of the geography says of the rows.
+# `locator(rows, version, remember)` adds each row's accessibility and zone from that version of the
+# geography, and caches them if `remember` is true. Rows that have been through it are called "located".
 Locator = Callable[[pd.DataFrame, int | None, bool], pd.DataFrame]
 
 M = TypeVar("M", bound=Learnable)
@@ -28,8 +29,9 @@ class Dataset(Generic[M]):
     market: M
     evidence: Evidence
     locator: Locator
-    version: int | None  # of the geography that a model trained now would use
-    outliers: pd.DataFrame | None = None  # rows that the screen holds singly, shaped as the history is
+    version: int | None  # A model trained now would use this version of the geography.
+    # The screen holds these rows singly. They have the history's columns.
+    outliers: pd.DataFrame | None = None
     _located: dict[int | None, pd.DataFrame] = field(default_factory=dict)
     _last_featurizer: tuple[FeatureParameters, Featurizer] | None = field(default=None, init=False)
 
@@ -39,16 +41,16 @@ class Dataset(Generic[M]):
         return self._located[version]
 
     def usable(self, columns: list[str] | None = None) -> pd.DataFrame:
-        """The rows that are not set aside. Naming the columns spares a copy of all the others."""
+        """Return the rows that are not set aside. Name the columns needed, to avoid copying the others."""
         rows = self.rows(self.version)
         return rows_where(rows[columns or rows.columns], rows["set_aside"].isna())
 
     def to_price(self, version: int | None, since: pd.Timestamp | None = None) -> pd.DataFrame:
-        """Located rows from that day on, outliers too: leaving those out would flatter a model."""
+        """Return the located rows from that day on. Outliers count, as omitting them flatters a model."""
         return pd.concat(self.parts_to_price(version, since)).sort_values("observed_on", kind="stable")
 
     def parts_to_price(self, version: int | None, since: pd.Timestamp | None = None) -> list[pd.DataFrame]:
-        """The same with no copy made: the accepted rows, and then the outliers if there are any."""
+        """Return the accepted rows and any outliers as separate frames, which avoids a copy."""
         history, since = self.evidence.history, since or pd.Timestamp("1800")
         if version in self._located or since <= history["observed_on"].min():
             rows = self.rows(version)
@@ -77,15 +79,15 @@ class Dataset(Generic[M]):
         )
 
     def featurizer(self, model: Model) -> Featurizer:
-        """The last one is kept: it takes seconds to build, and a contest's winner goes on to price."""
+        """Return the model's featurizer. Building one takes seconds, so the last one is cached."""
         if self._last_featurizer is None or self._last_featurizer[0] is not model.parameters:
-            self._last_featurizer = None  # its memory is freed first
+            self._last_featurizer = None  # This frees the old one's memory before the new one is built.
             self._last_featurizer = model.parameters, self.market.featurizer(self.evidence, model.parameters)
         return self._last_featurizer[1]
 
 
 def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) -> pd.DataFrame:
-    """Located rows of the history, with their predictions and their `split`. NaN where set aside."""
+    """Add a prediction and a `split` to located rows of the history. Rows that are set aside get NaN."""
     metadata = model.metadata
     fold = model.folds(rows)
     rows = rows.assign(fold=fold, seen=model.has_seen(rows))
@@ -106,7 +108,7 @@ def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) 
 def price_proposals(
     market: Learnable, model: Model, featurize: Featurizer, rows: pd.DataFrame
 ) -> pd.DataFrame:
-    """Prices of located rows that are not in the history. Where there is none, `note` says why."""
+    """Price located rows that are not in the history. Where there is no price, `note` says why."""
 
     def price(chunk: pd.DataFrame) -> pd.DataFrame:
         feature_set = featurize(chunk)
@@ -124,12 +126,12 @@ def price_proposals(
 
 
 def set_aside_reasons(rows: pd.DataFrame) -> pd.Series:
-    """For rows that got no price."""
+    """Say why each of these rows got no price."""
     return rows["set_aside"].astype(object).fillna("nothing comparable came before it")
 
 
 def _price_in_chunks(rows: pd.DataFrame, price: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
-    """On all cores, in bounded memory. Rows that are set aside get NaN."""
+    """Price the rows in chunks, which uses all cores and limits memory. Set-aside rows get NaN."""
     usable = np.flatnonzero(rows["set_aside"].isna())
     if len(usable) == 0:
         columns = ["predicted", "low", "high", "out_of_range", "support", "support_age_days", "stale_days"]

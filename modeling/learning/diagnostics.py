@@ -1,4 +1,4 @@
-"""What a model relies on, and how far new rows have moved from what it was trained on."""
+"""These functions measure which features a model relies on, and how far new rows have drifted."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ IMPORTANCE_ROWS = 800
 
 
 def permutation_importance(model: Model) -> dict[str, float]:
-    """The rise in one member's error, on rows it never saw, when each feature is shuffled."""
+    """Shuffle each feature in turn, and return the rise in one member's error on rows it never saw."""
     if model.ensemble is None or model.matrix is None:
         return {}
     random = np.random.default_rng(model.metadata.seed)
@@ -17,7 +17,7 @@ def permutation_importance(model: Model) -> dict[str, float]:
         random.permutation(np.flatnonzero(model.matrix.fold == 0))[:IMPORTANCE_ROWS]
     )
     count = len(model.metadata.fill)
-    trials = np.tile(unseen.features, (count + 1, 1, 1))  # the last stays as it is
+    trials = np.tile(unseen.features, (count + 1, 1, 1))  # The last copy is left unshuffled.
     for column in range(count):
         trials[column, :, column] = random.permutation(unseen.features[:, column])
     predicted = model.ensemble.predict(trials.reshape(-1, count), np.tile(unseen.fold, count + 1))
@@ -26,7 +26,7 @@ def permutation_importance(model: Model) -> dict[str, float]:
 
 
 def feature_drift(model: Model, matrix: pd.DataFrame) -> pd.DataFrame:
-    """For each feature, the widest gap between the new rows' distribution and the training deciles."""
+    """Return each feature's widest gap between the new rows' distribution and the training deciles."""
     features, shares = feature_array(matrix, model.metadata.fill), np.arange(1, 10) / 10
     rows = []
     for values, (name, deciles) in zip(features.T, model.metadata.deciles.items(), strict=True):

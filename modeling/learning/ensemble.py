@@ -1,7 +1,7 @@
-"""A cross-fitted ensemble: each member leaves out one fold of the entities.
+"""An ensemble is cross-fitted: each member is trained without one fold of the dwellings or trades.
 
-A new row gets the mean of all members. A training row gets the member that never saw its entity,
-so honest residuals cost no extra fits and nothing is refitted after scoring.
+A new row gets the mean of all members. A training row gets the member that never saw its dwelling or trade.
+So residuals are out of sample without extra fits, and nothing is refitted after scoring.
 """
 
 from dataclasses import dataclass, replace
@@ -36,8 +36,8 @@ class TrainingMatrix:
 
 @dataclass(frozen=True)
 class Ensemble:
-    members: list[list[Any]]  # by fold, then by part
-    votes: list[int]  # by part
+    members: list[list[Any]]  # Each fold has one member, which is a list of fitted estimators.
+    votes: list[int]  # These are the weights of a member's estimators in its average.
     spread_model: Any = None
 
     def predict(self, features: np.ndarray, fold: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ class Ensemble:
         return total / np.where(fold == NO_FOLD, len(self.members), 1)
 
     def spread(self, features: np.ndarray) -> np.ndarray:
-        """The size of error to expect, learnt from the cross-fitted residuals."""
+        """Predict the size of each row's error, as learnt from the cross-fitted residuals."""
         return self.spread_model.predict(features).clip(min=MIN_SPREAD)
 
 
@@ -59,7 +59,7 @@ def fit_ensemble(
 ) -> Ensemble:
     jobs = [
         matrix.job(part, np.flatnonzero(matrix.fold != fold), -(-trees // FOLDS), seed + fold)
-        for part in parts  # like jobs run side by side, so that no core waits long for the last
+        for part in parts  # Jobs of similar length are adjacent, so that the cores finish together.
         for fold in range(FOLDS)
     ]
     fitted = run_fits(jobs, mapper)

@@ -1,4 +1,4 @@
-"""One fit of one estimator. They are registered in `common.estimators`."""
+"""This module runs one fit of one estimator. The estimators are listed in `common.estimators`."""
 
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
@@ -21,7 +21,7 @@ class EstimatorSpec:
 
 @dataclass(frozen=True)
 class FitJob:
-    """One fit, with all it needs, so that it can run anywhere."""
+    """A job carries all the data of one fit, so that it can run on any worker."""
 
     part: EstimatorSpec
     features: np.ndarray
@@ -38,9 +38,6 @@ def fit_part(job: FitJob) -> Any:
 
 
 def without_outliers(target: np.ndarray, reach: float) -> np.ndarray:
-    """Clip the target at `reach` times the distance from its median to its outer deciles.
-
-    A tree's leaves are means, which a few absurd prices would otherwise drag.
-    """
+    """A leaf predicts the mean of its rows, so a few absurd prices would otherwise distort it."""
     low, middle, high = np.quantile(target, [0.1, 0.5, 0.9])
     return target.clip(middle - reach * (middle - low), middle + reach * (high - middle))

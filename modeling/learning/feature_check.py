@@ -1,4 +1,4 @@
-"""Whether the feature code still computes what a model learnt.
+"""This module checks that the feature code still computes what a model learnt.
 
 A model keeps a small copy of its evidence, some rows to price from it, and their features. The copy never
 changes, so only a change to the code can fail the check, and it takes the same time on any amount of data.
@@ -19,7 +19,7 @@ CHECKED_ROWS = 60
 class FeatureCheck:
     history: pd.DataFrame
     indicators: pd.DataFrame
-    rows: pd.DataFrame  # placed in the model's geography
+    rows: pd.DataFrame  # These are located in the geography that the model uses.
     expected: pd.DataFrame
 
 
@@ -35,7 +35,7 @@ def draw_feature_check(
 def changed_features(
     market: Learnable, parameters: FeatureParameters, check: FeatureCheck, used: list[str]
 ) -> list[str]:
-    """Those of the `used` features and anchors that are gone, or come out differently."""
+    """List the `used` features and anchors that are now missing or have different values."""
     history, rows = map(market.with_all_fields, (check.history, check.rows))
     found = _features(market, parameters, Evidence(history, check.indicators), rows)
     return [
@@ -58,7 +58,7 @@ def _features(
 
 
 def latest_and_spread(total: int, count: int) -> np.ndarray:
-    """Positions: half the latest and half spread over time, to try both short and long windows."""
+    """Choose positions, half at the end and half spread evenly, to test both short and long windows."""
     if total <= count:
         return np.arange(total)
     return np.union1d(np.linspace(0, total - 1, count // 2).astype(int), np.arange(total - count // 2, total))

@@ -1,4 +1,4 @@
-"""Random forests and extra trees, fitted by scikit-learn."""
+"""This module fits random forests and extra trees with scikit-learn."""
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
@@ -20,7 +20,7 @@ def fit_extra_trees(job: FitJob) -> PackedTrees:
 
 
 def _fit_forest(kind: type, job: FitJob) -> PackedTrees:
-    """Take scikit-learn's parameters, and `max_bins`, which rounds each feature to that many values.
+    """Fit a forest with scikit-learn's parameters and `max_bins`, which rounds each feature's values.
 
     A random forest sorts the rows at every split, and does so in half the time where values repeat.
     """

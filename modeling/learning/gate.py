@@ -1,4 +1,4 @@
-"""Whether a challenger has earned the champion's place."""
+"""The gate decides whether a challenger is clearly better than the champion."""
 
 from dataclasses import dataclass
 
@@ -11,10 +11,10 @@ from modeling.learning.metrics import MIN_GROUP_ROWS
 ALPHA = 0.05
 MIN_CLUSTERS = 20
 RESAMPLES = 2000
-BLOCKS = 20  # drawn a block at a time, to bound memory
+BLOCKS = 20  # The resamples are drawn in this many blocks, to limit memory.
 LARGE_SEGMENT_SHARE = 0.10
 MIN_SEGMENT_CLUSTERS = 10
-SEGMENT_TOLERANCE = 0.05  # of the champion's error there
+SEGMENT_TOLERANCE = 0.05  # A segment may get worse by this share of the champion's error in it.
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _harmed_segment(
 
 
 def _lower_bound(values: pd.Series, clusters: pd.Series, alpha: float, random: np.random.Generator) -> float:
-    """One-sided bound on the mean, from a bootstrap over whole clusters."""
+    """Return a one-sided lower bound on the mean, from a bootstrap over whole clusters."""
     totals = values.groupby(clusters).agg(["sum", "size"])
     sums, sizes, count = totals["sum"].to_numpy(), totals["size"].to_numpy(), len(totals)
     blocks = (random.integers(count, size=(RESAMPLES // BLOCKS, count)) for _ in range(BLOCKS))

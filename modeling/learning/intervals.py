@@ -1,4 +1,4 @@
-"""80% intervals: a model's expected error, stretched until out-of-time errors fit."""
+"""An 80% interval is a model's expected error, scaled so that a tenth of prices fall on each side."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,27 +10,30 @@ import numpy as np
 TAIL = 0.10
 MIN_CALIBRATION_ROWS = 30
 MIN_WIDTH = 0.001
-# A kind with this many rows goes half the way, in logs, to the factor that they suggest.
+# The factor of a kind of row is shrunk towards 1. With this many rows, it keeps half of its logarithm.
 SHRINKAGE_ROWS = 40
 BACKFITTING_ROUNDS = 3
 
 SEEN = "seen in training"
-Kinds = Mapping[str, np.ndarray]  # for each kind of row, a flag a row. A row may be of several kinds.
+Kinds = Mapping[str, np.ndarray]  # Each kind of row has one flag for each row. A row may be of several kinds.
 
 
 @dataclass(frozen=True)
 class Widths:
-    """Multiples of the expected error, below and above the prediction. Each kind of row scales them."""
+    """An interval reaches `below` and `above` times the expected error on either side of the prediction.
+
+    `factors` scale these two for each kind of row, such as those with no floor area.
+    """
 
     below: float
     above: float
     factors: dict[str, tuple[float, float]] = field(default_factory=dict)
-    stale_days: float = 0  # how old the newest data usually was when these errors were made
-    since: date | None = None  # the first day of these errors, if they are a champion's latest
+    stale_days: float = 0  # The newest data was typically this old when the errors were measured.
+    since: date | None = None  # Widths that come from a champion's latest errors used those from this day on.
 
 
 def calibrate(scaled_errors: np.ndarray, kinds: Kinds) -> Widths | None:
-    """`scaled_errors` are (actual - predicted) / expected error, in logs."""
+    """Fit widths to errors given as (actual - predicted) / expected error, in logs. Too few give None."""
     if len(scaled_errors) < MIN_CALIBRATION_ROWS:
         return None
     counts = {name: min(rows.sum(), (~rows).sum()) for name, rows in kinds.items()}
@@ -47,7 +50,7 @@ def calibrate(scaled_errors: np.ndarray, kinds: Kinds) -> Widths | None:
 def half_widths(
     widths: Widths | None, spread: np.ndarray, kinds: Kinds, stale_days: np.ndarray, yearly_drift: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Below and above, in logs. The market may have wandered since it was last observed."""
+    """Return the log distances to the interval's ends, which grow with the age of the newest data."""
     if widths is None:
         return spread * np.nan, spread * np.nan
     years = (stale_days - widths.stale_days).clip(min=0) / 365
@@ -73,6 +76,6 @@ def _tails(errors: np.ndarray) -> np.ndarray:
 
 
 def _reach(errors: np.ndarray) -> np.ndarray:
-    """The tails, with a floor: under a strong bias one is near zero, and ratios of it would be noise."""
+    """Return the tails with a floor. A strong bias puts one near zero, where its ratios would be noise."""
     tails = _tails(errors)
     return tails.clip(min=max(tails.sum() / 8, MIN_WIDTH))

@@ -1,4 +1,4 @@
-"""Least squares on logs."""
+"""This module fits ordinary least squares (OLS) on logarithms."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from modeling.learning.estimators import FitJob
 
 @dataclass(frozen=True)
 class LogLinear:
-    """The rent paper's OLS: predictors clipped at their 99th percentile, then logged."""
+    """As in the rent paper, predictors are clipped at their 99th percentile and then logged."""
 
     floor_: np.ndarray
     ceiling_: np.ndarray
@@ -27,7 +27,8 @@ def fit_log_linear(features: np.ndarray, target: np.ndarray, weight: np.ndarray)
     root_weight = np.sqrt(weight)
     floor, ceiling = features.min(axis=0), np.quantile(features, 0.99, axis=0)
     terms = _terms(features.clip(floor, ceiling)) * root_weight[:, None]
-    # Faint extra rows hold collinear terms, such as a category's full set of dummies, near zero.
+    # These extra rows are a weak ridge penalty. It keeps the coefficients of collinear terms small, such as
+    # those of a category's full set of dummies.
     prior = 1e-3 * np.eye(terms.shape[1])
     target = np.r_[target * root_weight, np.zeros(len(prior))]
     return LogLinear(floor, ceiling, np.linalg.lstsq(np.r_[terms, prior], target)[0])

@@ -1,4 +1,4 @@
-"""What learning needs of a market: its evidence, and how that becomes features."""
+"""This module defines what learning needs from a market: its evidence, and the features made from it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
-# All that defines a model's features: their "specification" as JSON, and what was fitted on training rows.
+# These arrays define a model's features. "specification" is JSON, and the others were fitted in training.
 FeatureParameters = Mapping[str, np.ndarray]
 
 NO_ENTITY = -1
@@ -18,12 +18,15 @@ THIN_SUPPORT = 10
 
 @dataclass(frozen=True)
 class Evidence:
-    """What was known on a date.
+    """The evidence is the observations and indicators that were known on a date.
 
-    `history` has one row an observation, in an order that does not depend on how it was loaded:
-    observation_id, batch_id, revision, observed_on, known_on, cutoff (features use only what was known
-    before it), entity_id (the dwelling or trade), cluster, price, scale, target = log(price / scale),
-    and its terms.
+    `history` has one row for each observation, in an order that does not depend on how it was loaded. It has
+    the market's own fields, observation_id, batch_id, revision, observed_on, known_on and these:
+
+    - `cutoff`: the row's features use only what was known before this day.
+    - `entity_id` identifies the dwelling or the trade.
+    - `cluster` groups rows whose errors go together.
+    - `target` is what models predict: log(`price` / `scale`).
     """
 
     history: pd.DataFrame
@@ -35,18 +38,23 @@ class Evidence:
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """The features of some rows, and the levels, in units of the target, that models predict from."""
+    """A feature set has some rows' features, and their anchors.
+
+    An anchor is a simple estimate of the target, such as a recent median. A model predicts the difference
+    between the target and one anchor, because trees cannot follow a trend.
+    """
 
     matrix: pd.DataFrame
     linear_columns: list[str]
     # Groups of columns that can let trees memorise a period. Each is used only if it lowers the error.
     optional_columns: dict[str, list[str]]
-    # "baseline", "index" and any other level that the market offers. NaN where it cannot price the row.
+    # The keys are "baseline", "index" and any others of the market. A row that one cannot price has NaN.
     anchors: dict[str, np.ndarray]
+    # A price rests on this many earlier observations, which are typically this old.
     support: np.ndarray
     support_age_days: np.ndarray
-    stale_days: np.ndarray  # since the newest observation that the levels rest on
-    # Flags for the kinds of row whose errors may differ in size, each of which gets its own interval widths.
+    stale_days: np.ndarray  # The newest observation behind the anchors is this many days old.
+    # These flag the kinds of row whose errors may differ in size. Each kind gets its own interval widths.
     kinds: dict[str, np.ndarray] = field(default_factory=dict)
 
 
@@ -54,19 +62,22 @@ Featurizer = Callable[[pd.DataFrame], FeatureSet]
 
 
 class Learnable(Protocol):
-    settings: Any  # its declaration
-    # Raised when a stored specification no longer yields the features that it did. Older models are refused.
+    settings: Any  # This is the market's declaration.
+    # Raise this when a stored specification no longer gives the same features. Older models are then refused.
     feature_version: ClassVar[int] = 1
-    anchors: ClassVar[tuple[str, ...]]  # those that trees may predict from, the most local first
-    linear_anchor: ClassVar[str]  # that of OLS
-    variants: ClassVar[dict[str, list[dict[str, Any]]]] = {}  # by estimator, in place of those registered
-    range_columns: ClassVar[tuple[str, ...]]  # features whose extremes in training bound what a model knows
+    # Trees may start from any of these anchors. The most local comes first.
+    anchors: ClassVar[tuple[str, ...]]
+    linear_anchor: ClassVar[str]  # OLS starts from this anchor.
+    # These replace an estimator's default parameters.
+    variants: ClassVar[dict[str, list[dict[str, Any]]]] = {}
+    # A row is out of range if one of these features lies beyond its extremes in training.
+    range_columns: ClassVar[tuple[str, ...]]
 
     def caveats(self, evidence: Evidence, version: int | None) -> list[str]:
-        """What a model trained now must do without. When these change, a new contest is due."""
+        """Describe the inputs that a model trained now would lack. A change makes a new contest due."""
 
     def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
-        """Rows to be priced, shaped like the history but with no price."""
+        """Give described dwellings or trades the columns of the history, apart from a price."""
 
     def with_all_fields(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Give rows that were stored in a file an empty column for each field that was declared later."""
@@ -77,24 +88,24 @@ class Learnable(Protocol):
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer: ...
 
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """One column of labels for each way of dividing the market."""
+        """Return a column of labels for each way of dividing the market, such as by county."""
 
     def vaguer(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        """Copies of located rows with a term withheld, by the kind of row that this makes them."""
+        """Copy located rows with one term removed, such as the floor area. Each key is the resulting kind."""
         return {}
 
     def objections(self, feature_set: FeatureSet) -> pd.Series:
-        """Why a proposal should get no quote, or null."""
+        """Say why each row should get no price, or give null."""
 
 
 def rows_where(rows: pd.DataFrame, wanted: pd.Series) -> pd.DataFrame:
-    """`rows[wanted]`, with no copy if they are the first rows, as those before a date mostly are."""
+    """Return `rows[wanted]`, without a copy if they are the first rows, as those before a date often are."""
     count = wanted.sum()
     return rows.iloc[:count] if wanted.iloc[:count].all() else rows[wanted]
 
 
 def in_canonical_order(history: pd.DataFrame, terms: list[str]) -> pd.DataFrame:
-    """By date, then by a hash of the terms, so that the order in which rows were loaded changes no model."""
+    """Sort by date and then by a hash of the terms, so that the order of loading changes no model."""
     scatter = pd.util.hash_pandas_object(history[terms], index=False)
     order = np.lexsort((history["observation_id"], history["price"], scatter, history["observed_on"]))
     return history.iloc[order].reset_index(drop=True)

@@ -1,10 +1,10 @@
-"""Errors of predicted against actual prices."""
+"""These functions measure the errors of predicted against actual prices."""
 
 import numpy as np
 import pandas as pd
 
 MIN_GROUP_ROWS = 30
-# These describe how errors vary with the price, so within a band of prices they only reflect the banding.
+# These metrics describe how errors vary with the price, so they mean nothing within a band of prices.
 ACROSS_PRICES = ("r2", "prd", "prb")
 
 
@@ -13,7 +13,7 @@ def abs_log_errors(actual: pd.Series, predicted: pd.Series) -> pd.Series:
 
 
 def error_figures(scored: pd.DataFrame) -> dict[str, float]:
-    """From the columns price, scale and predicted, and low and high if there are any."""
+    """Compute the metrics from the columns price, scale and predicted, and low and high if present."""
     actual, predicted = scored["price"], scored["predicted"]
     ratio = predicted / actual
     figures = {
@@ -32,7 +32,7 @@ def error_figures(scored: pd.DataFrame) -> dict[str, float]:
 
 
 def ratio_statistics(actual: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """The assessors' measures of level, uniformity and regressivity, as the IAAO defines them."""
+    """Compute the ratio statistics that assessors use, as their association (the IAAO) defines them."""
     ratio = predicted / actual
     median = np.median(ratio)
     value = np.log2((actual + predicted / median) / 2)
@@ -47,7 +47,7 @@ def ratio_statistics(actual: np.ndarray, predicted: np.ndarray) -> dict[str, flo
 
 
 def figures_by_segment(scored: pd.DataFrame, segments: pd.DataFrame) -> dict[str, dict[str, float]]:
-    """Overall, and for each segment and quartile of price with enough rows to judge."""
+    """Compute the metrics overall, and for each segment and price quartile that has enough rows."""
     if scored.empty:
         return {}
     figures = {"all": error_figures(scored)}

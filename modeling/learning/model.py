@@ -1,4 +1,4 @@
-"""A trained model, and how it turns features into prices."""
+"""A trained model turns features into prices and intervals."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -18,22 +18,23 @@ BASELINE = "baseline"
 
 @dataclass(frozen=True)
 class Choice:
-    """What to train: the outcome of model selection."""
+    """A choice is the outcome of model selection, and says what to train."""
 
     estimator: str
     anchor: str
+    # The model averages these estimators. The baseline has none.
     parts: list[EstimatorSpec] = field(default_factory=list)
-    optional: list[str] = field(default_factory=list)  # the groups of optional columns that it uses
-    widths: Widths | None = None  # None until calibrated on out-of-time errors
+    optional: list[str] = field(default_factory=list)  # The model uses these groups of optional columns.
+    widths: Widths | None = None  # These are set once errors on a later period have been measured.
 
 
 @dataclass(frozen=True)
 class ModelMetadata:
-    """All of a model but its trees, in plain values that every version can read."""
+    """The metadata describes a model apart from its trees, in plain values that every version can read."""
 
     choice: Choice
     feature_version: int
-    widths: Widths | None  # None with too few rows to say
+    widths: Widths | None  # This is None if there were too few rows to measure errors.
     seed: int
     trees: int
     yearly_drift: float
@@ -43,10 +44,10 @@ class ModelMetadata:
     last_observation_id: int
     holdout_through: date
     batch_ids: list[int]
-    fill: dict[str, float]  # the features in order, each with what stands in for a missing value
+    fill: dict[str, float]  # This lists the features in order, each with the value that fills its gaps.
     ranges: dict[str, tuple[float, float]]
     deciles: dict[str, list[float]]
-    # Where there was no later period to hold out: the rows of the locations that were held out instead.
+    # If there was no later period to hold out, whole locations were held out, and these are their rows.
     held_out_ids: list[int] = field(default_factory=list)
 
 
@@ -54,12 +55,12 @@ class ModelMetadata:
 class Model:
     metadata: ModelMetadata
     parameters: FeatureParameters
-    training: pd.DataFrame  # entity_id and fold, by observation_id in ascending order
-    ensemble: Ensemble | None  # the baseline has none
-    matrix: TrainingMatrix | None = None  # at hand only on a model that was just trained
+    training: pd.DataFrame  # This has entity_id and fold, and is indexed by ascending observation_id.
+    ensemble: Ensemble | None  # The baseline has no ensemble.
+    matrix: TrainingMatrix | None = None  # Only a model that was just trained has its matrix.
     feature_check: FeatureCheck | None = None
     model_id: int | None = None
-    latest_widths: Widths | None = None  # from its latest errors, in place of those of its training
+    latest_widths: Widths | None = None  # These come from its latest errors, and replace those of training.
 
     @property
     def estimator(self) -> str:
@@ -71,11 +72,11 @@ class Model:
 
     @property
     def errors_since(self) -> date:
-        """The first day whose errors may bear on its intervals."""
+        """Return the first day whose errors may be used to recalibrate the intervals."""
         return (self.latest_widths and self.latest_widths.since) or self.metadata.holdout_from
 
     def was_not_trained_on(self, rows: pd.DataFrame) -> pd.Series:
-        """Marks the rows of its hold-out, and those that came later."""
+        """Return True for the rows of the model's hold-out, and for those that came later."""
         metadata, ids = self.metadata, rows["observation_id"]
         if self.held_out_locations:
             is_later = rows["observed_on"] > pd.Timestamp(metadata.holdout_through)
@@ -83,7 +84,7 @@ class Model:
         return (rows["observed_on"] >= pd.Timestamp(metadata.holdout_from)) & (self.folds(rows) == NO_FOLD)
 
     def folds(self, rows: pd.DataFrame) -> np.ndarray:
-        """NO_FOLD for a row that it was not trained on. A search spares hashing millions of training rows."""
+        """Return each row's fold in training, or NO_FOLD. A binary search avoids hashing millions of ids."""
         ids, trained = rows["observation_id"].to_numpy(), self.training.index.to_numpy()
         if len(trained) == 0:
             return np.full(len(ids), NO_FOLD)
@@ -91,13 +92,16 @@ class Model:
         return np.where(trained[position] == ids, self.training["fold"].to_numpy()[position], NO_FOLD)
 
     def has_seen(self, rows: pd.DataFrame) -> pd.Series:
-        """Entities may have merged since training, so both their old and their present ids count."""
+        """Return True for the rows whose dwelling or trade was in training.
+
+        Dwellings may have been merged since, so both their old and their present ids count.
+        """
         entities, trained = rows["entity_id"], np.sort(self.training["entity_id"].to_numpy())
         is_there = trained.searchsorted(entities, "right") > trained.searchsorted(entities)
         return entities.isin(entities[self.folds(rows) != NO_FOLD]) | is_there
 
     def estimate(self, feature_set: FeatureSet, fold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The target, and the size of error to expect in it."""
+        """Predict the target, and the size of its error."""
         centre = feature_set.anchors[self.metadata.choice.anchor]
         if self.ensemble is None:
             return centre, np.ones(len(centre))
@@ -105,11 +109,14 @@ class Model:
         return centre + self.ensemble.predict(features, fold), self.ensemble.spread(features)
 
     def kinds(self, rows: pd.DataFrame, feature_set: FeatureSet) -> dict[str, np.ndarray]:
-        """A training row is priced by trees that never saw its entity, so it does not count as seen."""
+        """Flag the kinds of row that have their own interval widths.
+
+        A training row does not count as seen, because the trees that price it never saw its dwelling.
+        """
         return feature_set.kinds | {SEEN: (rows["seen"] & (rows["fold"] == NO_FOLD)).to_numpy()}
 
     def price(self, rows: pd.DataFrame, feature_set: FeatureSet) -> pd.DataFrame:
-        """`rows` have a scale, a fold (NO_FOLD unless trained on) and whether their entity was `seen`."""
+        """Price rows that have the columns `scale`, `fold` (see `folds`) and `seen` (see `has_seen`)."""
         metadata, kinds = self.metadata, self.kinds(rows, feature_set)
         centre, spread = self.estimate(feature_set, rows["fold"].to_numpy())
         below, above = half_widths(
@@ -137,7 +144,7 @@ class Model:
 
 
 def feature_array(matrix: pd.DataFrame, fill: dict[str, float]) -> np.ndarray:
-    """A missing value takes its stand-in. A missing column is a fault, and would move prices unnoticed."""
+    """Return the features with their gaps filled. A missing column raises, as it would move prices."""
     if missing := [name for name in fill if name not in matrix]:
         raise PricegroveError(f"the model learnt features that are no longer computed: {', '.join(missing)}")
     values = matrix[list(fill)].to_numpy(np.float32)

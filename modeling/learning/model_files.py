@@ -1,4 +1,4 @@
-"""An ensemble as a file of NumPy arrays, which runs no code on load and outlasts any library's version."""
+"""An ensemble is stored as NumPy arrays, which run no code on load and need no particular library version."""
 
 import io
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Fitted trees as plain arrays, which need no scikit-learn to load and predict several times faster."""
+"""Fitted trees are plain arrays, which load without their library and predict several times faster."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,15 +7,15 @@ import numpy as np
 
 from features.compiling import compiled, inlined
 
-BLOCK_ROWS = 256  # their features stay in the processor's cache while every tree is applied
+BLOCK_ROWS = 256  # The features of this many rows stay in the processor's cache while every tree is applied.
 MAX_SWEPT_NODES = 128
 
 
 class Tree(NamedTuple):
-    """By node. Children come after their parent, and a leaf's `left` is zero or less."""
+    """Each array has an entry for each node. Children follow their parent, and a leaf's `left` is <= 0."""
 
     feature: np.ndarray
-    threshold: np.ndarray  # up to which a row goes left
+    threshold: np.ndarray  # A row goes left if its feature is at most this.
     left: np.ndarray
     right: np.ndarray
     value: np.ndarray
@@ -23,17 +23,20 @@ class Tree(NamedTuple):
 
 @dataclass(frozen=True)
 class PackedTrees:
-    """A prediction is the sum of one leaf from each tree. A leaf is its own two children."""
+    """A prediction is the sum of one leaf from each tree.
 
-    bounds: np.ndarray  # where each tree's nodes begin, and where the last ends
+    Both children of a leaf point to the leaf itself.
+    """
+
+    bounds: np.ndarray  # Tree n has the nodes from bounds[n] up to bounds[n + 1].
     feature: np.ndarray
     threshold: np.ndarray
-    children: np.ndarray  # left and right, counted from their tree's root
+    children: np.ndarray  # Each node's left and right child are counted from the root of its tree.
     value: np.ndarray
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        """The features have no missing values."""
-        if features.shape[1] <= self.feature.max():  # compiled code would read past the end of a row
+        """Predict from features that have no missing values."""
+        if features.shape[1] <= self.feature.max():  # The compiled code would read past the end of a row.
             raise ValueError(f"the trees use more than {features.shape[1]} features")
         arrays = (self.bounds, self.feature, self.threshold, self.children, self.value)
         return _predict(np.ascontiguousarray(features, np.float32), *arrays)
@@ -83,7 +86,7 @@ def _predict(
 def _sweep(
     columns: np.ndarray, feature: np.ndarray, threshold: np.ndarray, children: np.ndarray, at: np.ndarray
 ) -> None:
-    """Move each row from the root to its leaf by trying every split on all rows, in vector instructions."""
+    """Move each row to its leaf by trying every split on all rows, which is fastest for a small tree."""
     for node in range(len(feature)):
         left, right, limit, here = children[node, 0], children[node, 1], threshold[node], np.uint32(node)
         if left != right:
@@ -97,7 +100,10 @@ def _sweep(
 def _descend(
     columns: np.ndarray, feature: np.ndarray, threshold: np.ndarray, children: np.ndarray, at: np.ndarray
 ) -> None:
-    """The same for a large tree, a level at a time: with no branch to guess, the rows' steps overlap."""
+    """Move each row to its leaf one level at a time, which is fastest for a large tree.
+
+    The inner loop has no branches, so the processor can work on several rows at once.
+    """
     moving, count = np.arange(len(at)).astype(np.uint32), np.uint64(len(at))
     while count:
         kept = np.uint64(0)

@@ -1,4 +1,4 @@
-"""A champion's intervals, fitted anew to its latest errors on rows that it was not trained on."""
+"""This module refits a champion's intervals to its latest errors on rows that it was not trained on."""
 
 from dataclasses import replace
 
@@ -11,10 +11,11 @@ from modeling.learning.intervals import calibrate
 from modeling.learning.market import Featurizer
 from modeling.learning.model import Model
 
-# The window is whole days, newest first, until it has both. 1,500 rows settle coverage to about a point.
+# Errors come from the newest days, going back until both minimums are met. 1,500 rows measure coverage to
+# about one percentage point.
 WINDOW_DAYS = 28
 WINDOW_ROWS = 1500
-# A week will do if it has this many, and a day's refresh of such a market then reads fewer rows.
+# A busy market needs only a week if that has this many rows, so its daily refresh reads fewer.
 AMPLE_DAYS, AMPLE_ROWS = 7, 25_000
 MAX_ROWS = 5000
 MIN_ROWS = 100
@@ -22,7 +23,7 @@ VAGUER_COPIES = 300
 
 
 def recalibrated(dataset: Dataset, model: Model, featurize: Featurizer) -> Model:
-    """With too few such rows, the model keeps the widths that it has."""
+    """Return the model with new widths. With too few recent errors, it keeps those that it has."""
     rows = _latest_unseen(dataset, model)
     if len(rows) < MIN_ROWS:
         return model
@@ -32,7 +33,8 @@ def recalibrated(dataset: Dataset, model: Model, featurize: Featurizer) -> Model
     if len(rows) < MIN_ROWS:
         return model
     errors = _scaled_errors(model, featurize, rows)
-    # A market may be asked to price a kind of row that it seldom has, such as one with no floor area.
+    # Users may ask about a kind of row that the market seldom has, such as one with no floor area. Its errors
+    # are measured on copies of recent rows with that term removed.
     copies = dataset.market.vaguer(rows.iloc[:: -(-len(rows) // VAGUER_COPIES)])
     rare = [copy for kind, copy in copies.items() if errors[kind].sum() < MIN_ROWS]
     errors = pd.concat([errors, *(_scaled_errors(model, featurize, copy) for copy in rare)])
@@ -44,7 +46,10 @@ def recalibrated(dataset: Dataset, model: Model, featurize: Featurizer) -> Model
 
 
 def _latest_unseen(dataset: Dataset, model: Model) -> pd.DataFrame:
-    """Each entity once. Rows that the screen holds singly count, or the intervals would be too narrow."""
+    """Return the latest rows that the model was not trained on, one for each dwelling or trade.
+
+    Rows that the screen holds singly are included, or the intervals would be too narrow.
+    """
     first = pd.Timestamp(model.errors_since)
     parts = [dataset.evidence.history, *([] if dataset.outliers is None else [dataset.outliers])]
     rows = pd.concat([part[part["observed_on"] >= first] for part in parts if len(part)], ignore_index=True)

@@ -1,4 +1,4 @@
-"""Choosing the one challenger, on rolling-origin folds of the training rows, within a budget of fits."""
+"""Model selection chooses one challenger by trying candidates on earlier periods of the training rows."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -19,19 +19,20 @@ log = logging.getLogger(__name__)
 
 MAX_FOLDS = 3
 FITS_PER_FOLD = 12
-# Folds are noisy, so leaving a default (the average, the most local anchor) takes this gain.
+# Errors on folds are noisy, so a candidate must beat the default by this share. The defaults are the average
+# of the estimators and the most local anchor.
 MARGIN = 0.01
 OPTIONAL_MARGIN = 0.02
 
 
 @dataclass(frozen=True)
 class Fold:
-    train: np.ndarray  # positions in the training sample
+    train: np.ndarray  # Both arrays hold positions in the training sample.
     check: np.ndarray
 
 
 class Trials:
-    """Out-of-time residuals of single parts, until the budget is spent."""
+    """This fits single estimators on the folds and keeps their residuals, until the budget is spent."""
 
     def __init__(self, data: TrainingSet, folds: list[Fold], mapper: Mapper) -> None:
         self._data, self._folds, self._mapper = data, folds, mapper
@@ -56,7 +57,7 @@ class Trials:
             )
 
     def error(self, choice: Choice) -> float:
-        """Infinite if any of its parts was not tried."""
+        """Return the choice's mean absolute error, or infinity if one of its estimators was not tried."""
         keys = [repr(replace(choice, estimator=part.kind, parts=[part])) for part in choice.parts]
         if not all(key in self._residuals for key in keys):
             return np.inf
@@ -66,7 +67,7 @@ class Trials:
         return float(np.abs(residuals).mean())
 
     def best(self, choices: list[Choice], margin: float = MARGIN) -> Choice:
-        """The first choice, unless another beats it by the margin."""
+        """Return the first choice, unless another beats it by the margin."""
         leader = min(choices, key=self.error)
         return leader if self.error(leader) < (1 - margin) * self.error(choices[0]) else choices[0]
 
@@ -105,8 +106,9 @@ def describe_choice(chosen: str, errors: dict[str, float]) -> str:
 
 
 def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list[Choice]:
+    """Choose the anchor, then the optional columns, and then each estimator's parameters."""
     offered = {kind: data.market.variants.get(kind, ESTIMATORS[kind].variants) for kind in kinds}
-    probe_kind = "extra_trees" if "extra_trees" in kinds else kinds[0]  # the cheapest to fit
+    probe_kind = "extra_trees" if "extra_trees" in kinds else kinds[0]  # Extra trees are the quickest to fit.
     probes = [
         Choice(probe_kind, anchor, [EstimatorSpec(probe_kind, offered[probe_kind][0])])
         for anchor in data.market.anchors
@@ -133,7 +135,7 @@ def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list
 
 def _origins(data: TrainingSet) -> list[pd.Timestamp]:
     settings, sample = data.market.settings, data.sample
-    if data.held_out_ids:  # there was no later period to hold out, so there is no earlier one either
+    if data.held_out_ids:  # Data that had no later period to hold out has no earlier periods either.
         return []
     count = int(np.clip(settings.selection_fits // FITS_PER_FOLD, 1, MAX_FOLDS))
     return [
@@ -161,7 +163,7 @@ def _folds(data: TrainingSet, origins: list[pd.Timestamp]) -> list[Fold]:
 
 
 def _calibrated(data: TrainingSet, choice: Choice, origins: list[pd.Timestamp], mapper: Mapper) -> Choice:
-    """Train the choice as of an earlier origin, and see how far its later errors reach."""
+    """Set the choice's interval widths, by training it up to an earlier date and measuring later errors."""
     if not origins:
         return choice
     settings, origin = data.market.settings, origins[:2][-1]
@@ -169,7 +171,7 @@ def _calibrated(data: TrainingSet, choice: Choice, origins: list[pd.Timestamp], 
     later = matrix.keeping(~before)
     if len(later.target) == 0:
         return choice
-    # A sample will do: these widths stand only until the model's own errors on its hold-out are known.
+    # A sample is enough, as these widths are replaced once the model's errors on its hold-out are known.
     some = np.random.default_rng(settings.seed).permutation(np.flatnonzero(before))[: settings.selection_rows]
     earlier = matrix.keeping(np.sort(some))
     ensemble = fit_ensemble(earlier, choice.parts, settings.trees // 2, settings.seed, mapper)

@@ -1,25 +1,26 @@
-"""Least squares on places, with a choice of form for each term, and a bootstrap over whole districts.
+"""This regression on places chooses a form for each term, and is bootstrapped over whole districts.
 
-Neighbouring places share their errors, so the textbook intervals would be far too narrow. Modelling those
-errors instead (generalised least squares) leans on differences between neighbours, where a count in reach is
-at its noisiest, and shrinks the coefficients towards zero.
+Neighbouring places share their errors, so the textbook intervals would be far too narrow. Generalised least
+squares could model those errors, but it relies on differences between neighbours. Accessibility is at its
+noisiest there, so the coefficients would shrink towards zero.
 """
 
 import numpy as np
 
-DISTRICT_SPLITS = 4  # halvings, so 16 districts
+DISTRICT_SPLITS = 4  # The region is halved this many times, which gives 16 districts.
 DRAWS = 400
 RANDOM_STARTS = 100
-# A light ridge, which holds down the coefficient of a term that hardly varies.
+# This weak ridge penalty limits the coefficient of a term that hardly varies.
 RIDGE = 0.0003
 
 
 def bootstrap_coefficients(
     terms: list[np.ndarray], target: np.ndarray, positions: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """A row of coefficients for each draw of a Bayesian bootstrap (Rubin, 1981).
+    """Return a row of coefficients for each draw of a Bayesian bootstrap (Rubin, 1981).
 
-    Each term has a column for each of its options. A draw takes the one that fits best, and 0 for the others.
+    Each term has a column for each of its options. A draw uses the option that fits best, and gives the
+    others a coefficient of 0.
     """
     table = np.column_stack([np.ones(len(target)), *terms, target])
     table[:, 1:] -= table[:, 1:].mean(axis=0)
@@ -39,7 +40,7 @@ def bootstrap_coefficients(
 
 
 def _districts(positions: np.ndarray) -> list[np.ndarray]:
-    """Compact groups of as many rows each, from halving across the longest side."""
+    """Divide the rows into compact groups of equal size, by halving each across its longest side."""
     groups = [np.arange(len(positions))]
     for _ in range(DISTRICT_SPLITS):
         ordered = [own[positions[own, positions[own].std(axis=0).argmax()].argsort()] for own in groups]
@@ -48,7 +49,7 @@ def _districts(positions: np.ndarray) -> list[np.ndarray]:
 
 
 def _search(covariance: np.ndarray, models: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From the best of the models, change one term's option at a time while that fits better."""
+    """Start from the best of the models, and change one term's option at a time while the fit improves."""
     term_of_option, explained = np.repeat(np.arange(len(sizes)), sizes), -np.inf
     while True:
         gram = covariance[models[:, :, None], models[:, None, :]] + RIDGE * np.eye(len(sizes))

@@ -1,4 +1,4 @@
-"""Where history is cut: the hold-out, rolling-origin folds, and the rows that may decide."""
+"""These functions split the history into training rows, a hold-out and earlier validation periods."""
 
 import numpy as np
 import pandas as pd
@@ -9,21 +9,22 @@ from modeling.learning.gate import MIN_CLUSTERS
 MIN_TRAINING_SHARE = 0.1
 # Data with this share of its rows from one day is a single export, whatever stray dates it has.
 SINGLE_EXPORT_SHARE = 0.75
-HELD_OUT_SHARE, MAX_HELD_OUT_SHARE = 0.2, 0.4  # of the locations
+HELD_OUT_SHARE, MAX_HELD_OUT_SHARE = 0.2, 0.4  # These are shares of the locations.
 
 
 def holdout_start(history: pd.DataFrame, settings: TrainingSettings) -> pd.Timestamp | None:
-    """The first day of the latest period, or None if all rows are of one day.
+    """Return the first day of the hold-out, or None if all rows are of one day.
 
-    The period is whole days: at most `holdout_days`, and at most `holdout_max_share` of the recent rows.
-    A thin market widens it, within that share, until it has the least rows and clusters that are set.
+    The hold-out is the latest `holdout_days`. A thin market extends it until it has `holdout_min_rows` and
+    `holdout_min_clusters`. Either way, it has at most `holdout_max_share` of the recent rows.
     """
     per_day = history["observed_on"].value_counts().sort_index(ascending=False)
     if len(per_day) < 2:
         return None
     age = (per_day.index[0] - per_day.index).days
     allowance = settings.holdout_max_share * per_day[age < settings.holdout_share_of_days].sum()
-    # A day is in if most of it fits. The newest day is always in, and the oldest never.
+    # A day is held out if most of its rows fit in the allowance. The newest day always is, and the oldest
+    # never.
     fitting = (per_day.cumsum() - per_day / 2 <= allowance).sum()
     wanted = max(
         (age < settings.holdout_days).sum(), per_day.cumsum().searchsorted(settings.holdout_min_rows) + 1
@@ -35,27 +36,27 @@ def holdout_start(history: pd.DataFrame, settings: TrainingSettings) -> pd.Times
 
 
 def known_before(rows: pd.DataFrame, day: pd.Timestamp) -> pd.Series:
-    """Marks the rows that a model trained on that morning could have had. A trade may be recorded late."""
+    """Return True for the rows that were known when that day began. A trade may be recorded late."""
     return (rows["observed_on"] < day) & (rows["known_on"] < day)
 
 
 def export_day(rows: pd.DataFrame) -> pd.Timestamp | None:
-    """The day on which nearly all the rows became known, if there is one."""
+    """Return the day on which most of the rows became known, if the data is a single export."""
     shares = rows["known_on"].value_counts(normalize=True)
     return shares.index[0] if shares.iloc[0] >= SINGLE_EXPORT_SHARE else None
 
 
 def splits_in_time(rows: pd.DataFrame, start: pd.Timestamp) -> bool:
-    """Whether a hold-out from that day leaves enough to train on, and more than an export's stray dates."""
+    """Say whether a hold-out from that day leaves enough to train on, and is more than a few stray dates."""
     if known_before(rows, start).mean() < MIN_TRAINING_SHARE:
         return False
     return export_day(rows) is None or rows["cluster"][rows["observed_on"] >= start].nunique() >= MIN_CLUSTERS
 
 
 def held_out_locations(rows: pd.DataFrame) -> np.ndarray:
-    """The clusters to hold out when no period can be; none if they would be too few for the gate.
+    """Choose the clusters to hold out when no period can be, or none if the gate would have too few.
 
-    They are drawn by hash, so that a later contest on much the same data holds out much the same ones.
+    They are chosen by hash, so that a later contest on similar data holds out mostly the same ones.
     """
     clusters = rows["cluster"].drop_duplicates()
     wanted = max(round(HELD_OUT_SHARE * len(clusters)), MIN_CLUSTERS)
@@ -65,7 +66,7 @@ def held_out_locations(rows: pd.DataFrame) -> np.ndarray:
 
 
 def rolling_origins(training: pd.DataFrame, settings: TrainingSettings, count: int) -> list[pd.Timestamp]:
-    """The starts of up to `count` successive periods at the end of `training`, newest first."""
+    """Return the starts of up to `count` successive periods at the end of `training`, newest first."""
     origins: list[pd.Timestamp] = []
     while len(origins) < count and (origin := holdout_start(training, settings)) is not None:
         origins.append(origin)
@@ -74,5 +75,5 @@ def rolling_origins(training: pd.DataFrame, settings: TrainingSettings, count: i
 
 
 def first_of_unseen(rows: pd.DataFrame, seen: pd.Series) -> pd.Series:
-    """Marks the first row of each entity that is not `seen`: the only rows that may decide anything."""
+    """Return True for the first row of each dwelling or trade not `seen`. Only these decide a comparison."""
     return ~seen & ~rows["entity_id"].duplicated()

@@ -1,4 +1,4 @@
-"""Training on the rows that were known before a hold-out began."""
+"""This module trains a model on the rows that were known before the hold-out began."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,15 +28,15 @@ class TrainingSet:
     market: Learnable
     rows: pd.DataFrame
     sample: pd.DataFrame
-    feature_set: FeatureSet  # of the sample
+    feature_set: FeatureSet  # These are the features of the sample.
     parameters: FeatureParameters
     feature_check: FeatureCheck
     geography_version: int | None
     holdout_from: pd.Timestamp
-    # The end of the data at training, by which later rows are labelled as hold-out or new.
+    # The data ended here at training. These two tell rows of the hold-out from rows that came later.
     holdout_through: pd.Timestamp
     last_observation_id: int
-    held_out_ids: list[int]  # empty unless locations are held out
+    held_out_ids: list[int]  # This is empty unless locations are held out.
 
     @cached_property
     def _medians_of_varying(self) -> pd.Series:
@@ -66,7 +66,10 @@ class TrainingSet:
 
 
 def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
-    """A hold-out from after the last row means that there is no later period: locations are held out."""
+    """Sample the training rows and compute their features.
+
+    If `holdout_from` is after the last row, whole locations are held out in place of a period.
+    """
     market, history, located = dataset.market, dataset.evidence.history, dataset.rows(dataset.version)
     settings, is_usable = market.settings, located["set_aside"].isna()
     is_by_location = holdout_from > history["observed_on"][is_usable].max()
@@ -80,7 +83,8 @@ def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
     entity, entities = pd.factorize(earlier["entity_id"])
     age_days = (earlier["observed_on"].max() - earlier["observed_on"]).dt.days.to_numpy()
     recency = np.maximum(0.5 ** (age_days / settings.half_life_days), MIN_RECENCY_WEIGHT)
-    # Weighted sampling without replacement (Efraimidis-Spirakis), favouring the recent and rarely reposted.
+    # This is weighted sampling without replacement (Efraimidis-Spirakis). It favours recent rows, and those
+    # of dwellings that were seldom reposted.
     keys = random.exponential(size=len(earlier)) * np.bincount(entity)[entity] / recency
     chosen = np.sort(np.argsort(keys)[: settings.max_training_rows])
     chosen = chosen[np.argsort(entity[chosen], kind="stable")]
@@ -88,7 +92,7 @@ def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
     sampled = np.isin(np.arange(len(entities)), entity[chosen])
     for group in (sampled, ~sampled):
         folds[group] = random.permutation(group.sum()) % FOLDS
-    # However often an entity was posted, its rows weigh as one.
+    # All the rows of one dwelling together weigh as much as one row.
     weight = recency[chosen] / np.bincount(entity[chosen])[entity[chosen]]
     sample = located.iloc[positions[chosen]].assign(weight=weight, fold=folds[entity[chosen]])
     checked = located.iloc[positions[latest_and_spread(len(positions), CHECKED_ROWS)]]
@@ -108,7 +112,7 @@ def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
 
 
 def _at_held_out_locations(dataset: Dataset) -> list[int]:
-    """With every other row of the same entities, which may have been placed a little differently."""
+    """List the rows at held-out locations, and all other rows of the same dwellings, wherever placed."""
     columns = ["observation_id", "entity_id", "cluster"]
     rows = pd.concat(
         [part[columns] for part in (dataset.evidence.history, dataset.outliers) if part is not None]
@@ -125,7 +129,7 @@ def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
     )
     widths = choice.widths
     if widths is None:
-        errors = matrix.target  # the baseline's, which are out of time by construction
+        errors = matrix.target  # These are the baseline's errors, and it only ever uses earlier rows.
         if ensemble is not None:
             errors = (errors - ensemble.predict(matrix.features, matrix.fold)) / ensemble.spread(
                 matrix.features

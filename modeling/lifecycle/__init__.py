@@ -1,1 +1,1 @@
-"""The refresh policy: screen, plan, decide and commit, with the registry, the ledger and backtests."""
+"""This package holds the refresh and its policy, the registry of models, the ledger and backtests."""

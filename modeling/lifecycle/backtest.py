@@ -1,4 +1,4 @@
-"""History replayed through the live screen and policy, beside three simpler policies."""
+"""A backtest runs past data through the live screen and policy, and through three simpler policies."""
 
 import logging
 from collections.abc import Sequence
@@ -35,15 +35,15 @@ MIN_PERIODS = 4
 
 @dataclass(frozen=True)
 class Backtest:
-    """`predictions` has a row for each policy and each entity new in a period."""
+    """`predictions` has a row for each policy and each dwelling or trade that first appeared in a period."""
 
     predictions: pd.DataFrame
     decisions: pd.DataFrame
-    standing: pd.Series  # by observation_id: accepted, outlier (held singly) or held (in a group)
+    standing: pd.Series  # Each observation_id is accepted, an outlier (held singly) or held (in a group).
     holds: list[Hold]
 
     def figures(self, by: list[str]) -> pd.DataFrame:
-        """As in live errors, outliers count and held groups do not."""
+        """Compute the errors of each group. As in live errors, outliers count and held groups do not."""
         groups = self.predictions[self.predictions["standing"] != "held"].groupby(by, sort=False)
         figures = (
             groups.first()[[]].reset_index().join(pd.DataFrame([error_figures(rows) for _, rows in groups]))
@@ -53,7 +53,10 @@ class Backtest:
 
 
 def period_starts(rows: pd.DataFrame, period: str | None, start: pd.Timestamp | None) -> list[pd.Timestamp]:
-    """By default, from a third of the way through the rows, in the longest period that gives several."""
+    """Return the first day of each period.
+
+    By default they begin a third of the way through the rows, and are as long as still gives several.
+    """
     dates = rows["observed_on"]
     first = start or dates.iloc[len(dates) // 3]
     for name in [period] if period else reversed(FREQUENCIES):
@@ -74,7 +77,7 @@ def period_starts(rows: pd.DataFrame, period: str | None, start: pd.Timestamp | 
 
 
 def load_history(engine: Engine, market: Market, mapper: Mapper) -> tuple[Dataset, ScreenInput]:
-    """Every row that stands, whatever its standing, and what a replay needs to screen it anew."""
+    """Load every row that is not retracted, held ones included, and what is needed to screen them again."""
     today = date.today()
     with engine.begin() as connection:
         rows = market.read_rows(
@@ -86,7 +89,7 @@ def load_history(engine: Engine, market: Market, mapper: Mapper) -> tuple[Datase
 
 
 class Standings:
-    """The standing of a history's rows, as the screen goes through it."""
+    """This screens the history period by period, and keeps each row's standing."""
 
     def __init__(self, dataset: Dataset, given: ScreenInput) -> None:
         self._dataset, self._given, self._history = dataset, given, dataset.evidence.history
@@ -130,7 +133,10 @@ def replay(
     step: Step = run_directly,
     policies: Sequence[str] = POLICIES,
 ) -> Backtest:
-    """Each period begins with a refresh that no operator attends, though past releases count."""
+    """Refresh at the start of each period, and price the period's rows under each policy.
+
+    No operator settles the holds that arise, but the releases that operators really made still apply.
+    """
     standings, state = Standings(dataset, given), MarketState()
     ends = [*starts[1:], dataset.usable()["observed_on"].max() + pd.Timedelta(days=1)]
     serving: dict[str, Model] = {}
@@ -181,7 +187,7 @@ def replay(
 
 
 def _recalibrated(known: Dataset, serving: dict[str, Model]) -> dict[str, Model]:
-    """As each publication does. Policies that share a model go on sharing it."""
+    """Recalibrate each model's intervals as a publication does, once even if policies share the model."""
     models = {id(model): model for model in serving.values()}
     latest = {key: recalibrated(known, model, known.featurizer(model)) for key, model in models.items()}
     return {policy: latest[id(model)] for policy, model in serving.items()}

@@ -1,6 +1,7 @@
-"""What a price must say when newer rows of its kind are held, or their source has stopped.
+"""A caution is a note on a price, saying that newer rows of its kind are held or their source has stopped.
 
-A refresh works out the kinds concerned and keeps them in the market's state, so pricing only looks them up.
+A refresh works out which kinds are affected and keeps them in the market's state, so pricing only has to look
+them up. `Market.kinds_of` defines the kinds.
 """
 
 from collections.abc import Sequence
@@ -16,12 +17,15 @@ from modeling.markets.quarters import Quarters
 from modeling.summaries.doubts import MIN_USUAL_DAYS, rows_before
 from modeling.summaries.gaps import USUAL_DAYS, Gap
 
-MIN_SHARE = 0.1  # A kind is concerned once it lacks this share of its latest rows.
+MIN_SHARE = 0.1  # A kind is affected once it lacks this share of its latest rows.
 LATEST = pd.Timedelta(days=7)
 
 
 def of_holds(connection: Connection, market: Market) -> list[Caution]:
-    """Held rows count as newer unless their kind has been accepted for over a week since."""
+    """Return a caution for each open hold of a group that affects some kind of row.
+
+    A held row stops counting once accepted rows of its kind are a week newer than it.
+    """
     sql = """select hold_id, observation_id from analytics.held_rows join core.holds using (hold_id, market)
              where market = :market and outcome is null and grouping <> 'row'"""
     holds = read_frame(connection, sql, market=market.name).set_index("observation_id")["hold_id"]
@@ -34,7 +38,8 @@ def of_holds(connection: Connection, market: Market) -> list[Caution]:
     condition = f"{day} >= greatest(:first - {MIN_USUAL_DAYS}, ({newest}) - {USUAL_DAYS})"
     first = held["observed_on"].min().date()
     accepted = market.read_rows(connection, f"core.accepted_{rows_view}", condition, first=first)
-    # A narrow kind that has had no row since may go by a wider one. A wider kind that has had none is sound.
+    # A narrow kind with no rows since the hold began is left out, so that its wider kind decides. A wider
+    # kind with no such rows is not affected.
     sound = {name: False for kind in market.kinds_of(accepted)[1:] for name in kind.dropna().unique()}
     cautions = []
     for hold_id, own in held.groupby(held["observation_id"].map(holds)):
@@ -52,7 +57,10 @@ def of_holds(connection: Connection, market: Market) -> list[Caution]:
 
 
 def of_gap(market: Market, quarters: Quarters, gap: Gap, earlier: list[Caution]) -> Caution:
-    """The kinds are those that the source supplied before it stopped, so they are worked out only once."""
+    """Return the caution for a stopped source.
+
+    The affected kinds are those that it supplied before it stopped, so an earlier result is reused.
+    """
     note = f"its source {gap.source!r} has stopped: it has sent {gap.lack(market.observations)}"
     if known := next((caution for caution in earlier if caution.note == note), None):
         return known
@@ -73,7 +81,7 @@ def of_gap(market: Market, quarters: Quarters, gap: Gap, earlier: list[Caution])
 
 
 def cautions_on(market: Market, cautions: Sequence[Caution], rows: pd.DataFrame) -> pd.Series:
-    """Return each proposal's notes as one text, or null. The narrowest kind that a caution knows decides."""
+    """Return each row's cautions as one text, or null. The narrowest kind that a caution lists decides."""
     notes, kinds = pd.Series(None, rows.index, "str"), market.kinds_of(rows)
     for caution in cautions:
         applies = pd.concat([kind.map(caution.kinds).astype(float) for kind in kinds], axis=1)
@@ -85,14 +93,14 @@ def cautions_on(market: Market, cautions: Sequence[Caution], rows: pd.DataFrame)
 
 
 def caution_standard_prices(connection: Connection, market: Market, cautions: list[Caution]) -> None:
-    """Bring their notes up to date. The prices themselves may stand for days."""
+    """Update the cautions on the standard prices, which may not be priced again for days."""
     table = market.standard_prices_table
     sql = f"""select ctid::text as place_in_table, * from {table}
               where market = :market and predicted is not null"""
     prices = read_frame(connection, sql, market=market.name)
     if prices.empty:
         return
-    # These prices stand for today, whichever date they were made for.
+    # These prices are shown as today's, so a date far ahead makes every caution apply to them.
     notes = cautions_on(market, cautions, market.proposals(prices.assign(observed_on=pd.Timestamp("2200"))))
     is_changed = notes.fillna("") != prices["caution"].fillna("")
     execute(

@@ -1,4 +1,4 @@
-"""What an operator can do to a champion: roll it back, pin it, and let promotion resume."""
+"""An operator can roll a champion back, pin it, and let promotion resume."""
 
 from datetime import date
 
@@ -29,7 +29,10 @@ def roll_back(
     mapper: Mapper = map_in_threads,
     leaving: int | None = None,
 ) -> str:
-    """With `leaving`, nothing is done unless that model is the champion, so a repeat goes no further back."""
+    """Restore the previous champion, and suspend promotion.
+
+    If `leaving` is given, that model must be the champion, so a repeated command goes no further back.
+    """
     with exclusive(engine, f"refresh {market.name}"):
         with engine.connect() as connection:
             present = ledger.require_championship(connection, market.name)
@@ -79,7 +82,8 @@ def resume(engine: Engine, market: Market, who: str, why: str) -> str:
 def _why_barred(connection: Connection, market: Market, present: Championship, model_id: int) -> str | None:
     """Say why a model may not become champion again, or return None.
 
-    One that today's rules bar may still replace another such, since the next refresh replaces either.
+    A model that breaks today's rules may replace a champion that breaks them too, since the next refresh
+    replaces either.
     """
     sql = "select from core.championships where (market, model_id) = (:market, :model_id)"
     if not execute(connection, sql, model_id=model_id, market=market.name).rowcount:

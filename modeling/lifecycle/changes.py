@@ -1,4 +1,4 @@
-"""What has changed since a market was last published. Prices, summaries and contests all go by this."""
+"""This module finds what changed since the last publication. Prices, summaries and contests all use it."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -11,20 +11,20 @@ from db.standing import screened_through
 
 @dataclass(frozen=True)
 class Changes:
-    """The rows that were accepted, corrected or retracted. Pending rows and held groups are no change."""
+    """Changes are rows that were accepted, corrected or retracted. Pending rows and held groups are not."""
 
-    revision: int = 0  # The next publication has dealt with every change up to this one.
+    revision: int = 0  # The coming publication will cover every change up to this revision.
     days: frozenset[date] = frozenset()  # Summaries are made again for the quarters of these dates.
     rows: int = 0
     earliest: date | None = None  # Prices are made again from this date on.
     corrected: int = 0  # This many of the rows had been published.
-    retracted_indicator_batches: int = 0  # This counts all that were ever retracted.
+    retracted_indicator_batches: int = 0  # This counts all such batches ever, and not only the new ones.
 
 
 def read_changes(
     connection: Connection, market: str, as_of: date = date.max, screened_only: bool = True
 ) -> Changes:
-    """The caller holds the market's refresh lock. See db/views/11_changes.sql."""
+    """Read the changes (see db/views/11_changes.sql). The caller must hold the market's refresh lock."""
     sql = "select * from core.changes(:market, :as_of) where is_screened or not :screened_only"
     found = execute(connection, sql, market=market, as_of=as_of, screened_only=screened_only).all()
     sql = "select count(*) from core.batches where kind = 'indicators' and status = 'retracted'"

@@ -1,4 +1,4 @@
-"""The one place where a champion, its predictions, the summaries and the ledger change, all together."""
+"""Only `commit` changes a champion, and it writes the predictions, summaries and ledger along with it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,8 +31,9 @@ def commit(
 ) -> int | None:
     """Write everything in one transaction, and return the id of the model that is then champion.
 
-    `prices` are written in order. Where a winner's replace the outgoing champion's, those are kept as the
-    first predictions of the new rows. Nothing is written if `championship` has been ended meanwhile.
+    `prices` are written in order. When a new champion's replace the old one's, the old one's are kept as the
+    first predictions of the new rows. If the champion has changed since `championship` was read, a decision
+    to change it raises, and nothing is written.
     """
     with engine.begin() as connection:
         state, contest = load_state(connection, market.name), decision.contest

@@ -1,4 +1,4 @@
-"""What follows from a contest or an operator's command. Nothing is written here; `commit` does that."""
+"""These functions decide what follows from a contest or an operator's command. They write nothing."""
 
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -14,7 +14,7 @@ from modeling.lifecycle.plan import ContestPlan, Plan, Situation, plan_contest
 
 
 class ChampionChange(Enum):
-    """How the champion changes, which settles where a rollback from the new one leads."""
+    """The way in which the champion changes determines where a later rollback leads."""
 
     PROMOTE = auto()  # A rollback leads to the outgoing champion.
     REPLACE = auto()  # A rollback skips the outgoing champion.
@@ -85,6 +85,7 @@ def decide_by_contest(
 
 
 def _entries(situation: Situation, rules: ContestPlan, contest: Contest) -> tuple[LedgerEntry, ...]:
+    """Return the contest's entry for the ledger, and another if a new baseline becomes champion."""
     challenger, verdict, suspended = (
         contest.models.get("challenger"),
         contest.verdict,

@@ -1,4 +1,4 @@
-"""Sources and areas that have stopped delivering: when a gap is overdue, its incident, and its write-off."""
+"""This module decides when a source or an area has stopped delivering, and opens an incident for it."""
 
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -33,7 +33,7 @@ PARTS_NAMED = 5
 
 @dataclass(frozen=True)
 class Deliveries:
-    """What a refresh found lacking, not yet written. `state` has the MarketState's fields that change."""
+    """These are the gaps that a refresh found, before they are written. `state` updates the MarketState."""
 
     gaps: list[Gap]
     incidents: dict[Incident, str]
@@ -41,6 +41,7 @@ class Deliveries:
 
 
 def review_deliveries(engine: Engine, market: Market, summaries: Summaries, as_of: date) -> Deliveries:
+    """Find the gaps whose rows are overdue, and the incidents and cautions that follow from them."""
     counts = summaries.counts
     with engine.connect() as connection:
         state, quarters = load_state(connection, market.name), market.quarters(connection)
@@ -86,7 +87,7 @@ def write_deliveries(connection: Connection, market: Market, deliveries: Deliver
 
 
 def write_off(connection: Connection, market: str, source: str, part: str | None) -> list[str]:
-    """Give up the source's missing rows, or those of one part. Returns a description of each gap."""
+    """Record that a source's missing rows, or those of one part, will never come. Describe each gap."""
     gaps = execute(
         connection,
         """update core.gaps set status = :written_off, is_open = false
@@ -105,7 +106,7 @@ def write_off(connection: Connection, market: str, source: str, part: str | None
 
 
 def _silence(source: str, counts: pd.DataFrame, arrivals: list[tuple[date, date]], as_of: date) -> Gap | None:
-    """Find a source late by the calendar, which shows even if no other source goes on.
+    """Return a gap if the source is late by the calendar, which needs no other source to compare with.
 
     This applies only to a source whose dates have kept pace with the calendar, and so not to old files.
     """
@@ -122,7 +123,11 @@ def _silence(source: str, counts: pd.DataFrame, arrivals: list[tuple[date, date]
 
 
 def _is_overdue(gap: Gap, gaps: list[Gap], counts: pd.DataFrame) -> bool:
-    """Rows that come in files of their own may lag behind the others, by about one delivery."""
+    """Say whether a gap has lasted too long to be a delay.
+
+    A part that usually shares its files with parts that did arrive is overdue at once. One that comes in
+    files of its own may lag behind the others by about one delivery.
+    """
     if not gap.is_open or gap.status != MISSING:
         return False
     last = (gap.first_on - tallies.EPOCH).days - 1
@@ -144,7 +149,7 @@ def _is_overdue(gap: Gap, gaps: list[Gap], counts: pd.DataFrame) -> bool:
 
 
 def _reached(counts: pd.DataFrame) -> pd.Series:
-    """Return the newest date that had come with each batch or before it."""
+    """Return, for each batch, the newest date in that batch or any earlier one."""
     return counts.groupby("batch_id")["day"].max().cummax()
 
 

@@ -1,4 +1,4 @@
-"""Who is champion, and the record of every decision."""
+"""The ledger records who is champion, and every decision with its reason."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from modeling.learning.gate import Verdict
 
 @dataclass(frozen=True)
 class Championship:
-    """One model's time as champion. A rollback from it leads to the championship `restores_to`."""
+    """A championship is one model's time as champion. A rollback from it leads to `restores_to`."""
 
     championship_id: int
     model_id: int
@@ -46,7 +46,7 @@ def describe_model(connection: Connection, model_id: int) -> str:
 
 
 def earlier_championships(connection: Connection, championship: Championship) -> Iterator[Championship]:
-    """Those that successive rollbacks would lead to, the nearest first."""
+    """Yield the championships that successive rollbacks would lead to, the nearest first."""
     while championship.restores_to is not None:
         sql = f"{_CHAMPIONSHIP} where championship_id = :id"
         championship = Championship(*execute(connection, sql, id=championship.restores_to).one())
@@ -54,7 +54,7 @@ def earlier_championships(connection: Connection, championship: Championship) ->
 
 
 def end_championship(connection: Connection, market: str, expected: Championship | None) -> None:
-    """End it, or raise if the champion is no longer the one that the decision was about."""
+    """End the championship, or raise if the champion is no longer the one that the decision was about."""
     lock(connection, f"champion {market}")
     actual = current_championship(connection, market)
     if (actual and actual.championship_id) != (expected and expected.championship_id):

@@ -1,4 +1,4 @@
-"""An incident for when a champion's prices, as first published, stop agreeing with what then came in."""
+"""This module opens an incident when a champion's published prices stop matching the actual ones."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -14,9 +14,9 @@ from modeling.markets.market import Market
 
 MIN_ROWS = 100
 STANDARD_ERRORS = 3
-# Reposts and neighbours err together, so this many rows say as much as one independent row.
+# Reposts and neighbours have similar errors, so this many rows count as one independent row.
 DESIGN_EFFECT = 2
-# Of normal errors: the median's standard error times the root of their number, over the median absolute one.
+# For n normal errors, the standard error of the median is this times the median absolute error over sqrt(n).
 MEDIAN_STANDARD_ERROR = 1.86
 INACCURATE = Incident(
     "{market} live accuracy",
@@ -34,7 +34,7 @@ class LiveFigures:
 
 
 def live_faults(figures: LiveFigures, settings: MarketSettings) -> list[str]:
-    """A figure is at fault if it is outside its band, and further from its aim than chance would put it."""
+    """Describe each figure that is outside its limits, and further from its target than chance explains."""
     if figures.rows < MIN_ROWS:
         return []
     chance, aim, faults = STANDARD_ERRORS * sqrt(DESIGN_EFFECT / figures.rows), 1 - 2 * TAIL, []

@@ -1,4 +1,4 @@
-"""What a refresh should do. The live refresh and the backtest share these pure functions."""
+"""These pure functions plan what a refresh should do. The live refresh and the backtest share them."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -27,7 +27,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Situation:
-    """A market as a refresh finds it.
+    """A situation is the state of a market when a refresh begins.
 
     `champion` is the published model, if it may stay. Otherwise an operator has asked to replace it, or
     `fault` says why it has to go.
@@ -51,7 +51,7 @@ class Situation:
 
     @property
     def last_contest(self) -> LastContest | None:
-        """The last contest, unless it no longer says anything about today's data."""
+        """Return the last contest, unless a faulty champion or a large correction has made it irrelevant."""
         return None if self.fault or self.is_much_corrected else self.state.contest
 
 
@@ -65,9 +65,9 @@ class Plan:
 
 @dataclass(frozen=True)
 class ContestPlan:
-    champion: Model | None  # With none, the baseline is the incumbent.
+    champion: Model | None  # If this is None, the challenger must beat the baseline.
     holdout_from: pd.Timestamp
-    choice: Choice | None = None  # With none, a challenger is chosen afresh.
+    choice: Choice | None = None  # If this is None, model selection runs again.
     report_only_because: str | None = None
 
 
@@ -103,7 +103,7 @@ def standard_prices_are_stale(situation: Situation, dataset: Dataset) -> bool:
 
 
 def plan_contest(situation: Situation, dataset: Dataset, planned: Plan) -> ContestPlan:
-    """Settle the incumbent and the hold-out. `dataset` must have the whole history."""
+    """Choose the model to beat and the hold-out. `dataset` must have the whole history."""
     market, asked = dataset.market, situation.options.holdout_from
     if dataset.evidence.history.empty:
         raise PricegroveError(f"no {market.observations} were known on {situation.options.as_of}")
@@ -124,7 +124,7 @@ def plan_contest(situation: Situation, dataset: Dataset, planned: Plan) -> Conte
 
 
 def _blocks_a_location_holdout(situation: Situation, rows: pd.DataFrame, start: pd.Timestamp) -> bool:
-    """A baseline that was fitted to every location leaves none to test on, so a new one takes its place."""
+    """Say whether the champion is a baseline fitted to every location, when some must now be held out."""
     champion = situation.champion
     if champion is None or champion.estimator != BASELINE or champion.held_out_locations:
         return False
@@ -133,7 +133,7 @@ def _blocks_a_location_holdout(situation: Situation, rows: pd.DataFrame, start: 
 
 
 def _why_only_report(situation: Situation) -> str | None:
-    """A refresh that looks into the past must not publish."""
+    """Say why this refresh looks into the past and so must not publish, or return None."""
     options, champion = situation.options, situation.champion
     if options.as_of < situation.state.known_through:
         return f"what is published already draws on data after {options.as_of}"

@@ -1,4 +1,4 @@
-"""A model's predictions: `price_rows` makes them, and `commit` calls `write_prices`."""
+"""`price_rows` makes a model's predictions, and `write_prices` stores them when `commit` calls it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -33,25 +33,26 @@ PREDICTION_COLUMNS = [
 @dataclass(frozen=True)
 class Prices:
     model: Model
-    of_all_rows: bool  # If so, they replace every prediction of the market.
+    of_all_rows: bool  # If this is true, these predictions replace all those of the market.
     priced: pd.DataFrame
     set_aside: pd.DataFrame
-    standard: pd.DataFrame | None  # These are the prices of every zone or kind of trade, if they were due.
+    standard: pd.DataFrame | None  # These are the standard prices (of each zone or kind of trade), if due.
     drift: pd.DataFrame | None
     state: dict[str, Any]  # These fields of the MarketState change.
 
 
 def price_rows(engine: Engine, dataset: Dataset, model: Model, situation: Situation) -> Prices:
-    """Price all rows for an incoming champion, and for the present one those from the earliest change on.
+    """Price all rows for a new champion, or the rows from the earliest change on for the present one.
 
-    A row informs only later rows, so the earlier prices stay right.
+    A row's price depends only on earlier rows, so the prices before the change stay right.
     """
     state, changes, as_of = situation.state, situation.changes, situation.options.as_of
     of_all_rows = situation.reprices_all or model is not situation.champion
     featurize, today = dataset.featurizer(model), dataset.market.standard_prices_day(dataset.evidence, as_of)
     since = None if of_all_rows else pd.Timestamp(changes.earliest or today)
     calibrated = recalibrated(dataset, model, featurize)
-    # New rows get the intervals that stood before they came, or live coverage would measure nothing.
+    # New rows get the interval widths from before they arrived. Otherwise their own errors would set the
+    # widths, and live coverage would be no test.
     pricing = calibrated if of_all_rows and not model.latest_widths else model
     parts = dataset.parts_to_price(model.metadata.geography_version, since)
     parts = [price_observations(pricing, featurize, part) for part in parts]
@@ -81,7 +82,7 @@ def price_rows(engine: Engine, dataset: Dataset, model: Model, situation: Situat
 
 
 def _standard_prices(engine: Engine, dataset: Dataset, model: Model, today: pd.Timestamp) -> pd.DataFrame:
-    """The zones are those loaded now, though the model describes them by the geography that it learnt."""
+    """Price the zones that are loaded now, using the version of the geography that the model learnt."""
     market, version = dataset.market, model.metadata.geography_version
     with engine.connect() as connection:
         terms = market.standard_terms(connection, dataset.evidence, dataset.version)
@@ -93,7 +94,7 @@ def _standard_prices(engine: Engine, dataset: Dataset, model: Model, today: pd.T
 
 
 def write_prices(connection: Connection, market: Market, prices: Prices) -> None:
-    """Rows are deleted and copied, never truncated, so that readers keep their view and block nothing."""
+    """Replace the predictions. Deleting, unlike truncating, lets readers keep the old ones until the end."""
     labels = {"market": market.name, "model_id": prices.model.model_id}
     ids = pd.concat([prices.priced["observation_id"], prices.set_aside["observation_id"]])
     withdraw(connection, market, None if prices.of_all_rows else ids.tolist())
@@ -117,7 +118,10 @@ def withdraw_all(connection: Connection, market: Market) -> None:
 
 
 def withdraw(connection: Connection, market: Market, observation_ids: list[int] | None = None) -> None:
-    """Remove the predictions of these rows and of held groups, or all. Each row's first one is kept."""
+    """Remove the predictions of these rows and of held groups, or all if `observation_ids` is None.
+
+    Each row's first prediction is kept in core.replaced_predictions.
+    """
     where = "where market = :market"
     if observation_ids is not None:
         where += """ and observation_id = any(cast(:ids as bigint[]) || array(

@@ -1,4 +1,4 @@
-"""One refresh of one market."""
+"""A refresh brings one market's published prices up to date."""
 
 from dataclasses import replace
 

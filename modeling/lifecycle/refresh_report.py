@@ -1,4 +1,4 @@
-"""What a refresh did, for the terminal and the Prefect UI."""
+"""This module describes what a refresh did, for the terminal and the Prefect UI."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ SCORE_HEADER = ("role", "model", "estimator", "MdAPE", "mean abs log error", "80
 
 
 class RefreshReport:
-    """`decision` is unchanged, priced, kept, promoted, held, empty or withdrawn, and `sentence` words it."""
+    """`decision` is unchanged, priced, kept, promoted, held, empty or withdrawn. `sentence` explains it."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class RefreshReport:
                 self.scores[role] = (model.model_id, model.estimator, unseen, seen)
 
     def headline(self) -> str:
-        """The outcome in a few words."""
+        """Give the outcome in a few words."""
         challenger, name = self.scores.get("challenger"), self.market.observations
         outcome = {
             "unchanged": "nothing new",

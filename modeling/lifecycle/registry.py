@@ -1,4 +1,4 @@
-"""Models in the database: how they are stored, and how they are checked whenever they are loaded."""
+"""The registry stores models in the database, and checks each one whenever it is loaded."""
 
 import hashlib
 import json
@@ -82,7 +82,7 @@ def store_model(connection: Connection, market: Market, model: Model) -> None:
 
 
 def _batches_behind(connection: Connection, metadata: ModelMetadata) -> list[int]:
-    """List the batches of the model's rows, geography and indicators. Retracting any of them taints it."""
+    """List the batches of the model's rows, geography and indicators. Retracting any disqualifies it."""
     batch_ids = list(metadata.batch_ids)
     if metadata.geography_version is not None:
         for layer in load_version(connection, metadata.geography_version).layers.values():

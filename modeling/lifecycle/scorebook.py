@@ -1,4 +1,4 @@
-"""A contest's models and figures written to the database, and the incidents that its outcome raises."""
+"""This module stores a contest's models and errors, and opens or closes the incidents that follow."""
 
 import pandas as pd
 from sqlalchemy import Connection
@@ -13,7 +13,7 @@ from modeling.lifecycle.registry import store_model
 from modeling.markets.market import Market
 
 UNDECIDABLE_LIMIT = 3
-STORED_NAMES = {"mean_abs_log_error": "male"}  # as analytics.model_metrics has always had it
+STORED_NAMES = {"mean_abs_log_error": "male"}  # The view analytics.model_metrics uses this public name.
 UNDECIDABLE = Incident(
     "{market} contests undecidable",
     "Check that data is still arriving. In a thin market, raise holdout_days in its settings.",

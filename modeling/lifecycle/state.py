@@ -1,4 +1,4 @@
-"""What a market's last publication and last contest saw, from which a refresh knows what is new."""
+"""A market's state records what its last publication and contest saw, so a refresh can tell what is new."""
 
 from datetime import date
 
@@ -14,7 +14,7 @@ from modeling.learning.market import Evidence
 from modeling.learning.model import Choice
 from modeling.markets.market import Market, PricedSpan
 
-# A correction of this share of the rows changes the data set, and not just some rows of it.
+# When this share of the rows is corrected, the data counts as a different data set.
 SWEEPING_SHARE = 0.1
 
 
@@ -27,14 +27,15 @@ class LastContest(BaseModel):
     holdout_from: date
     revision: int
     known_through: date
-    # The challenger that was chosen, the first day that the choice did not see, and how many rows it saw.
+    # These are the chosen challenger, the first day that model selection did not see, and how many rows it
+    # saw.
     choice: Choice | None = None
     chosen_before: date | None = None
     chosen_on_rows: int = 0
 
 
 class Caution(BaseModel):
-    """A note for prices from a date on. `kinds` says which of the kinds that have rows are concerned."""
+    """`note` goes on the prices dated from `since` on, for each kind of row that is True in `kinds`."""
 
     note: str
     since: date
@@ -42,7 +43,7 @@ class Caution(BaseModel):
 
 
 class MarketState(BaseModel):
-    # The last publication covered the rows up to this revision and this id that were known by that day.
+    # The last publication covered the rows up to this revision and id that were known by `known_through`.
     revision: int = 0
     last_observation_id: int = 0
     known_through: date = date.min
@@ -55,7 +56,7 @@ class MarketState(BaseModel):
     suspended: str | None = None  # This says who suspended promotion, and why.
     widths: Widths | None = None  # The champion's intervals have these widths, from its latest errors.
     cautions: list[Caution] = []
-    # For each source, these are the latest days on which a refresh found newer rows, and their newest dates.
+    # For each source, this lists its latest deliveries as (day of the refresh, newest date among its rows).
     arrivals: dict[str, list[tuple[date, date]]] = {}
 
 

@@ -1,4 +1,4 @@
-"""When a contest is due, which period it holds out, and whether it chooses its challenger afresh."""
+"""These rules say when a contest is due, what it holds out, and whether model selection runs again."""
 
 from datetime import date
 
@@ -12,7 +12,8 @@ from modeling.learning.model import BASELINE, Choice, Model
 from modeling.learning.splits import holdout_start, known_before, splits_in_time
 from modeling.lifecycle.state import LastContest
 
-# Daily contests on a sliding window would let an equal model win sooner or later.
+# A contest waits until this share of the hold-out is new. With daily contests on a sliding window, a model
+# that is no better would win by chance sooner or later.
 MIN_NEW_SHARE = 0.5
 
 
@@ -28,9 +29,9 @@ def conditions(dataset: Dataset) -> dict:
 def contest_start(
     rows: pd.DataFrame, settings: TrainingSettings, champion: Model | None, asked: date | None
 ) -> pd.Timestamp:
-    """The hold-out's first day. By default it stays clear of the champion's training, if it can.
+    """Return the first day of the hold-out, which by default is after the champion's training if possible.
 
-    Where the rows cannot be split in time it is a day after them all, and locations are held out instead.
+    If the rows cannot be split in time, return a day after them all. Locations are then held out instead.
     """
     first, last = rows["observed_on"].min(), rows["observed_on"].max()
     if asked is not None:
@@ -57,7 +58,7 @@ def contest_start(
 def reason_for_contest(
     dataset: Dataset, champion: Model, last: LastContest | None, asked: date | None
 ) -> tuple[bool, str]:
-    """Whether one is due, and why or why not."""
+    """Say whether a contest is due, and why or why not."""
     if last is None:
         return True, "promotion was resumed, or much of the data was corrected"
     now = conditions(dataset)
@@ -74,7 +75,10 @@ def reason_for_contest(
 
 
 def new_share(history: pd.DataFrame, start: pd.Timestamp, last: LastContest) -> float:
-    """The share of the hold-out that the last contest did not know. Held-out locations may be any rows."""
+    """Return the share of the hold-out that is new since the last contest.
+
+    When locations are held out, no row is after `start`, and the share is of all rows.
+    """
     is_later = history["observed_on"] >= start
     holdout = history[is_later] if is_later.any() else history
     is_new = (holdout["revision"] > last.revision) | (holdout["known_on"] > pd.Timestamp(last.known_through))
@@ -82,7 +86,7 @@ def new_share(history: pd.DataFrame, start: pd.Timestamp, last: LastContest) -> 
 
 
 def reusable_choice(dataset: Dataset, last: LastContest | None, start: pd.Timestamp) -> Choice | None:
-    """The last choice, if it was made before this hold-out, lately, and on much the same data."""
+    """Return the last choice of challenger, if it is recent, predates this hold-out and saw similar data."""
     if last is None or last.chosen_before is None or last.conditions != conditions(dataset):
         return None
     training_rows = dataset.usable(["observed_on"])["observed_on"].searchsorted(start)
@@ -100,7 +104,8 @@ def remember_contest(
         revision=int(history["revision"].max()),
         known_through=history["known_on"].max().date(),
     )
-    if challenger is not None and not challenger.held_out_locations:  # else nothing was tried to choose it
+    # A contest on held-out locations runs no model selection, so it has no choice worth reusing.
+    if challenger is not None and not challenger.held_out_locations:
         contest.choice = challenger.metadata.choice
         contest.chosen_before = reused.chosen_before if reused else start.date()
         contest.chosen_on_rows = reused.chosen_on_rows if reused else len(challenger.training)

@@ -1,1 +1,1 @@
-"""Quarterly summaries and mix-adjusted indices."""
+"""This package computes the quarterly summaries and the mix-adjusted indices."""

@@ -1,4 +1,7 @@
-"""The cells that summarise a quarter: one for each level, area and kind, and their totals."""
+"""A cell summarises one quarter for one area and one kind of row, such as two-bedroom flats in a county.
+
+A series is the same cell over the quarters. Cells named "(all)" are totals over areas or over kinds.
+"""
 
 import hashlib
 
@@ -12,14 +15,14 @@ from modeling.summaries.price_ranges import find_cut_offs
 
 ALL = "(all)"
 MIN_DAYS = 28
-MIN_ROWS_TO_JUDGE_DAYS = 10  # fewer may fall close together by chance
+MIN_ROWS_TO_JUDGE_DAYS = 10  # Fewer rows than this may fall on a few days by chance.
 MIN_MATCHED_SHARE = 0.5
 MAX_CUT_SHARE = 0.05
 MAX_DISAGREEMENT = 0.02
 
 
 def summarise(quarters: Quarters, rows: pd.DataFrame, earlier: pd.DataFrame | None) -> pd.DataFrame:
-    """The cells of the quarter that holds `rows`, with their change since `earlier`."""
+    """Return the cells of the quarter of `rows`, with their change since the quarter of `earlier`."""
     comparison, levels = _Comparison(quarters, rows, earlier), quarters.levels()
     by_kind: list[list[str]] = [[], ["kind"]] if quarters.pools_kinds else [[]]
     cells = [comparison.of_level(level, pooled) for level in levels for pooled in by_kind]
@@ -29,7 +32,7 @@ def summarise(quarters: Quarters, rows: pd.DataFrame, earlier: pd.DataFrame | No
 
 
 def covers_few_days(rows: pd.DataFrame, series: np.ndarray) -> pd.Series:
-    """By series, whether nine tenths of its rows lie within four weeks."""
+    """Say for each series whether nine tenths of its rows lie within four weeks."""
     codes, names = pd.factorize(series)
     last_rank = np.bincount(codes) - 1
     first = _ranked_days(rows["observed_on"], codes, np.floor(0.05 * last_rank))
@@ -38,7 +41,7 @@ def covers_few_days(rows: pd.DataFrame, series: np.ndarray) -> pd.Series:
 
 
 def _ranked_days(dates: pd.Series, codes: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """For each code, its date of that rank. A quarter has few distinct days, so they are counted."""
+    """Return each code's date of the given rank. Counting a quarter's few days is faster than sorting."""
     days = day_numbers(dates)
     if len(days) == 0:
         return days
@@ -48,7 +51,7 @@ def _ranked_days(dates: pd.Series, codes: np.ndarray, ranks: np.ndarray) -> np.n
 
 
 class _Comparison:
-    """The rows of a quarter and of the one that it is compared with, if any."""
+    """This compares the rows of a quarter with those of an earlier quarter, if there is one."""
 
     def __init__(self, quarters: Quarters, rows: pd.DataFrame, earlier: pd.DataFrame | None) -> None:
         self._quarters, self._has_earlier = quarters, earlier is not None
@@ -59,10 +62,10 @@ class _Comparison:
         pair["source"] = pd.factorize(pair["source"])[0]
         self._kinds = pd.factorize(pair["kind"])
         self._areas = {level: _areas(pair.pop(level.column), level) for level in quarters.levels()}
-        # As categories, the names cost nothing to copy.
+        # The names are stored as categories, which are cheap to copy.
         for level, (codes, names) in self._areas.items():
             pair[level.column] = pd.Categorical.from_codes(codes, names)
-        # Levels that divide the rows alike, such as those that place none, share the work.
+        # Results are cached by how the rows are divided, because several levels may divide them alike.
         self._clusters: dict[bytes, pd.DataFrame] = {}
         self._figures: dict[bytes, pd.DataFrame] = {}
         if earlier is not None:
@@ -74,7 +77,7 @@ class _Comparison:
         self._pair = pair.drop(columns=["kind", "attributes"], errors="ignore")
 
     def of_level(self, level: Level, pooled: list[str]) -> pd.DataFrame:
-        """A level that places no row has one area, which is matched as the whole market is."""
+        """Return a level's cells. If no row lies in any of its areas, they repeat the whole market's."""
         everywhere = np.ones(len(self._pair), bool)
         if list(self._areas[level][1]) != [level.elsewhere]:
             return self._cells(level, pooled, everywhere).assign(level=level.name)
@@ -86,7 +89,7 @@ class _Comparison:
         return self._cells(self._quarters.levels()[0], ["area", *pooled], inside).assign(level=ALL)
 
     def _cells(self, level: Level, pooled: list[str], inside: np.ndarray) -> pd.DataFrame:
-        """`pooled` names what the cells are not divided by: `area`, `kind`, both or neither."""
+        """Return the cells of the rows `inside`, totalled over what `pooled` lists: area, kind or both."""
         (area, areas), (kind, kinds) = self._areas[level], self._kinds
         part = np.where(inside, area * len(kinds) + kind, -1)
         parts = np.arange(len(areas) * len(kinds))
@@ -129,7 +132,7 @@ class _Comparison:
 
 
 def _areas(names: pd.Series, level: Level) -> tuple[np.ndarray, pd.Index]:
-    """Each row's code, and the names that the codes stand for."""
+    """Return a code for each row's area, and the names that the codes stand for."""
     codes, distinct = pd.factorize(names, use_na_sentinel=False)
     distinct = pd.Series(distinct).astype("str")
     merged, areas = pd.factorize(distinct.mask(distinct == ALL).fillna(level.elsewhere))
@@ -145,14 +148,14 @@ def _fingerprint(codes: np.ndarray) -> bytes:
 
 
 def _few_days(rows: pd.DataFrame) -> pd.Series:
-    """By series, for the rows of one quarter."""
+    """Say for each series of one quarter whether it, or the whole quarter, covers only a few days."""
     series = rows["series"].to_numpy()
     own = covers_few_days(rows, series)
     return (own & (np.bincount(series)[own.index] >= MIN_ROWS_TO_JUDGE_DAYS)) | rows["few_days"].any()
 
 
 def _mismatch(cells: pd.DataFrame, pair: pd.DataFrame) -> pd.Series:
-    """Why a cell's two quarters are not alike, or null."""
+    """Say why each cell cannot fairly be compared with the earlier quarter, or give null."""
     series, source, later = (pair[name].to_numpy() for name in ("series", "source", "later"))
     facts = {
         "later": later,

@@ -1,4 +1,4 @@
-"""Which figures are in doubt, because rows that are held or missing could move them or their mix is odd."""
+"""A figure is in doubt if held or missing rows could move it, or if its mix of rows is unusual."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -20,10 +20,11 @@ MIN_USUAL_DAYS = 35
 CELL = ["level", "area", "kind"]
 HELD_ROWS, MISSING_ROWS = "held rows", "missing rows"
 
-# `mix` is the log of a median over its like-for-like index, so it moves only when other things are on offer.
-# It is unusual if it lies far from its value one, two and four quarters before. The yardstick adds chance to
-# what the series has done beyond chance, which starts out as 8% of the spread of its prices. A small area
-# gets more room, as one new building can change its mix.
+# `mix` is the log of a median over its like-for-like index, so it moves only when what is on offer changes.
+# It is unusual if it lies far from its values one, two and four quarters before. "Far" is measured in
+# standard deviations, which combine sampling error with the series' own past variation. A series with no past
+# is assumed to vary by 8% of the spread of its prices. A small area gets a wider limit, as one new building
+# can change its mix.
 _FIND_UNUSUAL_MIX = """
     with mixes as (
         select ctid as cell, *, ln(median_price / chained) as mix,
@@ -54,7 +55,7 @@ def find_unusual_mix(connection: Connection, market: str) -> None:
 
 
 def with_status(quarters: Quarters, gap: Gap) -> Gap:
-    """Say whether an operator has written the gap off, or its rows did come and were held or retracted."""
+    """Set the gap's status: it was written off, its rows came and were held or retracted, or neither."""
     declaration = quarters.declaration
     found = execute(
         quarters.connection,
@@ -77,7 +78,7 @@ def with_status(quarters: Quarters, gap: Gap) -> Gap:
 
 
 def rows_before(quarters: Quarters, gap: Gap) -> pd.DataFrame:
-    """Read the market's last rows before the gap, with their `part` at its level and `is_lost` on its own."""
+    """Read the market's last rows before the gap. `is_lost` is True for those of the part that stopped."""
     length = np.clip((gap.last_on - gap.first_on).days, MIN_USUAL_DAYS, USUAL_DAYS)
     rows = quarters.read([gap.first_on - timedelta(days) for days in range(1, length + 1)])
     rows["part"] = _parts(quarters, rows, gap.level)
@@ -85,7 +86,7 @@ def rows_before(quarters: Quarters, gap: Gap) -> pd.DataFrame:
 
 
 class Doubts:
-    """A quarter is summarised again with the rows that it lacks, to see which figures they would move."""
+    """This summarises a quarter again with the rows that it lacks, to see which figures they would move."""
 
     def __init__(self, quarters: Quarters, gaps: list[Gap], rows_of: Callable[[date], pd.DataFrame]) -> None:
         """`rows_of` gives a quarter's accepted rows, as `Quarters.read` does."""
@@ -121,7 +122,8 @@ class Doubts:
             released = summarised(held, self._with(earlier, self._held_in(earlier)) if earlier else None)
             cells["change_if_released"] = released.get("change")
             yield HELD_ROWS, _is_moved(cells, released)
-        if held["expected"].notna().any():  # A corrected file may bring the same rows at sound prices.
+        # A corrected file may bring the same rows at their expected prices.
+        if held["expected"].notna().any():
             mended = self._quarters.repriced(held, (held["expected"] / held["price"]).fillna(1))
             yield HELD_ROWS, _is_moved(cells, summarised(mended))
         for reason in (HELD_ROWS, MISSING_ROWS):
@@ -129,7 +131,8 @@ class Doubts:
             if gaps:
                 stand_ins = pd.concat([self._stand_ins(gap, start) for gap in gaps], ignore_index=True)
                 filled = summarised(self._quarters.as_new(stand_ins))
-                # Stand-ins only guess at prices, so they cannot clear a figure that lacks most of its rows.
+                # The copied rows only guess at prices, so a figure that lacks most of its rows is always in
+                # doubt.
                 yield reason, _is_moved(cells, filled) | (filled["observations"] > 2 * cells["observations"])
 
     def _with(self, start: date, added: pd.DataFrame) -> pd.DataFrame:
@@ -144,7 +147,7 @@ class Doubts:
         return [gap for gap in self._gaps if gap.first_on <= last_day_of(start) and gap.last_on >= start]
 
     def _stand_ins(self, gap: Gap, start: date) -> pd.DataFrame:
-        """Copy the part's last rows into the gap, with their prices moved as those of the others have."""
+        """Fill the gap with copies of the part's last rows, with prices moved as the other parts' have."""
         first, last = (
             pd.Timestamp(max(gap.first_on, start)),
             pd.Timestamp(min(gap.last_on, last_day_of(start))),

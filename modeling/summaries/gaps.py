@@ -1,7 +1,7 @@
 """Find the dates for which a source, or one area or size of it, has sent no rows though the others have.
 
 These pure functions read a tally, which counts accepted rows by `source`, `batch_id`, `level`, `part` and
-`day`. Each level divides a source's rows in one way, such as by city.
+`day`. A level is one way to divide a source's rows, such as by city, and a part is then one city.
 """
 
 from collections.abc import Iterator
@@ -17,10 +17,10 @@ WHOLE = "source"  # This level has one part, with all of a source's rows.
 EPOCH = date(1970, 1, 1)
 MIN_GAP_DAYS, MIN_PAST_DAYS, USUAL_DAYS, YEAR_DAYS = 7, 21, 91, 365
 MIN_MISSING_ROWS = 20
-MIN_SURPRISE = 16  # This is minus the log of the chance that no row comes: one in nine million.
-TRICKLE_SHARE = 0.05  # A day with less of a part's usual share of the rows is as good as empty.
+MIN_SURPRISE = 16  # A gap needs odds of under exp(-16), or one in nine million, of being chance.
+TRICKLE_SHARE = 0.05  # A day counts as empty if a part has less than this much of its usual share.
 OFF_SEASON_SHARE = 0.3
-LONGER = 1.5  # A gap lasts this many times as long as any usual pause.
+LONGER = 1.5  # A gap must last this many times as long as the longest usual pause.
 # A gap's status says why its rows are absent. They are missing until they are overdue, and then stopped.
 MISSING, STOPPED, HELD, RETRACTED, WRITTEN_OFF = "missing", "stopped", "held", "retracted", "written off"
 
@@ -42,7 +42,10 @@ class Gap:
 
 
 def tally(rows: pd.DataFrame, parts: pd.DataFrame) -> pd.DataFrame:
-    """`parts` has a column for each level. A row counts on the last day that its date may stand for."""
+    """Count the rows, given a column of `parts` for each level.
+
+    A row dated by month counts on its last day.
+    """
     keys = rows[["source", "batch_id"]].assign(day=day_numbers(rows["observed_until"]))
     codes = keys.groupby(list(keys)).ngroup().to_numpy()
     distinct = keys.groupby(codes).first()
@@ -55,12 +58,12 @@ def tally(rows: pd.DataFrame, parts: pd.DataFrame) -> pd.DataFrame:
 
 
 def days_remembered(life: int) -> int:
-    """A gap ends once it has lasted as long as the part had delivered: from a quarter to a year."""
+    """Return how long a gap may last: as long as the part had delivered, between a quarter and a year."""
     return int(np.clip(life, USUAL_DAYS, YEAR_DAYS))
 
 
 def newest_day(counts: pd.DataFrame) -> date:
-    """The date that the data have reached. A few stray rows that are dated after the others do not count."""
+    """Return the newest date of the data, ignoring a few stray rows that are dated after the others."""
     rows = counts[counts["level"] == WHOLE].groupby("day")["rows"].sum()
     days, totals = rows.index.to_numpy(), np.r_[0, rows.cumsum()]
     is_solid = np.ones(len(days), bool)
@@ -72,7 +75,7 @@ def newest_day(counts: pd.DataFrame) -> date:
 
 
 def find_gaps(counts: pd.DataFrame) -> list[Gap]:
-    """A source is compared with the other sources, and a part with the rest of its source."""
+    """Find gaps by comparing each source with the others, and each part with the rest of its source."""
     if counts.empty:
         return []
     sources = counts[counts["level"] == WHOLE].assign(part=lambda rows: rows["source"])
@@ -89,7 +92,10 @@ def find_gaps(counts: pd.DataFrame) -> list[Gap]:
 
 
 def _telling_level(gap: Gap, gaps: list[Gap]) -> str:
-    """A lost city shows at several levels. The first that accounts for most of the rows speaks for all."""
+    """Choose the one level at which to report a gap that shows at several, as a lost city does.
+
+    It is the first level that misses at least half as many rows as any other.
+    """
     rows: dict[str, float] = {}
     for other in gaps:
         if gap.first_on - timedelta(MIN_PAST_DAYS) <= other.first_on <= gap.last_on:
@@ -109,7 +115,7 @@ def _gaps_among(counts: pd.DataFrame, newest: date) -> Iterator[tuple]:
 
 
 class _Series:
-    """A part's rows by day, beside those of the others."""
+    """This compares one part's daily row counts with those of all the other parts together."""
 
     def __init__(self, days: np.ndarray, own: np.ndarray, others: np.ndarray) -> None:
         self._days, self._own, self._others = days, own, others
@@ -134,19 +140,20 @@ class _Series:
                     yield _date(last + 1), _date(end), missing, bool(end == days[-1])
 
     def _missing(self, since: int, last: int, end: int) -> float:
-        """How many rows were due after day `last`, or 0 if chance can explain that none came."""
+        """Return how many rows were due after day `last`, or 0 if chance can explain that none came."""
         (own, others), (_, meanwhile) = self._between(since, last), self._between(last, end)
         if not (own.any() and others.any()):
             return 0
         share = own.sum() / others.sum()
         due = min(share * meanwhile.sum(), own.sum() * (end - last) / (last - since))
-        # Rows that come in bunches are worth fewer, as in a negative binomial count.
+        # Rows that arrive in bunches make an empty spell likelier, so the count is taken as negative
+        # binomial.
         bunch = max(((own - share * others) ** 2).sum() / own.sum() / (1 + share), 1.01)
         is_certain = due * np.log(bunch) / (bunch - 1) >= MIN_SURPRISE
         return float(due) if is_certain and due >= MIN_MISSING_ROWS else 0
 
     def _is_off_season(self, since: int, last: int, end: int) -> bool:
-        """Whether the part's share also fell away at these dates of another year."""
+        """Say whether the part's share of the rows also fell at these dates, which are of another year."""
         before, others_before = (rows.sum() for rows in self._between(since, last))
         during, others_during = (rows.sum() for rows in self._between(last, end))
         return during * others_before < OFF_SEASON_SHARE * before * others_during

@@ -1,8 +1,8 @@
-"""The change in prices between two periods, with the mix of what was on offer held constant.
+"""This module measures the change in prices between two periods, holding the mix of rows constant.
 
-Log price is regressed on the period and on some controls within strata of like things (a time-dummy
-regression with fixed effects), so only strata seen in both periods speak. Each cluster's share of the
-estimate is kept apart, from which the change and its interval follow for any grouping of the clusters.
+Log price is regressed on the period and on some controls, within strata of similar rows (a time-dummy
+regression with fixed effects). So only strata that have rows in both periods count. Each cluster's
+contribution is kept, so that the change and its interval can be summed for any group of clusters.
 """
 
 from typing import NamedTuple
@@ -18,15 +18,17 @@ CONFIDENCE = 0.95
 MIN_EFFECTIVE_CLUSTERS = 4
 TRIMMING_ROUNDS = 2
 OUTLIER_DEVIATIONS = 4
-SMALLEST_OUTLIER = 0.25  # in logs; where most prices are identical, a small difference is still no outlier
+SMALLEST_OUTLIER = 0.25  # A log error under this is never an outlier, even where most prices are identical.
 MAD_TO_DEVIATION = 1.4826
-MAX_SOURCE_GAP = 0.03  # in logs, between one source's change and the median of the sources
+MAX_SOURCE_GAP = 0.03  # A source's log change counts only up to this far from the median of the sources.
 RIDGE_PENALTY = 1.0
-MIN_SHARE_BEYOND_PERIOD = 0.1  # of a control's variance; with less, its effect cannot be told from the change
+# A control is dropped unless this share of its variance is independent of the period. Otherwise its effect
+# cannot be told from the change in prices.
+MIN_SHARE_BEYOND_PERIOD = 0.1
 
 
 class Fit(NamedTuple):
-    """Each as a deviation from its stratum's mean."""
+    """Each array has, for each row, the deviation from the mean of its stratum."""
 
     period: np.ndarray
     adjusted_price: np.ndarray
@@ -34,10 +36,11 @@ class Fit(NamedTuple):
 
 
 def contributions(pair: pd.DataFrame, controls: np.ndarray) -> pd.DataFrame:
-    """What each cluster adds to the estimate, with its `market_part`.
+    """Return what each cluster contributes to the estimate, with its `market_part`.
 
-    `pair` has `later`, `log_price`, `day`, `weight`, and integer codes that nest: `market_part`, `group`
-    (one source's rows of it), `stratum` and `cluster`. The first of the `controls` is log size.
+    `pair` has the rows of both periods, with `later`, `log_price`, `day` and `weight`. It also has integer
+    codes, each of which subdivides the one before: `market_part` (an area and kind), `group` (one source's
+    rows of that), `stratum` and `cluster`. The first of the `controls` is log size.
     """
     later, day = pair["later"].to_numpy(), pair["day"].to_numpy(float)
     stratum, group, weight = (pair[name].to_numpy() for name in ("stratum", "group", "weight"))
@@ -68,16 +71,17 @@ def contributions(pair: pd.DataFrame, controls: np.ndarray) -> pd.DataFrame:
     any_row = np.zeros(len(matched), np.int64)
     any_row[cluster] = rows
     first = pair[["market_part", "group", "stratum"]].iloc[any_row[matched > 0]].set_axis(clusters.index)
-    # Taking out a stratum's mean shrinks the residuals of the clusters inside it.
+    # Subtracting a stratum's mean shrinks the residuals of its clusters, and `inflation` makes up for that.
     siblings = first.groupby("stratum")["group"].transform("size")
     clusters = clusters.join(first[["market_part", "group"]])
     return clusters.assign(inflation=siblings / (siblings - 1).clip(lower=1), excess=_excess(clusters))
 
 
 def changes(clusters: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
-    """By label: `change`, `change_low`, `change_high` (NaN where too little is matched) and `matched`.
+    """Return `change`, `change_low`, `change_high` and `matched` for each label.
 
-    `disagreement` is how much further, in logs, the change would lie if no source were held back.
+    The changes are NaN where too few rows are matched. `disagreement` is how far, in logs, the change would
+    move if no source were limited by MAX_SOURCE_GAP.
     """
     totals = clusters[["weight", "movement", "excess", "elapsed", "matched"]].groupby(labels).sum()
     estimate = (totals["movement"] - totals["excess"]) / totals["weight"]
@@ -103,7 +107,7 @@ def changes(clusters: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
 
 
 def _excess(clusters: pd.DataFrame) -> pd.Series:
-    """Each cluster's share of the movement by which its source strays too far from the others."""
+    """Return the part of each cluster's movement by which its source exceeds MAX_SOURCE_GAP."""
     sources = clusters.groupby(["market_part", "group"], as_index=False)[["weight", "movement"]].sum()
     sources = sources.assign(change=sources["movement"] / sources["weight"]).sort_values("change")
     weights = sources.groupby("market_part")["weight"]
@@ -114,26 +118,26 @@ def _excess(clusters: pd.DataFrame) -> pd.Series:
 
 
 def _sums(values: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each code, the weighted column sums of its rows."""
+    """Return the weighted column sums of each code's rows."""
     shape = (codes.max(initial=0) + 1, len(codes))
     return csc_array((weights, codes, np.arange(len(codes) + 1)), shape) @ values
 
 
 def _within(values: np.ndarray, rows: np.ndarray, stratum: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """These rows of the values, less their stratum's means."""
+    """Return these rows of the values, minus the means of their strata."""
     within = values.take(rows, axis=0)
     within -= _sums(within, stratum, weight / np.bincount(stratum, weight)[stratum]).take(stratum, axis=0)
     return within
 
 
 def _fit(within: np.ndarray, group: np.ndarray, weight: np.ndarray) -> Fit:
-    """Each group has its own change, and all share the slopes on the controls (Frisch-Waugh-Lovell).
+    """Fit a change for each group, and slopes on the controls that all share (Frisch-Waugh-Lovell).
 
-    The columns of `within` are the period, the price and the controls. It is overwritten.
+    The columns of `within` are the period, the price and the controls. The array is overwritten.
     """
     period, root_weight = within[:, 0].copy(), np.sqrt(weight)
     with_period = _sums(within, group, weight * period)
-    on_period = with_period / with_period[:, :1].clip(min=1e-12)  # each column's slope, by group
+    on_period = with_period / with_period[:, :1].clip(min=1e-12)  # This is each column's slope, by group.
     within *= root_weight[:, None]
     whole = within.T @ within
     beyond_period = whole - with_period.T @ on_period
@@ -141,7 +145,7 @@ def _fit(within: np.ndarray, group: np.ndarray, weight: np.ndarray) -> Fit:
 
     usable = np.diag(gram) > MIN_SHARE_BEYOND_PERIOD * np.diag(whole)[2:]
     usable[0] = True
-    penalty = np.r_[1e-6, np.full(len(gram) - 1, RIDGE_PENALTY)]  # size always counts in full
+    penalty = np.r_[1e-6, np.full(len(gram) - 1, RIDGE_PENALTY)]  # The slope on size is not penalised.
     slopes = np.zeros(len(gram))
     slopes[usable] = np.linalg.solve((gram + np.diag(penalty))[np.ix_(usable, usable)], with_price[usable])
     less_controls = np.r_[0, 1, -slopes]

@@ -1,4 +1,4 @@
-"""Finding prices that were cut off, as in the export of a search for rents up to 4,000.
+"""This module detects prices that were cut off, as in the export of a search for rents up to 4,000.
 
 Such rows lack the dearer dwellings of every street, so matching by place alone would show a false change.
 """
@@ -15,10 +15,10 @@ HIGHEST, LOWEST = 1, -1
 
 
 def find_cut_offs(pair: pd.DataFrame) -> pd.DataFrame:
-    """For the rows of two periods, with `later`, `source`, `batch_id`, `stratum`, `weight` and `log_price`:
+    """Return two flags for each row of two periods.
 
-    - `beyond_range`: its source stops short of this price in the other period, so it is not to be compared;
-    - `in_cut_file`: its file is cut off, though other files of its source and period are not.
+    - `beyond_range`: its source was cut off before this price in the other period, so it is not compared.
+    - `in_cut_file`: its file is cut off, though the other files of its source and period are not.
     """
     later, stratum, weight, price = (pair[n].to_numpy() for n in ("later", "stratum", "weight", "log_price"))
     beyond_range, in_cut_file = np.zeros((2, len(pair)), bool)
@@ -43,7 +43,7 @@ def find_cut_offs(pair: pd.DataFrame) -> pd.DataFrame:
 
 
 class _Prices:
-    """Log prices, negated where a lowest price is looked for, with their weight and mean in each stratum."""
+    """This holds log prices and their mean in each stratum. They are negated to look for a lower cut-off."""
 
     def __init__(self, price: np.ndarray, stratum: np.ndarray, weight: np.ndarray, strata: int) -> None:
         self.price, self.stratum, self.weight = price, stratum, weight
@@ -55,7 +55,7 @@ class _Prices:
 
 
 def _is_cut_off(own: _Prices, other: _Prices) -> bool:
-    """Whether the other rows of the same strata show that many dearer ones are missing from `own`."""
+    """Say whether the other period's rows in the same strata show that `own` lacks many dearer ones."""
     overlap = np.minimum(own.totals, other.totals)
     beyond = np.flatnonzero(other.price > _reach(own, other))
     strata = other.stratum[beyond]
@@ -64,7 +64,7 @@ def _is_cut_off(own: _Prices, other: _Prices) -> bool:
 
 
 def _beyond_reach(own: _Prices, other: _Prices) -> np.ndarray:
-    """The other rows above the cut-off, once it is moved by the change among the rows below it."""
+    """Flag the other period's rows above the cut-off, allowing for the change in the prices below it."""
     beyond = np.zeros(len(other.price), bool)
     for _ in range(REFINEMENTS):
         beyond = other.price > _reach(own, other.subset(~beyond))
@@ -72,6 +72,6 @@ def _beyond_reach(own: _Prices, other: _Prices) -> np.ndarray:
 
 
 def _reach(own: _Prices, other: _Prices) -> float:
-    """The highest of `own`, at the price level of `other`."""
+    """Return the highest price of `own`, moved to the price level of `other`."""
     overlap = np.minimum(own.totals, other.totals)
     return own.price.max() + np.sum(overlap * (other.means - own.means)) / max(overlap.sum(), 1e-9)

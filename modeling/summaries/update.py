@@ -23,34 +23,35 @@ SOLID_QUARTER_ROWS = 30
 
 @dataclass(frozen=True)
 class Quarter:
-    """A row of core.quarters."""
+    """This is a row of core.quarters."""
 
     quarter: date
+    # The quarter is summarised again when this differs from `Quarters.recipe`.
     recipe: str
     observations: int
     sources: dict[str, int]  # This gives the number of rows from each source.
     few_days: bool
-    doubts: str  # This changes with the rows that it lacks.
+    doubts: str  # This is a hash of the held and missing rows, from `Doubts.fingerprint`.
     compared_with: date | None = None
 
 
 @dataclass(frozen=True)
 class Summaries:
-    """New summaries, not yet written. `remade` has None for a quarter that has no rows left."""
+    """These are new summaries, before they are written. `remade` has None for a quarter with no rows left."""
 
     remade: dict[date, tuple[Quarter, pd.DataFrame] | None]
     levels: list[Level]
     weeks: Weeks
-    tallies: dict[date, pd.DataFrame]  # These are of the quarters whose rows changed.
-    counts: pd.DataFrame  # This is the tally of all quarters.
+    tallies: dict[date, pd.DataFrame]  # These are the row counts of the quarters whose rows changed.
+    counts: pd.DataFrame  # These are the row counts of all quarters.
     gaps: list[Gap]
 
 
 def summarise_changes(engine: Engine, market: Market, changed_days: Set[date]) -> Summaries:
     """Summarise the quarters of those days, and each quarter that is compared with one of them.
 
-    So is a quarter whose held or missing rows have changed, and every quarter when the areas or the geography
-    have. The caller holds the market's refresh lock.
+    A quarter is also summarised again if its held or missing rows have changed, and all quarters are if the
+    areas or the geography have. The caller must hold the market's refresh lock.
     """
     with engine.begin() as connection:
         quarters, changed = market.quarters(connection), set(map(quarter_of, changed_days))
@@ -153,7 +154,7 @@ def _describe(start: date, recipe: str, rows: pd.DataFrame, doubts: str) -> Quar
 def _compared_with(quarter: Quarter, earlier: list[Quarter]) -> date | None:
     """Choose the latest earlier quarter that has enough rows from the same sources.
 
-    One of only a few days is passed over if the one before it is fuller, so the index does not rest on it.
+    A quarter that covers only a few days is skipped if the one before it is fuller.
     """
     enough = min(SOLID_QUARTER_ROWS, quarter.observations / 10)
     solid = [other for other in earlier if other.observations >= enough]
@@ -191,7 +192,10 @@ def _chain(connection: Connection, market: str, since: date) -> None:
 
 
 def _choose_levels(connection: Connection, market: str, levels: list[Level]) -> None:
-    """List the levels that place any rows. The main one is the operator's, or the first that places half."""
+    """Store which levels of area have rows.
+
+    The main level is the one that the operator chose, or else the first whose areas hold half the rows.
+    """
     placed = dict(
         execute(
             connection,

@@ -1,4 +1,4 @@
-"""A large market's latest rows, kept by the week, so that a day's summaries read and place only its own."""
+"""A large market's latest rows are cached by the week, so a daily refresh reads and locates only new ones."""
 
 import hashlib
 from collections.abc import Set
@@ -13,13 +13,13 @@ from db.engine import execute
 from modeling.markets.quarters import Quarters
 
 MIN_QUARTER_ROWS = 10_000  # Fewer rows are read afresh about as fast.
-# Late rows still come for the quarter before the latest, which is compared with the one before that.
+# Late rows can still change the previous quarter, which is compared with the one before it.
 KEPT_QUARTERS = 3
 WEEK = timedelta(days=7)
 
 
 class Weeks:
-    """A stored week is used until one of its days changes. Only `store` writes."""
+    """A cached week is used until one of its days changes. Only `store` writes to the database."""
 
     def __init__(self, quarters: Quarters, changed_days: Set[date], latest_quarter: date) -> None:
         self._quarters, self._market = quarters, quarters.declaration.name
