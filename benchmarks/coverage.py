@@ -12,7 +12,7 @@ import pandas as pd
 from benchmarks.real_data import scratch_workspace
 from benchmarks.series import SERIES, load_series
 from common.parallel import map_in_threads
-from modeling.lifecycle.backtest import load_history, replay
+from modeling.lifecycle.backtest import load_history, run_backtest
 from operations.context import Context, store_settings
 from operations.settings import Settings
 
@@ -33,7 +33,7 @@ def replay_series(name: str, training: dict[str, object]) -> pd.DataFrame:
         )
         months = dataset.evidence.history["observed_on"].dt.to_period("M").drop_duplicates()
         starts = list(months.dt.start_time.iloc[MONTHS_BEFORE_REPLAY:])
-        rows = replay(dataset, case, starts, map_in_threads, policies=("gated",)).predictions
+        rows = run_backtest(dataset, case, starts, map_in_threads, policies=("gated",)).predictions
     return rows.assign(covered=rows["price"].between(rows["low"], rows["high"]))
 
 

@@ -8,15 +8,15 @@ from common.markets.water import Water
 from features.indicators.joins import price_level
 from modeling.learning.market import Evidence
 from modeling.markets.water.market import WaterMarket
-from modeling.studies.water.inputs import Inputs, study_inputs
+from modeling.studies.water.inputs import WaterInputs, study_inputs
 from pricegrove.demo.indicators import simulate_indicators
 from pricegrove.demo.trades import BASE_YEAR, simulate_trades
 
 
-def paper_sized_trades(rows: int = 2821, seed: int = 0) -> Inputs:
+def paper_sized_trades(rows: int = 2821, seed: int = 0) -> WaterInputs:
     indicators = simulate_indicators(seed, end=date(2010, 1, 15))
     truth = simulate_trades(indicators, rows, seed, faulty=False).truth
-    history = WaterMarket(Water(name="water")).proposals(truth.assign(observed_on=truth["traded_on"]))
+    history = WaterMarket(Water(name="water")).rows_to_price(truth.assign(observed_on=truth["traded_on"]))
     history = history.assign(
         target=np.log(truth["price"] / history["scale"]),
         price_level=price_level(indicators, history["cutoff"], "cpi", BASE_YEAR),

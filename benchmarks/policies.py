@@ -21,7 +21,7 @@ from modeling.learning.dataset import Dataset
 from modeling.learning.gate import judge
 from modeling.learning.splits import first_of_unseen
 from modeling.lifecycle import timing
-from modeling.lifecycle.backtest import load_history, period_starts, replay
+from modeling.lifecycle.backtest import load_history, period_starts, run_backtest
 from modeling.lifecycle.screen.records import ScreenInput
 from pricegrove.demo.city import simulate_city
 
@@ -65,7 +65,7 @@ def corrupted(
 def error(name: str, history: History, clean: History, starts: list[pd.Timestamp]) -> float:
     """Of the gated policy against the true prices, over every row, held or not."""
     truth = clean[0].evidence.history.set_index("observation_id")["price"]
-    result = replay(*history, starts, map_in_threads)
+    result = run_backtest(*history, starts, map_in_threads)
     priced = result.predictions
     errors = (
         np.log(priced["predicted"] / priced["observation_id"].map(truth))

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from modeling.studies.water.procedure import Trades
+from modeling.studies.water.procedure import TradeData
 
 
-def run_r(script: str, trades: Trades, **tables: pd.DataFrame) -> pd.DataFrame:
+def run_r(script: str, trades: TradeData, **tables: pd.DataFrame) -> pd.DataFrame:
     """The script finds `x`, `y` and the named tables, and ends with the data frame that is returned."""
     if shutil.which("Rscript") is None:
         raise SystemExit("This needs R with randomForest and ranger (r-cran-randomforest, r-cran-ranger).")

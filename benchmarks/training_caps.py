@@ -19,7 +19,7 @@ from modeling.learning.dataset import price_observations
 from modeling.learning.estimators import EstimatorSpec
 from modeling.learning.model import Choice
 from modeling.learning.training import train, training_set
-from modeling.lifecycle.backtest import Standings, load_history
+from modeling.lifecycle.backtest import BacktestScreen, load_history
 from operations.context import Context, store_settings
 from operations.settings import Settings
 
@@ -34,7 +34,7 @@ def main() -> None:
         load_series(scratch.engine, settings.declaration(NAME), SERIES[NAME])
         market = Context(scratch.engine, settings).market(NAME)
         dataset, case = load_history(scratch.engine, market, map_in_threads)
-    known, rows = Standings(dataset, case).screen_before(MONTH.start_time), dataset.usable()
+    known, rows = BacktestScreen(dataset, case).screen_before(MONTH.start_time), dataset.usable()
     asked = rows[rows["observed_on"].dt.to_period("M") == MONTH]
     parts = [EstimatorSpec(kind, market.variants[kind][0]) for kind in AVERAGE_VOTES]
     for most_rows, rows_a_tree in CAPS:

@@ -13,7 +13,7 @@ from benchmarks.real_data import load_victoria, scratch_workspace
 from common.parallel import map_in_threads
 from modeling.learning.dataset import Dataset
 from modeling.learning.metrics import error_figures
-from modeling.lifecycle.backtest import load_history, period_starts, replay
+from modeling.lifecycle.backtest import load_history, period_starts, run_backtest
 from modeling.lifecycle.screen.records import ScreenInput
 
 LIKE = ["attribute:zone", "attribute:reliability"]
@@ -56,7 +56,7 @@ def main() -> None:
     dataset, case = victoria()
     trades = dataset.usable()
     starts = period_starts(trades, "year", FIRST_YEAR)
-    result = replay(dataset, case, starts, map_in_threads)
+    result = run_backtest(dataset, case, starts, map_in_threads)
     print(result.decisions.drop(columns="reason").to_string())
     predictions = result.predictions[result.predictions["price"] > MIN_PRICE]
     scores = {str(policy): rows for policy, rows in predictions.groupby("policy", sort=False)}

@@ -52,7 +52,7 @@ def refresh_market(
     last_contest = None if report.scores else _last_contest(market)
     with worded_by(for_forms):
         _publish_artifacts(report, last_contest)
-    after_publication(market, report.crowned_id)
+    after_publication(market, report.new_champion_id)
     conclude(report.headline(), *report.facts(), *filter(None, [last_contest]), report.sentence)
     if report.decision == "held":
         raise PricegroveError(" ".join([report.sentence, *report.screening.open_holds]))
@@ -61,15 +61,17 @@ def refresh_market(
     return report
 
 
-def after_publication(market: str, crowned_id: int | None) -> None:
+def after_publication(market: str, new_champion_id: int | None) -> None:
     from flows.products import update_products
 
     update_products(market)
-    if crowned_id is not None:
+    if new_champion_id is not None:
         from modeling.reports.cards.model_card import store_model_card
 
         context = current()
-        step("write the model card", store_model_card, context.engine, context.market(market), crowned_id)
+        step(
+            "write the model card", store_model_card, context.engine, context.market(market), new_champion_id
+        )
 
 
 def _last_contest(market: str) -> str | None:

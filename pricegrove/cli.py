@@ -38,7 +38,7 @@ COMMANDS = {
     "release": ("corrections", "release", "Accept a hold, a held batch or quarantined rows."),
     "replay": ("corrections", "replay", "Validate quarantined rows again."),
     "write-off": ("corrections", "write_off", "Say that a source's missing rows will never come."),
-    "backtest": ("backtest", "backtest", "Replay history under four refresh policies."),
+    "backtest": ("backtest", "backtest", "Compare four refresh policies on past data."),
     "study": ("study", "study", "Repeat a paper's analysis."),
     "model-card": ("model_card", "model_card", "Save a champion's model card."),
     "login": ("login", "login", "Manage analysts' personal logins."),

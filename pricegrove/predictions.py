@@ -14,7 +14,7 @@ from common.markets.declaration import Declaration
 from common.read_options import ReadOptions
 from ingest.proposals import parse_proposals
 from modeling.products.loaded import LoadedChampion, earliest_day
-from modeling.products.prices import Proposals, price_source
+from modeling.products.prices import ParsedRows, price_source
 from operations.context import Context
 from pricegrove.output import Batches, printable
 
@@ -29,7 +29,7 @@ class QuoteTexts(TypedDict):
 
 def write_predictions(
     market: Declaration,
-    priced: Iterable[tuple[Proposals, pd.DataFrame]],
+    priced: Iterable[tuple[ParsedRows, pd.DataFrame]],
     write: Callable[[Sequence[str], Batches], object],
     say: Callable[[str], object],
 ) -> None:

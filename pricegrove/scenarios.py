@@ -13,10 +13,10 @@ from features.geography.accessibility import Network
 from ingest.geography.changes import Changed
 from ingest.geography.network_changes import FIELDS, change_network
 from ingest.geography.zone_changes import change_zones
-from modeling.products.scenarios.page import Findings
+from modeling.products.scenarios.page import ScenarioReport
 from modeling.products.scenarios.pricing import Baseline, load_baseline, price_scenario
 from modeling.products.scenarios.store import (
-    Inputs,
+    ScenarioInputs,
     check_name,
     store_scenario,
     stored_inputs,
@@ -39,8 +39,8 @@ def run_scenario(
     market: str | None = None,
     options: ReadOptions | None = None,
     whole: bool | None = None,
-) -> Findings:
-    """`files` are as `Inputs` has them. With none, a scenario of that name is run again from its own."""
+) -> ScenarioReport:
+    """`files` are as `ScenarioInputs` has them. With none, the stored scenario of that name runs again."""
     check_name(name)
     reading = (options or ReadOptions()).model_dump(exclude_defaults=True)
     reading |= {} if whole is None else {"whole": whole}
@@ -49,7 +49,7 @@ def run_scenario(
             former = stored_market_of(connection, name)
             if former and market not in (None, former):
                 raise PricegroveError(f"scenario {name} is of the market {former}; choose another name")
-            inputs = Inputs(market or former or DEFAULT_MARKET, files, reading)
+            inputs = ScenarioInputs(market or former or DEFAULT_MARKET, files, reading)
             if former and not files:
                 log.info("Running it again from the files that it was given.")
                 inputs = stored_inputs(connection, name, Path(folder))
@@ -65,10 +65,10 @@ def run_scenario(
         with context.engine.begin() as connection:
             store_scenario(connection, name, scenario, inputs, changes, who)
     places = [layer.places for layer in changed.values()] or [pd.DataFrame(columns=["lat", "lon"])]
-    return Findings(name, scenario, changes, pd.concat(places), context.settings.simulated)
+    return ScenarioReport(name, scenario, changes, pd.concat(places), context.settings.simulated)
 
 
-def _read(context: Context, baseline: Baseline, kind: str, inputs: Inputs) -> Changed:
+def _read(context: Context, baseline: Baseline, kind: str, inputs: ScenarioInputs) -> Changed:
     if kind not in baseline.layers:
         raise PricegroveError(f"no {kind} network is in use, so a change to it cannot be priced")
     reading, files = dict(inputs.reading), inputs.files[kind]

@@ -69,9 +69,10 @@ def hold_contest(
     deciding = first_of_unseen(rows, seen)
     segments, seed = dataset.market.segments(rows), dataset.market.settings.seed
 
-    def compare(holder: str, rival: str) -> Verdict:
+    def compare(defending: str, challenging: str) -> Verdict:
         errors = (
-            abs_log_errors(rows["price"], scored[role]["predicted"])[deciding] for role in (holder, rival)
+            abs_log_errors(rows["price"], scored[role]["predicted"])[deciding]
+            for role in (defending, challenging)
         )
         return judge(next(errors), next(errors), rows["cluster"][deciding], segments[deciding], seed)
 
@@ -109,7 +110,7 @@ def _score(dataset: Dataset, models: dict[str, Model], data: TrainingSet) -> dic
         known = dataset.keeping(~dataset.evidence.history["observation_id"].isin(data.held_out_ids))
     scored = {}
     for role, model in models.items():
-        rows = dataset.to_price(model.metadata.geography_version, data.holdout_from)
+        rows = dataset.located_since(model.metadata.geography_version, data.holdout_from)
         if data.held_out_ids:
             rows = rows[rows["observation_id"].isin(data.held_out_ids)]
         scored[role] = price_observations(model, known.featurizer(model), rows)

@@ -45,11 +45,11 @@ class Dataset(Generic[M]):
         rows = self.rows(self.version)
         return rows_where(rows[columns or rows.columns], rows["set_aside"].isna())
 
-    def to_price(self, version: int | None, since: pd.Timestamp | None = None) -> pd.DataFrame:
+    def located_since(self, version: int | None, since: pd.Timestamp | None = None) -> pd.DataFrame:
         """Return the located rows from that day on. Outliers count, as omitting them flatters a model."""
-        return pd.concat(self.parts_to_price(version, since)).sort_values("observed_on", kind="stable")
+        return pd.concat(self.located_parts(version, since)).sort_values("observed_on", kind="stable")
 
-    def parts_to_price(self, version: int | None, since: pd.Timestamp | None = None) -> list[pd.DataFrame]:
+    def located_parts(self, version: int | None, since: pd.Timestamp | None = None) -> list[pd.DataFrame]:
         """Return the accepted rows and any outliers as separate frames, which avoids a copy."""
         history, since = self.evidence.history, since or pd.Timestamp("1800")
         if version in self._located or since <= history["observed_on"].min():
@@ -105,14 +105,14 @@ def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) 
     return pd.concat([rows.assign(split=split), prices], axis=1)
 
 
-def price_proposals(
+def predict_prices(
     market: Learnable, model: Model, featurize: Featurizer, rows: pd.DataFrame
 ) -> pd.DataFrame:
     """Price located rows that are not in the history. Where there is no price, `note` says why."""
 
     def price(chunk: pd.DataFrame) -> pd.DataFrame:
         feature_set = featurize(chunk)
-        return model.price(chunk, feature_set).assign(note=market.objections(feature_set))
+        return model.price(chunk, feature_set).assign(note=market.decline_reasons(feature_set))
 
     prices = _price_in_chunks(rows.assign(fold=NO_FOLD, seen=False), price)
     note = prices.get("note", pd.Series(None, rows.index)).astype(object)

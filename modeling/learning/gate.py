@@ -39,16 +39,16 @@ def judge(
     if champion.isna().any() or challenger.isna().any():
         raise ValueError("every row must be priced by both models")
     rows, cluster_count = len(champion), clusters.nunique()
-    held, rival = (float(errors.mean()) if rows else None for errors in (champion, challenger))
+    old, new = (float(errors.mean()) if rows else None for errors in (champion, challenger))
     if cluster_count < MIN_CLUSTERS:
         reason = (
             f"not enough evidence: {rows} rows in {cluster_count} clusters, and {MIN_CLUSTERS} are needed"
         )
-        return Verdict(False, reason, rows, cluster_count, held, rival)
+        return Verdict(False, reason, rows, cluster_count, old, new)
     random = np.random.default_rng(seed)
     gain = champion - challenger
     bound = _lower_bound(gain, clusters, ALPHA, random)
-    scores = f"mean absolute log error {rival:.4f} against the champion's {held:.4f} on {rows:,} rows"
+    scores = f"mean absolute log error {new:.4f} against the champion's {old:.4f} on {rows:,} rows"
     if bound <= 0:
         finding = "not clearly better" if gain.mean() > 0 else "no better"
         promote, reason = False, f"the challenger is {finding}: {scores}"
@@ -56,7 +56,7 @@ def judge(
         promote, reason = False, f"the challenger is better overall but clearly worse for {harmed}: {scores}"
     else:
         promote, reason = True, f"the challenger is better: {scores}, a gain of at least {bound:.4f} at 95%"
-    return Verdict(promote, reason, rows, cluster_count, held, rival, bound)
+    return Verdict(promote, reason, rows, cluster_count, old, new, bound)
 
 
 def _harmed_segment(

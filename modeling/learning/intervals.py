@@ -40,7 +40,7 @@ def calibrate(scaled_errors: np.ndarray, kinds: Kinds) -> Widths | None:
     factors = {name: (1.0, 1.0) for name, count in counts.items() if count >= MIN_CALIBRATION_ROWS}
     for name in list(factors) * BACKFITTING_ROUNDS:
         errors = _on_one_scale(scaled_errors, kinds, factors | {name: (1.0, 1.0)})
-        ratios = _reach(errors[kinds[name]]) / _reach(errors[~kinds[name]])
+        ratios = _floored_tails(errors[kinds[name]]) / _floored_tails(errors[~kinds[name]])
         below, above = ratios ** (counts[name] / (counts[name] + SHRINKAGE_ROWS))
         factors[name] = (float(below), float(above))
     below, above = _tails(_on_one_scale(scaled_errors, kinds, factors)).clip(min=MIN_WIDTH)
@@ -54,9 +54,9 @@ def half_widths(
     if widths is None:
         return spread * np.nan, spread * np.nan
     years = (stale_days - widths.stale_days).clip(min=0) / 365
-    wander = NormalDist().inv_cdf(1 - TAIL) * yearly_drift * np.sqrt(years)
+    drift = NormalDist().inv_cdf(1 - TAIL) * yearly_drift * np.sqrt(years)
     below, above = _scales(len(spread), kinds, widths.factors) * spread
-    return np.hypot(widths.below * below, wander), np.hypot(widths.above * above, wander)
+    return np.hypot(widths.below * below, drift), np.hypot(widths.above * above, drift)
 
 
 def _scales(count: int, kinds: Kinds, factors: Mapping[str, tuple[float, float]]) -> np.ndarray:
@@ -75,7 +75,7 @@ def _tails(errors: np.ndarray) -> np.ndarray:
     return np.quantile(errors, [TAIL, 1 - TAIL], method="weibull") * [-1, 1]
 
 
-def _reach(errors: np.ndarray) -> np.ndarray:
+def _floored_tails(errors: np.ndarray) -> np.ndarray:
     """Return the tails with a floor. A strong bias puts one near zero, where its ratios would be noise."""
     tails = _tails(errors)
     return tails.clip(min=max(tails.sum() / 8, MIN_WIDTH))

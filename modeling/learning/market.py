@@ -76,7 +76,7 @@ class Learnable(Protocol):
     def caveats(self, evidence: Evidence, version: int | None) -> list[str]:
         """Describe the inputs that a model trained now would lack. A change makes a new contest due."""
 
-    def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
+    def rows_to_price(self, terms: pd.DataFrame) -> pd.DataFrame:
         """Give described dwellings or trades the columns of the history, apart from a price."""
 
     def with_all_fields(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -90,11 +90,11 @@ class Learnable(Protocol):
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return a column of labels for each way of dividing the market, such as by county."""
 
-    def vaguer(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    def with_terms_removed(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Copy located rows with one term removed, such as the floor area. Each key is the resulting kind."""
         return {}
 
-    def objections(self, feature_set: FeatureSet) -> pd.Series:
+    def decline_reasons(self, feature_set: FeatureSet) -> pd.Series:
         """Say why each row should get no price, or give null."""
 
 

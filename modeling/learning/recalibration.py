@@ -19,7 +19,7 @@ WINDOW_ROWS = 1500
 AMPLE_DAYS, AMPLE_ROWS = 7, 25_000
 MAX_ROWS = 5000
 MIN_ROWS = 100
-VAGUER_COPIES = 300
+MAX_COPIES = 300
 
 
 def recalibrated(dataset: Dataset, model: Model, featurize: Featurizer) -> Model:
@@ -35,7 +35,7 @@ def recalibrated(dataset: Dataset, model: Model, featurize: Featurizer) -> Model
     errors = _scaled_errors(model, featurize, rows)
     # Users may ask about a kind of row that the market seldom has, such as one with no floor area. Its errors
     # are measured on copies of recent rows with that term removed.
-    copies = dataset.market.vaguer(rows.iloc[:: -(-len(rows) // VAGUER_COPIES)])
+    copies = dataset.market.with_terms_removed(rows.iloc[:: -(-len(rows) // MAX_COPIES)])
     rare = [copy for kind, copy in copies.items() if errors[kind].sum() < MIN_ROWS]
     errors = pd.concat([errors, *(_scaled_errors(model, featurize, copy) for copy in rare)])
     scaled, stale_days = errors.pop("error").to_numpy(), errors.pop("stale_days")

@@ -108,13 +108,13 @@ def describe_choice(chosen: str, errors: dict[str, float]) -> str:
 def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list[Choice]:
     """Choose the anchor, then the optional columns, and then each estimator's parameters."""
     offered = {kind: data.market.variants.get(kind, ESTIMATORS[kind].variants) for kind in kinds}
-    probe_kind = "extra_trees" if "extra_trees" in kinds else kinds[0]  # Extra trees are the quickest to fit.
-    probes = [
-        Choice(probe_kind, anchor, [EstimatorSpec(probe_kind, offered[probe_kind][0])])
+    trial_kind = "extra_trees" if "extra_trees" in kinds else kinds[0]  # Extra trees are the quickest to fit.
+    by_anchor = [
+        Choice(trial_kind, anchor, [EstimatorSpec(trial_kind, offered[trial_kind][0])])
         for anchor in data.market.anchors
     ]
-    trials.run(probes)
-    setup = trials.best(probes)
+    trials.run(by_anchor)
+    setup = trials.best(by_anchor)
     for group in (group for group, columns in data.feature_set.optional_columns.items() if columns):
         wider = replace(setup, optional=[*setup.optional, group])
         trials.run([wider])

@@ -71,7 +71,7 @@ def period_starts(rows: pd.DataFrame, period: str | None, start: pd.Timestamp | 
             break
     if not starts:
         raise PricegroveError(
-            "there is too little history to replay; try an earlier --from or a shorter --period"
+            "there is too little history to backtest; try an earlier --from or a shorter --period"
         )
     return starts
 
@@ -88,7 +88,7 @@ def load_history(engine: Engine, market: Market, mapper: Mapper) -> tuple[Datase
     return Dataset(market, evidence, market.locator(engine, mapper), version), given
 
 
-class Standings:
+class BacktestScreen:
     """This screens the history period by period, and keeps each row's standing."""
 
     def __init__(self, dataset: Dataset, given: ScreenInput) -> None:
@@ -125,7 +125,7 @@ class Standings:
         return replace(self._dataset.keeping(standing == "accepted"), outliers=history[standing == "outlier"])
 
 
-def replay(
+def run_backtest(
     dataset: Dataset,
     given: ScreenInput,
     starts: list[pd.Timestamp],
@@ -137,11 +137,11 @@ def replay(
 
     No operator settles the holds that arise, but the releases that operators really made still apply.
     """
-    standings, state = Standings(dataset, given), MarketState()
+    screening, state = BacktestScreen(dataset, given), MarketState()
     ends = [*starts[1:], dataset.usable()["observed_on"].max() + pd.Timedelta(days=1)]
     serving: dict[str, Model] = {}
     predictions, decisions = [], []
-    known = step("screen the first period", standings.screen_before, starts[0])
+    known = step("screen the first period", screening.screen_before, starts[0])
     for start, end in zip(starts, ends, strict=True):
         champion = serving.get("gated")
         situation = Situation(state, Changes(), Options(start.date()), champion=champion)
@@ -170,19 +170,19 @@ def replay(
             }
         serving |= _recalibrated(known, {policy: serving[policy] for policy in policies})
         log.info("%s: %s: %s", f"{start:%Y-%m-%d}", *outcome)
-        known = step(f"screen the period from {start:%Y-%m-%d}", standings.screen_before, end)
+        known = step(f"screen the period from {start:%Y-%m-%d}", screening.screen_before, end)
         decisions.append((start, outcome[0], serving["gated"].estimator, outcome[1]))
         predictions.append(
             _price_period(dataset, known, {policy: serving[policy] for policy in policies}, start, end)
         )
-    standings.screen_before(pd.Timestamp.max.floor("D").as_unit("us"))
-    standing = standings.of_rows.set_axis(dataset.evidence.history["observation_id"])
+    screening.screen_before(pd.Timestamp.max.floor("D").as_unit("us"))
+    standing = screening.of_rows.set_axis(dataset.evidence.history["observation_id"])
     priced = pd.concat(predictions, ignore_index=True)
     return Backtest(
         priced.assign(standing=priced["observation_id"].map(standing)),
         pd.DataFrame(decisions, columns=["period", "decision", "estimator", "reason"]),
         standing,
-        [hold for hold in standings.holds if hold.grouping != OUTLIERS],
+        [hold for hold in screening.holds if hold.grouping != OUTLIERS],
     )
 
 

@@ -40,14 +40,14 @@ def of_holds(connection: Connection, market: Market) -> list[Caution]:
     accepted = market.read_rows(connection, f"core.accepted_{rows_view}", condition, first=first)
     # A narrow kind with no rows since the hold began is left out, so that its wider kind decides. A wider
     # kind with no such rows is not affected.
-    sound = {name: False for kind in market.kinds_of(accepted)[1:] for name in kind.dropna().unique()}
+    unaffected = {name: False for kind in market.kinds_of(accepted)[1:] for name in kind.dropna().unique()}
     cautions = []
     for hold_id, own in held.groupby(held["observation_id"].map(holds)):
         since = own["observed_on"].min()
         rows = pd.concat([own, accepted[accepted["observed_on"] >= since]], ignore_index=True)
         is_held, days = rows["observation_id"].isin(holds.index), rows["observed_on"]
         is_recent = days > days.max() - pd.Timedelta(days=USUAL_DAYS)
-        kinds = dict(sound)
+        kinds = dict(unaffected)
         for kind in market.kinds_of(rows):
             is_latest = is_recent & ~(days <= days.mask(is_held).groupby(kind).transform("max") - LATEST)
             kinds |= (is_held[is_latest].groupby(kind).mean() >= MIN_SHARE).to_dict()
@@ -101,7 +101,9 @@ def caution_standard_prices(connection: Connection, market: Market, cautions: li
     if prices.empty:
         return
     # These prices are shown as today's, so a date far ahead makes every caution apply to them.
-    notes = cautions_on(market, cautions, market.proposals(prices.assign(observed_on=pd.Timestamp("2200"))))
+    notes = cautions_on(
+        market, cautions, market.rows_to_price(prices.assign(observed_on=pd.Timestamp("2200")))
+    )
     is_changed = notes.fillna("") != prices["caution"].fillna("")
     execute(
         connection,

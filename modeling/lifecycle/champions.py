@@ -43,7 +43,7 @@ def roll_back(
                 )
             earlier = ledger.earlier_championships(connection, present)
             target = next(
-                (c for c in earlier if not _why_barred(connection, market, present, c.model_id)), None
+                (c for c in earlier if not _why_ineligible(connection, market, present, c.model_id)), None
             )
             if target is None:
                 raise PricegroveError(
@@ -63,7 +63,7 @@ def pin(
         with engine.connect() as connection:
             present, model = ledger.require_championship(connection, market.name), None
             if model_id is not None and model_id != present.model_id:
-                if fault := _why_barred(connection, market, present, model_id):
+                if fault := _why_ineligible(connection, market, present, model_id):
                     raise PricegroveError(f"model {model_id} cannot be pinned: {fault}")
                 model = load_model(connection, market, model_id)
         decision = decide_to_suspend(OperatorAction("pin", who, why), model, present.championship_id)
@@ -79,7 +79,9 @@ def resume(engine: Engine, market: Market, who: str, why: str) -> str:
     return f"Promotion for {market.name} is resumed; the next refresh holds a contest."
 
 
-def _why_barred(connection: Connection, market: Market, present: Championship, model_id: int) -> str | None:
+def _why_ineligible(
+    connection: Connection, market: Market, present: Championship, model_id: int
+) -> str | None:
     """Say why a model may not become champion again, or return None.
 
     A model that breaks today's rules may replace a champion that breaks them too, since the next refresh

@@ -9,12 +9,12 @@ from db.journal.events import record_action
 from modeling.learning.metrics import error_figures
 from modeling.lifecycle import ledger, publishing
 from modeling.lifecycle.cautions import caution_standard_prices
+from modeling.lifecycle.contest_results import review_incidents, store_contest, store_figures
 from modeling.lifecycle.decide import ChampionChange, Decision, LedgerEntry
 from modeling.lifecycle.deliveries import Deliveries, write_deliveries
 from modeling.lifecycle.ledger import Championship
 from modeling.lifecycle.live_accuracy import review_live_accuracy
 from modeling.lifecycle.publishing import Prices
-from modeling.lifecycle.scorebook import review_incidents, store_contest, store_figures
 from modeling.lifecycle.state import MarketState, load_state, save_state
 from modeling.markets.market import Market
 from modeling.summaries.update import Summaries, write_summaries
@@ -40,7 +40,7 @@ def commit(
         if contest is not None:
             store_contest(connection, market, contest)
         for entry in decision.entries:
-            championship = _enter(connection, market, championship, entry, decision)
+            championship = _write_entry(connection, market, championship, entry, decision)
             if entry.change is ChampionChange.WITHDRAW:
                 publishing.withdraw_all(connection, market)
                 state = MarketState()
@@ -69,7 +69,7 @@ def commit(
     return championship.model_id if championship else None
 
 
-def _enter(
+def _write_entry(
     connection: Connection,
     market: Market,
     championship: Championship | None,

@@ -51,10 +51,10 @@ def review_deliveries(engine: Engine, market: Market, summaries: Summaries, as_o
             earlier = [arrival for arrival in seen if arrival[0] < as_of and arrival[1] < newest]
             is_news = not seen or seen[-1][1] != newest
             arrivals[source] = [*earlier, (as_of, newest)][-DELIVERIES_RECALLED:] if is_news else seen
-            if silence := _silence(source, own, arrivals[source], as_of):
+            if late := _late_by_calendar(source, own, arrivals[source], as_of):
                 gaps = [gap for gap in gaps if (gap.source, gap.level, gap.is_open) != (source, WHOLE, True)]
-                silence = with_status(quarters, silence)
-                gaps.append(replace(silence, status=STOPPED) if silence.status == MISSING else silence)
+                late = with_status(quarters, late)
+                gaps.append(replace(late, status=STOPPED) if late.status == MISSING else late)
         gaps = [replace(gap, status=STOPPED) if _is_overdue(gap, gaps, counts) else gap for gap in gaps]
 
         stopped = sorted((g for g in gaps if g.status == STOPPED), key=lambda gap: (gap.source, -gap.rows))
@@ -105,7 +105,9 @@ def write_off(connection: Connection, market: str, source: str, part: str | None
     raise PricegroveError(f"{market} lacks no rows of the source {source}", *narrowed, "; see analytics.gaps")
 
 
-def _silence(source: str, counts: pd.DataFrame, arrivals: list[tuple[date, date]], as_of: date) -> Gap | None:
+def _late_by_calendar(
+    source: str, counts: pd.DataFrame, arrivals: list[tuple[date, date]], as_of: date
+) -> Gap | None:
     """Return a gap if the source is late by the calendar, which needs no other source to compare with.
 
     This applies only to a source whose dates have kept pace with the calendar, and so not to old files.

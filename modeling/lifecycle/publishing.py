@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine
 from db.engine import execute
 from db.frames import copy_frame
 from features.geography.income import store_income_fifths
-from modeling.learning.dataset import Dataset, price_observations, price_proposals, set_aside_reasons
+from modeling.learning.dataset import Dataset, predict_prices, price_observations, set_aside_reasons
 from modeling.learning.diagnostics import feature_drift
 from modeling.learning.model import Model
 from modeling.learning.recalibration import recalibrated
@@ -54,7 +54,7 @@ def price_rows(engine: Engine, dataset: Dataset, model: Model, situation: Situat
     # New rows get the interval widths from before they arrived. Otherwise their own errors would set the
     # widths, and live coverage would be no test.
     pricing = calibrated if of_all_rows and not model.latest_widths else model
-    parts = dataset.parts_to_price(model.metadata.geography_version, since)
+    parts = dataset.located_parts(model.metadata.geography_version, since)
     parts = [price_observations(pricing, featurize, part) for part in parts]
     rows = pd.concat([part[[*PREDICTION_COLUMNS, "price", "scale", "set_aside"]] for part in parts])
     accepted, unpriced = parts[0], rows[rows["predicted"].isna()]
@@ -88,8 +88,8 @@ def _standard_prices(engine: Engine, dataset: Dataset, model: Model, today: pd.T
         terms = market.standard_terms(connection, dataset.evidence, dataset.version)
     if terms.empty:
         return terms
-    rows = dataset.locator(market.proposals(terms.assign(observed_on=today)), version, False)
-    prices = price_proposals(market, model, dataset.featurizer(model), rows)
+    rows = dataset.locator(market.rows_to_price(terms.assign(observed_on=today)), version, False)
+    prices = predict_prices(market, model, dataset.featurizer(model), rows)
     return market.complete_standard_prices(terms.assign(priced_on=today).join(prices))
 
 

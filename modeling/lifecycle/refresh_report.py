@@ -1,6 +1,7 @@
 """This module describes what a refresh did, for the terminal and the Prefect UI."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tabulate import tabulate
 
@@ -14,6 +15,15 @@ from modeling.lifecycle.plan import Plan, Situation
 from modeling.lifecycle.publishing import Prices
 
 SCORE_HEADER = ("role", "model", "estimator", "MdAPE", "mean abs log error", "80% coverage", "MdAPE, seen")
+
+
+class Score(NamedTuple):
+    """A model has errors on the hold-out's new dwellings or trades, and on those seen in training."""
+
+    model_id: int | None
+    estimator: str
+    unseen: dict[str, float]
+    seen: dict[str, float]
 
 
 class RefreshReport:
@@ -33,12 +43,12 @@ class RefreshReport:
         self.stopped = list(deliveries.incidents.values()) if deliveries else []
         self.market, self.screening = dataset.market, screening
         self.suspended, self.only_reports = situation.state.suspended, planned.only_reports
-        self.crowned_id = champion_id if decision.new_champion else None
+        self.new_champion_id = champion_id if decision.new_champion else None
         self.rows_priced = len(prices[-1].priced) if prices else 0
         self.set_aside = prices[-1].set_aside["reason"].value_counts().to_dict() if prices else {}
         self.drift = prices[-1].drift if prices else None
         self.holdout = ""
-        self.scores: dict[str, tuple[int | None, str, dict[str, float], dict[str, float]]] = {}
+        self.scores: dict[str, Score] = {}
         self.notes = [
             f"Model {entry.model.model_id} takes over: {entry.reason}."
             for entry in decision.entries
@@ -92,7 +102,7 @@ class RefreshReport:
                 contest.figures[role][split].get("all", {}) for split in ("holdout", "holdout_seen")
             )
             if unseen:
-                self.scores[role] = (model.model_id, model.estimator, unseen, seen)
+                self.scores[role] = Score(model.model_id, model.estimator, unseen, seen)
 
     def headline(self) -> str:
         """Give the outcome in a few words."""
@@ -101,12 +111,12 @@ class RefreshReport:
             "unchanged": "nothing new",
             "priced": f"{self.rows_priced:,} {name} priced",
             "kept": "contest held, champion kept",
-            "promoted": f"promoted model {self.crowned_id}",
+            "promoted": f"promoted model {self.new_champion_id}",
             "empty": "no data yet",
         }.get(self.decision, self.decision)
         parts = [outcome]
-        if self.decision == "promoted" and challenger and challenger[0] == self.crowned_id:
-            parts.append(f"MdAPE {challenger[2]['mdape']:.1%}")
+        if self.decision == "promoted" and challenger and challenger.model_id == self.new_champion_id:
+            parts.append(f"MdAPE {challenger.unseen['mdape']:.1%}")
         parts += [f"open holds: {len(self.screening.open_holds)}"] if self.screening.open_holds else []
         parts += ["rows missing"] if self.stopped else []
         return ", ".join([*parts, *(["promotion suspended"] if self.suspended else [])])

@@ -77,9 +77,9 @@ class Market(Learnable, ABC):
     def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:
         """What `standard_prices_table` prices."""
 
-    def complete_standard_prices(self, quotes: pd.DataFrame) -> pd.DataFrame:
+    def complete_standard_prices(self, prices: pd.DataFrame) -> pd.DataFrame:
         """The standard terms with their prices, and whatever stands in where the model gave none."""
-        return quotes
+        return prices
 
     @abstractmethod
     def standard_prices_day(self, evidence: Evidence, as_of: date) -> pd.Timestamp:
@@ -87,7 +87,7 @@ class Market(Learnable, ABC):
 
     @abstractmethod
     def standard_prices_due(self, priced_on: date, today: pd.Timestamp) -> bool:
-        """Whether standard quotes of that date need repricing though the champion is the same."""
+        """Whether standard prices of that date need repricing though the champion is the same."""
 
     @abstractmethod
     def quarters(self, connection: Connection) -> Quarters:
@@ -95,7 +95,7 @@ class Market(Learnable, ABC):
 
     @abstractmethod
     def kinds_of(self, rows: pd.DataFrame) -> list[pd.Series]:
-        """Name the kind of each row or proposal in ever wider terms. A kind's rows inform its prices."""
+        """Name the kind of each row in ever wider terms. A kind's rows inform its prices."""
 
     @abstractmethod
     def screen_terms(self, rows: pd.DataFrame) -> ScreenTerms: ...

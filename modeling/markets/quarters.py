@@ -14,7 +14,7 @@ from db.frames import read_frame
 
 
 @dataclass(frozen=True)
-class Level:
+class AreaLevel:
     """One way to divide a market into areas, such as by county."""
 
     name: str
@@ -39,7 +39,7 @@ class Quarters(ABC):
         """Changes whenever every quarter must be summarised anew."""
 
     @abstractmethod
-    def levels(self) -> list[Level]:
+    def levels(self) -> list[AreaLevel]:
         """The most preferred first. The whole market's change is matched within the areas of the first."""
 
     def locate(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import pandas as pd
 
 
 class Response(ABC):
-    """Rows are shaped by `Market.proposals`."""
+    """Rows are shaped by `Market.rows_to_price`."""
 
     @abstractmethod
     def at(self, rows: pd.DataFrame) -> pd.DataFrame:

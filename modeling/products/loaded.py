@@ -10,7 +10,7 @@ from common.memory import return_freed_memory
 from modeling.learning.model import Model
 from modeling.lifecycle.state import load_state
 from modeling.markets.market import Market
-from modeling.products.prices import Proposals
+from modeling.products.prices import ParsedRows
 from modeling.products.serving import Pricer, champion_pricer
 from modeling.products.stamp import Stamp
 from modeling.reports.families import presentation_of
@@ -78,6 +78,6 @@ class LoadedChampions:
         return None
 
 
-def earliest_day(market: Market, asked: Proposals, today: date) -> date:
+def earliest_day(market: Market, asked: ParsedRows, today: date) -> date:
     days = pd.to_datetime(asked.terms[market.date_field][asked.problem.isna()]).dropna()
     return days.min().date() if len(days) else today

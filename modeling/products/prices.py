@@ -30,7 +30,7 @@ PRICE_TYPES = {
 }
 
 
-class Proposals(Protocol):
+class ParsedRows(Protocol):
     """What `ingest.proposals` makes of a file or a frame. The frames and series have one index."""
 
     @property
@@ -55,11 +55,11 @@ def price_source(engine: Engine, market: Market, snapshot: str | None) -> Frozen
 def price_file(
     engine: Engine,
     market: Market,
-    read: Callable[[Declaration], Iterable[Proposals]],
+    read: Callable[[Declaration], Iterable[ParsedRows]],
     snapshot: str | None = None,
     explain: bool = False,
     assumed: Mapping[str, float] | None = None,
-) -> Iterator[tuple[Proposals, pd.DataFrame]]:
+) -> Iterator[tuple[ParsedRows, pd.DataFrame]]:
     """Each chunk that `read` gives, with its prices. No date means today, or the snapshot's day."""
     source = price_source(engine, market, snapshot)
     response = source.pricer.response(assumed or {})
@@ -74,7 +74,7 @@ def price_file(
 def predict_columns(
     presentation: Presentation,
     areas_of: Callable[[pd.DataFrame], pd.DataFrame],
-    asked: Proposals,
+    asked: ParsedRows,
     prices: pd.DataFrame,
 ) -> pd.DataFrame:
     """What `predict` adds to a file, from what `price_terms` gave."""
@@ -88,7 +88,7 @@ def predict_columns(
 def price_terms(
     pricer: Pricer,
     presentation: Presentation,
-    asked: Proposals,
+    asked: ParsedRows,
     undated_on: date,
     explain: bool = False,
     response: Response | None = None,

@@ -17,7 +17,7 @@ from modeling.reports.page import (
     render_page,
     table,
 )
-from modeling.reports.presentation import Table
+from modeling.reports.presentation import QuoteTable
 from modeling.reports.words import rounded
 
 FLAGS = {
@@ -88,7 +88,7 @@ def quote_page(quote: Quote, simulated: bool) -> str:
         ),
         *_section(
             "How accurate it has been",
-            *_table(Table(quote.errors, ERROR_HEADERS, ERROR_FORMATS), ERROR_CAPTION),
+            *_table(QuoteTable(quote.errors, ERROR_HEADERS, ERROR_FORMATS), ERROR_CAPTION),
         ),
     ]
     credits = [] if quote.credits is None else geography_credits(quote.credits)
@@ -99,14 +99,14 @@ def _section(title: str, *blocks: Markup) -> list[Markup]:
     return [heading(title), *blocks] if blocks else []
 
 
-def _table(content: Table | None, caption: str) -> list[Markup]:
+def _table(content: QuoteTable | None, caption: str) -> list[Markup]:
     if content is None or content.rows.empty:
         return []
     rows, formats = _shown(content)
     return [table(rows, caption, formats)]
 
 
-def _text_table(content: Table) -> list[str]:
+def _text_table(content: QuoteTable) -> list[str]:
     if content.rows.empty:
         return []
     rows, formats = _shown(content)
@@ -119,7 +119,7 @@ def _text_table(content: Table) -> list[str]:
     return [f"  {line}" for line in text.split("\n")]
 
 
-def _shown(content: Table) -> tuple[pd.DataFrame, dict[str, str]]:
+def _shown(content: QuoteTable) -> tuple[pd.DataFrame, dict[str, str]]:
     """The columns that have a value, and their formats, both under their headers."""
     rows, headers = content.rows[list(content.headers)].dropna(axis="columns", how="all"), {}
     for name in rows:
@@ -134,7 +134,7 @@ def _base_sentence(factors: Factors) -> str:
     return f"The base price is the model's estimate for {factors.base_words}."
 
 
-def _steps(factors: Factors) -> Table:
+def _steps(factors: Factors) -> QuoteTable:
     """From the base to the price. Multiplying the figures as written gives the price as written."""
     labels, effects = zip(*factors.effects, strict=True)
     running = factors.base_price * np.cumprod([1, *effects])
@@ -152,15 +152,17 @@ def _steps(factors: Factors) -> Table:
         "price": written,
     }
     headers = {"step": "Step", "effect": "Effect", "factor": "Factor", "price": factors.price_label}
-    return Table(pd.DataFrame(rows), headers, {"effect": "+.1%", "factor": f".{decimals}f", "price": money})
+    return QuoteTable(
+        pd.DataFrame(rows), headers, {"effect": "+.1%", "factor": f".{decimals}f", "price": money}
+    )
 
 
-def _comparables(quote: Quote) -> Table:
+def _comparables(quote: Quote) -> QuoteTable:
     own = quote.comparables
     numbers = own.rows["source_row"].map(lambda row: f", row {row:.0f}", na_action="ignore")
     rows = own.rows.assign(source=own.rows["source_file"].astype("str") + numbers.astype("str").fillna(""))
     headers = {"rank": "No.", **own.headers, "adjusted": f"Adjusted to this {quote.noun}", "source": "Source"}
-    return Table(rows, headers, own.formats | {"rank": ".0f", "adjusted": own.formats["price"]})
+    return QuoteTable(rows, headers, own.formats | {"rank": ".0f", "adjusted": own.formats["price"]})
 
 
 def _adjusted_sentence(quote: Quote) -> str:
@@ -195,14 +197,14 @@ def _what_if(quote: Quote) -> list[Markup]:
     return _section("What if", bullets(what_if.assumptions), *figures, note(" ".join(what_if.findings)))
 
 
-def _side_by_side(quote: Quote) -> Table:
+def _side_by_side(quote: Quote) -> QuoteTable:
     supposed = quote.what_if.headlines if quote.what_if else {}
     headers = {"figure": "Figure", "real": "As things are", "supposed": "Under these conditions"}
     rows = [(label, quote.headlines[label], figure) for label, figure in supposed.items()]
-    return Table(pd.DataFrame(rows, columns=list(headers)), headers, {})
+    return QuoteTable(pd.DataFrame(rows, columns=list(headers)), headers, {})
 
 
-def _quarters(quote: Quote) -> Table:
+def _quarters(quote: Quote) -> QuoteTable:
     own = quote.conditions.quarters
     # Rows that are known only by their year are all filed under its first quarter.
     by_year = quote.by_year and (own.rows["quarter"].dt.month == 1).all()
@@ -218,4 +220,4 @@ def _quarters(quote: Quote) -> Table:
     )
     changes = {"index_value": "Index", "mix_adjusted_change": "Change", "since": "Since", "note": "Caution"}
     formats = own.formats | {"index_value": ".1f", "mix_adjusted_change": "+.1%"}
-    return Table(rows, {"quarter": period} | own.headers | changes, formats)
+    return QuoteTable(rows, {"quarter": period} | own.headers | changes, formats)

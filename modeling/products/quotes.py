@@ -17,10 +17,10 @@ from modeling.learning.metrics import MIN_GROUP_ROWS, error_figures
 from modeling.markets.market import Market
 from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX
 from modeling.markets.response import Response
-from modeling.products.prices import DECLINED, Proposals, price_terms
+from modeling.products.prices import DECLINED, ParsedRows, price_terms
 from modeling.products.serving import Pricer, champion_pricer
 from modeling.reports.families import presentation_of
-from modeling.reports.presentation import Conditions, Presentation, Row, Surroundings, Table
+from modeling.reports.presentation import Conditions, Presentation, QuoteTable, Row, Surroundings
 from modeling.reports.words import day_words
 
 ATTRIBUTES_COMPARED = 3
@@ -57,7 +57,7 @@ class Quote:
     support: str  # sentences on the model and the evidence behind the price
     factors: Factors
     what_if: WhatIf | None
-    comparables: Table  # its rows have the `adjusted` price too
+    comparables: QuoteTable  # its rows have the `adjusted` price too
     surroundings: Surroundings | None
     conditions: Conditions
     by_year: bool  # the market's latest rows are known only by their year
@@ -68,7 +68,7 @@ class Quote:
 def make_quote(
     engine: Engine,
     market: Market,
-    asked: Proposals,
+    asked: ParsedRows,
     pricer: Pricer | None = None,
     undated_on: date | None = None,
     assumed: Mapping[str, float] | None = None,
@@ -82,12 +82,12 @@ def make_quote(
         raise PricegroveError(f"no quote: {problem}")
     pricer, terms = pricer or champion_pricer(engine, market), _first_row(asked.terms)
     day = pd.Timestamp(terms[market.date_field] or undated_on or date.today()).date()
-    proposal = asked.terms.assign(**{market.date_field: pd.Timestamp(day)})
+    subject = asked.terms.assign(**{market.date_field: pd.Timestamp(day)})
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         presentation = presentation_of(connection, market)
         # These come first, as they reach furthest back: the pricer then loads its evidence once.
         comparables = presentation.comparables(connection, terms, day)
-        comparables.rows["adjusted"] = _adjusted(connection, market, pricer, proposal, comparables.rows)
+        comparables.rows["adjusted"] = _adjusted(connection, market, pricer, subject, comparables.rows)
         response = pricer.response(assumed or {})
         price = _first_row(price_terms(pricer, presentation, asked, day, True, response))
         if price["predicted"] is None:
@@ -98,7 +98,7 @@ def make_quote(
         model = execute(
             connection, "select * from analytics.models where model_id = :id", id=pricer.model_id
         ).one()
-        version, located = model.geography_version, pricer.located(proposal)
+        version, located = model.geography_version, pricer.located(subject)
         geography = load_geography(connection, load_version(connection, version)) if version else None
         precision = _date_precision(connection, market, model.trained_through)
         return Quote(
@@ -116,7 +116,7 @@ def make_quote(
             presentation.surroundings(geography, located.iloc[0], pricer.reference.peers, comparables.rows),
             presentation.conditions(connection, terms, day),
             precision == "year",
-            _past_errors(connection, presentation, proposal.assign(observed_on=pd.Timestamp(day)), model),
+            _past_errors(connection, presentation, subject.assign(observed_on=pd.Timestamp(day)), model),
             credits(connection, version) if version else None,
         )
 
@@ -126,17 +126,17 @@ def _first_row(frame: pd.DataFrame) -> Row:
 
 
 def _adjusted(
-    connection: Connection, market: Market, pricer: Pricer, proposal: pd.DataFrame, comparables: pd.DataFrame
+    connection: Connection, market: Market, pricer: Pricer, subject: pd.DataFrame, comparables: pd.DataFrame
 ) -> pd.Series:
     if comparables.empty:
         return comparables["price"]
     ids, key = comparables[market.settings.key], market.settings.key
     view = f"core.current_{market.observations}"
     rows = market.read_rows(connection, view, f"{key} = any(:ids)", ids=ids.tolist())
-    return ids.map(pd.Series(pricer.adjusted_prices(proposal, rows), rows["observation_id"]))
+    return ids.map(pd.Series(pricer.adjusted_prices(subject, rows), rows["observation_id"]))
 
 
-def _with_strongest_attributes(comparables: Table, price: Row) -> Table:
+def _with_strongest_attributes(comparables: QuoteTable, price: Row) -> QuoteTable:
     attributes = [name for name in comparables.headers if name.startswith(EFFECT_PREFIX)]
     weaker = sorted(attributes, key=lambda name: -abs(log(price.get(name, 1))))[ATTRIBUTES_COMPARED:]
     return replace(comparables, headers={n: h for n, h in comparables.headers.items() if n not in weaker})
@@ -215,7 +215,7 @@ def _past_errors(
     if len(alike) >= MIN_GROUP_ROWS:  # its own kind says more than each of its terms alone
         errors.append({"group": f"{market.observations.capitalize()} of this kind", **error_figures(alike)})
     else:
-        labels = presentation.error_groups(connection, market.proposals(terms)).dropna()
+        labels = presentation.error_groups(connection, market.rows_to_price(terms)).dropna()
         groups = {
             f"{name}={label}": ": ".join(presentation.group_words(name, label))
             for name, label in labels.items()

@@ -16,7 +16,7 @@ from modeling.lifecycle.state import StalePublication
 from modeling.markets.market import Market
 from modeling.products.explanations import BASE_PRICE
 from modeling.products.loaded import LoadedChampion, earliest_day
-from modeling.products.prices import Proposals, explanation_of, price_terms
+from modeling.products.prices import ParsedRows, explanation_of, price_terms
 from modeling.products.serving import Pricer, champion_pricer, joined_notes
 from modeling.reports.families import presentation_of
 from modeling.reports.presentation import Presentation
@@ -52,7 +52,7 @@ WAITING_OF_LOGIN = """
     where (market, requested_by) = (:market, :login) and answered_at is null
     order by request_id limit :most"""
 
-Parser = Callable[[pd.DataFrame], Proposals]
+Parser = Callable[[pd.DataFrame], ParsedRows]
 
 
 def answer_requests(engine: Engine, market: Market, parse: Parser) -> int:

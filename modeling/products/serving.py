@@ -13,7 +13,7 @@ from sqlalchemy import Engine
 from common.parallel import map_in_threads
 from db.archive import load_bytes, store_bytes
 from db.frames import pack_frames, unpack_frames
-from modeling.learning.dataset import price_proposals
+from modeling.learning.dataset import predict_prices
 from modeling.learning.ensemble import NO_FOLD
 from modeling.learning.intervals import Widths
 from modeling.learning.market import Evidence, Featurizer
@@ -48,15 +48,15 @@ class Pricer:
         self._loaded: tuple[Evidence, Featurizer] | None = None
 
     def price(
-        self, proposals: pd.DataFrame, explain: bool = False, response: Response | None = None
+        self, terms: pd.DataFrame, explain: bool = False, response: Response | None = None
     ) -> pd.DataFrame:
         """predicted, low, high, out_of_range, support, support_age_days and note. A missing date is today.
 
         With `explain`, the `explanation_columns` too, and with a `response` the prices under its conditions.
         """
-        rows = self.located(proposals)
+        rows = self.located(terms)
         _, featurize = self._load(rows["observed_on"].min().date() if len(rows) else date.today())
-        prices = price_proposals(self._market, self.model, featurize, rows)
+        prices = predict_prices(self._market, self.model, featurize, rows)
         if self._cautions:
             cautions = cautions_on(self._market, self._cautions, rows[prices["predicted"].notna()])
             prices["note"] = joined_notes(prices["note"], cautions.reindex(prices.index))
@@ -67,7 +67,7 @@ class Pricer:
         if response:
             priced = prices["predicted"].notna()
             prices = prices.join(what_if_prices(prices[priced], response.at(rows[priced])))
-        return prices.set_axis(proposals.index)
+        return prices.set_axis(terms.index)
 
     def prepare(self, since: date) -> None:
         """Load now what prices from that date on need."""
@@ -77,21 +77,21 @@ class Pricer:
         """None if nothing is assumed."""
         return self._market.response(self._load(date.today())[0], assumed) if assumed else None
 
-    def adjusted_prices(self, proposal: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
-        """What each of `others`, rows of the history, would have fetched on the one proposal's terms.
+    def adjusted_prices(self, terms: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+        """What each of `others`, rows of the history, would have fetched on the one row of `terms`.
 
-        Both are priced on the proposal's date and as the same entity, so from the same evidence: like terms
+        Both are priced on that row's date and as the same entity, so from the same evidence: like terms
         need no adjustment. The time in between counts by the level of the market alone.
         """
-        entities, subject = others["entity_id"].to_numpy(), self.located(proposal)
+        entities, subject = others["entity_id"].to_numpy(), self.located(terms)
         day = subject["observed_on"].iloc[0]
         _, featurize = self._load(min(others["observed_on"].min(), day).date())
         then = self._locate(others).assign(entity_id=entities)
         now = then.assign(observed_on=day, cutoff=day)
         subjects = subject.take([0] * len(others)).reset_index(drop=True).assign(entity_id=entities)
-        terms = self._log_prices(subjects) - self._log_prices(now)
+        difference = self._log_prices(subjects) - self._log_prices(now)
         time = featurize(now).anchors["index"] - featurize(then).anchors["index"]
-        return others["price"].where(then["set_aside"].isna()).to_numpy() * np.exp(terms + time)
+        return others["price"].where(then["set_aside"].isna()).to_numpy() * np.exp(difference + time)
 
     @cached_property
     def reference(self) -> Reference:
@@ -104,9 +104,9 @@ class Pricer:
     def explanation_columns(self) -> list[str]:
         return [BASE_PRICE, *(EFFECT_PREFIX + factor for factor in self.reference.factors)]
 
-    def located(self, proposals: pd.DataFrame) -> pd.DataFrame:
+    def located(self, terms: pd.DataFrame) -> pd.DataFrame:
         """As the model takes them, with what its geography says of each."""
-        terms = proposals.reset_index(drop=True)
+        terms = terms.reset_index(drop=True)
         dates = pd.to_datetime(terms.get(self._market.date_field, pd.Series(pd.NaT, terms.index)))
         return self._locate(
             terms.assign(observed_on=dates.dt.as_unit("us").fillna(pd.Timestamp(date.today())))
@@ -122,7 +122,7 @@ class Pricer:
         return self._loaded
 
     def _locate(self, terms: pd.DataFrame) -> pd.DataFrame:
-        rows, version = self._market.proposals(terms), self.model.metadata.geography_version
+        rows, version = self._market.rows_to_price(terms), self.model.metadata.geography_version
         return self._market.locate(self._engine, rows, version, map_in_threads, False)
 
     def _log_prices(self, rows: pd.DataFrame) -> np.ndarray:

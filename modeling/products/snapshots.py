@@ -79,14 +79,14 @@ def take_snapshot(
     with exclusive(engine, *(f"refresh {market.name}" for market in markets), *tables):
         with engine.connect() as connection:
             _refuse_taken(connection, schema)
-            crowned = set(execute(connection, "select market from analytics.champions").scalars())
-        if not crowned:
+            with_champion = set(execute(connection, "select market from analytics.champions").scalars())
+        if not with_champion:
             raise PricegroveError("nothing is published yet; run `pricegrove refresh` first")
         for market in markets:
             with engine.connect() as connection:
                 changed_days = read_changes(connection, market.name, screened_only=False).days
             update_summaries(engine, market, changed_days)
-        models = [(market, *freeze(engine, market)) for market in markets if market.name in crowned]
+        models = [(market, *freeze(engine, market)) for market in markets if market.name in with_champion]
         with engine.execution_options(isolation_level="REPEATABLE READ").begin() as connection:
             insert(
                 connection,

@@ -23,11 +23,8 @@ def contest_chart(report: RefreshReport) -> bytes:
     figure, [axes] = new_chart(height=2.6)
     colours = {"challenger": PALETTE[0], "champion": PALETTE[1]}
     bars = axes.barh(
-        [
-            f"{role}: {estimator}" if role != estimator else role
-            for role, (_, estimator, _, _) in report.scores.items()
-        ],
-        [unseen["mean_abs_log_error"] for _, _, unseen, _ in report.scores.values()],
+        [role if role == s.estimator else f"{role}: {s.estimator}" for role, s in report.scores.items()],
+        [score.unseen["mean_abs_log_error"] for score in report.scores.values()],
         color=[colours.get(role, MUTED) for role in report.scores],
     )
     axes.bar_label(bars, fmt="%.4f", padding=3)

@@ -68,7 +68,7 @@ class Canvas:
     def names(self, places: pd.DataFrame) -> None:
         """Write each `name` at its `lat, lon`, earlier rows first, leaving out those with no room.
 
-        Where `has_dot`, a dot marks the spot and the name stands on any free side of it.
+        Where `has_dot`, a dot shows the spot and the name stands on any free side of it.
         """
         written = 0
         spots = self.pixels(places[["lon", "lat"]].to_numpy(float))

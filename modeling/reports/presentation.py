@@ -25,7 +25,7 @@ LATEST_QUARTERS = f"and last_on <= :day order by quarter desc limit {QUARTERS_SH
 
 
 @dataclass(frozen=True)
-class Table:
+class QuoteTable:
     rows: pd.DataFrame
     headers: dict[str, str]  # of the columns to show, in order
     formats: dict[str, str]  # by column, such as ",.0f"
@@ -36,13 +36,13 @@ class Conditions:
     """The state of the market where a quote is."""
 
     of: str  # the place, and the kind of trade
-    quarters: Table  # rows of the market's index, with the family's own columns to show
-    indicators: Table | None = None
+    quarters: QuoteTable  # rows of the market's index, with the family's own columns to show
+    indicators: QuoteTable | None = None
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    within_reach: Table | None
+    within_reach: QuoteTable | None
     point: tuple[float, float] | None  # lat and lon; None if too vague for a map
     others: pd.DataFrame  # `label, lat, lon` of the comparables whose place is exact
     streets: shapely.Geometry | None
@@ -78,7 +78,7 @@ class Presentation(ABC):
         """The figures of a quote, by label."""
 
     @abstractmethod
-    def comparables(self, connection: Connection, terms: Row, day: date) -> Table:
+    def comparables(self, connection: Connection, terms: Row, day: date) -> QuoteTable:
         """The rows have `rank`, the market's key, `price`, `source_file` and `source_row` too.
 
         A column named as a factor is, such as `effect_lift`, is shown if that factor is among the strongest.
@@ -109,7 +109,7 @@ class Presentation(ABC):
     def conditions(self, connection: Connection, terms: Row, day: date) -> Conditions: ...
 
     @abstractmethod
-    def error_groups(self, connection: Connection, proposal: pd.DataFrame) -> pd.Series:
+    def error_groups(self, connection: Connection, row: pd.DataFrame) -> pd.Series:
         """The labels of the one row in each of the market's segments."""
 
     @staticmethod

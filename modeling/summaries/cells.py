@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from features.timeline import day_numbers
-from modeling.markets.quarters import Level, Quarters, is_matched
+from modeling.markets.quarters import AreaLevel, Quarters, is_matched
 from modeling.summaries.matched_change import changes, contributions
 from modeling.summaries.price_ranges import find_cut_offs
 
@@ -76,7 +76,7 @@ class _Comparison:
                 pair[["beyond_range", "in_cut_file"]] = find_cut_offs(stratified)
         self._pair = pair.drop(columns=["kind", "attributes"], errors="ignore")
 
-    def of_level(self, level: Level, pooled: list[str]) -> pd.DataFrame:
+    def of_level(self, level: AreaLevel, pooled: list[str]) -> pd.DataFrame:
         """Return a level's cells. If no row lies in any of its areas, they repeat the whole market's."""
         everywhere = np.ones(len(self._pair), bool)
         if list(self._areas[level][1]) != [level.elsewhere]:
@@ -88,7 +88,7 @@ class _Comparison:
         inside = self._pair["in_region"].to_numpy()
         return self._cells(self._quarters.levels()[0], ["area", *pooled], inside).assign(level=ALL)
 
-    def _cells(self, level: Level, pooled: list[str], inside: np.ndarray) -> pd.DataFrame:
+    def _cells(self, level: AreaLevel, pooled: list[str], inside: np.ndarray) -> pd.DataFrame:
         """Return the cells of the rows `inside`, totalled over what `pooled` lists: area, kind or both."""
         (area, areas), (kind, kinds) = self._areas[level], self._kinds
         part = np.where(inside, area * len(kinds) + kind, -1)
@@ -131,7 +131,7 @@ class _Comparison:
         return pair.assign(stratum=strata["stratum"].to_numpy(), cluster=strata["cluster"].to_numpy())
 
 
-def _areas(names: pd.Series, level: Level) -> tuple[np.ndarray, pd.Index]:
+def _areas(names: pd.Series, level: AreaLevel) -> tuple[np.ndarray, pd.Index]:
     """Return a code for each row's area, and the names that the codes stand for."""
     codes, distinct = pd.factorize(names, use_na_sentinel=False)
     distinct = pd.Series(distinct).astype("str")

@@ -103,7 +103,7 @@ class Doubts:
         total = pd.util.hash_pandas_object(held, index=False).sum() if len(held) else 0
         return hashlib.sha256(f"{facts} {total}".encode()).hexdigest() if facts or len(held) else ""
 
-    def marked(self, cells: pd.DataFrame, start: date, earlier: date | None) -> pd.DataFrame:
+    def with_doubts(self, cells: pd.DataFrame, start: date, earlier: date | None) -> pd.DataFrame:
         """Add `doubt` and `change_if_released` to the cells of a quarter that is compared with `earlier`."""
         cells = cells.assign(doubt=pd.Series(None, cells.index, "str"))
         for reason, is_moved in self._trials(cells, start, earlier):
@@ -124,13 +124,13 @@ class Doubts:
             yield HELD_ROWS, _is_moved(cells, released)
         # A corrected file may bring the same rows at their expected prices.
         if held["expected"].notna().any():
-            mended = self._quarters.repriced(held, (held["expected"] / held["price"]).fillna(1))
-            yield HELD_ROWS, _is_moved(cells, summarised(mended))
+            corrected = self._quarters.repriced(held, (held["expected"] / held["price"]).fillna(1))
+            yield HELD_ROWS, _is_moved(cells, summarised(corrected))
         for reason in (HELD_ROWS, MISSING_ROWS):
             gaps = [gap for gap in self._gaps_in(start) if (gap.status == HELD) == (reason == HELD_ROWS)]
             if gaps:
-                stand_ins = pd.concat([self._stand_ins(gap, start) for gap in gaps], ignore_index=True)
-                filled = summarised(self._quarters.as_new(stand_ins))
+                fillers = pd.concat([self._filler_rows(gap, start) for gap in gaps], ignore_index=True)
+                filled = summarised(self._quarters.as_new(fillers))
                 # The copied rows only guess at prices, so a figure that lacks most of its rows is always in
                 # doubt.
                 yield reason, _is_moved(cells, filled) | (filled["observations"] > 2 * cells["observations"])
@@ -146,7 +146,7 @@ class Doubts:
     def _gaps_in(self, start: date) -> list[Gap]:
         return [gap for gap in self._gaps if gap.first_on <= last_day_of(start) and gap.last_on >= start]
 
-    def _stand_ins(self, gap: Gap, start: date) -> pd.DataFrame:
+    def _filler_rows(self, gap: Gap, start: date) -> pd.DataFrame:
         """Fill the gap with copies of the part's last rows, with prices moved as the other parts' have."""
         first, last = (
             pd.Timestamp(max(gap.first_on, start)),

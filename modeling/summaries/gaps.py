@@ -87,11 +87,11 @@ def find_gaps(counts: pd.DataFrame) -> list[Gap]:
             for level, parts in own[own["level"] != WHOLE].groupby("level")
             for gap in _gaps_among(parts, newest)
         ]
-        found += [gap for gap in gaps if gap.level == _telling_level(gap, gaps)]
+        found += [gap for gap in gaps if gap.level == _level_to_report(gap, gaps)]
     return found
 
 
-def _telling_level(gap: Gap, gaps: list[Gap]) -> str:
+def _level_to_report(gap: Gap, gaps: list[Gap]) -> str:
     """Choose the one level at which to report a gap that shows at several, as a lost city does.
 
     It is the first level that misses at least half as many rows as any other.

@@ -27,7 +27,7 @@ RIDGE_PENALTY = 1.0
 MIN_SHARE_BEYOND_PERIOD = 0.1
 
 
-class Fit(NamedTuple):
+class WithinFit(NamedTuple):
     """Each array has, for each row, the deviation from the mean of its stratum."""
 
     period: np.ndarray
@@ -47,7 +47,7 @@ def contributions(pair: pd.DataFrame, controls: np.ndarray) -> pd.DataFrame:
     values = np.ascontiguousarray(np.column_stack([later, pair["log_price"], controls]))
     gap = day[later].mean() - day[~later].mean()
 
-    def fit_to(rows: np.ndarray) -> Fit:
+    def fit_to(rows: np.ndarray) -> WithinFit:
         return _fit(_within(values, rows, stratum[rows], weight[rows]), group[rows], weight[rows])
 
     rows = np.flatnonzero(is_matched(stratum, later))
@@ -130,7 +130,7 @@ def _within(values: np.ndarray, rows: np.ndarray, stratum: np.ndarray, weight: n
     return within
 
 
-def _fit(within: np.ndarray, group: np.ndarray, weight: np.ndarray) -> Fit:
+def _fit(within: np.ndarray, group: np.ndarray, weight: np.ndarray) -> WithinFit:
     """Fit a change for each group, and slopes on the controls that all share (Frisch-Waugh-Lovell).
 
     The columns of `within` are the period, the price and the controls. The array is overwritten.
@@ -150,4 +150,4 @@ def _fit(within: np.ndarray, group: np.ndarray, weight: np.ndarray) -> Fit:
     slopes[usable] = np.linalg.solve((gram + np.diag(penalty))[np.ix_(usable, usable)], with_price[usable])
     less_controls = np.r_[0, 1, -slopes]
     adjusted = within @ less_controls / root_weight
-    return Fit(period, adjusted, adjusted - period * (on_period @ less_controls)[group])
+    return WithinFit(period, adjusted, adjusted - period * (on_period @ less_controls)[group])

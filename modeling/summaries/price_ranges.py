@@ -32,13 +32,13 @@ def find_cut_offs(pair: pd.DataFrame) -> pd.DataFrame:
             own, other = of_source[later[of_source] == period], of_source[later[of_source] != period]
             if min(len(own), len(other)) < MIN_ROWS:
                 continue
-            yardstick = prices(other, end)
-            if _is_cut_off(prices(own, end), yardstick):
-                beyond_range[other] |= _beyond_reach(prices(own, end), yardstick)
+            reference = prices(other, end)
+            if _is_cut_off(prices(own, end), reference):
+                beyond_range[other] |= _beyond_reach(prices(own, end), reference)
                 continue
             for file in pair[["batch_id"]].iloc[own].groupby("batch_id").indices.values():
                 if MIN_ROWS <= len(file) < len(own):
-                    in_cut_file[own[file]] |= _is_cut_off(prices(own[file], end), yardstick)
+                    in_cut_file[own[file]] |= _is_cut_off(prices(own[file], end), reference)
     return pd.DataFrame({"beyond_range": beyond_range, "in_cut_file": in_cut_file}, pair.index)
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Engine
 from db.engine import execute
 from db.frames import copy_frame
 from modeling.markets.market import Market
-from modeling.markets.quarters import Level
+from modeling.markets.quarters import AreaLevel
 from modeling.summaries.cells import covers_few_days, summarise
 from modeling.summaries.doubts import Doubts, find_unusual_mix, with_status
 from modeling.summaries.gaps import Gap, find_gaps, newest_day, tally
@@ -40,7 +40,7 @@ class Summaries:
     """These are new summaries, before they are written. `remade` has None for a quarter with no rows left."""
 
     remade: dict[date, tuple[Quarter, pd.DataFrame] | None]
-    levels: list[Level]
+    levels: list[AreaLevel]
     weeks: Weeks
     tallies: dict[date, pd.DataFrame]  # These are the row counts of the quarters whose rows changed.
     counts: pd.DataFrame  # These are the row counts of all quarters.
@@ -94,7 +94,7 @@ def summarise_changes(engine: Engine, market: Market, changed_days: Set[date]) -
             earlier.append(replace(quarter, compared_with=other))
             other = other if other and len(rows_of(other)) else None
             cells = summarise(quarters, rows, rows_of(other) if other else None)
-            summaries.remade[start] = earlier[-1], doubts.marked(cells, start, other)
+            summaries.remade[start] = earlier[-1], doubts.with_doubts(cells, start, other)
             rows_of(start)  # This keeps it in the cache, as the next quarter is most likely compared with it.
     return summaries
 
@@ -191,7 +191,7 @@ def _chain(connection: Connection, market: str, since: date) -> None:
         )
 
 
-def _choose_levels(connection: Connection, market: str, levels: list[Level]) -> None:
+def _choose_levels(connection: Connection, market: str, levels: list[AreaLevel]) -> None:
     """Store which levels of area have rows.
 
     The main level is the one that the operator chose, or else the first whose areas hold half the rows.

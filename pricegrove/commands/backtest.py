@@ -22,7 +22,7 @@ from pricegrove.workspace import session
 )
 @page_option("backtest-MARKET.html")
 def backtest(market: str, period: str | None, start: datetime | None, output: Path) -> None:
-    """Replay history through the gate and compare four refresh policies. Nothing is published."""
+    """Run past data through the gate and compare four refresh policies. Nothing is published."""
     with session(prefect=True):
         from flows.backtest import backtest_market
 

@@ -21,7 +21,7 @@ def sql(cli, query):
 def test_refresh_and_rollback_leave_their_story_in_prefect(engine, tmp_path, run_flows):
     Rents(engine, tmp_path).load(LISTINGS)
     with run_flows(Settings(offline=True, rent=QUICK | {"holdout_days": 30, "holdout_max_share": 0.4})):
-        forest = refresh_market("rent").crowned_id
+        forest = refresh_market("rent").new_champion_id
         contest = own_artifacts()
         rolled_back = rollback_champion("rent", "ops", "a trial", leaving=forest)
         assert "Nothing was done" in rollback_champion("rent", "a colleague", "the same", leaving=forest)

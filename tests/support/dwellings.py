@@ -8,7 +8,7 @@ import pandas as pd
 from common.markets.dwellings import HomeSales, Rentals
 from common.parallel import map_in_threads
 from features.geography.settings import AccessibilitySettings
-from modeling.learning.dataset import Dataset, price_proposals
+from modeling.learning.dataset import Dataset, predict_prices
 from modeling.learning.market import Evidence
 from modeling.learning.selection import choose
 from modeling.learning.splits import holdout_start
@@ -55,7 +55,7 @@ def history_of(*parts):
     ids = pd.Series(np.arange(len(listings)) + 1)
     usual = {"entity_id": ids, "known_on": listings["observed_on"], "source": "file"}
     stated = {name: listings[name].fillna(usual[name]) for name in usual if name in listings}
-    rows = market().proposals(listings).assign(price=listings["price"], observation_id=ids, batch_id=1)
+    rows = market().rows_to_price(listings).assign(price=listings["price"], observation_id=ids, batch_id=1)
     return as_history(rows.assign(**usual | stated).astype({"entity_id": int}))
 
 
@@ -71,7 +71,7 @@ def trained(history, **settings):
 
 
 def features_of(parameters, history, terms):
-    return market().featurizer(Evidence(history, NO_INDICATORS), parameters)(market().proposals(terms))
+    return market().featurizer(Evidence(history, NO_INDICATORS), parameters)(market().rows_to_price(terms))
 
 
 def priced(model, history, terms):
@@ -81,4 +81,4 @@ def priced(model, history, terms):
         observed_on=terms.get("observed_on", history["known_on"].max() + pd.Timedelta(days=1))
     )
     featurize = flats.featurizer(Evidence(history, NO_INDICATORS), model.parameters)
-    return price_proposals(flats, model, featurize, anywhere(flats.proposals(dated)))
+    return predict_prices(flats, model, featurize, anywhere(flats.rows_to_price(dated)))

@@ -66,7 +66,8 @@ class DwellingFeatures:
         self._level = MarketLevel(history, levelled, self._hedonic, spec.level)
         per_area = np.log(history["price"].to_numpy() / units.sqft) + counted
         self._baselines = [RollingMedian(history, groups, per_area) for groups in _segments(history, units)]
-        # A neighbour is compared with the market at the close of its own day, which is what bridges years.
+        # Each neighbour's price is taken relative to the market level on its own date, so that old and new
+        # prices can be averaged.
         at_close = history[["observed_on", "lat", "lon"]].assign(
             cutoff=history["known_on"] + DAY, entity_id=NO_ENTITY
         )
@@ -139,7 +140,7 @@ class DwellingFeatures:
         return self._nearby.at(listings, units)[1], np.log(listings["price"].to_numpy()) - expected
 
     def _with_known_units(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """A proposal that names a known unit is that dwelling, so that its own reposts do not price it."""
+        """A row that names a known unit is that dwelling, so that its own reposts do not price it."""
         known = self._entity_of_unit.reindex(unit_keys(rows), fill_value=NO_ENTITY).to_numpy(np.int64)
         return rows.assign(entity_id=rows["entity_id"].mask(rows["entity_id"] == NO_ENTITY, known))
 

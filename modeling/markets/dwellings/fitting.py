@@ -116,7 +116,8 @@ def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: Dwellings) -> F
     pace_days = int(np.clip(_days_holding(dates, LEVEL_ROWS) or MAX_LEVEL_DAYS, 7, MAX_LEVEL_DAYS))
     affordable_days = max(_days_holding(dates, MAX_WINDOW_ROWS) or NEVER, MIN_WINDOW_DAYS)
     least_days = min(MIN_LEVEL_DAYS, affordable_days // 3)
-    level = Window(LEVEL_ROWS, 7, int(np.clip(2 * pace_days, least_days, MAX_LEVEL_DAYS)))
+    level_days = int(np.clip(2 * pace_days, least_days, MAX_LEVEL_DAYS))
+    level = Window(min_rows=LEVEL_ROWS, min_days=7, max_days=level_days)
     window_days = min(settings.evidence_days, affordable_days)
     limits = (SMALLEST * sqft.min(), LARGEST * sqft.max()) if len(sqft) else (MIN_SQFT, MAX_SQFT)
     shares = training["source"].tail(MAX_WINDOW_ROWS).value_counts(normalize=True).sort_index()
@@ -124,12 +125,12 @@ def _specify(training: pd.DataFrame, hedonic: Hedonic, settings: Dwellings) -> F
         **vars(hedonic.spec),
         priced_sqft=(max(limits[0], MIN_SQFT), limits[1]),
         level=fit_level(training, hedonic, level, affordable_days - level.max_days),
-        baseline=Window(40, max_days=max(min(BASELINE_DAYS, affordable_days), level.max_days)),
+        baseline=Window(min_rows=40, max_days=max(min(BASELINE_DAYS, affordable_days), level.max_days)),
         premium_limit=2.0,
         likeness=Likeness(area=15, rooms=2, quality=20, own_after_days=own_after_days(settings)),
         scales=[replace(s, window_days=window_days, half_weight_days=window_days / 2) for s in SCALES],
         indicator_region=settings.indicator_region,
-        influence=Influence(pace_days, SITE_ROWS, shares.to_dict()),
+        influence=Influence(period_days=pace_days, site_rows=SITE_ROWS, source_shares=shares.to_dict()),
     )
 
 

@@ -140,7 +140,7 @@ class DwellingMarket(Market):
             before(as_of + timedelta(1), bounding_days),
         )
 
-    def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
+    def rows_to_price(self, terms: pd.DataFrame) -> pd.DataFrame:
         stated = terms.reindex(columns=[*FIELD_TYPES, "is_coarse", "attributes"])
         rows = stated.astype(FIELD_TYPES).assign(
             is_coarse=stated["is_coarse"].astype("boolean").fillna(False).astype(bool),
@@ -191,11 +191,11 @@ class DwellingMarket(Market):
         area = rows["sqft"].isna().map({True: "unstated", False: "stated"})
         return pd.DataFrame({"county": rows["county"], "city": rows["city"], **sizes, "floor_area": area})
 
-    def vaguer(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    def with_terms_removed(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
         centres = (rows[["lat", "lon"]] // NEIGHBOURHOOD_DEGREES + 0.5) * NEIGHBOURHOOD_DEGREES
         return {NO_AREA: rows.assign(sqft=np.nan), COARSE_PLACE: rows.assign(**centres, is_coarse=True)}
 
-    def objections(self, feature_set: FeatureSet) -> pd.Series:
+    def decline_reasons(self, feature_set: FeatureSet) -> pd.Series:
         assert isinstance(feature_set, DwellingFeatureSet)
         reasons = pd.Series(None, feature_set.matrix.index, object)
         (smallest, largest), sqft = feature_set.priced_sqft, feature_set.stated_sqft
@@ -219,8 +219,8 @@ class DwellingMarket(Market):
         )
         return with_city_and_place(all_zones(connection, version), recent).merge(units, how="cross")
 
-    def complete_standard_prices(self, quotes: pd.DataFrame) -> pd.DataFrame:
-        return with_fallbacks(quotes)
+    def complete_standard_prices(self, prices: pd.DataFrame) -> pd.DataFrame:
+        return with_fallbacks(prices)
 
     def quarters(self, connection: Connection) -> DwellingQuarters:
         return DwellingQuarters(connection, self.settings, self.geography_version(connection))

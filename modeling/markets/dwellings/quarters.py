@@ -13,11 +13,11 @@ from features.geography.areas import AreaFinder
 from features.geography.versions import load_geography, load_version
 from features.grid import ROW_STRIDE, cells
 from modeling.markets.dwellings.index_controls import index_controls
-from modeling.markets.quarters import Level, Quarters, is_matched
+from modeling.markets.quarters import AreaLevel, Quarters, is_matched
 
 COLUMNS = """listing_id, dwelling_id, source, batch_id, lat, lon, price, sqft, bedrooms,
              bathrooms, rooms, building_id, place, is_coarse, city, attributes::text"""
-COUNTY, CITY, PLACE = Level("county", "(no county)"), Level("city", "(no city)"), Level("place", "(no place)")
+COUNTY, CITY, PLACE = (AreaLevel(name, f"(no {name})") for name in ("county", "city", "place"))
 OUTSIDE = "(outside the areas)"
 CELL_DEGREES = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032)  # about 100 m to 3 km
 ENOUGH_MATCHED = 0.7
@@ -38,9 +38,9 @@ class DwellingQuarters(Quarters):
     def recipe(self) -> str:
         return f"{self._areas.version}, geography {self._version}"
 
-    def levels(self) -> list[Level]:
+    def levels(self) -> list[AreaLevel]:
         areas = self._areas
-        boundaries = [Level(name, OUTSIDE, name == areas.main_level) for name in areas.boundary_levels]
+        boundaries = [AreaLevel(name, OUTSIDE, name == areas.main_level) for name in areas.boundary_levels]
         return [COUNTY, *boundaries, CITY, PLACE]
 
     def areas_of(self, rows: pd.DataFrame) -> pd.DataFrame:

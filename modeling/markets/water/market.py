@@ -97,7 +97,7 @@ class WaterMarket(Market):
         )
         return Evidence(history, indicators)
 
-    def proposals(self, terms: pd.DataFrame) -> pd.DataFrame:
+    def rows_to_price(self, terms: pd.DataFrame) -> pd.DataFrame:
         rows = terms.reindex(columns=[*TERMS, "observed_on"])
         numbers = dict.fromkeys(["duration_years", "quantity", "committed_quantity"], float)
         attributes = [
@@ -158,9 +158,9 @@ class WaterMarket(Market):
     def segments(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[categories(rows)].rename(columns=lambda name: name.removeprefix(ATTRIBUTE_PREFIX))
 
-    def objections(self, feature_set: FeatureSet) -> pd.Series:
+    def decline_reasons(self, feature_set: FeatureSet) -> pd.Series:
         least, oldest = self.settings.quote_min_trades, self.settings.quote_max_age_days
-        objections = {
+        reasons = {
             f"fewer than {least} recent trades share its region, duration class and attributes": (
                 feature_set.support < least
             ),
@@ -169,7 +169,7 @@ class WaterMarket(Market):
             f"the trades that would support it are over {oldest} days old": feature_set.support_age_days
             > oldest,
         }
-        first = np.select(list(objections.values()), [f"declined: {text}" for text in objections], "")
+        first = np.select(list(reasons.values()), [f"declined: {text}" for text in reasons], "")
         return pd.Series(first, feature_set.matrix.index).where(first != "")
 
     def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:

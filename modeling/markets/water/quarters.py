@@ -5,9 +5,9 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from modeling.markets.quarters import Level, Quarters
+from modeling.markets.quarters import AreaLevel, Quarters
 
-REGION = Level("region", "(no region)")
+REGION = AreaLevel("region", "(no region)")
 COLUMNS = f"""trade_id, source, batch_id, region as "{REGION.column}",
               analytics.duration_class(duration_years) as kind, concat(direction, attributes) as terms,
               price, quantity,
@@ -22,7 +22,7 @@ class WaterQuarters(Quarters):
     def recipe(self) -> str:
         return "by region, duration and source"
 
-    def levels(self) -> list[Level]:
+    def levels(self) -> list[AreaLevel]:
         return [REGION]
 
     def prepare(self, rows: pd.DataFrame, quarter: date) -> pd.DataFrame:

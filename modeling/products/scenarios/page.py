@@ -38,7 +38,7 @@ SMALLEST_CLASS = 1e-6
 
 
 @dataclass(frozen=True)
-class Findings:
+class ScenarioReport:
     name: str
     scenario: Scenario
     changes: list[str]  # in words
@@ -187,16 +187,16 @@ class Findings:
         return self._averages("County", counties.astype(pd.CategoricalDtype(order)))
 
     def _averages(self, header: str, groups: pd.Series) -> pd.DataFrame:
-        quotes, zones = self.scenario.quotes, self.scenario.zones
+        prices, zones = self.scenario.prices, self.scenario.zones
         today = zones["zone_id"].map(
-            quotes[quotes["bedrooms"] == SHOWN_BEDROOMS].set_index("zone_id")["predicted"]
+            prices[prices["bedrooms"] == SHOWN_BEDROOMS].set_index("zone_id")["predicted"]
         )
         rows = []
         for group in groups.cat.categories:
             if (among := self._lived_in & (groups == group)).any():
                 average = self.scenario.average_change(among)
-                prices = today[among].mean(), (today * (1 + zones["change"]))[among].mean()
-                rows.append((group, int(among.sum()), *prices, _percent(average["change"]), _range(average)))
+                means = today[among].mean(), (today * (1 + zones["change"]))[among].mean()
+                rows.append((group, int(among.sum()), *means, _percent(average["change"]), _range(average)))
         return pd.DataFrame(
             rows, columns=[header, "Zones with homes", *self._price_headers, "Change", "95% range"]
         )

@@ -17,7 +17,7 @@ from features.geography.versions import credits, load_geography, load_version, v
 from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.state import load_state, published_evidence
 from modeling.markets.market import Market
-from modeling.products.scenarios.response import Response, described, fit_response, for_response
+from modeling.products.scenarios.response import AccessibilityResponse, described, fit_response, for_response
 from modeling.products.serving import champion_pricer, joined_notes
 
 PLACE = ["zone_id", "lat", "lon"]
@@ -34,7 +34,7 @@ class Baseline:
     layers: dict[str, Layer]
     geography: Geography  # with the variables of the response
     credits: list[str]
-    quotes: pd.DataFrame
+    prices: pd.DataFrame
     history: pd.DataFrame
     model_id: int
     priced_on: date
@@ -43,14 +43,14 @@ class Baseline:
 @dataclass(frozen=True)
 class Scenario:
     baseline: Baseline
-    response: Response
+    response: AccessibilityResponse
     zones: pd.DataFrame  # a row a zone, with its change
     differences: np.ndarray  # for each of those, what the response's coefficients multiply
-    quotes: pd.DataFrame  # a row a zone and size
+    prices: pd.DataFrame  # a row a zone and size
     without_effect: list[str]  # changed columns that the response does not use
 
     def average_change(self, among: pd.Series) -> pd.Series:
-        """The `change`, `change_low` and `change_high` of the marked zones together."""
+        """The `change`, `change_low` and `change_high` of the chosen zones together."""
         return self.response.changes(self.differences[among.to_numpy(bool)].mean(axis=0)[None]).iloc[0]
 
 
@@ -65,10 +65,10 @@ def load_baseline(engine: Engine, market: Market) -> Baseline:
             raise PricegroveError(
                 f"no network with zones covers {name}; load them with `pricegrove import` or `pull`"
             )
-        quotes = read_frame(
+        prices = read_frame(
             connection, f"select * from {market.standard_prices_table} where market = :m", m=name
         )
-        if quotes.empty:
+        if prices.empty:
             raise PricegroveError(f"the zones have no prices yet; run `pricegrove refresh {name}` first")
         version = load_version(connection, version_id)
         return Baseline(
@@ -77,10 +77,10 @@ def load_baseline(engine: Engine, market: Market) -> Baseline:
             version.layers,
             for_response(load_geography(connection, version), variables(connection, version_id)),
             credits(connection, version_id),
-            quotes.assign(note=joined_notes(quotes["note"], quotes["caution"])),
+            prices.assign(note=joined_notes(prices["note"], prices["caution"])),
             published_evidence(connection, market, load_state(connection, name), None).history,
             model_id,
-            quotes["priced_on"].iloc[0].date(),
+            prices["priced_on"].iloc[0].date(),
         )
 
 
@@ -104,23 +104,23 @@ def price_scenario(
         is_reached=differences.any(axis=1),
         partly_unknown=(before.isna() != after.isna()).any(axis=1),
     )
-    quotes = _zone_prices(engine, baseline, places)
-    caveat = pd.Series(PARTLY_UNKNOWN, quotes.index).where(quotes["partly_unknown"])
-    priced = quotes.loc[quotes["predicted"].notna(), "zone_id"].drop_duplicates()
+    prices = _zone_prices(engine, baseline, places)
+    caveat = pd.Series(PARTLY_UNKNOWN, prices.index).where(prices["partly_unknown"])
+    priced = prices.loc[prices["predicted"].notna(), "zone_id"].drop_duplicates()
     used = {column for scaled in response.terms for column in scaled.term.columns}
     return Scenario(
         baseline,
         response,
         with_city_and_place(places, baseline.history).assign(is_priced=places["zone_id"].isin(priced)),
         differences,
-        quotes.assign(note=joined_notes(quotes["note"], caveat)),
+        prices.assign(note=joined_notes(prices["note"], caveat)),
         [column for column in _changed_counts(real.zones, changed.zones) if column not in used],
     )
 
 
 def _zone_prices(engine: Engine, baseline: Baseline, places: pd.DataFrame) -> pd.DataFrame:
     """The published prices. The champion prices a new zone as it would any place there today."""
-    published = baseline.quotes
+    published = baseline.prices
     rows = places.merge(published[["bedrooms", "sqft"]].drop_duplicates("bedrooms"), how="cross")
     known = published[[*PLACE, "bedrooms", *PRICES, "is_fallback"]]
     rows = rows.merge(known, "left", [*PLACE, "bedrooms"], indicator=True)

@@ -24,7 +24,7 @@ OUTLYING_SHARE = 0.005  # of the premiums at each end, which are pulled in
 
 
 @dataclass(frozen=True)
-class Response:
+class AccessibilityResponse:
     terms: list[ScaledTerm]
     draws: np.ndarray  # of the coefficients of all the terms' options, side by side
     dwellings: int
@@ -43,7 +43,7 @@ class Response:
         return np.expm1(pd.DataFrame(ends)) + 0.0  # never -0
 
     def is_extrapolated(self, after: pd.DataFrame, differences: np.ndarray) -> np.ndarray:
-        """Marks the places that a change leaves with more or less of something than any listing has."""
+        """Flag the places that a change leaves with more or less of something than any listing has."""
         beyond = np.zeros(len(after), bool)
         for term, own in zip(self.terms, self._slices, strict=True):
             option = self._usual_option(own)
@@ -89,7 +89,7 @@ def described(geography: Geography, points: pd.DataFrame) -> pd.DataFrame:
     return geography.variables_at(points)[list(geography.variables)]
 
 
-def fit_response(history: pd.DataFrame, geography: Geography) -> Response:
+def fit_response(history: pd.DataFrame, geography: Geography) -> AccessibilityResponse:
     """`geography` is from `for_response`. Each dwelling counts once, and so does each site in its cell."""
     listings = history.drop_duplicates("entity_id", keep="last").tail(MAX_DWELLINGS)
     found = geography.variables_at(listings[["lat", "lon", "is_coarse"]])
@@ -122,7 +122,7 @@ def fit_response(history: pd.DataFrame, geography: Geography) -> Response:
         by_cell(in_space(listings["lat"], listings["lon"])),
         counts / (counts + 1),
     )
-    return Response(terms, draws, len(listings), _span_m(listings))
+    return AccessibilityResponse(terms, draws, len(listings), _span_m(listings))
 
 
 def _span_m(listings: pd.DataFrame) -> float:

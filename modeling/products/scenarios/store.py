@@ -17,7 +17,7 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ._-]{0,49}")
 
 
 @dataclass(frozen=True)
-class Inputs:
+class ScenarioInputs:
     market: str
     files: dict[str, list[Path]]  # by layer: `zones`, or `walk` or `drive` with its nodes and its edges
     reading: dict[str, Any]
@@ -29,7 +29,12 @@ def check_name(name: str) -> None:
 
 
 def store_scenario(
-    connection: Connection, name: str, scenario: Scenario, inputs: Inputs, changes: list[str], who: str
+    connection: Connection,
+    name: str,
+    scenario: Scenario,
+    inputs: ScenarioInputs,
+    changes: list[str],
+    who: str,
 ) -> None:
     """In place of any of that name."""
     _delete(connection, name)
@@ -58,7 +63,7 @@ def store_scenario(
         )
     columns = execute(connection, "select * from core.scenario_quotes limit 0").keys()
     copy_frame(
-        connection, "core.scenario_quotes", scenario.quotes.assign(scenario_id=scenario_id)[[*columns]]
+        connection, "core.scenario_quotes", scenario.prices.assign(scenario_id=scenario_id)[[*columns]]
     )
 
 
@@ -67,7 +72,7 @@ def stored_market_of(connection: Connection, name: str) -> str | None:
     return execute(connection, "select market from core.scenarios where name = :name", name=name).scalar()
 
 
-def stored_inputs(connection: Connection, name: str, folder: Path) -> Inputs:
+def stored_inputs(connection: Connection, name: str, folder: Path) -> ScenarioInputs:
     """Its files are written into the folder."""
     found = execute(connection, "select * from core.scenarios where name = :name", name=name).one()
     sql = "select * from core.scenario_files where scenario_id = :id order by position"
@@ -75,7 +80,7 @@ def stored_inputs(connection: Connection, name: str, folder: Path) -> Inputs:
     for file in execute(connection, sql, id=found.scenario_id).all():
         path = restore_file(connection, file.payload_sha256, file.file_name, folder)
         files.setdefault(file.layer, []).append(path)
-    return Inputs(found.market, files, found.reading)
+    return ScenarioInputs(found.market, files, found.reading)
 
 
 def drop_scenario(connection: Connection, name: str) -> None:

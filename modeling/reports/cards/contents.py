@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from db.engine import execute
 from db.frames import read_frame
 from features.geography.versions import credits
-from modeling.lifecycle.scorebook import STORED_NAMES
+from modeling.lifecycle.contest_results import STORED_NAMES
 from modeling.markets.market import Market
 from modeling.reports.cards.subject import CardSubject, HoldoutSample
 from modeling.reports.families import presentation_of

@@ -24,9 +24,9 @@ from modeling.reports.presentation import (
     RANGE,
     Conditions,
     Presentation,
+    QuoteTable,
     Row,
     Surroundings,
-    Table,
 )
 from modeling.reports.words import dates_as_known, day_words
 
@@ -135,7 +135,7 @@ class DwellingPresentation(Presentation):
             found.append(f"It is placed only at the centre of {terms['place']}.")
         return found
 
-    def comparables(self, connection: Connection, terms: Row, day: date) -> Table:
+    def comparables(self, connection: Connection, terms: Row, day: date) -> QuoteTable:
         sql = f"""select c.*, l.date_precision from analytics.{self.market.name}_comparables_at(
                       :lat, :lon, :sqft, :bedrooms, :day, of_rooms => :rooms, of_attributes => :attributes,
                       of_building => :building_id, at_coarse => :is_coarse) c
@@ -162,7 +162,7 @@ class DwellingPresentation(Presentation):
             "distance_km": "Km away",
             "price": self.units.with_currency(self._price.capitalize()),
         }
-        return Table(
+        return QuoteTable(
             rows, headers, {"price": ",.0f", "floor_area": ",.0f", "rooms": "g", "distance_km": ",.2f"}
         )
 
@@ -186,15 +186,15 @@ class DwellingPresentation(Presentation):
             area, quarters = "the whole market", read_frame(connection, sql, area="(all)", day=day)
         counted, median = self._words["counted"], f"median_{self._price}"
         headers = {counted: self._words["count"], median: self.units.with_currency(f"Median {self._price}")}
-        return Conditions(area, Table(quarters, headers, {median: ",.0f"}))
+        return Conditions(area, QuoteTable(quarters, headers, {median: ",.0f"}))
 
     def area_columns(self, connection: Connection) -> Callable[[pd.DataFrame], pd.DataFrame]:
         finder = AreaFinder(connection)
         return lambda terms: finder.locate(terms).add_prefix("in_")
 
-    def error_groups(self, connection: Connection, proposal: pd.DataFrame) -> pd.Series:
-        county = AreaFinder(connection).locate(proposal)["county"]
-        return self.market.segments(proposal.assign(county=county)).iloc[0]
+    def error_groups(self, connection: Connection, row: pd.DataFrame) -> pd.Series:
+        county = AreaFinder(connection).locate(row)["county"]
+        return self.market.segments(row.assign(county=county)).iloc[0]
 
     @property
     def _words(self) -> dict[str, str]:

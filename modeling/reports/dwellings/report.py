@@ -12,8 +12,8 @@ from modeling.reports.quarterly.parts import (
     Headline,
     Panel,
     Part,
+    ReportTable,
     Sections,
-    Table,
     TownTable,
     amount,
     count,
@@ -227,7 +227,7 @@ class DwellingReport(MarketReport):
             ]
         return [table, *self._crossed()]
 
-    def _by_floor_area(self) -> Table:
+    def _by_floor_area(self) -> ReportTable:
         """For data that mostly do not count rooms."""
         limits, unit = FLOOR_AREA_BANDS[self.units.area_unit], self.units.area_label
         between = [f"{low:,} to under {high:,}" for low, high in pairwise(limits)]
@@ -239,7 +239,7 @@ class DwellingReport(MarketReport):
         cells = self._figures(rows).reset_index(names="Floor area").astype("str")
         small = rows["sample"].reset_index(drop=True) < MIN_SAMPLE
         notes = omissions(cells["Floor area"], small.map({True: SMALL}))
-        return Table(
+        return ReportTable(
             cells[~small], f"Those that state a floor area, {self.period(self.quarter)}.", notes=notes
         )
 
@@ -260,7 +260,7 @@ class DwellingReport(MarketReport):
         if is_small.any():
             notes.append(f"Any {'other ' * bool(notes)}missing figure is left out because {SMALL}.")
         caption = self._median_label + ", by area and the most common sizes."
-        return [Table(shown, caption, notes=notes)]
+        return [ReportTable(shown, caption, notes=notes)]
 
     def _estimates(self) -> list[Part]:
         """Standard homes are priced for one day, so they belong only in the reports of about that time."""
@@ -296,7 +296,7 @@ class DwellingReport(MarketReport):
                 f"A standard home ({homes[MAPPED_BEDROOMS]}): the median of each square's zones.",
                 self._places,
             ),
-            Table(table, f"{legend}: the median of each county's zones."),
+            ReportTable(table, f"{legend}: the median of each county's zones."),
         ]
 
 

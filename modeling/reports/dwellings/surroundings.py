@@ -10,7 +10,7 @@ from features.geography.accessibility import Geography
 from features.geography.settings import DEFAULT_DEFINITIONS
 from modeling.markets.dwellings.features import ACCESS_PREFIX
 from modeling.reports.dwellings.words import count_words, reach_words
-from modeling.reports.presentation import Table
+from modeling.reports.presentation import QuoteTable
 from modeling.reports.words import three_digits
 
 # Who the neighbours are is left off a client's page. The operator's own variables follow these.
@@ -21,7 +21,7 @@ MAP_WIDTHS = 2  # a map reaches at most this many times the span of its points f
 ALL_STREETS_M = 4000  # on a wider map only main roads are drawn
 
 
-def within_reach(geography: Geography, located: pd.Series, peers: pd.DataFrame) -> Table:
+def within_reach(geography: Geography, located: pd.Series, peers: pd.DataFrame) -> QuoteTable:
     """The dwelling's accessibility beside that of `peers`, a sample of recent listings."""
     own = [name for name in geography.variables if name not in DEFAULT_DEFINITIONS]
     rows = []
@@ -46,7 +46,7 @@ def within_reach(geography: Geography, located: pd.Series, peers: pd.DataFrame) 
         "above": "Share of homes with fewer",
     }
     formats = {"here": ",.10g", "typical": ",.10g", "above": ".0%"}
-    return Table(pd.DataFrame(rows[:MOST_VARIABLES], columns=list(headers)), headers, formats)
+    return QuoteTable(pd.DataFrame(rows[:MOST_VARIABLES], columns=list(headers)), headers, formats)
 
 
 def streets_around(geography: Geography, points: pd.DataFrame) -> shapely.Geometry:

@@ -12,7 +12,7 @@ from modeling.reports.quarterly.parts import (
     CellMap,
     Chart,
     Part,
-    Table,
+    ReportTable,
     TownTable,
     amount,
     count,
@@ -39,9 +39,9 @@ class Drawing:
                 return [page.bullets(part)]
             case Chart():
                 return [page.figure(png(trend_chart(part)), part.caption)]
-            case Table() if part.cells.empty:
+            case ReportTable() if part.cells.empty:
                 return list(map(page.paragraph, part.notes))
-            case Table():
+            case ReportTable():
                 table = page.table(part.cells, part.caption, labels=part.labels)
                 return [table, *map(page.footnote, part.notes)]
             case TownTable():
@@ -72,7 +72,7 @@ class Drawing:
             part.headers[0]: by_town["size"].map(count),
             part.headers[1]: by_town["median"].map(amount),
         }
-        return Table(
+        return ReportTable(
             pd.DataFrame(cells)[fit],
             "The data name no areas, so each home counts with the nearest of these towns or districts. "
             "They are not official boundaries.",

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from modeling.reports.page import cell, geography_credits
-from modeling.reports.quarterly.parts import Part, Table, change, count, omissions
+from modeling.reports.quarterly.parts import Part, ReportTable, change, count, omissions
 from modeling.reports.quarterly.report import MIN_SAMPLE, QUARTER, SMALL, MarketReport
 
 # A model that was rebuilt has the scores of the one that it replaced.
@@ -58,7 +58,10 @@ def accuracy(report: MarketReport) -> list[Part]:
         "error. A bias above zero means that they run high. Each estimate has a range that is meant to hold "
         "four prices in five."
     )
-    return [about, Table(cells[~small], caption, notes=omissions(rows["test"], small.map({True: SMALL})))]
+    return [
+        about,
+        ReportTable(cells[~small], caption, notes=omissions(rows["test"], small.map({True: SMALL}))),
+    ]
 
 
 def sources(report: MarketReport) -> list[Part]:
@@ -83,7 +86,7 @@ def sources(report: MarketReport) -> list[Part]:
         "The quarter's accepted records."
         + " The headline omits repeats and any outside the region." * bool(repeats)
     )
-    return [Table(cells, caption, notes=notes)]
+    return [ReportTable(cells, caption, notes=notes)]
 
 
 def method(report: MarketReport) -> list[Part]:

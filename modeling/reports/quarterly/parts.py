@@ -16,7 +16,7 @@ class Headline:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     cells: pd.DataFrame  # as they are to be written, under their headers
     caption: str
     labels: int = 1  # the first columns, which hold words and not figures
@@ -67,7 +67,7 @@ class TownTable:
 
 
 # A str is a paragraph, and a list is bullets.
-Part = str | list[str] | Table | TownTable | Chart | AreaMap | CellMap
+Part = str | list[str] | ReportTable | TownTable | Chart | AreaMap | CellMap
 Sections = dict[str, list[Part]]  # by heading
 
 

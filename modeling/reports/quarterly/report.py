@@ -18,8 +18,8 @@ from modeling.reports.quarterly.parts import (
     Chart,
     Headline,
     Panel,
+    ReportTable,
     Sections,
-    Table,
     change,
     change_range,
     day_name,
@@ -241,7 +241,9 @@ class MarketReport(ABC):
             figures[f"Like-for-like change since {self.period(self.quarter - YEAR)}"] = change(yearly)
         return Headline(figures, [f"Like for like, {subject} {moved} from {since} (95% range {span})."])
 
-    def table(self, rows: pd.DataFrame, labels: pd.DataFrame, figures: pd.DataFrame, caption: str) -> Table:
+    def table(
+        self, rows: pd.DataFrame, labels: pd.DataFrame, figures: pd.DataFrame, caption: str
+    ) -> ReportTable:
         """The rows that are fit to publish, with their changes after the figures, and notes on the rest."""
         fit = rows["left_out"].isna()
         cells = labels.join(figures)
@@ -257,7 +259,7 @@ class MarketReport(ABC):
             cells["Change over a year"] = rows["yearly_change"].map(change)
             caption += " The change over a year is less certain than the quarter's, and has no range."
         names = pd.Series([", ".join(parts) for parts in labels.to_numpy()], rows.index, object)
-        return Table(cells[fit], caption, labels.shape[1], omissions(names, rows["left_out"]))
+        return ReportTable(cells[fit], caption, labels.shape[1], omissions(names, rows["left_out"]))
 
     def lines(self, rows: pd.DataFrame, names: pd.Series, column: str) -> pd.DataFrame:
         """A line of a chart for each name, with gaps where figures are left out."""

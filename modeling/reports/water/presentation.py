@@ -14,7 +14,7 @@ from db.frames import read_frame
 from features.indicators.joins import OWN_SOURCE, SEVERE_DROUGHT
 from features.indicators.names import indicator_name
 from modeling.markets.water.reference import CONDITIONS, KIND, TERM, VOLUME
-from modeling.reports.presentation import LATEST_QUARTERS, RANGE, Conditions, Presentation, Row, Table
+from modeling.reports.presentation import LATEST_QUARTERS, RANGE, Conditions, Presentation, QuoteTable, Row
 from modeling.reports.water import words
 from modeling.reports.water.card import card_subject
 from modeling.reports.words import dates_as_known, day_words, three_digits
@@ -102,7 +102,7 @@ class WaterPresentation(Presentation):
             CONDITIONS: f"Market conditions on {day_words(day)}",
         }
 
-    def comparables(self, connection: Connection, terms: Row, day: date) -> Table:
+    def comparables(self, connection: Connection, terms: Row, day: date) -> QuoteTable:
         sql = f"""select c.*, t.date_precision from analytics.{self.market.name}_comparables_at(
                       :region, :quantity, :duration_years, :direction, :attributes, :day) c
                   join core.trades t using (trade_id) order by rank"""
@@ -121,7 +121,7 @@ class WaterPresentation(Presentation):
             "price": f"{price}, whole lease" if (terms["duration_years"] or 0) > 1 else price,
         }
         money = ",.0f" if (rows["price"] >= 100).all() else ",.2f"
-        return Table(
+        return QuoteTable(
             rows, headers, {"price": money, "yearly": ",.2f", "quantity": ",.10g", "duration_years": ",g"}
         )
 
@@ -133,12 +133,12 @@ class WaterPresentation(Presentation):
         quarters = read_frame(connection, sql, region=terms["region"], term=term, day=day)
         return Conditions(
             f"{words.DURATION_WORDS[term]} in {terms['region']}",
-            Table(quarters, {"trades": "Trades"}, {}),
+            QuoteTable(quarters, {"trades": "Trades"}, {}),
             _indicators(connection, terms["region"], day),
         )
 
-    def error_groups(self, connection: Connection, proposal: pd.DataFrame) -> pd.Series:
-        return self.market.segments(proposal).iloc[0]
+    def error_groups(self, connection: Connection, row: pd.DataFrame) -> pd.Series:
+        return self.market.segments(row).iloc[0]
 
     def scored_alike(self, connection: Connection, terms: Row, model_id: int) -> pd.DataFrame:
         sql = f"""
@@ -180,7 +180,7 @@ def _kind(terms: Row) -> str:
     return ", ".join([terms["region"], *direction, *attributes])
 
 
-def _indicators(connection: Connection, region: str, day: date) -> Table:
+def _indicators(connection: Connection, region: str, day: date) -> QuoteTable:
     found = read_frame(connection, INDICATORS, day=day, region=region, own=OWN_SOURCE, shown=INDICATORS_SHOWN)
     precisions = found["frequency"].map({"day": "day", "week": "day", "year": "year"}).fillna("month")
     units = (
@@ -200,7 +200,7 @@ def _indicators(connection: Connection, region: str, day: date) -> Table:
         "usual": "Usual at that time of year",
         "unit": "Unit",
     }
-    return Table(rows, headers, dict.fromkeys(["value", "usual"], ",.10g"))
+    return QuoteTable(rows, headers, dict.fromkeys(["value", "usual"], ",.10g"))
 
 
 def _yearly(prices: pd.Series, duration_years: pd.Series) -> pd.Series:

@@ -11,8 +11,8 @@ from modeling.reports.quarterly.parts import (
     Headline,
     Panel,
     Part,
+    ReportTable,
     Sections,
-    Table,
     amount,
     count,
 )
@@ -195,7 +195,7 @@ class WaterReport(MarketReport):
             if len(rows := now[now["duration_class"] == term])
         ]
 
-    def _by_region_on(self, term: str, rows: pd.DataFrame) -> Table:
+    def _by_region_on(self, term: str, rows: pd.DataFrame) -> ReportTable:
         regions = rows[rows["region"] != ALL].sort_values("region")
         # The whole market's row says more only where several regions trade on that term.
         now = pd.concat([regions, rows[(rows["region"] == ALL) & (len(regions) > 1)]])
@@ -268,7 +268,7 @@ class WaterReport(MarketReport):
         caption = f"{self._price_label}, in the quarter and in the 12 months to its end."
         if len(attributes.columns) and kinds["key"].nunique() == 1:  # the headline names the region and term
             labels = labels.iloc[:, 2:]
-        return [Table(labels.assign(**figures), caption, labels.shape[1], notes)]
+        return [ReportTable(labels.assign(**figures), caption, labels.shape[1], notes)]
 
     def _map(self) -> list[Part]:
         """Trades have no coordinates, so it takes loaded boundaries that are named as the regions are."""
@@ -307,7 +307,7 @@ class WaterReport(MarketReport):
                 sorted(set(now["source"].str.upper().replace(OWN_SOURCE.upper(), "own files")))
             )
             caption = f"The average of each quarter's readings. Sources: {sources}."
-            parts.append(Table(pd.DataFrame(cells), caption, labels=2))
+            parts.append(ReportTable(pd.DataFrame(cells), caption, labels=2))
         if now["is_other"].all():
             parts.append("No drought index or snow readings are loaded for these regions in this quarter.")
         return parts

@@ -26,7 +26,7 @@ MIN_TRAINING_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Findings:
+class RentResults:
     tables: dict[str, pd.DataFrame]
     adjusted_r2: float
     seen_share: float  # of the random third, whose dwellings are also among the training rows
@@ -63,7 +63,7 @@ class PaperModels:
 
 def run_study(
     listings: pd.DataFrame, variables: list[str], holdout_from: pd.Timestamp | None, seed: int
-) -> Findings:
+) -> RentResults:
     if len(listings) < (needed := MIN_TRAINING_ROWS * 3 // 2):
         raise PricegroveError(
             f"the study needs {needed} listings near the networks; there are {len(listings)}"
@@ -103,7 +103,7 @@ def run_study(
     tree = models.forest.estimators_[0]
     # Thresholds go back to the variables' own scales; the forest predicts nothing after this.
     tree.tree_.threshold[:] = np.expm1(tree.tree_.threshold)
-    return Findings(
+    return RentResults(
         tables,
         models.linear.rsquared_adj,
         seen.mean(),

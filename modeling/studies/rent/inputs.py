@@ -16,7 +16,7 @@ MAX_LISTINGS = 363_010
 
 
 @dataclass(frozen=True)
-class Inputs:
+class RentInputs:
     # As in a market's history, with the variables and `first_posted_on`, the dwelling's first day.
     listings: pd.DataFrame
     variables: list[str]
@@ -26,7 +26,7 @@ class Inputs:
 
 def study_inputs(
     engine: Engine, history: pd.DataFrame, version: int | None, mapper: Mapper, seed: int
-) -> Inputs:
+) -> RentInputs:
     # The paper's sample and target: listings with floor area and coordinates of their own, per square foot.
     in_sample = history["sqft"].notna() & ~history["is_coarse"]
     if len(history) and not in_sample.any():
@@ -68,4 +68,4 @@ def study_inputs(
         caveats.append(f"The paper's variables that the zones cannot supply: {', '.join(lacking)}.")
     if gaps := found[usable].isna().any(axis=1).sum():
         caveats.append(f"{gaps:,} listings lack a variable, and take its median among the training rows.")
-    return Inputs(listings.join(found[usable].astype(float), how="inner"), usable, caveats, credited)
+    return RentInputs(listings.join(found[usable].astype(float), how="inner"), usable, caveats, credited)

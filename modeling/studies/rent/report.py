@@ -18,8 +18,8 @@ from modeling.reports.page import (
     render_page,
     table,
 )
-from modeling.studies.rent.analysis import AREA, FOREST, LINEAR, Findings
-from modeling.studies.rent.inputs import Inputs
+from modeling.studies.rent.analysis import AREA, FOREST, LINEAR, RentResults
+from modeling.studies.rent.inputs import RentInputs
 
 PAPER = (
     "Method after Paul Waddell and Arezoo Besharati-Zadeh, “A Comparison of Statistical and Machine "
@@ -36,7 +36,7 @@ SPLITS = {
 }
 
 
-def rent_report(inputs: Inputs, findings: Findings, as_of: date, simulated: bool) -> str:
+def rent_report(inputs: RentInputs, findings: RentResults, as_of: date, simulated: bool) -> str:
     blocks = [
         *_summary(findings),
         *_accuracy(findings),
@@ -60,7 +60,7 @@ def rent_report(inputs: Inputs, findings: Findings, as_of: date, simulated: bool
     )
 
 
-def headline(findings: Findings) -> str:
+def headline(findings: RentResults) -> str:
     errors = findings.tables["scores"].set_index(["split", "model"])["mdape"]
     sentence = (
         "On a random third of the listings, the forest's median error is "
@@ -76,7 +76,7 @@ def headline(findings: Findings) -> str:
     )
 
 
-def _summary(findings: Findings) -> list[Markup]:
+def _summary(findings: RentResults) -> list[Markup]:
     scores = findings.tables["scores"]
     occasions = {"random_third": "random third", "later_unseen": "later, unseen dwellings"}
     shown = scores[scores["split"].isin(occasions)]
@@ -91,7 +91,7 @@ def _summary(findings: Findings) -> list[Markup]:
     ]
 
 
-def _accuracy(findings: Findings) -> list[Markup]:
+def _accuracy(findings: RentResults) -> list[Markup]:
     labels = {"split": "Scored on", "model": "Model", "listings": "Listings", "r2": "R²", "rmse": "RMSE"}
     labels |= {"mdape": "Median error", "median_bias": "Median bias"}
     scores = findings.tables["scores"]
@@ -110,7 +110,7 @@ def _accuracy(findings: Findings) -> list[Markup]:
     ]
 
 
-def _data(inputs: Inputs, findings: Findings) -> list[Markup]:
+def _data(inputs: RentInputs, findings: RentResults) -> list[Markup]:
     labels = {"lower_quartile": "25%", "median": "50%", "upper_quartile": "75%"}
     profile = findings.tables["profile"].rename(columns=labels).rename(columns=str.capitalize)
     return [
@@ -135,7 +135,7 @@ def _data(inputs: Inputs, findings: Findings) -> list[Markup]:
     ]
 
 
-def _linear_model(findings: Findings) -> list[Markup]:
+def _linear_model(findings: RentResults) -> list[Markup]:
     labels = {"variable": "Variable", "coefficient": "Coefficient", "standard_error": "Standard error"}
     labels |= {"p_value": "p", "low": "95% from", "high": "95% to"}
     return [
@@ -154,7 +154,7 @@ def _linear_model(findings: Findings) -> list[Markup]:
     ]
 
 
-def _forest(findings: Findings) -> list[Markup]:
+def _forest(findings: RentResults) -> list[Markup]:
     importance = findings.tables["importance"].set_index("variable")["importance"]
     return [
         heading("The random forest"),
@@ -173,7 +173,7 @@ def _forest(findings: Findings) -> list[Markup]:
     ]
 
 
-def _errors(findings: Findings) -> list[Markup]:
+def _errors(findings: RentResults) -> list[Markup]:
     panels = findings.panels
     labels = {"model": "Model", "places": "Places", "morans_i": "Moran's I", "p_value": "p"}
     return [

@@ -7,14 +7,14 @@ from matplotlib.ticker import MaxNLocator
 
 from modeling.reports.charts import INK, MUTED, PALETTE, new_chart
 from modeling.reports.diagnostics import importance_bars, scatter
-from modeling.studies.water.procedure import BASELINE, FULL, REDUCED, Findings
+from modeling.studies.water.procedure import BASELINE, FULL, REDUCED, WaterResults
 from modeling.studies.water.scores import METRIC_LABELS
 
 COLOURS = dict(zip([FULL, *REDUCED.values()], PALETTE, strict=False)) | {BASELINE: MUTED}
 DASHES = ("solid", "dashed", "dotted", "dashdot")
 
 
-def elimination_curves(findings: Findings) -> Figure:
+def elimination_curves(findings: WaterResults) -> Figure:
     figure, [axes] = new_chart(height=3.4)
     for ranking, steps in findings.tables["elimination"].groupby("ranking"):
         model, best = REDUCED[ranking], steps[steps["optimal"]].iloc[0]
@@ -29,7 +29,7 @@ def elimination_curves(findings: Findings) -> Figure:
     return figure
 
 
-def error_curves(findings: Findings) -> Figure:
+def error_curves(findings: WaterResults) -> Figure:
     figure, panels = new_chart(len(findings.curves), height=4.2)
     chosen = findings.tables["configurations"].set_index("model")
     for axes, (model, curves) in zip(panels, findings.curves.items(), strict=True):
@@ -50,7 +50,7 @@ def error_curves(findings: Findings) -> Figure:
     return figure
 
 
-def accuracy_boxes(findings: Findings) -> Figure:
+def accuracy_boxes(findings: WaterResults) -> Figure:
     figure, panels = new_chart(2, rows=2, height=5.2)
     jitter = np.random.default_rng(0)
     for axes, (metric, label) in zip(panels, METRIC_LABELS.items(), strict=True):
@@ -69,7 +69,7 @@ def accuracy_boxes(findings: Findings) -> Figure:
     return figure
 
 
-def observed_and_predicted(findings: Findings) -> Figure:
+def observed_and_predicted(findings: WaterResults) -> Figure:
     figure, panels = new_chart(2, rows=2, height=6.6, share=True)
     observed = findings.observed
     ends = np.array([observed.min(), observed.max()])
@@ -86,7 +86,7 @@ def observed_and_predicted(findings: Findings) -> Figure:
     return figure
 
 
-def importance_rankings(findings: Findings) -> Figure:
+def importance_rankings(findings: WaterResults) -> Figure:
     table = findings.tables["importance"].set_index("variable")
     figure, (left, right) = new_chart(2, height=1.1 + 0.19 * len(table))
     importance_bars(left, table["permutation"], "Rise in out-of-bag squared error, %", COLOURS["RFR-red-P"])

@@ -12,7 +12,7 @@ from features.indicators.joins import PAPER_PREDICTORS, indicator_features
 from modeling.learning.market import Evidence
 from modeling.markets.water.features import ATTRIBUTE_PREFIX
 from modeling.studies.water.presets import Preset
-from modeling.studies.water.procedure import Trades
+from modeling.studies.water.procedure import TradeData
 
 PAPER_NAME_OF_TERM = {
     "direction": "Direction",
@@ -23,8 +23,8 @@ PAPER_NAME_OF_TERM = {
 
 
 @dataclass(frozen=True)
-class Inputs:
-    trades: Trades
+class WaterInputs:
+    trades: TradeData
     response: str  # in words
     left_out: list[str]  # the paper's predictors that are absent or never vary
 
@@ -36,7 +36,7 @@ class Inputs:
         return digest.hexdigest()
 
 
-def study_inputs(evidence: Evidence, base_year: int, log_price: bool) -> Inputs:
+def study_inputs(evidence: Evidence, base_year: int, log_price: bool) -> WaterInputs:
     history = evidence.history
     if history.empty:
         raise PricegroveError("there are no trades to study; load some with `pricegrove import trades`")
@@ -54,8 +54,10 @@ def study_inputs(evidence: Evidence, base_year: int, log_price: bool) -> Inputs:
     price = (np.exp(history["target"]) / (history["price_level"] if deflated else 1)).to_numpy(copy=True)
     money = f"{history['currency'].iloc[0]} of {base_year if deflated else 'its own date'}"
     response = f"price per committed unit, in {money}"
-    return Inputs(
-        Trades(predictors, np.log(price) if log_price else price, history["observed_on"].dt.year.to_numpy()),
+    return WaterInputs(
+        TradeData(
+            predictors, np.log(price) if log_price else price, history["observed_on"].dt.year.to_numpy()
+        ),
         f"log of {response}" if log_price else response,
         [name for name in [*PAPER_NAME_OF_TERM.values(), *PAPER_PREDICTORS] if name not in predictors],
     )

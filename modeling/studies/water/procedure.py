@@ -28,14 +28,14 @@ Variables = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Trades:
+class TradeData:
     predictors: pd.DataFrame
     price: np.ndarray
     year: np.ndarray
 
 
 @dataclass(frozen=True)
-class Findings:
+class WaterResults:
     final_year_from: int
     tables: dict[str, pd.DataFrame]
     curves: dict[str, dict[tuple[int, int], np.ndarray]]  # by forest, in the round that chose its settings
@@ -68,7 +68,7 @@ def final_year_start(years: np.ndarray) -> int:
     )
 
 
-def run_study(trades: Trades, preset: Preset, seed: int, steps: Steps) -> Findings:
+def run_study(trades: TradeData, preset: Preset, seed: int, steps: Steps) -> WaterResults:
     final_year_from = final_year_start(trades.year)
     earlier = trades.year < final_year_from
     study = CrossValidation(trades.predictors[earlier], trades.price[earlier], preset, seed, steps)
@@ -106,7 +106,7 @@ def run_study(trades: Trades, preset: Preset, seed: int, steps: Steps) -> Findin
     }
     curves = study.curves({name: (names, models[name].best_round()) for name, names in forests.items()})
     predicted = {name: model.predicted for name, model in models.items()}
-    return Findings(final_year_from, tables, curves, study.price, predicted)
+    return WaterResults(final_year_from, tables, curves, study.price, predicted)
 
 
 class CrossValidation:
@@ -209,7 +209,7 @@ def _elimination(
 
 
 def _final_year(
-    trades: Trades,
+    trades: TradeData,
     earlier: np.ndarray,
     forests: dict[str, Variables],
     chosen: dict[str, Configuration],

@@ -8,9 +8,9 @@ from markupsafe import Markup
 from modeling.reports.charts import png
 from modeling.reports.page import bullets, facts, figure, heading, note, paragraph, render_page, table
 from modeling.studies.water import figures
-from modeling.studies.water.inputs import Inputs
+from modeling.studies.water.inputs import WaterInputs
 from modeling.studies.water.presets import Preset
-from modeling.studies.water.procedure import BASELINE, FULL, Findings
+from modeling.studies.water.procedure import BASELINE, FULL, WaterResults
 from modeling.studies.water.scores import METRIC_LABELS
 
 PAPER = (
@@ -19,7 +19,9 @@ PAPER = (
 )
 
 
-def water_report(inputs: Inputs, findings: Findings, preset: Preset, as_of: date, simulated: bool) -> str:
+def water_report(
+    inputs: WaterInputs, findings: WaterResults, preset: Preset, as_of: date, simulated: bool
+) -> str:
     blocks = [
         *_summary(inputs, findings, preset),
         *_selection(findings),
@@ -40,7 +42,7 @@ def water_report(inputs: Inputs, findings: Findings, preset: Preset, as_of: date
     )
 
 
-def headline(findings: Findings) -> str:
+def headline(findings: WaterResults) -> str:
     validated = _wide(findings, "mean")["pcc"]
     tested = findings.tables["final_year"].set_index("model")
     best = validated.drop(BASELINE).fillna(-1).idxmax()
@@ -53,7 +55,7 @@ def headline(findings: Findings) -> str:
     )
 
 
-def _summary(inputs: Inputs, findings: Findings, preset: Preset) -> list[Markup]:
+def _summary(inputs: WaterInputs, findings: WaterResults, preset: Preset) -> list[Markup]:
     leaders = findings.tables["importance"]["variable"].head(5)
     counts = findings.tables["configurations"].set_index("model")["variable_count"]
     return [
@@ -82,7 +84,7 @@ def _summary(inputs: Inputs, findings: Findings, preset: Preset) -> list[Markup]
     ]
 
 
-def _selection(findings: Findings) -> list[Markup]:
+def _selection(findings: WaterResults) -> list[Markup]:
     chosen = findings.tables["configurations"].rename(
         columns={"model": "Model", "variable_count": "Variables", "variables": "Kept"}
     )
@@ -106,7 +108,7 @@ def _selection(findings: Findings) -> list[Markup]:
     ]
 
 
-def _accuracy(findings: Findings) -> list[Markup]:
+def _accuracy(findings: WaterResults) -> list[Markup]:
     mean, best = (_wide(findings, column).rename(columns=METRIC_LABELS) for column in ("mean", "best"))
     paired = pd.DataFrame(
         {
@@ -143,7 +145,7 @@ def _accuracy(findings: Findings) -> list[Markup]:
     ]
 
 
-def _bias(findings: Findings) -> list[Markup]:
+def _bias(findings: WaterResults) -> list[Markup]:
     labels = {
         "model": "Model",
         "regression": "Regression",
@@ -174,7 +176,7 @@ def _bias(findings: Findings) -> list[Markup]:
     ]
 
 
-def _final_year(inputs: Inputs, findings: Findings) -> list[Markup]:
+def _final_year(inputs: WaterInputs, findings: WaterResults) -> list[Markup]:
     first, last = findings.final_year_from, inputs.trades.year.max()
     scores = findings.tables["final_year"]
     labels = {"model": "Model"} | METRIC_LABELS
@@ -192,7 +194,7 @@ def _final_year(inputs: Inputs, findings: Findings) -> list[Markup]:
     ]
 
 
-def _importance(findings: Findings) -> list[Markup]:
+def _importance(findings: WaterResults) -> list[Markup]:
     return [
         heading("What the forest relies on"),
         paragraph(
@@ -209,7 +211,7 @@ def _importance(findings: Findings) -> list[Markup]:
     ]
 
 
-def _method(inputs: Inputs, preset: Preset) -> list[Markup]:
+def _method(inputs: WaterInputs, preset: Preset) -> list[Markup]:
     settles = "" if preset.settled_gain is None else ", stopping once the out-of-bag error has settled"
     nodesizes = ", ".join(map(str, preset.nodesizes))
     shares = ", ".join(f"{share:.0%}" for share in preset.mtry_shares)
@@ -232,7 +234,7 @@ def _method(inputs: Inputs, preset: Preset) -> list[Markup]:
     return [heading("Method"), bullets(points)]
 
 
-def _wide(findings: Findings, column: str) -> pd.DataFrame:
+def _wide(findings: WaterResults, column: str) -> pd.DataFrame:
     long = findings.tables["performance"]
     return long.pivot(index="model", columns="metric", values=column).loc[
         long["model"].unique(), list(METRIC_LABELS)

@@ -1,7 +1,7 @@
 import pandas as pd
 
 from common.parallel import map_in_threads
-from modeling.lifecycle.backtest import load_history, replay
+from modeling.lifecycle.backtest import load_history, run_backtest
 from tests.support.markets import LISTINGS, Rents
 
 STARTS = list(
@@ -23,11 +23,11 @@ def test_a_backtest_makes_the_decisions_of_live_refreshes(engine, tmp_path):
     standing = rents.frame("select listing_id, standing from analytics.listings").set_index("listing_id")
     rents.load(listings[days >= STARTS[-1]])
 
-    backtest = replay(*load_history(engine, rents.market, map_in_threads), STARTS, map_in_threads)
+    backtest = run_backtest(*load_history(engine, rents.market, map_in_threads), STARTS, map_in_threads)
 
     assert {decision for decision, _, _ in live} == {"promoted", "kept", "no contest"}
-    for (decision, estimator, sentence), replayed in zip(live, backtest.decisions.itertuples(), strict=True):
-        assert (decision, estimator) == (replayed.decision, replayed.estimator)
-        assert replayed.reason in sentence  # It has both models' errors, to four decimals.
+    for (decision, estimator, sentence), tested in zip(live, backtest.decisions.itertuples(), strict=True):
+        assert (decision, estimator) == (tested.decision, tested.estimator)
+        assert tested.reason in sentence  # It has both models' errors, to four decimals.
     is_held = standing["standing"] == "held"
     assert is_held.sum() > 10 and is_held.equals(backtest.standing[standing.index] != "accepted")

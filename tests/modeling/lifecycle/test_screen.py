@@ -259,7 +259,7 @@ def test_a_thin_kind_of_trade_given_as_totals_is_held():
         "committed_quantity": 20 * quantity,
     }
     days = START + pd.to_timedelta(np.arange(900), "D")
-    trades = water.proposals(pd.DataFrame(terms).assign(observed_on=days)).assign(
+    trades = water.rows_to_price(pd.DataFrame(terms).assign(observed_on=days)).assign(
         price=np.where(is_thin, 500, 4000)
         * random.lognormal(0, 0.15, 900)
         * np.where(is_thin & is_new, quantity, 1),

@@ -9,7 +9,7 @@ from features.indicators.joins import PAPER_PREDICTORS
 from modeling.learning.dataset import Dataset
 from modeling.learning.market import Evidence
 from modeling.learning.training import training_set
-from modeling.lifecycle.backtest import POLICIES, load_history, period_starts, replay
+from modeling.lifecycle.backtest import POLICIES, load_history, period_starts, run_backtest
 from modeling.markets.market import load_dataset
 from modeling.markets.water.features import Specification, money_level
 from modeling.products.serving import champion_pricer
@@ -102,7 +102,7 @@ def test_a_backtest_compares_four_policies_on_the_same_rows_and_publishes_nothin
     ledger, predictions = thin.frame("select * from analytics.promotions"), thin.predictions()
     dataset, case = load_history(thin.engine, thin.market, map_in_threads)
     starts = period_starts(dataset.usable(), None, pd.Timestamp("2006"))
-    result = replay(dataset, case, starts, map_in_threads)
+    result = run_backtest(dataset, case, starts, map_in_threads)
     figures = result.figures(["policy"])
     assert [start.year for start in starts] == [2006, 2007, 2008, 2009]
     assert tuple(figures["policy"]) == POLICIES

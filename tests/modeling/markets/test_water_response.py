@@ -23,7 +23,7 @@ MARKET = WaterMarket(Water(name="water"))
 def evidence():
     indicators = simulate_indicators(years=12, end=date(2010, 1, 15))
     trades = simulate_trades(indicators, 1500).truth
-    rows = MARKET.proposals(trades.assign(observed_on=trades["traded_on"]))
+    rows = MARKET.rows_to_price(trades.assign(observed_on=trades["traded_on"]))
     history = rows.assign(
         target=np.log(trades["price"] / rows["scale"]),
         price_level=money_level(indicators, rows["cutoff"], "cpi", BASE_YEAR),

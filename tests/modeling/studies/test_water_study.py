@@ -13,9 +13,9 @@ from common.errors import PricegroveError
 from db.frames import read_frame
 from modeling.studies.steps import Steps
 from modeling.studies.store import saved_steps, store_study
-from modeling.studies.water.inputs import Inputs
+from modeling.studies.water.inputs import WaterInputs
 from modeling.studies.water.presets import Preset
-from modeling.studies.water.procedure import Trades, final_year_start, run_study
+from modeling.studies.water.procedure import TradeData, final_year_start, run_study
 from modeling.studies.water.report import water_report
 from modeling.studies.water.scores import accuracy, bias_tests, performance
 from pricegrove.demo.trades import DRIVERS
@@ -38,7 +38,7 @@ def few_trades():
         - 9 * predictors["Quantity"]
         + random.normal(0, 5, 240)
     )
-    return Trades(predictors, price.to_numpy(float, copy=True), np.repeat([2001, 2002, 2003, 2004], 60))
+    return TradeData(predictors, price.to_numpy(float, copy=True), np.repeat([2001, 2002, 2003, 2004], 60))
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +96,7 @@ def test_a_failed_step_stops_the_searches_that_are_running():
 
 
 def test_steps_are_reused_only_for_the_same_data_and_settings():
-    inputs, dearer = Inputs(few_trades(), "", []), Inputs(few_trades(), "", [])
+    inputs, dearer = WaterInputs(few_trades(), "", []), WaterInputs(few_trades(), "", [])
     assert inputs.fingerprint(TINY, 0) == dearer.fingerprint(TINY, 0)
     dearer.trades.price[0] += 1
     others = [
@@ -118,7 +118,7 @@ def test_every_table_of_the_last_study_is_in_sql(engine, findings):
 
 
 def test_the_page_has_the_papers_tables_and_figures(findings):
-    inputs = Inputs(few_trades(), "price", ["PDSI"])
+    inputs = WaterInputs(few_trades(), "price", ["PDSI"])
     page = BeautifulSoup(water_report(inputs, findings, TINY, date(2005, 1, 1), simulated=True), "lxml")
     assert [caption.text[:7] for caption in page("caption")] == [f"Table {n}" for n in range(2, 7)]
     assert [caption.text[:8] for caption in page("figcaption")] == [f"Figure {n}" for n in range(4, 9)]

@@ -21,7 +21,9 @@ def found():
     def log_prices(rows):
         return model.estimate(featurize(rows), np.full(len(rows), NO_FOLD))[0]
 
-    pricing = Pricing(evidence, model.parameters, lambda terms: anywhere(flats.proposals(terms)), log_prices)
+    pricing = Pricing(
+        evidence, model.parameters, lambda terms: anywhere(flats.rows_to_price(terms)), log_prices
+    )
     reference = flats.reference(pricing)
     return history, reference, np.exp(log_prices(reference.row)[0])
 
