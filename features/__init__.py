@@ -1,1 +1,1 @@
-"""Accessibility, market indices and indicator joins."""
+"""This package computes what models learn from: accessibility, earlier prices and indicators."""

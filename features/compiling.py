@@ -8,7 +8,7 @@ from numba import njit
 
 from features.source_digest import source_digest
 
-# For helpers that only compiled code calls. Without wrappers for Python, they compile sooner.
+# These options suit helpers that only compiled code calls, which compile sooner without Python wrappers.
 INLINING: dict[str, Any] = {
     "error_model": "numpy",
     "forceinline": True,
@@ -19,21 +19,21 @@ inlined = njit(**INLINING)
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
-    """A decorator. The code is cached on disk, or compiled by each process where no folder can be written."""
+    """Compile the function, and cache its code on disk if some folder can be written."""
     try:
         dispatcher: Any = njit(function, cache=True, nogil=True, **options)
         # numba builds imported constants and helpers into the code, but checks only the function's own file
         # for changes. It has no public way to widen that check, so this adds to its private stamp.
         index = dispatcher._cache._cache_file
         index._source_stamp = (index._source_stamp, source_digest(function.__module__))
-    except (RuntimeError, AttributeError):  # numba has no folder for its cache, or has no such stamp
+    except (RuntimeError, AttributeError):  # numba has no folder for its cache, or has no such stamp.
         return njit(function, nogil=True, **options)
     return dispatcher
 
 
 @inlined
 def first_from(ascending: np.ndarray, start: int, stop: int, value: float) -> int:
-    """`np.searchsorted` in a stretch, with no branch to guess wrongly, and far quicker to compile."""
+    """Do what `np.searchsorted` does, in `ascending[start:stop]`. This version is far quicker to compile."""
     size = stop - start
     while size > 1:
         half = size // 2

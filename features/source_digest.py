@@ -1,4 +1,4 @@
-"""A hash of a module's source together with the source of all that it imports from this program."""
+"""Hash a module's source together with the source of all that it imports from this program."""
 
 import ast
 import hashlib
@@ -38,7 +38,7 @@ def _read(name: str) -> tuple[str, list[str]]:
 
 
 def _is_own(name: str) -> bool:
-    """An installed program lies in the libraries' folder, so its packages are known by name."""
+    """Tell this program's modules from libraries. It is done by name too, as both may share a folder."""
     file = getattr(sys.modules.get(name), "__file__", None) or ""
     is_library = file.startswith(_LIBRARY_FOLDERS) and name.partition(".")[0] not in _OWN_PACKAGES
     return file.endswith(".py") and not is_library

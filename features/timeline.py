@@ -1,4 +1,4 @@
-"""Dates as the whole days that the compiled kernels work in."""
+"""Convert dates to the whole numbers of days and months that the compiled loops work with."""
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ def day_numbers(dates: pd.Series) -> np.ndarray:
 
 
 def latest_day_before(known_days: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
-    """The last of the sorted `known_days` before each cutoff, or the cutoff itself if there is none.
+    """Return the last of the sorted `known_days` before each cutoff, or the cutoff itself if there is none.
 
-    Windows reach back from this day rather than from the cutoff, so a gap in the data empties none of them.
+    Windows reach back from this day rather than from the cutoff, so a gap in the data leaves none of them
+    empty.
     """
     if len(known_days) == 0:
         return cutoffs
@@ -22,12 +23,12 @@ def latest_day_before(known_days: np.ndarray, cutoffs: np.ndarray) -> np.ndarray
 
 
 def order_by(codes: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """The stable order by code, numbered from zero, and then by day. Quicker than `np.lexsort`."""
-    by_day = np.argsort(days, kind="stable")  # mostly in order already
-    # With its position in its low bits every key differs, so the fast unstable sort will do.
+    """Return the stable order by code (numbered from zero) and then by day. `np.lexsort` would be slower."""
+    by_day = np.argsort(days, kind="stable")  # The days are mostly in order already.
+    # Each key holds its position in its low bits, so no two are equal and the fast unstable sort will do.
     return by_day[np.sort(codes[by_day].astype(np.int64) << 32 | np.arange(len(codes))) & 0xFFFFFFFF]
 
 
 def month_numbers(dates: pd.Series) -> np.ndarray:
-    """Since January 1970."""
+    """Count the months since January 1970."""
     return dates.to_numpy("datetime64[M]").astype(np.int64)

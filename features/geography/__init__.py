@@ -1,1 +1,1 @@
-"""What networks, zones and areas say about a place."""
+"""This package describes a place by its street networks, zones and areas."""

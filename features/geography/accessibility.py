@@ -1,4 +1,4 @@
-"""The accessibility variables at any points, from networks and zones in memory. Nothing here is stored."""
+"""Compute accessibility variables at any points, from networks and zones in memory. Nothing is stored."""
 
 import logging
 from collections.abc import Callable
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 # A point farther than this from every zone's centre has no zone and no county.
 ZONE_REACH_M = 10_000
 
-# `(network, nodes)` gives a row of that network's variables for each of the distinct nodes.
+# Given a network's name and distinct nodes, such a function returns a row of variables for each node.
 NodeVariables = Callable[[str, np.ndarray], np.ndarray]
 
 
@@ -44,7 +44,7 @@ class Network:
 
 @dataclass(frozen=True, eq=False)
 class Geography:
-    """`dataclasses.replace` gives the same geography with other zones or networks."""
+    """This holds zones, networks and their variables. A scenario swaps some with `dataclasses.replace`."""
 
     zones: pd.DataFrame
     networks: dict[str, Network]
@@ -55,15 +55,15 @@ class Geography:
     _weighted: dict[str, WeightedNetwork] = field(default_factory=dict, init=False, repr=False)
 
     def variables_at(self, points: pd.DataFrame, mapper: Mapper = map_in_threads) -> pd.DataFrame:
-        """The variables at each `lat, lon`, with `county`, `zone_id` and `off_network`.
+        """Return the variables at each `lat, lon`, with `county`, `zone_id` and `off_network`.
 
-        A network with no node near a point gives it no values. Nor does the walk network where `is_coarse`
-        says that the point is only the centre of a neighbourhood.
+        A point gets no values from a network that has no node near it. It also gets none from the walk
+        network if `is_coarse` says that it is only the centre of a neighbourhood.
         """
         return self.describe(self.snap(points), partial(self.at_nodes, mapper=mapper))
 
     def snap(self, points: pd.DataFrame) -> pd.DataFrame:
-        """`zone`, `walk_node` and `drive_node` as rows of their tables or NONE_NEAR, and `off_network`."""
+        """Find each point's nearest `zone`, `walk_node` and `drive_node`, as row numbers or NONE_NEAR."""
         lat, lon = (points[name].to_numpy(float, na_value=np.nan) for name in ("lat", "lon"))
         valid = (abs(lat) <= 90) & (abs(lon) <= 180)
         place = np.full(len(points), NONE_NEAR)
@@ -84,7 +84,7 @@ class Geography:
         )
 
     def describe(self, snapped: pd.DataFrame, node_variables: NodeVariables) -> pd.DataFrame:
-        """What `variables_at` gives, for points that have been snapped."""
+        """Return what `variables_at` does, for points that `snap` has already placed."""
         columns: dict[str, np.ndarray] = {}
         for network in self.networks:
             names = list(self.variables_on(network))
@@ -100,7 +100,7 @@ class Geography:
         return frame
 
     def at_nodes(self, network: str, nodes: np.ndarray, mapper: Mapper) -> np.ndarray:
-        """Each node is computed once in this object's life, since a large file is priced in many chunks."""
+        """Return the nodes' variables, computing each node only once, as a file is priced in chunks."""
         computed = self._computed.get(network)
         missing = nodes if computed is None else np.setdiff1d(nodes, computed.index, assume_unique=True)
         if computed is None or len(missing):
@@ -125,7 +125,7 @@ class Geography:
         return nodes
 
     def _compute(self, name: str, nodes: np.ndarray, mapper: Mapper) -> np.ndarray:
-        if name not in self._weighted:  # which takes far longer than a few nodes do
+        if name not in self._weighted:  # Weighing a network takes far longer than computing a few nodes.
             self._weighted[name] = self._weigh(name, len(nodes))
         return variables_at_nodes(self._weighted[name], nodes, mapper)
 

@@ -1,4 +1,4 @@
-"""Accessibility for a stored version of the geography, reusing the nodes that refreshes computed."""
+"""Compute accessibility for a stored version of the geography, and cache each node's values."""
 
 from functools import partial
 
@@ -13,17 +13,17 @@ from features.geography.accessibility import Geography
 from features.geography.settings import NETWORKS
 from features.geography.versions import Version, load_geography, load_version
 
-# Beyond this many nodes, reading the whole cache beats looking each one up.
+# For more nodes than this, it is quicker to read the whole cache than to look each one up.
 MAX_NODES_LOOKED_UP = 50_000
 
 
 def accessibility(
     engine: Engine, version: int, points: pd.DataFrame, mapper: Mapper = map_in_threads, remember: bool = True
 ) -> pd.DataFrame:
-    """`Geography.variables_at` for that version. Without `remember` it neither writes nor takes a lock.
+    """Return `Geography.variables_at` for that version. Without `remember`, nothing is written or locked.
 
-    With it, new nodes are stored, and if this is the current version, listings at these points appear in
-    analytics.rent_features.
+    With `remember`, new nodes are stored. If this is the current version, the listings at these points then
+    appear in analytics.rent_features.
     """
     with engine.begin() as connection:
         if remember:
@@ -36,12 +36,12 @@ def accessibility(
         if remember and version == execute(connection, newest).scalar():
             shown = execute(connection, "select version_id from core.shown_geography").scalar()
             places = _valid_places(points)
-            if shown not in (None, version):  # the view changes version in one step, with all that it shows
+            if shown not in (None, version):  # The view must keep all its places when its version changes.
                 places = pd.concat([places, _places_of(connection, shown)]).drop_duplicates(ignore_index=True)
             snapped_places = geography.snap(places)
             _store_places(connection, version, pd.concat([places, snapped_places], axis=1))
             if shown != version:
-                geography.describe(snapped_places, node_variables)  # stores the nodes of those places
+                geography.describe(snapped_places, node_variables)  # This stores the nodes of those places.
                 _show(connection, stored, geography)
         return geography.describe(snapped, node_variables)
 
@@ -96,6 +96,7 @@ def _store_places(connection: Connection, version: int, places: pd.DataFrame) ->
 
 
 def _show(connection: Connection, version: Version, geography: Geography) -> None:
+    """Make analytics.rent_features show this version, with a column for each of its variables."""
     execute(
         connection,
         """insert into core.shown_geography (version_id, walk_variables, drive_variables)

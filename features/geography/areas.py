@@ -1,4 +1,4 @@
-"""The areas that a point lies in, at each level: its county, and one of each set of loaded boundaries."""
+"""Find the areas that a point lies in: its county, and one area from each loaded set of boundaries."""
 
 from functools import cached_property
 
@@ -31,7 +31,7 @@ class AreaFinder:
         )
 
     def locate(self, points: pd.DataFrame) -> pd.DataFrame:
-        """For each `lat, lon`, a column `county` and one for each of `boundary_levels`; null outside them."""
+        """Return each point's `county` and its area at each of `boundary_levels`, or null outside them."""
         place, places = pd.factorize(points["lat"].to_numpy() + 1j * points["lon"].to_numpy())
         areas = {"county": self._counties(places.real, places.imag)}
         if self.boundary_levels:
@@ -48,7 +48,7 @@ class AreaFinder:
 
     @cached_property
     def _boundaries(self) -> dict[str, dict[str, shapely.Geometry]]:
-        """By level, from the smallest area to the largest."""
+        """Load the boundaries of each level, ordered from the smallest area to the largest."""
         sql = "select level, name, boundary::text from core.areas order by size, name"
         boundaries: dict[str, dict[str, shapely.Geometry]] = {level: {} for level in self.boundary_levels}
         for level, name, boundary in execute(self._connection, sql):
@@ -65,7 +65,7 @@ class AreaFinder:
 
 
 def with_city_and_place(points: pd.DataFrame, listings: pd.DataFrame) -> pd.DataFrame:
-    """The points with the `city` and `place` of the nearest listing that states each, within 2 km."""
+    """Give each point the `city` and `place` of the nearest listing that states them, within 2 km."""
     positions, names = in_space(points["lat"], points["lon"]), {}
     for level in NAMED_BY_LISTINGS:
         stated = listings.loc[listings[level].notna(), ["lat", "lon", level]].drop_duplicates(
@@ -77,7 +77,7 @@ def with_city_and_place(points: pd.DataFrame, listings: pd.DataFrame) -> pd.Data
 
 
 def _containing(boundaries: dict[str, shapely.Geometry], points: shapely.STRtree) -> pd.Series:
-    """Where boundaries overlap or touch, the first takes the point. `analytics.areas_at` does the same."""
+    """Name the area that holds each point. If several do, the first wins, as in `analytics.areas_at`."""
     boundary, point = points.query(np.array(list(boundaries.values()), object), "intersects")
     chosen = np.full(len(points.geometries), len(boundaries))
     np.minimum.at(chosen, point, boundary)

@@ -1,7 +1,7 @@
-"""Accessibility that fades with distance: the terms of a smooth model of prices.
+"""Measure accessibility with distance decay, for the regression that prices scenarios.
 
-A published model counts jobs or homes within a few radii. Here each count becomes one density that weighs
-near zones more than far ones, for each of several reaches, between which the prices can choose.
+A published model counts jobs or homes within a few radii. Here each count becomes a density in which near
+zones weigh more than far ones. It is computed at several decay distances, and the regression picks one.
 """
 
 from dataclasses import dataclass
@@ -12,17 +12,18 @@ import pandas as pd
 from common.protected_traits import protected_trait
 from features.geography.settings import NETWORKS, Variable
 
-RADIUS_STEP = 1.5  # between radii, and between reaches
-# The weight of a radius is a bell curve in its log, around the reach. This width makes the weight of a zone
-# fall with distance in a way that lies between an exponential and a Gaussian.
+RADIUS_STEP = 1.5  # Each radius, and so each decay distance, is this many times the one before.
+# The weight of a radius is a bell curve in its log, centred on the decay distance. With this width, a zone's
+# weight falls with distance in a way that lies between an exponential and a Gaussian.
 LOG_WIDTH = 0.45
-# A share of the usual density is added before the log, or an empty place's first job would count for all.
+# This share of the mean density is added before taking logs, or the first job in an empty place would
+# dominate.
 FLOOR_SHARE = 0.01
 
 
 @dataclass(frozen=True)
-class Term:
-    """A count within several radii, or one variable of another kind, such as a mean."""
+class AccessTerm:
+    """A term is either one count within several radii, or a single other variable, such as a mean."""
 
     label: str
     variables: dict[str, Variable]
@@ -37,9 +38,10 @@ class Term:
         return {column for variable in self.variables.values() for column in variable.columns}
 
     def options(self, found: pd.DataFrame) -> np.ndarray:
-        """For each place, the density a square kilometre for each of `radii_m` as the reach, or the variable.
+        """Return a count's density per km² with each of `radii_m` as decay distance, or else the variable.
 
-        A radius whose count is unknown, as off the walk network, leaves its weight to the others.
+        If the count within one radius is unknown, as it is off the walk network, the other radii share its
+        weight.
         """
         values = found[list(self.variables)].to_numpy(float)
         if not self.is_count:
@@ -52,16 +54,16 @@ class Term:
 
 @dataclass(frozen=True)
 class ScaledTerm:
-    """A term as a regression takes it: a density in logs, anything else over two standard deviations."""
+    """This scales a term for regression: a density is logged, and others are divided by twice their SD."""
 
-    term: Term
+    term: AccessTerm
     scale: np.ndarray
-    low: np.ndarray  # of the options at the places that it was scaled on
+    low: np.ndarray  # `low` and `high` bound the values at the places that the scale came from.
     high: np.ndarray
 
     @classmethod
-    def on(cls, term: Term, found: pd.DataFrame) -> "ScaledTerm | None":
-        """None where it does not vary among these places."""
+    def on(cls, term: AccessTerm, found: pd.DataFrame) -> "ScaledTerm | None":
+        """Scale the term by its values at these places, or return None if it does not vary among them."""
         options = pd.DataFrame(term.options(found))
         if not (options.max() - options.min() > 0).any():
             return None
@@ -77,8 +79,8 @@ class ScaledTerm:
         return (values < self.low[option]) | (values > self.high[option])
 
 
-def smooth_terms(variables: dict[str, Variable], zones: pd.DataFrame) -> list[Term]:
-    """Terms for these variables, less those of protected traits. None reaches farther than they do."""
+def smooth_terms(variables: dict[str, Variable], zones: pd.DataFrame) -> list[AccessTerm]:
+    """Make terms of the variables, except those of protected traits. No term exceeds their largest radius."""
     sums: dict[str, list[Variable]] = {}
     others = []
     for name, variable in variables.items():
@@ -87,8 +89,10 @@ def smooth_terms(variables: dict[str, Variable], zones: pd.DataFrame) -> list[Te
         if variable.statistic == "sum" and variable.per is None and not (zones[variable.column] < 0).any():
             sums.setdefault(variable.column, []).append(variable)
         else:
-            others.append(Term(name, {name: variable}, is_count=False))
-    return [Term(column, _with_radii_between(own), is_count=True) for column, own in sums.items()] + others
+            others.append(AccessTerm(name, {name: variable}, is_count=False))
+    return [
+        AccessTerm(column, _with_radii_between(own), is_count=True) for column, own in sums.items()
+    ] + others
 
 
 def _with_radii_between(sums: list[Variable]) -> dict[str, Variable]:

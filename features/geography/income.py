@@ -1,4 +1,4 @@
-"""Zones ranked by income, so that errors can be reported for poorer and richer neighbourhoods."""
+"""Rank zones by income, so that errors can be reported for poorer and richer neighbourhoods."""
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,9 @@ INCOME_COLUMNS = ("median_household_income", "median_income", "household_income"
 
 
 def income_fifths(zones: pd.DataFrame) -> pd.Series | None:
-    """From 1, the poorest, to 5, each with a fifth of the households. None if the zones give no income.
+    """Put each zone in a fifth of the households, from 1 (the poorest) to 5. Return None without incomes.
 
-    Zones rank by an income column, or else by their share of `rich` households.
+    Zones are ranked by an income column, or else by their share of `rich` households.
     """
     homes = next((zones[name] for name in ("households", *HOUSING_COLUMNS) if name in zones), None)
     if column := next((name for name in INCOME_COLUMNS if name in zones), None):
@@ -40,7 +40,7 @@ def income_fifths(zones: pd.DataFrame) -> pd.Series | None:
 
 
 def store_income_fifths(connection: Connection, version: int) -> None:
-    """For analytics.errors_by_income. A set of zones never changes, so each is ranked once."""
+    """Store the fifths for analytics.errors_by_income. A set of zones never changes, so it is ranked once."""
     layer = load_version(connection, version).layers["zones"]
     if not {*INCOME_COLUMNS, "rich"} & set(layer.summary["totals"]):
         return

@@ -1,4 +1,4 @@
-"""Snapping points to a network, and computing a version's variables at its nodes."""
+"""Snap points to a street network, and compute accessibility variables at its nodes."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -18,20 +18,20 @@ PARTS_PER_CORE = 4
 
 
 class NearestPoint:
-    """Finds the nearest of a fixed set of points."""
+    """This finds the nearest of a fixed set of points."""
 
     def __init__(self, points: pd.DataFrame) -> None:
         self._tree = KDTree(in_space(points["lat"], points["lon"]), balanced_tree=False, compact_nodes=False)
 
     def within(self, positions: np.ndarray, metres: float) -> np.ndarray:
-        """For each position (see `in_space`), the row of the nearest point, or NONE_NEAR."""
+        """Return the row of the point nearest to each `in_space` position, or NONE_NEAR if it is too far."""
         distance, index = self._tree.query(positions, distance_upper_bound=metres, workers=cores())
         return np.where(np.isfinite(distance), index, NONE_NEAR).astype(np.int32)
 
 
 @dataclass(frozen=True)
 class WeightedNetwork:
-    """A network with the zones' weights on its nodes: all that a worker needs to compute the variables."""
+    """This is a network with the zones' counts summed on its nodes, which is all that a worker needs."""
 
     first_edge: np.ndarray
     heads: np.ndarray
@@ -45,7 +45,7 @@ class WeightedNetwork:
 
 @dataclass(frozen=True)
 class VariablePositions:
-    """Which radius and which columns of the summed weights make up one variable."""
+    """These positions say which radius and which columns of the summed weights make up one variable."""
 
     radius: int
     value: int
@@ -69,7 +69,7 @@ def weigh_network(
     weights: dict[bytes, int] = {}
 
     def weight(by_zone: pd.Series) -> int:
-        """The column of the weights that holds these values, summed by node. Equal columns are shared."""
+        """Sum the values by node as a column of the weights, and return its number. Equal ones are shared."""
         by_node = np.bincount(row_of_zone + 1, by_zone.to_numpy(float)[near], len(occupied) + 1)
         return weights.setdefault(by_node.astype(float).tobytes(), len(weights))
 
@@ -103,7 +103,7 @@ def weigh_network(
 
 
 def variables_at_nodes(network: WeightedNetwork, nodes: np.ndarray, mapper: Mapper) -> np.ndarray:
-    """A float32 row of variables for each node."""
+    """Return a float32 row of variables for each node."""
     parts = max(
         min(cores() * PARTS_PER_CORE, len(nodes) // MIN_SOURCES_PER_PART),
         len(nodes) // MAX_SOURCES_PER_PART + 1,
@@ -117,9 +117,8 @@ def variables_at_nodes(network: WeightedNetwork, nodes: np.ndarray, mapper: Mapp
 
 
 def _variables_of_part(network: WeightedNetwork, nodes: np.ndarray) -> np.ndarray:
-    from features.geography.reach import (
-        totals_within,
-    )  # numba is slow to import, and cached nodes do not need it
+    # numba is slow to import, and cached nodes do not need it.
+    from features.geography.reach import totals_within
 
     totals = totals_within(
         network.first_edge,

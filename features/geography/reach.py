@@ -1,4 +1,4 @@
-"""The inner loop of accessibility: totals within several network distances of many nodes."""
+"""This is the inner loop of accessibility, which sums weights within network distances of many nodes."""
 
 import numpy as np
 
@@ -18,15 +18,15 @@ def totals_within(
     radii: np.ndarray,
     sources: np.ndarray,
 ) -> np.ndarray:
-    """Sums of `weights` over the nodes within each of the ascending `radii`: [source, radius, weight].
+    """Sum `weights` over the nodes within each of the ascending `radii`, as [source, radius, weight].
 
-    Node n has the edges `first_edge[n]:first_edge[n + 1]` and the weights `weights[weight_row[n]]`,
-    where row 0 stands for none. Integers are uint32, which spares the checks for negative indices,
-    and distances are whole millimetres, so a node exactly at a radius is always inside it.
+    Node n has the edges `first_edge[n]:first_edge[n + 1]` and the weights `weights[weight_row[n]]`, where row
+    0 means that it has none. Integers are uint32, so that numba does not check for negative indices.
+    Distances are whole millimetres, so a node exactly at a radius is always inside it.
 
-    The search is Dijkstra's with buckets for a heap. A bucket is a first-in, first-out ring of linked
-    nodes whose head is the entry `nodes + bucket`. Order within a bucket is not by distance, so a node
-    whose distance falls later is queued again, and weights are added only when all distances are final.
+    The search is Dijkstra's, with a bucket queue in place of a heap. Each bucket is a circular linked list of
+    nodes, whose head is the entry `nodes + bucket`. A bucket is not sorted by distance, so a node is queued
+    again if its distance falls, and weights are added only when all distances are final.
     """
     nodes = len(first_edge) - 1
     limit = radii[-1]
@@ -35,7 +35,7 @@ def totals_within(
         shift = np.uint32(shift + 1)
     distance = np.full(nodes, UNREACHED, np.uint32)
     reached = np.empty(nodes, np.uint32)
-    after = np.arange(nodes + BUCKETS).astype(np.uint32)  # a node that links to itself is not queued
+    after = np.arange(nodes + BUCKETS).astype(np.uint32)  # A node that links to itself is not queued.
     before = after.copy()
     totals = np.zeros((len(sources), len(radii), weights.shape[1]))
 

@@ -1,4 +1,4 @@
-"""Which accessibility variables are computed."""
+"""These settings say which accessibility variables are computed."""
 
 from typing import Annotated, Literal, Self
 
@@ -10,7 +10,7 @@ Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,62}$")]
 NetworkName = Literal["walk", "drive"]
 NETWORKS = ("walk", "drive")
 
-# Columns that stand beside the variables, in analytics.rent_features or among a model's inputs.
+# No variable may take these names, which analytics.rent_features or a model's inputs already use.
 RESERVED_NAMES = frozenset(
     """listing_id lat lon county zone_id off_network geography_version rent sqft bedrooms bathrooms
     posted_on known_on dwelling_id source""".split()  # noqa: SIM905
@@ -18,7 +18,7 @@ RESERVED_NAMES = frozenset(
 
 
 class Variable(Section):
-    """The sum of a zone column within a distance along a network, its mean, or its ratio to another sum."""
+    """A variable is a zone column's sum or mean within a network distance, or the ratio of two such sums."""
 
     column: str
     network: NetworkName
@@ -87,6 +87,6 @@ class AccessibilitySettings(Section):
 
     @property
     def largest_radii_m(self) -> dict[str, float]:
-        """By network, for those that a variable uses."""
+        """Return the largest radius that any variable uses on each network."""
         ascending = sorted(self.definitions.values(), key=lambda variable: variable.radius_m)
         return {variable.network: variable.radius_m for variable in ascending}

@@ -1,4 +1,4 @@
-"""Versions of the geography: the networks, zones and variable definitions that a model was trained on."""
+"""A version of the geography records the networks, zones and variables that a model was trained on."""
 
 import hashlib
 import logging
@@ -18,14 +18,14 @@ from features.geography.settings import NETWORKS, PAPER_DEFINITIONS, Accessibili
 log = logging.getLogger(__name__)
 
 PAPER_VARIABLES = list(PAPER_DEFINITIONS)
-VERSIONS_IN_MEMORY = 2  # the champion's and the current one
+VERSIONS_IN_MEMORY = 2  # One is the champion's, and the other is the current one.
 HOUSING_COLUMNS = ("units", "households", "pop")
 
 
 @dataclass(frozen=True)
 class Version:
     version_id: int
-    fingerprint: str  # a hash of the layers and the definitions
+    fingerprint: str  # This is a hash of the layers and the definitions.
     layers: dict[str, Layer]
     variables: dict[str, Variable]
     study_only: list[str]
@@ -38,9 +38,9 @@ _loading = Lock()
 
 
 def current_version(connection: Connection, settings: AccessibilitySettings) -> int | None:
-    """The version of what is loaded and set now, or None if no variable can be computed.
+    """Return the version for today's layers and settings, or None if no variable can be computed.
 
-    A version may be created here, so commit before handing it to `accessibility`.
+    The version may be created here, so commit before passing it to `accessibility`.
     """
     layers = current_layers(connection)
     omitted = left_out(connection, settings)
@@ -76,7 +76,7 @@ def current_version(connection: Connection, settings: AccessibilitySettings) -> 
 
 
 def left_out(connection: Connection, settings: AccessibilitySettings) -> dict[str, str]:
-    """The variables that cannot be computed from what is loaded, each with the reason."""
+    """Return the variables that cannot be computed from the loaded layers, each with the reason."""
     layers = current_layers(connection)
     reasons = {}
     for name, variable in _definitions(settings, layers).items():
@@ -102,7 +102,7 @@ def load_version(connection: Connection, version: int) -> Version:
 
 
 def load_geography(connection: Connection, version: Version) -> Geography:
-    """The version's networks and zones, which stay in memory between calls."""
+    """Load the version's networks and zones, which stay in memory between calls."""
     with _loading:
         geography = _loaded.pop(version.fingerprint, None)
         if geography is None:
@@ -124,40 +124,40 @@ def load_geography(connection: Connection, version: Version) -> Geography:
 
 
 def variables(connection: Connection, version: int, study: bool = False) -> list[str]:
-    """The version's variables. Those that count a protected trait are for the study alone."""
+    """Name the version's variables. Those that count a protected trait are included only for a `study`."""
     found = load_version(connection, version)
     return [name for name in found.variables if study or name not in found.study_only]
 
 
 def study_only_now(connection: Connection, version: int, settings: AccessibilitySettings) -> list[str]:
-    """The version's variables that today's list of traits and today's settings keep from published models."""
+    """Name the version's variables that today's protected traits and settings bar from published models."""
     found = load_version(connection, version)
     zones = found.layers["zones"]
     return [name for name, v in found.variables.items() if _is_study_only(name, v, zones, settings)]
 
 
 def credits(connection: Connection, version: int) -> list[str]:
-    """Whom a report made with this version must credit."""
+    """Return the attributions that a report made with this version must show."""
     return sorted(
         {layer.credit for layer in load_version(connection, version).layers.values() if layer.credit}
     )
 
 
 def zone_places(zones: pd.DataFrame) -> pd.DataFrame:
-    """The zones without their counts, but with FRINGE and `has_homes`, which is null where no count says."""
+    """Replace the zones' counts with FRINGE and `has_homes`, which is null where no count tells."""
     homes = next((zones[c] for c in HOUSING_COLUMNS if c in zones), pd.Series(float("nan"), zones.index))
     flags = {"has_homes": homes.astype("Float64") > 0, FRINGE: zones.get(FRINGE, False)}
     return zones[list(ZONE_FIELDS)].assign(**flags)
 
 
 def all_zones(connection: Connection, version: int) -> pd.DataFrame:
-    """The version's `zone_places`."""
+    """Load the version's zones, in the form that `zone_places` gives."""
     layer = load_version(connection, version).layers["zones"]
     return zone_places(load_table(connection, layer.points_sha256))
 
 
 def housing_zones(connection: Connection, version: int) -> pd.DataFrame:
-    """The zones where people live, or may."""
+    """Load the zones that have homes, and those of which that is not known."""
     zones = all_zones(connection, version)
     return zones.loc[zones["has_homes"].fillna(True) & ~zones[FRINGE], list(ZONE_FIELDS)]
 
@@ -165,8 +165,8 @@ def housing_zones(connection: Connection, version: int) -> pd.DataFrame:
 def drop_unused_geography(connection: Connection) -> int:
     """Drop the versions and layers that are neither current nor needed by a stored model.
 
-    The layer before the newest stays too, for a retraction to return to.
-    Returns the number of versions dropped. Call it after the models' own retention.
+    The layer before the newest stays too, since a retraction would return to it.
+    Call this after old models are dropped. It returns the number of versions dropped.
     """
     lock(connection, LAYERS_LOCK)
     versions = execute(
@@ -204,7 +204,7 @@ def drop_unused_geography(connection: Connection) -> int:
 
 
 def _definitions(settings: AccessibilitySettings, layers: dict[str, Layer]) -> dict[str, Variable]:
-    """A setting may name a column as it was stored, or by its header in the file."""
+    """Give the variables their columns' stored names, since a setting may use the file's header."""
     zones = layers["zones"].summary if "zones" in layers else {"headers": {}, "totals": {}}
     stored = {header.lower(): name for name, header in zones["headers"].items()} | {
         n: n for n in zones["totals"]
@@ -221,7 +221,7 @@ def _definitions(settings: AccessibilitySettings, layers: dict[str, Layer]) -> d
 
 
 def _is_study_only(name: str, variable: Variable, zones: Layer, settings: AccessibilitySettings) -> bool:
-    """Judged by the variable's name, its columns, and the headers those columns had in the file."""
+    """Tell whether the variable's name, its columns or their original headers name a protected trait."""
     headers = [zones.summary["headers"].get(column, column) for column in variable.columns]
     listed = {column.lower() for column in settings.study_only_columns}
     names = (name, *variable.columns, *headers)

@@ -1,1 +1,1 @@
-"""Indicators as they were known on a row's date."""
+"""This package gives each row the indicators that were known on its date."""

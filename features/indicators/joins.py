@@ -1,4 +1,4 @@
-"""Indicators as model features, each as it was known before the row's cutoff."""
+"""Turn indicators into features, using only what was known before each row's cutoff date."""
 
 from collections.abc import Callable
 from datetime import date
@@ -13,12 +13,12 @@ from db.frames import read_frame
 from features.indicators.known_series import Floats, Integers, KnownSeries, mean_of_known
 from features.timeline import day_numbers
 
-# Given days, a feature's value as known at the end of each.
+# A recipe computes a feature from one series, as it was known at the end of each of the given days.
 Recipe = Callable[[KnownSeries, Integers], Floats]
 
 OWN_SOURCE = "own"
 EVERY_REGION = "ALL"
-# Any year would do for a model. This one precedes all trades, so a backtest always knows its CPI.
+# Money is deflated to this year. Any would do, but this one precedes all trades, so its CPI is always known.
 REAL_MONEY_YEAR = 1983
 MIN_VALUES_FOR_Z_SCORE = 3
 
@@ -57,7 +57,7 @@ PAPER_PREDICTORS = list(INDICATOR_OF_PREDICTOR)
 ECONOMIC_PREDICTORS = list(ECONOMY)
 SEVERE_DROUGHT = "drought_d2"
 SNOW = ("swe", "snow_depth")
-# Stored for analysts, and covered for models by another series.
+# These series are stored only for analysts, since models use another series that says the same.
 NOT_FEATURES = [
     "population",
     "real_gdp_sic",
@@ -70,7 +70,7 @@ NOT_FEATURES = [
 
 
 def load_indicators(connection: Connection, as_of: date) -> pd.DataFrame:
-    """Every revision known at the end of `as_of`."""
+    """Load every revision that was known at the end of `as_of`."""
     return read_frame(
         connection,
         """select source, indicator, region, frequency, is_index, max_age_days, period, value, available_on
@@ -86,13 +86,13 @@ def load_indicators(connection: Connection, as_of: date) -> pd.DataFrame:
 def indicator_features(
     indicators: pd.DataFrame, rows: pd.DataFrame, study: bool = False, keep_empty: bool = False
 ) -> pd.DataFrame:
-    """Features for `rows` (columns region and cutoff), from values available strictly before the cutoff.
+    """Compute features for `rows`, by their `region`, from values available strictly before their `cutoff`.
 
-    Only land use in a `study` looks further. A feature with no value for any row is left out, unless
-    `keep_empty`: a model needs every column that it learnt.
+    Only land use in a `study` reads later values. A feature with no value for any row is left out, unless
+    `keep_empty` is set, because a model needs every column that it learnt.
     """
-    library = _Library(indicators)
-    # Grouping drops rows without a region or cutoff, and numbers them -1: the all-missing row added below.
+    known = _SeriesByName(indicators)
+    # Rows without a region or cutoff get the number -1, which picks the extra missing value added below.
     pairs = pd.DataFrame(
         {"region": rows["region"].astype("str").str.upper(), "cutoff": pd.to_datetime(rows["cutoff"])}
     ).groupby(["region", "cutoff"])
@@ -102,10 +102,10 @@ def indicator_features(
     by_region = distinct.groupby("region").indices
 
     columns = {}
-    for name, (indicator, recipe) in _recipes(library, study).items():
+    for name, (indicator, recipe) in _recipes(known, study).items():
         values = np.full(len(distinct) + 1, np.nan)
         for region, positions in by_region.items():
-            if series := library.find(indicator, region):
+            if series := known.find(indicator, region):
                 compute = _interpolated_z_score if study and name in LAND else partial(_as_known, recipe)
                 values[positions] = compute(series, cutoffs[positions])
         values[~np.isfinite(values)] = np.nan
@@ -115,11 +115,11 @@ def indicator_features(
 
 
 def indicator_level(indicators: pd.DataFrame, rows: pd.DataFrame, name: str, stale_too: bool) -> Floats:
-    """In the indicator's own unit: the mean of the last three months known, or for snow the year's peak."""
-    library, levels = _Library(indicators[indicators["indicator"] == name]), np.full(len(rows), np.nan)
+    """Return the raw mean of the last three known months or, for snow, the year's peak."""
+    known, levels = _SeriesByName(indicators[indicators["indicator"] == name]), np.full(len(rows), np.nan)
     cutoffs, recipe = day_numbers(rows["cutoff"]), _peak_of_year if name in SNOW else _season
     for region, positions in rows.groupby(rows["region"].astype("str").str.upper()).indices.items():
-        if series := library.find(name, region):
+        if series := known.find(name, region):
             days, release = series.releases(cutoffs[positions])
             counts = series.is_fresh(series.newest(days)[release], cutoffs[positions]) | stale_too
             levels[positions] = np.where(counts, recipe(series, days)[release], np.nan)
@@ -129,11 +129,12 @@ def indicator_level(indicators: pd.DataFrame, rows: pd.DataFrame, name: str, sta
 def price_level(
     indicators: pd.DataFrame, cutoffs: pd.Series, series: str, base_year: int
 ) -> pd.Series | None:
-    """The price index as known before each cutoff, over its mean in `base_year`.
+    """Return the price index as known before each cutoff, divided by its mean in `base_year`.
 
-    None if there is no such series or it lacks the base year; NaN where it is not yet known or too old.
+    The result is None if the series or its base year is missing. A value is NaN where the index is not yet
+    known or is too old.
     """
-    prices = _Library(indicators[indicators["indicator"] == series]).price_index(series)
+    prices = _SeriesByName(indicators[indicators["indicator"] == series]).price_index(series)
     if prices is None or not prices.covers(base_year):
         return None
     base = mean_of_known(prices.at(prices.periods_in_year(base_year), prices.last_release))
@@ -150,8 +151,8 @@ def price_level(
     return pd.Series(levels, index=cutoffs.index, name="price_level")
 
 
-class _Library:
-    """All series, by indicator and region. An agency's comes before an operator's of the same name."""
+class _SeriesByName:
+    """This finds series by indicator and region. An agency's series wins over an operator's of that name."""
 
     def __init__(self, indicators: pd.DataFrame) -> None:
         self._indicators = indicators
@@ -174,13 +175,13 @@ class _Library:
         return sorted({indicator for indicator, _ in self._rows})
 
     def price_index(self, indicator: str) -> KnownSeries | None:
-        """The index of the only region that has one, or else the nation's."""
+        """Return the price index of the only region that has one, or else that of the United States."""
         regions = [region for name, region in self._rows if name == indicator]
         return self.find(indicator, regions[0] if len(regions) == 1 else "US")
 
 
-def _recipes(library: _Library, study: bool) -> dict[str, tuple[str, Recipe]]:
-    cpi = library.find("cpi", "US")
+def _recipes(known: _SeriesByName, study: bool) -> dict[str, tuple[str, Recipe]]:
+    cpi = known.find("cpi", "US")
     recipes: dict[str, Recipe] = {
         **dict.fromkeys(ECONOMY, _yearly_ratio),
         "PerCapIn": partial(_latest_real, cpi),
@@ -195,7 +196,7 @@ def _recipes(library: _Library, study: bool) -> dict[str, tuple[str, Recipe]]:
     if not study:
         table["SevereDrought"] = (SEVERE_DROUGHT, _season)
     built_in = {*INDICATOR_OF_PREDICTOR.values(), SEVERE_DROUGHT, "cpi"}
-    for name in library.names():
+    for name in known.names():
         if name not in built_in:
             table[f"{name}_season"] = (name, _level_only(_season))
             table[f"{name}_year"] = (name, _level_only(_past_year))
@@ -238,7 +239,7 @@ def _peak_of_year(series: KnownSeries, days: Integers) -> Floats:
 
 
 def _yearly_ratio(series: KnownSeries, days: Integers) -> Floats:
-    """The last season over the same season a year before, both from one vintage."""
+    """Divide the last three months by the same months a year before, taking both from one vintage."""
     return _season(series, days) / series.mean(series.newest(days) - series.year, series.season, days)
 
 
@@ -251,7 +252,7 @@ def _index_only(recipe: Recipe) -> Recipe:
 
 
 def _real_history(cpi: KnownSeries | None, series: KnownSeries, days: Integers) -> Floats:
-    """The known history in constant money, by the CPI known on the same days. Nominal money is never used."""
+    """Return the known history in constant money, by the CPI known on the same days, or NaN without a CPI."""
     nominal = series.history(days)
     if cpi is None or cpi.in_days or series.in_days:
         return np.full_like(nominal, np.nan)
@@ -259,7 +260,7 @@ def _real_history(cpi: KnownSeries | None, series: KnownSeries, days: Integers) 
     last_months = series.periods + series.step - 1
     prices = cpi.mean(last_months - last_months % cpi.step, series.step, days[:, None])
     real = nominal / prices * base[:, None]
-    # If the newest value cannot be deflated, an older one must not pass for it.
+    # If the newest value cannot be deflated, the whole history is missing, or an older value would be used.
     newest = np.searchsorted(series.periods, series.newest(days))
     return np.where(np.isnan(real[np.arange(len(days)), newest])[:, None], np.nan, real)
 
@@ -274,7 +275,7 @@ def _z_score(history: Floats) -> Floats:
 
 
 def _interpolated_z_score(series: KnownSeries, cutoffs: Integers) -> Floats:
-    """The paper's treatment of land use, which draws on surveys made after the cutoff."""
+    """Standardise land use as the water paper does, which draws on surveys made after the cutoff."""
     values = series.history(series.last_release)[0]
     known = np.isfinite(values)
     periods, values = series.periods[known], values[known]

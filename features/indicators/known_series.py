@@ -1,4 +1,4 @@
-"""One indicator series with its revisions, answering what was known on given days."""
+"""A `KnownSeries` holds one indicator series with its revisions, and says what was known on a given day."""
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,11 @@ Floats = NDArray[np.float64]
 # Periods are numbered in days for daily and weekly series, and in months for the others.
 STEP = {"day": 1, "week": 7, "month": 1, "quarter": 3, "year": 12}
 MIN_SHARE_OF_WINDOW = 0.6
-DAY_SPAN = 2**20  # more than any range of day numbers, so that a period and a day make one sort key
+DAY_SPAN = 2**20  # This exceeds any range of day numbers, so a period and a day can form one sort key.
 
 
 def mean_of_known(values: Floats, needed: float = 1) -> Floats:
-    """Means along the last axis; NaN where fewer than `needed` values are known."""
+    """Average along the last axis, giving NaN where fewer than `needed` values are known."""
     count = np.isfinite(values).sum(axis=-1)
     return np.where(count >= needed, np.nansum(values, axis=-1) / np.maximum(count, 1), np.nan)
 
@@ -46,26 +46,26 @@ class KnownSeries:
         self.last_release = self._release_days[-1:]
 
     def releases(self, cutoffs: Integers) -> tuple[Integers, Integers]:
-        """The distinct days of the last release strictly before each cutoff, and each cutoff's among them."""
+        """Return the distinct days of the last release before each cutoff, and each cutoff's index."""
         last = np.searchsorted(self._release_days, cutoffs, side="left") - 1
         days = np.where(last >= 0, self._release_days[last], self._release_days[0] - 1)
         return np.unique(days, return_inverse=True)
 
     def newest(self, days: Integers) -> Integers:
-        """The newest period released by the end of each day; before any release, the first to come."""
+        """Return the newest period released by the end of each day, or the first one if none was out yet."""
         return self._newest[np.maximum(np.searchsorted(self._release_days, days, side="right") - 1, 0)]
 
     def at(self, periods: Integers, days: Integers) -> Floats:
-        """The value of each period as known at the end of each day. The arguments broadcast."""
+        """Return the value of each period as it was known at the end of each day. The arguments broadcast."""
         found = np.searchsorted(self._keys, periods * DAY_SPAN + days, side="right") - 1
         return np.where((found >= 0) & (self._periods[found] == periods), self._values[found], np.nan)
 
     def history(self, days: Integers) -> Floats:
-        """A row for each day: the values of all `periods` as known then."""
+        """Return a row for each day, holding the values of all `periods` as they were known then."""
         return self.at(self.periods, days[:, None])
 
     def mean(self, last: Integers, length: int, days: Integers) -> Floats:
-        """Mean of the window that ends with period `last`. It is cut by date, so gaps shift nothing."""
+        """Average the window that ends with period `last`. A gap does not make it longer."""
         back = np.arange(0, length, 1 if self.in_days else self.step)
         needed = MIN_SHARE_OF_WINDOW * np.ceil(length / self.step)
         return mean_of_known(self.at(last[..., None] - back, days[..., None]), needed)

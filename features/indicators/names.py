@@ -1,4 +1,4 @@
-"""Plain names for the indicators, and for the features made of them."""
+"""Give plain names to the indicators, and to the features made from them."""
 
 from common.words import plain
 from features.indicators.joins import INDICATOR_OF_PREDICTOR, SEVERE_DROUGHT
@@ -30,7 +30,7 @@ def indicator_name(indicator: str) -> str:
 
 
 def indicator_feature_name(feature: str) -> str | None:
-    """None if the feature is not one that `joins.py` makes."""
+    """Return the feature's plain name, or None if it is not one that `joins.py` makes."""
     if indicator := (INDICATOR_OF_PREDICTOR | {"SevereDrought": SEVERE_DROUGHT}).get(feature):
         return indicator_name(indicator)
     series, _, ending = feature.rpartition("_")

@@ -1,1 +1,1 @@
-"""What earlier prices say about a row: market levels, nearby prices and the worth of its terms."""
+"""This package makes features from earlier prices: the market's level, nearby prices and hedonic effects."""

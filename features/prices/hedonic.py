@@ -1,6 +1,6 @@
-"""A small additive model of log price: the unit, its place and the month.
+"""The hedonic model explains log price as a sum of effects of the unit, its place and the month.
 
-It takes the mix of listings out of the market's level, and puts neighbours' prices on one footing.
+Its effects adjust the market's level for the mix of listings, and make unlike neighbours' prices comparable.
 """
 
 from collections.abc import Mapping
@@ -19,34 +19,36 @@ from features.timeline import month_numbers
 CELL_DEGREES = [0.1, 0.02, 0.004]
 PLACE_SHRINKAGE_ROWS = 3
 TERM_SHRINKAGE_ROWS = 5
-MAX_ROOMS = 4  # bedrooms; larger homes are one class
+MAX_ROOMS = 4  # Homes with this many rooms or more form one class.
 REFERENCE_SQFT = 900
+# Backfitting makes this many passes over the effects.
 SWEEPS = 12
 OUTLIER_DEVIATIONS = 2.5
-MAX_SITE_ROWS = 10  # a month; more are no further evidence of the market
+MAX_SITE_ROWS = 10  # One site gives at most this many rows a month, so that it cannot pass for the market.
 CLOSE_MONTHS = 3
+# This term combines the number of rooms with whether the rooms and floor area are stated.
 LAYOUT = "layout"
 
 
 @dataclass(frozen=True, kw_only=True)
 class HedonicSpec:
-    area_exponent: float  # the model is of log(price / area ** this)
-    room_count: Literal["bedrooms", "rooms"]  # whichever the market states
+    area_exponent: float  # The model's target is log(price / area ** area_exponent).
+    room_count: Literal["bedrooms", "rooms"]  # This is whichever of the two more listings state.
     usual_sqft: float
-    cell_degrees: list[float]  # the widest first
+    cell_degrees: list[float]  # These are the sizes of the grid cells, from the widest to the finest.
     by_building: bool = False
     terms: list[Term] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Units:
-    """Listings on one footing. Where a size is unstated, the one typical of the other stands in."""
+    """These are listings' sizes and hedonic effects. A missing area is imputed from rooms, and vice versa."""
 
     sqft: np.ndarray
-    rooms: np.ndarray  # of the kind that `room_count` names
-    offset: np.ndarray  # log price less the model's target
-    effect: np.ndarray  # of all that is said of the unit, on the model's target
-    quality: np.ndarray  # the part of that which is not due to its size
+    rooms: np.ndarray  # These are bedrooms or rooms, as `room_count` says.
+    offset: np.ndarray  # Adding this to the model's target gives the log price.
+    effect: np.ndarray  # This is the effect on the target of everything stated about the unit.
+    quality: np.ndarray  # This is the part of `effect` that is not due to size.
     features: dict[str, np.ndarray]
 
 
@@ -60,7 +62,7 @@ class Hedonic:
         size, quality = _size_terms(sqft, rooms) @ self.fit["unit"], np.zeros(len(listings))
         features: dict[str, np.ndarray] = {}
         if self.spec.terms:
-            kind, described = self._described(listings, rooms)
+            kind, described = self._distinct_terms(listings, rooms)
             described = described.reindex(columns=[term.name for term in self.spec.terms])
         for term in self.spec.terms:
             basis = term.basis(described[term.name])
@@ -74,12 +76,12 @@ class Hedonic:
         return Units(sqft, rooms, offset, size + quality, quality, features)
 
     def place_effect(self, listings: pd.DataFrame) -> np.ndarray:
-        """NaN outside the districts that the fit saw, so that a new region cannot move the level."""
+        """Sum the place effects. They are NaN outside the fitted cells, so a new region moves no level."""
         district, *finer = (self._look_up(name, keys) for name, keys in self._places(listings).items())
         return district + np.nansum(finer, axis=0)
 
     def month_level(self, listings: pd.DataFrame) -> np.ndarray:
-        """That of the nearest month that the fit saw, or NaN if none is close."""
+        """Return the effect of the nearest fitted month, or NaN if none is close."""
         months = month_numbers(listings["observed_on"])
         nearest = pd.Index(self.fit["keys_month"]).get_indexer(months, "nearest", tolerance=CLOSE_MONTHS)
         return np.where(nearest >= 0, self.fit["effects_month"][nearest], np.nan)
@@ -101,10 +103,10 @@ class Hedonic:
             rooms[unstated] = 1
         return sqft, rooms
 
-    def _described(self, listings: pd.DataFrame, rooms: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
-        """The columns that terms are made of, once for all rows alike, and each row's position in them.
+    def _distinct_terms(self, listings: pd.DataFrame, rooms: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
+        """Return each listing's position in a table of the distinct values of the terms, and that table.
 
-        Whether a size is stated says something about the price.
+        The layout's hundreds and thousands say whether area and rooms are stated, since that bears on price.
         """
         stated = listings[["sqft", self.spec.room_count]].notna().to_numpy() @ [100, 1000]
         layout = stated + rooms.clip(max=MAX_ROOMS + 3).round().astype(int)
@@ -125,20 +127,20 @@ class Hedonic:
 
 
 def fit_hedonic(listings: pd.DataFrame) -> Hedonic:
-    """By backfitting, on one row a dwelling and month and a few a site, with outliers pulled in."""
+    """Fit by backfitting, with outliers clipped. A month has one row for a dwelling and a few for a site."""
     listings = listings.assign(month=month_numbers(listings["observed_on"]), site=site_keys(listings))
     listings = listings.drop_duplicates(["entity_id", "month"])
     crowded = listings.groupby(["site", "month"]).cumcount() >= MAX_SITE_ROWS
     listings = listings[~crowded | (listings["site"] == UNKNOWN)]
     model = _unfitted(listings)
     fit, (sqft, rooms) = dict(model.fit), model._sizes(listings)
-    kind, described = model._described(listings, rooms)
+    kind, described = model._distinct_terms(listings, rooms)
     terms = [term for name, values in described.items() if (term := learn_term(name, values.iloc[kind]))]
     bases = [term.basis(described[term.name])[kind] for term in terms]
     sizes = _size_terms(sqft, rooms)
     design = sparse.hstack([sparse.csr_array(sizes), *bases], "csr")
     penalty = np.where(np.arange(design.shape[1]) < sizes.shape[1], 0.1, TERM_SHRINKAGE_ROWS)
-    # Centred columns leave the overall level to the months.
+    # The columns are centred, so that the month effects carry the overall level.
     means = design.mean(axis=0)
     gram = (design.T @ design).toarray() - len(listings) * np.outer(means, means)
     ridge = linalg.cho_factor(gram + np.diag(penalty))
@@ -152,8 +154,8 @@ def fit_hedonic(listings: pd.DataFrame) -> Hedonic:
     for sweep in range(SWEEPS):
         if sweep >= 2:
             residual = target - sum(parts.values())
-            reach = OUTLIER_DEVIATIONS * 1.4826 * np.median(np.abs(residual))
-            residual = residual.clip(-reach, reach)
+            limit = OUTLIER_DEVIATIONS * 1.4826 * np.median(np.abs(residual))
+            residual = residual.clip(-limit, limit)
         for name in parts:
             residual += parts[name]
             if name == "unit":
@@ -193,7 +195,7 @@ def _unfitted(listings: pd.DataFrame) -> Hedonic:
 
 
 def _centred(term: Term, basis: sparse.csr_array, effects: np.ndarray) -> Term:
-    """The items of a list are added up, so each stays relative to its absence."""
+    """Make the effects average zero, except a list's, which are relative to each item's absence."""
     average = 0 if term.kind == "list" else (basis @ effects).sum() / basis.sum()
     return replace(term, effects=(effects - average).tolist())
 

@@ -1,4 +1,4 @@
-"""Bounds on what one site or one source can do to the market's level and to nearby prices."""
+"""Limit how far one site or one source can move the market's level and nearby prices."""
 
 from dataclasses import dataclass
 
@@ -8,20 +8,20 @@ import pandas as pd
 from features.prices.sites import UNKNOWN, site_keys
 from features.timeline import day_numbers
 
-# A source counts for at most twice its share of the training rows, and any source may count for this.
+# A source counts for at most twice its share of the training rows, or for this share if that is more.
 NEWCOMER_SHARE = 0.2
 MIN_OTHER_ROWS = 30
 
 
 @dataclass(frozen=True)
 class Influence:
-    period_days: int  # about the time that the level's window takes to fill
-    site_rows: int  # in one period
+    period_days: int  # This is about the time that the market level's window takes to fill.
+    site_rows: int  # At most this many rows of one site count in a period.
     source_shares: dict[str, float]
 
 
 def source_weights(history: pd.DataFrame, influence: Influence | None) -> np.ndarray:
-    """Below one for the rows of a source that has, in the period up to their day, outgrown its share."""
+    """Weigh each row, below one if its source exceeded its allowed share in the period up to that day."""
     sources, names = pd.factorize(history["source"])
     if influence is None or len(names) < 2:
         return np.ones(len(history))
@@ -38,7 +38,7 @@ def source_weights(history: pd.DataFrame, influence: Influence | None) -> np.nda
 
 
 def counts_in_level(history: pd.DataFrame, weights: np.ndarray, influence: Influence | None) -> np.ndarray:
-    """A site's first few rows of each period, and a share of each source's as large as its weight."""
+    """Choose the rows for the level: a site's first few in each period, thinned by their source's weight."""
     if influence is None:
         return np.ones(len(history), bool)
     sites, days = site_keys(history), day_numbers(history["known_on"])

@@ -1,7 +1,8 @@
-"""Local kriging: the best linear estimate of a listing's premium from a few dozen neighbours.
+"""Estimate a listing's premium from a few dozen neighbours by kriging, the best linear predictor.
 
-A weighted mean takes ten flats of one building for ten witnesses. Kriging knows that they share their
-quirks, and how much a building, a street or a likeness says is fitted for each market.
+A premium is the log price less the market's level and the unit's hedonic effect. A weighted mean would treat
+ten flats in one building as independent. Kriging allows for their correlation, which is fitted for each
+market.
 """
 
 from dataclasses import dataclass
@@ -14,27 +15,28 @@ from numba import njit
 from features.compiling import INLINING, compiled
 from features.grid import FEATURE_METRES_PER_DEGREE
 
-# Columns of `traits` and `keys`.
+# These number the columns of `traits` and `keys`.
 LAT, LON, LOG_AREA, ROOMS, QUALITY, NO_AREA, WEIGHT = range(7)
 DAY, SITE, TWIN, COARSE = range(4)
 
 MIN_FITTING_ROWS = 100
 FITTING_STEPS = 8
 MAX_REACH = 0.8
-PRIOR_STRENGTH = 0.6  # how firmly a parameter's log is held to its default, in typical errors
+PRIOR_STRENGTH = 0.6  # This says how firmly each parameter's log is pulled to its default, in typical errors.
 
 
 _inlined = njit(**INLINING, fastmath=True)
 
 
 class Covariance(NamedTuple):
-    """Of two listings' premiums. Variances are multiples of a listing's own noise."""
+    """These parameters give the covariance of two premiums, in multiples of one listing's noise variance."""
 
-    # Likeness is one over one plus these multiples of the differences.
+    # Two units' similarity is 1 / (1 + the sum of these multiples of their differences).
     by_area: float = 15.0
     by_rooms: float = 0.7
     by_quality: float = 50.0
-    # Each variance has a part that all share, and a part that follows likeness.
+    # Each variance has a fixed part, and an `_alike` part that is multiplied by similarity. It halves at the
+    # distance `_m`. Sites and twins are defined in sites.py.
     district: float = 0.15
     district_alike: float = 0.5
     district_m: float = 500.0
@@ -44,37 +46,38 @@ class Covariance(NamedTuple):
     site: float = 0.2
     site_alike: float = 0.8
     twin: float = 0.3
-    # This much more is shared on the same day than years apart, and half of it after `passing_days`.
+    # Covariance on the same day is higher by this share than years apart. The excess halves in
+    # `passing_days`.
     passing: float = 0.7
     passing_days: float = 150.0
     no_area_noise: float = 0.5
-    reach: float = 0.4  # a neighbour further than this from the rough estimate counts as this far
+    reach: float = 0.4  # A neighbour's premium is clipped to within this of the rough estimate.
 
 
-class Listings(NamedTuple):
+class ListingArrays(NamedTuple):
     traits: np.ndarray
     keys: np.ndarray
 
 
 @dataclass(frozen=True)
 class Neighbourhoods:
-    """Rows to be estimated, each with its neighbours' positions in the history (-1 for none)."""
+    """These are the rows to estimate, each with its neighbours' positions in the history, or -1 for none."""
 
-    history: Listings
+    history: ListingArrays
     premiums: np.ndarray
-    rows: Listings
+    rows: ListingArrays
     neighbours: np.ndarray
-    mean: np.ndarray  # what is expected with no neighbour
-    rough: np.ndarray  # an estimate by weighted means
+    mean: np.ndarray  # This is the premium that a row without neighbours gets.
+    rough: np.ndarray  # This is a first estimate, made with weighted means.
 
     def krige(self, covariance: Covariance, with_slopes: bool = False) -> tuple[np.ndarray, ...]:
-        """The premiums, their uncertainty as a multiple of the noise, and their slopes in each parameter."""
+        """Return the premiums, their standard errors in units of noise, and their gradients by parameter."""
         arrays = (self.history, self.premiums, self.rows, self.neighbours, self.mean, self.rough)
         return _krige(Covariance(*map(float, covariance)), *arrays, with_slopes)
 
 
 def fit_covariance(neighbourhoods: Neighbourhoods, actual: np.ndarray) -> Covariance:
-    """The parameters that best predict these rows' premiums, by robust least squares on their logs."""
+    """Find the parameters that best predict these rows' premiums, by robust least squares on their logs."""
     from scipy.optimize import least_squares  # It is slow to import, and pricing does not need it.
 
     default, known = np.array(Covariance()), np.isfinite(actual)
@@ -97,7 +100,7 @@ def fit_covariance(neighbourhoods: Neighbourhoods, actual: np.ndarray) -> Covari
         max_nfev=FITTING_STEPS,
         ftol=1e-4,
     ).x
-    # Rounded, so that the last bits of a machine's arithmetic do not change a model.
+    # The logs are rounded, so that tiny differences between machines do not change a model.
     fitted = Covariance(*(default * np.exp(logs.round(2))).tolist())
     return fitted._replace(reach=min(fitted.reach, MAX_REACH))
 
@@ -105,9 +108,9 @@ def fit_covariance(neighbourhoods: Neighbourhoods, actual: np.ndarray) -> Covari
 @partial(compiled, fastmath=True, error_model="numpy")
 def _krige(
     p: Covariance,
-    history: Listings,
+    history: ListingArrays,
     premiums: np.ndarray,
-    rows: Listings,
+    rows: ListingArrays,
     neighbours: np.ndarray,
     mean: np.ndarray,
     rough: np.ndarray,
@@ -116,7 +119,7 @@ def _krige(
     count, most = neighbours.shape
     estimates, deviations = np.empty(count), np.empty(count)
     slopes = np.zeros((count if with_slopes else 0, len(p)))
-    # The neighbours, and after them the row itself.
+    # These arrays hold the neighbours first, and the row itself last.
     traits, keys = np.empty((most + 1, WEIGHT + 1)), np.empty((most + 1, COARSE + 1), np.int64)
     factor, taken = np.empty((most + 1, most + 1)), np.empty(most, np.int64)
     gaps, clipped, weights = np.empty(most + 1), np.empty(most), np.empty(most + 1)
@@ -133,11 +136,11 @@ def _krige(
                 gaps[size], clipped[size] = premium - mean[row], np.sign(premiums[other] - premium)
                 size += 1
         _copy(rows, row, traits, keys, size)
-        gaps[size], squeeze = 0.0, np.cos(np.radians(traits[size, LAT])) ** 2
-        # Cholesky factorization, solving for the gaps as it goes. Its last row holds the answer.
+        gaps[size], lon_scale = 0.0, np.cos(np.radians(traits[size, LAT])) ** 2
+        # This loop does a Cholesky factorization and forward substitution. Its last row gives the estimate.
         for i in range(size + 1):
             for j in range(i + 1):
-                factor[i, j] = _shared(p, _differences(traits, keys, i, j, squeeze))
+                factor[i, j] = _pair_covariance(p, _differences(traits, keys, i, j, lon_scale))
             factor[i, i] += (1 + p.no_area_noise * traits[i, NO_AREA]) / traits[i, WEIGHT]
             for j in range(i + 1):
                 rest = factor[i, j]
@@ -152,7 +155,8 @@ def _krige(
         estimates[row], deviations[row] = mean[row] - gaps[size] * factor[size, size], factor[size, size]
         if not with_slopes:
             continue
-        # With K the neighbours' covariance, w their weights and a = K⁻¹ gaps, a slope is dk·a - w·dK·a.
+        # Let K be the neighbours' covariance, k their covariance with the row, w their weights, and a = K⁻¹
+        # gaps. The estimate's derivative by a parameter is then dk·a - w·dK·a.
         gaps[size], weights[size] = 0.0, -1.0
         for i in range(size - 1, -1, -1):
             weights[i] = factor[size, i]
@@ -165,12 +169,12 @@ def _krige(
         for i in range(size + 1):
             for j in range(i + 1):
                 multiple = (weights[i] * gaps[j] + weights[j] * gaps[i]) / (-2 if i == j else -1)
-                _add_slopes(p, _differences(traits, keys, i, j, squeeze), multiple, slopes, row)
+                _add_slopes(p, _differences(traits, keys, i, j, lon_scale), multiple, slopes, row)
     return estimates, deviations, slopes
 
 
 @_inlined
-def _copy(listings: Listings, row: int, traits: np.ndarray, keys: np.ndarray, place: int) -> None:
+def _copy(listings: ListingArrays, row: int, traits: np.ndarray, keys: np.ndarray, place: int) -> None:
     for column in range(traits.shape[1]):
         traits[place, column] = listings.traits[row, column]
     for column in range(keys.shape[1]):
@@ -178,8 +182,8 @@ def _copy(listings: Listings, row: int, traits: np.ndarray, keys: np.ndarray, pl
 
 
 @_inlined
-def _differences(traits: np.ndarray, keys: np.ndarray, i: int, j: int, squeeze: float) -> tuple:
-    degrees = (traits[i, LAT] - traits[j, LAT]) ** 2 + squeeze * (traits[i, LON] - traits[j, LON]) ** 2
+def _differences(traits: np.ndarray, keys: np.ndarray, i: int, j: int, lon_scale: float) -> tuple:
+    degrees = (traits[i, LAT] - traits[j, LAT]) ** 2 + lon_scale * (traits[i, LON] - traits[j, LON]) ** 2
     same_site = (keys[i, SITE] == keys[j, SITE]) & (keys[i, SITE] != 0)
     return (
         (traits[i, LOG_AREA] - traits[j, LOG_AREA]) ** 2,
@@ -195,7 +199,7 @@ def _differences(traits: np.ndarray, keys: np.ndarray, i: int, j: int, squeeze: 
 
 @_inlined
 def _closeness(p: Covariance, differences: tuple) -> tuple[float, float, float, float]:
-    """In kind, within the district, within the street, and in time: each from zero to one."""
+    """Rate two listings from 0 to 1 by similarity, distance at district and at street scale, and time."""
     area, rooms, quality, square_metres, days, precise, _, _ = differences
     return (
         1 / (1 + p.by_area * area + p.by_rooms * rooms + p.by_quality * quality),
@@ -216,14 +220,14 @@ def _lasting(p: Covariance, alike: float, district: float, street: float, site: 
 
 
 @_inlined
-def _shared(p: Covariance, differences: tuple) -> float:
+def _pair_covariance(p: Covariance, differences: tuple) -> float:
     alike, district, street, recent = _closeness(p, differences)
     return _lasting(p, alike, district, street, differences[6], differences[7]) * (1 + p.passing * recent)
 
 
 @_inlined
 def _add_slopes(p: Covariance, differences: tuple, multiple: float, slopes: np.ndarray, row: int) -> None:
-    """Those of `_shared`, in the order of the parameters."""
+    """Add the derivatives of `_pair_covariance` by each parameter, in the order of `Covariance`."""
     area, rooms, quality, _, _, _, site, twin = differences
     alike, district, street, recent = _closeness(p, differences)
     by_lasting = multiple * (1 + p.passing * recent)

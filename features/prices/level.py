@@ -1,4 +1,4 @@
-"""The level of a market of dwellings on a date: a rolling median by city, carried on by season and trend."""
+"""The market's level on a date is a rolling median by city, adjusted for season and trend."""
 
 from dataclasses import dataclass, field
 
@@ -13,8 +13,8 @@ from features.prices.rolling import Recent, RollingMedian, Window
 
 MIN_SUPPORT = 5
 CITY_DEGREES = 0.1
-CITY_GAP_KM = 30  # with no listing in between, two places are different cities
-CITY_PRIOR_ROWS = 40  # a city with this many recent dwellings goes halfway from the market's level to its own
+CITY_GAP_KM = 30  # Two places this far apart, with no listing in between, are different cities.
+CITY_PRIOR_ROWS = 40  # With this many recent dwellings, a city's own level weighs as much as the market's.
 NO_CITY = -1
 TREND_MONTHS = 4
 MIN_TREND_MONTHS = 8
@@ -23,22 +23,22 @@ DAYS_A_MONTH = 365.25 / 12
 
 @dataclass(frozen=True)
 class Trend:
-    days: int  # over which the slope is measured
-    persistence: float  # the share of that slope which went on, in training
+    days: int  # The slope is measured over this many days.
+    persistence: float  # This is the share of a past slope that continued, in the training rows.
     fades_in_days: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class LevelSpec:
     window: Window
-    cities: dict[int, int] = field(default_factory=dict)  # by cell; empty in a market of one city
+    cities: dict[int, int] = field(default_factory=dict)  # This maps cells to cities, if there are several.
     city_prior_rows: float = CITY_PRIOR_ROWS
-    season: list[float] = field(default_factory=lambda: [0.0] * 12)  # from January
+    season: list[float] = field(default_factory=lambda: [0.0] * 12)  # The seasonal effects start at January.
     trend: Trend | None = None
 
 
 class MarketLevel:
-    """`values` are the history's log prices less the effects of unit and place, or NaN to leave one out."""
+    """`values` are the history's log prices less the effects of unit and place. A NaN leaves its row out."""
 
     def __init__(self, history: pd.DataFrame, values: np.ndarray, hedonic: Hedonic, spec: LevelSpec) -> None:
         self._hedonic, self._spec = hedonic, spec
@@ -47,14 +47,14 @@ class MarketLevel:
         self._by_city = RollingMedian(history, self._cities(history), values) if spec.cities else None
 
     def at(self, rows: pd.DataFrame, with_trend: bool = True) -> np.ndarray:
-        """On the first days of a data set, or after a gap, the level fitted for a month close by."""
+        """Return each row's level. If recent rows are too few, a nearby month's effect is used."""
         window, recent = self._spec.window, self._recent(rows)
-        rolling = recent.median + self._season(rows) + (self._carried(rows, recent) if with_trend else 0)
+        rolling = recent.median + self._season(rows) + (self._trend_since(rows, recent) if with_trend else 0)
         if self._by_city is not None:
             cities = self._cities(rows)
             own = self._by_city.at(rows, cities, window)
-            trust = np.where(cities == NO_CITY, 0, own.support / (own.support + self._spec.city_prior_rows))
-            rolling += trust * np.nan_to_num(own.median - recent.median)
+            weight = np.where(cities == NO_CITY, 0, own.support / (own.support + self._spec.city_prior_rows))
+            rolling += weight * np.nan_to_num(own.median - recent.median)
         fitted, supported = self._hedonic.month_level(rows), recent.support >= MIN_SUPPORT
         fresh, later = supported & (recent.age_days <= 2 * window.max_days), self._hedonic.is_later(rows)
         return np.select(
@@ -66,8 +66,8 @@ class MarketLevel:
     def _recent(self, rows: pd.DataFrame) -> Recent:
         return self._overall.at(rows, np.zeros(len(rows), np.int64), self._spec.window)
 
-    def _carried(self, rows: pd.DataFrame, recent: Recent) -> np.ndarray:
-        """How far a damped trend has gone since the middle of the window."""
+    def _trend_since(self, rows: pd.DataFrame, recent: Recent) -> np.ndarray:
+        """Extrapolate a damped trend from the window's median date to each row's cutoff."""
         if (trend := self._spec.trend) is None:
             return np.zeros(len(rows))
         back = np.nan_to_num(recent.age_days).round() + trend.days
@@ -105,7 +105,7 @@ def _find_cities(listings: pd.DataFrame) -> dict[int, int]:
 
 
 def _fit_season(months: pd.Series) -> np.ndarray:
-    """Each month's usual gap to the year around it, shrunk by how much the years disagree."""
+    """Estimate each month's usual gap from the year around it, shrunk by how much the years disagree."""
     gaps = (months - months.rolling(12).mean().rolling(2).mean().shift(-6)).dropna()
     by_month = gaps.groupby(gaps.index % 12)
     if len(by_month) < 12 or by_month.size().min() < 2:
@@ -115,11 +115,11 @@ def _fit_season(months: pd.Series) -> np.ndarray:
 
 
 def _fit_trend(months: pd.Series, max_days: int) -> Trend | None:
-    """How much of the last months' slope went on in the next two."""
+    """Estimate how much of the slope of the last four months continues in the next two."""
     pairs = pd.DataFrame({"past": months.diff(TREND_MONTHS) / TREND_MONTHS, "next": -months.diff(-2) / 2})
     pairs = pairs.dropna()
     if len(pairs) < MIN_TREND_MONTHS - 2 or not pairs["past"].any():
         return None
     persistence = min((pairs["past"] * pairs["next"]).sum() / (pairs["past"] ** 2).sum(), 1)
     days = min(round(TREND_MONTHS * DAYS_A_MONTH), max_days)
-    return Trend(days, persistence, 120) if persistence > 0 else None
+    return Trend(days=days, persistence=persistence, fades_in_days=120) if persistence > 0 else None

@@ -1,4 +1,4 @@
-"""The compiled search behind nearby prices: which earlier listings bear on a row, and how much."""
+"""This compiled search finds each row's earlier neighbours, and weighs them by distance and similarity."""
 
 from functools import partial
 from typing import NamedTuple
@@ -10,26 +10,28 @@ from features.compiling import INLINING, compiled, first_from, inlined
 from features.grid import FEATURE_METRES_PER_DEGREE, ROW_STRIDE
 from features.prices.kriging import LAT, LOG_AREA, LON, QUALITY, ROOMS, WEIGHT
 
-EFFECT, PREMIUM = WEIGHT + 1, WEIGHT + 2  # further columns of the traits
-# A row of lowered weight takes up only that share of a place in its cell, so more rows may be read.
-READ_OVER = 8
-INDEX_BITS = 2**16 - 1  # far more than any scale reads
+EFFECT, PREMIUM = WEIGHT + 1, WEIGHT + 2  # These number two more columns of `traits`.
+# A down-weighted row uses only part of its cell's quota, so up to this many times the quota may be read.
+MAX_READ_RATIO = 8
+INDEX_BITS = 2**16 - 1  # These bits hold a neighbour's index, and no scale reads nearly so many.
 
 
 class History(NamedTuple):
+    """These arrays describe the earlier listings, among which neighbours are sought."""
+
     traits: np.ndarray
     days: np.ndarray
     entities: np.ndarray
-    reposted: np.ndarray  # the day on which its dwelling's next row became known
-    sites: np.ndarray  # numbered from zero, or -1
+    reposted: np.ndarray  # This is the day on which the dwelling's next row became known.
+    sites: np.ndarray  # Sites are numbered from zero, and -1 means none.
     site_count: int
 
 
-class Grid(NamedTuple):
-    """Positions in the history, by cell and then by the day on which they became known."""
+class CellIndex(NamedTuple):
+    """This lists positions in the history, sorted by cell and then by the day on which they became known."""
 
     occupied: np.ndarray
-    bounds: np.ndarray  # of each occupied cell in the next two
+    bounds: np.ndarray  # The rows of `occupied[i]` lie at `bounds[i]:bounds[i + 1]` in the next two.
     known: np.ndarray
     positions: np.ndarray
 
@@ -37,14 +39,14 @@ class Grid(NamedTuple):
 class Queries(NamedTuple):
     cells: np.ndarray
     cutoffs: np.ndarray
-    latest: np.ndarray  # the last day with rows before the cutoff
+    latest: np.ndarray  # This is the last day with rows before the cutoff.
     entities: np.ndarray
     traits: np.ndarray
-    wider: np.ndarray  # the estimate of the wider scale
+    wider: np.ndarray  # This is the estimate of the wider scale.
 
 
 class Rules(NamedTuple):
-    """See `Scale` and `Likeness`."""
+    """These are the fields of `Scale` and `Likeness`, in a form that numba accepts."""
 
     rings: int
     window_days: int
@@ -60,13 +62,13 @@ class Rules(NamedTuple):
 
 
 class _Neighbours(NamedTuple):
-    """Copied side by side, so that they are weighed with vector instructions."""
+    """Neighbours are copied into these contiguous arrays, so that vector instructions can weigh them."""
 
     positions: np.ndarray
-    traits: np.ndarray  # a row for each trait
+    traits: np.ndarray  # It has a row for each trait.
     fading: np.ndarray
     ages: np.ndarray
-    recent_entities: np.ndarray  # NOT_RECENT where the listing is old enough to inform its own dwelling
+    recent_entities: np.ndarray  # It is NOT_RECENT where a listing is old enough to price its own dwelling.
 
 
 NOT_RECENT = np.iinfo(np.int64).min
@@ -74,14 +76,20 @@ NOT_RECENT = np.iinfo(np.int64).min
 
 @partial(compiled, error_model="numpy")
 def scan(
-    grid: Grid, history: History, queries: Queries, order: np.ndarray, rules: Rules, closest: np.ndarray
+    by_cell: CellIndex,
+    history: History,
+    queries: Queries,
+    order: np.ndarray,
+    rules: Rules,
+    closest: np.ndarray,
 ) -> np.ndarray:
-    """Fills `closest`. Gives, for each query: the total weight, the weighted sum and squares of premiums,
-    the dwellings, the best match's premium, the median age, and the weighted sum of the units' effects.
+    """Fill `closest` with each query's best matches, and return seven rows of totals over its neighbours.
 
-    `order` goes by cell and cutoff, as queries that share both mostly share their neighbours.
+    The rows are the total weight, the weighted sums of premiums and of their squares, the number of
+    dwellings, the best match's premium, the median age, and the weighted sum of hedonic effects. `order`
+    sorts the queries by cell and cutoff, because those that share both can usually share one search.
     """
-    most = READ_OVER * rules.per_cell * (2 * rules.rings + 1) ** 2
+    most = MAX_READ_RATIO * rules.per_cell * (2 * rules.rings + 1) ** 2
     found = _Neighbours(
         np.empty(most, np.int32),
         np.empty((PREMIUM + 1, most), np.float32),
@@ -90,14 +98,16 @@ def scan(
         np.empty(most, np.int64),
     )
     weights, ranks, result = np.empty(most), np.empty(most, np.int64), np.zeros((7, len(order)))
-    # A site's count belongs to the query that last stamped it.
+    # A site's count is valid only for the query whose number is in `site_stamps`.
     site_stamps, site_counts = np.full(history.site_count, -1), np.zeros(history.site_count, np.int32)
     count, age, can_share, last = 0, np.nan, False, 0
     for query in order:
         can_share &= queries.cells[query] == queries.cells[last]
         can_share &= queries.cutoffs[query] == queries.cutoffs[last]
         if not can_share or _has(found.recent_entities[:count], queries.entities[query]):
-            count, can_share = _gather(grid, history, queries, query, rules, site_stamps, site_counts, found)
+            count, can_share = _gather(
+                by_cell, history, queries, query, rules, site_stamps, site_counts, found
+            )
             age, last = _median(found.ages[:count]), query
         _weigh(found, queries.traits[query], rules, weights[:count])
         low, high = queries.wider[query] - rules.reach, queries.wider[query] + rules.reach
@@ -111,7 +121,7 @@ def scan(
 
 @inlined
 def _gather(
-    grid: Grid,
+    by_cell: CellIndex,
     history: History,
     queries: Queries,
     query: int,
@@ -120,8 +130,8 @@ def _gather(
     site_counts: np.ndarray,
     found: _Neighbours,
 ) -> tuple[int, bool]:
-    """How many were found, and whether another dwelling's query could have found the same."""
-    occupied, bounds, known, positions = grid
+    """Copy the neighbours into `found`. Return their number, and whether another dwelling may reuse them."""
+    occupied, bounds, known, positions = by_cell
     traits, dated, entities, reposted, sites, _ = history
     cutoff, latest, own = queries.cutoffs[query], queries.latest[query], queries.entities[query]
     count, can_share = 0, True
@@ -129,7 +139,7 @@ def _gather(
         middle = queries.cells[query] + north * ROW_STRIDE
         cell = first_from(occupied, 0, len(occupied), middle - rules.rings)
         while cell < len(occupied) and occupied[cell] <= middle + rules.rings:
-            first, taken, most = bounds[cell], 0.0, count + READ_OVER * rules.per_cell
+            first, taken, most = bounds[cell], 0.0, count + MAX_READ_RATIO * rules.per_cell
             for place in range(first_from(known, first, bounds[cell + 1], cutoff) - 1, first - 1, -1):
                 row, age = np.uint32(positions[place]), latest - known[place]
                 if age > rules.window_days or taken >= rules.per_cell or count == most:
@@ -160,10 +170,13 @@ def _gather(
 @inlined
 def _weigh(found: _Neighbours, wanted: np.ndarray, rules: Rules, weights: np.ndarray) -> None:
     lat, lon, size, rooms, quality = wanted[: QUALITY + 1]
-    steepness, squeeze = (FEATURE_METRES_PER_DEGREE / rules.half_weight_m) ** 2, np.cos(np.radians(lat)) ** 2
+    steepness, lon_scale = (
+        (FEATURE_METRES_PER_DEGREE / rules.half_weight_m) ** 2,
+        np.cos(np.radians(lat)) ** 2,
+    )
     traits, fading = found.traits, found.fading
     for i in range(len(weights)):
-        apart = (traits[LAT, i] - lat) ** 2 + squeeze * (traits[LON, i] - lon) ** 2
+        apart = (traits[LAT, i] - lat) ** 2 + lon_scale * (traits[LON, i] - lon) ** 2
         unlike = 1 + rules.by_area * (traits[LOG_AREA, i] - size) ** 2
         unlike += rules.by_rooms * abs(traits[ROOMS, i] - rooms)
         unlike += rules.by_quality * (traits[QUALITY, i] - quality) ** 2
@@ -180,7 +193,7 @@ def _has(values: np.ndarray, wanted: int) -> bool:
 
 @inlined
 def _median(days: np.ndarray) -> float:
-    """By bisection on the value, which for whole numbers is quicker than ordering them."""
+    """Find the median by bisection on the value, which for whole numbers is quicker than sorting."""
     if len(days) == 0:
         return np.nan
     low = high = days[0]
@@ -212,9 +225,10 @@ def _sums(found: _Neighbours, weights: np.ndarray, low: float, high: float) -> t
 
 @inlined
 def _rank(found: _Neighbours, weights: np.ndarray, ranks: np.ndarray, closest: np.ndarray) -> int:
-    """Fill `closest` with the heaviest neighbours' positions. Gives the index of the first, or -1.
+    """Fill `closest` with the positions of the heaviest neighbours. Return the heaviest's index, or -1.
 
-    Positive floats order as their bits do. With the index in the last bits, each pass is a plain maximum.
+    Positive floats sort as their bits do. With the index put in the lowest bits, each pass is a plain
+    maximum.
     """
     bits = weights.view(np.int64)
     for i in range(len(bits)):

@@ -1,4 +1,4 @@
-"""Market indices: the median of recent like observations, as known before a date."""
+"""Compute rolling medians of recent observations by group, using only what was known before a date."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Recent(NamedTuple):
     median: np.ndarray
     support: np.ndarray
     age_days: np.ndarray
-    spread: np.ndarray  # interquartile range
+    spread: np.ndarray  # This is the interquartile range.
 
 
 class RollingMedian:
@@ -40,12 +40,12 @@ class RollingMedian:
         groups, values = groups[order].astype(np.int64), values[order].astype(np.float64)
         by_value = np.argsort(values)
         by_value = by_value[order_by(group_codes[order][by_value], np.zeros(len(order), np.int8))]
-        ranks = np.empty(len(order), np.int32)  # by group, and then by value
+        ranks = np.empty(len(order), np.int32)  # Rows are ranked by group, and then by value.
         ranks[by_value] = np.arange(len(order))
         self._columns = (groups, known[order], observed[order], codes[order], ranks, values[by_value])
 
     def at(self, rows: pd.DataFrame, groups: np.ndarray, window: Window) -> Recent:
-        """For each row, from rows of its group known before its `cutoff`, and never its own `entity_id`."""
+        """Summarise, for each row, its group's rows known before its `cutoff`, except its own entity's."""
         cutoffs = day_numbers(rows["cutoff"])
         earliest = latest_day_before(self._days, cutoffs).astype(np.int64) - window.max_days
         own = self._entities.get_indexer(rows["entity_id"])
@@ -101,7 +101,7 @@ def _medians(
 
 @inlined
 def _drain(is_taken: np.ndarray, first: int, last: int, by_rank: np.ndarray, ranked: np.ndarray) -> None:
-    """Clear the bits of those ranks and list their values, which thus come out sorted."""
+    """Copy the values whose bits are set into `ranked`, which sorts them, and clear those bits."""
     count = 0
     for word in range(first >> 6, (last >> 6) + 1):
         while is_taken[word]:
@@ -113,7 +113,7 @@ def _drain(is_taken: np.ndarray, first: int, last: int, by_rank: np.ndarray, ran
 
 @inlined
 def _quantile(ranked: np.ndarray, count: int, skip: int, share: float) -> float:
-    """Of the sorted values without the one at `skip`."""
+    """Return a quantile of the sorted values, leaving out the one at `skip`."""
     place = share * (count - 1)
     below, above = int(np.floor(place)), int(np.ceil(place))
     low, high = ranked[below + (below >= skip)], ranked[above + (above >= skip)]

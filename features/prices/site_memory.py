@@ -1,4 +1,4 @@
-"""What each building fetched long ago, in a market so large that its windows span only weeks.
+"""Remember each site's older prices, in a market so large that the search for neighbours spans only weeks.
 
 The record is made once, from a model's training rows, so a day's refresh need not read those rows again.
 """
@@ -13,13 +13,13 @@ from features.prices.hedonic import Hedonic
 from features.prices.sites import UNKNOWN, site_keys
 from features.timeline import day_numbers
 
-REACH = 0.4  # in logs; a price further than this from its site's median counts as this far
-# How far a site may have moved since, as a multiple of the variance of one listing's own noise.
+MAX_DEVIATION = 0.4  # A log price is clipped to within this of its site's median.
+# This is the variance of a site's change since then, as a multiple of one listing's noise variance.
 DRIFT = 1.0
 
 
 def remember_sites(listings: pd.DataFrame, hedonic: Hedonic) -> dict[str, np.ndarray]:
-    """Each site's mean premium over the level and the unit, and its dwellings. Empty if there is no site."""
+    """Return each site's mean premium and its number of dwellings, or nothing if there is no site."""
     if listings.empty:
         return {}
     units, sites = hedonic.units(listings), site_keys(listings)
@@ -30,7 +30,9 @@ def remember_sites(listings: pd.DataFrame, hedonic: Hedonic) -> dict[str, np.nda
         return {}
     premiums, sites = pd.Series(premiums[usable]), sites[usable]
     middle = premiums.groupby(sites).transform("median")
-    by_site = premiums.clip(middle - REACH, middle + REACH).groupby(sites).agg(["mean", "size"])
+    by_site = (
+        premiums.clip(middle - MAX_DEVIATION, middle + MAX_DEVIATION).groupby(sites).agg(["mean", "size"])
+    )
     return {
         "remembered_sites": by_site.index.to_numpy(np.int64),
         "remembered_premiums": by_site["mean"].to_numpy(np.float32),
@@ -41,7 +43,7 @@ def remember_sites(listings: pd.DataFrame, hedonic: Hedonic) -> dict[str, np.nda
 class Recalled(NamedTuple):
     premium: np.ndarray
     uncertainty: np.ndarray
-    shift: np.ndarray  # what the record added to the premium
+    shift: np.ndarray  # This is what the record added to the premium.
     dwellings: np.ndarray
 
 
@@ -60,7 +62,7 @@ def recall_sites(
     at = sites.searchsorted(keys).clip(max=len(sites) - 1)
     applies = (sites[at] == keys) & (day_numbers(rows["cutoff"]) >= from_day)
     dwellings = memory["remembered_dwellings"][at]
-    doubt = np.maximum(uncertainty**2 - 1, 0)  # without the row's own noise
-    trust = applies * doubt / (doubt + DRIFT + 1 / dwellings)
-    shift = trust * (memory["remembered_premiums"][at] - premium)
-    return Recalled(premium + shift, np.sqrt(uncertainty**2 - trust * doubt), shift, applies * dwellings)
+    variance = np.maximum(uncertainty**2 - 1, 0)  # This variance leaves out the row's own noise.
+    weight = applies * variance / (variance + DRIFT + 1 / dwellings)
+    shift = weight * (memory["remembered_premiums"][at] - premium)
+    return Recalled(premium + shift, np.sqrt(uncertainty**2 - weight * variance), shift, applies * dwellings)

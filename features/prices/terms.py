@@ -1,4 +1,4 @@
-"""What a listing says beyond its place and floor area, as terms of an additive model and as features."""
+"""Turn a listing's other fields and attributes into terms of the hedonic model, and into features."""
 
 import json
 from dataclasses import dataclass, field
@@ -11,8 +11,9 @@ from scipy import sparse
 from common.protected_traits import protected_trait
 
 ATTRIBUTE_PREFIX = "attribute:"
-MIN_ROWS = 10  # for a level, or the lack of a value, to get an effect of its own
-# Zone prices and bare quotes state no attribute, so a few odd rows that lack one must not set its effect.
+MIN_ROWS = 10  # A category, or a missing value, needs this many rows to get an effect of its own.
+# Prices by zone and many quotes state no attributes, so a few odd rows must not set the effect of a missing
+# one.
 MIN_UNSTATED_SHARE = 0.03
 MAX_LEVELS = 250
 MAX_KNOTS = 8
@@ -23,14 +24,14 @@ Kind = Literal["number", "yes_no", "category", "list"]
 
 @dataclass(frozen=True)
 class Term:
-    """One column's effect on log price: piecewise linear through `knots`, or a sum over its `levels`."""
+    """A term is one column's effect on log price, linear between `knots` or summed over `levels`."""
 
     name: str
     kind: Kind
     knots: list[float] = field(default_factory=list)
-    levels: list[str] = field(default_factory=list)  # the commonest first
+    levels: list[str] = field(default_factory=list)  # The commonest comes first.
     often_unstated: bool = False
-    # One for each column of the basis. They average zero, which is what a value never seen then gets.
+    # Each column of the basis has an effect. They average zero, which is also what an unseen value gets.
     effects: list[float] = field(default_factory=list)
 
     @property
@@ -61,7 +62,7 @@ class Term:
         return sparse.csr_array((weights, (rows, columns)), (len(values), width))
 
     def features(self, values: pd.Series, basis: sparse.csr_array) -> dict[str, np.ndarray]:
-        """For trees. A level beyond the commonest few reaches them through the term's effect."""
+        """Make columns for the trees. Only the commonest levels get their own, beside the term's effect."""
         if self.knots:
             stated = {f"{self.name} stated": np.isfinite(_numbers(values))} if self.often_unstated else {}
             return {self.name: _numbers(values), **stated}
@@ -74,7 +75,7 @@ class Term:
 
 
 def learn_term(name: str, values: pd.Series) -> Term | None:
-    """The term, as yet without effects, or None if the column hardly varies or holds a protected trait."""
+    """Return a term without its effects, or None if the column hardly varies or holds a protected trait."""
     stated = values.dropna()
     if len(stated) < MIN_ROWS or protected_trait(name.removeprefix(ATTRIBUTE_PREFIX)):
         return None
@@ -94,7 +95,7 @@ def learn_term(name: str, values: pd.Series) -> Term | None:
 
 
 def attribute_columns(attributes: pd.Series) -> pd.DataFrame:
-    """A column for each attribute, from the JSON text of each row."""
+    """Make a column for each attribute, from the JSON text of each row."""
     codes, distinct = pd.factorize(attributes)
     table = pd.DataFrame(json.loads(f"[{','.join(distinct)}]"), range(len(distinct)), dtype=object)
     return table.sort_index(axis=1).take(codes).set_axis(attributes.index).add_prefix(ATTRIBUTE_PREFIX)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from features.prices.kriging import Covariance, Listings, Neighbourhoods, fit_covariance
+from features.prices.kriging import Covariance, ListingArrays, Neighbourhoods, fit_covariance
 
 
 def neighbourhoods(site_deviation=0.1, count=400, seed=0):
@@ -14,7 +14,7 @@ def neighbourhoods(site_deviation=0.1, count=400, seed=0):
     keys = np.column_stack([np.arange(count), site + 1, np.arange(count) // 2 + 1, site % 5 == 0])
     premiums = random.normal(0, site_deviation, count // 10)[site] + random.normal(0, 0.1, count)
     before = (np.arange(count)[:, None] - np.arange(1, 21)).clip(-1).astype(np.int32)
-    listings = Listings(traits.astype(np.float32), keys)
+    listings = ListingArrays(traits.astype(np.float32), keys)
     return Neighbourhoods(listings, premiums, listings, before, np.zeros(count), np.zeros(count))
 
 
