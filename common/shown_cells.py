@@ -27,7 +27,7 @@ DATE_OR_FRACTION = re.compile(
 )
 LINK = re.compile(r"(?:https?:|www\.)\S*", re.IGNORECASE)
 QUOTED = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)""")
-QUOTED_IN_REASONS = 20  # a reason may quote as little as this of a cell's beginning
+REPEATED_IN_REASONS = 20  # a reason may repeat as little as this of a cell's beginning
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class ShownCells:
         return cls(roles)
 
     def row(self, cells: Mapping[str, Any], reason: str) -> tuple[dict[str, Any], str]:
-        """The cells that may be shown, and the reason without any that it quotes of the others."""
+        """The cells that may be shown, and the reason without any that it repeats of the others."""
         is_misaligned, shown = bool(cells.get(SURPLUS)), {}
         for header, cell in cells.items():
             role = self._role(header)
@@ -107,7 +107,7 @@ def shown_cell(cell: str, role: Role | None = None) -> str:
     return LINK.sub(WITHHELD, cell)
 
 
-def without_private_quotes(message: str) -> str:
+def without_private_cells(message: str) -> str:
     """For a message that lists a file's headers, which are a row's cells if the file has no header row."""
     if not any(CONTACT.search(DATE_OR_FRACTION.sub("#", found[2])) for found in QUOTED.finditer(message)):
         return message
@@ -115,9 +115,9 @@ def without_private_quotes(message: str) -> str:
 
 
 def _without(reason: str, cell: str) -> str:
-    """The reason without the longest beginning of the cell that it quotes."""
+    """The reason without the longest beginning of the cell that it repeats."""
     cell = cell.strip()[: len(reason)]
-    if len(cell) < 4 or cell[:QUOTED_IN_REASONS].lower() not in reason.lower():
+    if len(cell) < 4 or cell[:REPEATED_IN_REASONS].lower() not in reason.lower():
         return reason
     length = max(n for n in range(len(cell) + 1) if cell[:n].lower() in reason.lower())
     return re.sub(rf"(?<!\w){re.escape(cell[:length])}", WITHHELD, reason, flags=re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""How far each market has been screened. Rows beyond that mark are pending: see views/10_standing.sql."""
+"""Record how far each market has been screened. Later rows are pending: see views/10_standing.sql."""
 
 from datetime import date
 

@@ -20,12 +20,12 @@ CHECK_SECONDS = 1.0
 REMINDER_SECONDS = 300
 # How long each kind of session is waited for. An analyst's is then ended; otherwise the wait is given up.
 PATIENCE_SECONDS = {"analyst": 30.0, "other": 600.0, "own": 12 * 3600.0}
-ANALYST_MARK = "Made by pricegrove for the database of "
+ANALYST_COMMENT = "Made by pricegrove for the database of "
 
 _SESSIONS = """
     select pid, usename, application_name, extract(epoch from clock_timestamp() - xact_start)::float,
            case when usename = session_user then 'own'
-                when starts_with(shobj_description(usesysid, 'pg_authid'), %(mark)s) then 'analyst'
+                when starts_with(shobj_description(usesysid, 'pg_authid'), %(comment)s) then 'analyst'
                 else 'other' end
     from pg_stat_activity where backend_type = 'client backend' and pid in ({pids}) order by pid"""
 _WAITER = "pid = %(pid)s or (application_name = %(program)s and usename = session_user)"
@@ -94,7 +94,7 @@ class Wait:
             log.info("Waiting for %s, held by %s. %s in %s.", self.what, blocker, then, _duration(left))
 
 
-class _Session(psycopg2.extensions.connection):
+class _WatchedConnection(psycopg2.extensions.connection):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         with self, self.cursor() as cursor:
@@ -129,7 +129,7 @@ def watch_statements(engine: Engine) -> None:
 
     @event.listens_for(engine, "do_connect")
     def know_pid(dialect: object, record: object, arguments: object, options: dict[str, Any]) -> None:
-        options["connection_factory"] = _Session
+        options["connection_factory"] = _WatchedConnection
 
     @event.listens_for(engine, "do_execute")
     @event.listens_for(engine, "do_execute_no_params")
@@ -173,7 +173,7 @@ def _cursor(engine: Engine) -> Iterator[Any]:
 
 
 def _sessions(cursor: Any, pids: str, **parameters: Any) -> list[Blocker]:
-    cursor.execute(_SESSIONS.format(pids=pids), {"mark": ANALYST_MARK, **parameters})
+    cursor.execute(_SESSIONS.format(pids=pids), {"comment": ANALYST_COMMENT, **parameters})
     return [Blocker(*row) for row in cursor.fetchall()]
 
 

@@ -13,7 +13,7 @@ from flows.artifacts.publishing import publish_markdown
 from flows.runtime import conclude, operation, step
 from ingest.batches.reports import BatchReport
 from ingest.indicators.importing import groups_of_files, import_indicators
-from ingest.indicators.pulling import Pull, fate, mark_pulled, pull_source
+from ingest.indicators.pulling import Pull, fate, pull_source, record_pull
 from operations.context import Context, current
 from operations.markdown import markdown_table
 
@@ -29,7 +29,7 @@ def pull(source: str | None = None) -> list[str]:
     settings = context.settings
     names = [] if source == GEOGRAPHY else settings.indicators.sources_to_pull(source, settings.offline)
     if source is None:
-        mark_pulled(context.engine, names)
+        record_pull(context.engine, names)
     pulls = _side_by_side(context, names)
     if pulls:
         faults = [f"{done.source}: {fault}" for done in pulls for fault in done.faults]

@@ -163,8 +163,8 @@ class HttpClient:
                     stamp.unlink(missing_ok=True)
                     if response.status_code != 200:
                         raise _TransientError(f"{self._name(url)} did not send the whole file")
-                    if mark := _strong_validator(response):
-                        stamp.write_text(mark)
+                    if validator := _strong_validator(response):
+                        stamp.write_text(validator)
                 with part.open("ab") as file:
                     file.writelines(self._chunks(response, limit - held, deadline=float("inf")))
 

@@ -45,7 +45,7 @@ def import_file(
             sql = "update core.batches set headers = :headers where batch_id = :id"
             execute(batch.connection, sql, headers=table.headers, id=batch.batch_id)
             rows, _ = validate_rows(
-                batch, observations, table.chunks(), table.layout, vouched=sheet is not None
+                batch, observations, table.chunks(), table.layout, allow_retracted=sheet is not None
             )
             if sheet:
                 replace_sheet(batch, observations, sheet, rows)

@@ -1,4 +1,4 @@
-"""An alert as each kind of webhook wants it. Alerts may quote scraped text, which must stay text."""
+"""An alert as each kind of webhook wants it. Alerts may contain scraped text, which must stay text."""
 
 import html
 import re

@@ -10,7 +10,7 @@ from typing import Any
 from xlsxwriter import Workbook
 
 from common.errors import PricegroveError
-from db.analysts.query import BOOLEAN_OID, Answer
+from db.analysts.query import BOOLEAN_OID, QueryResult
 
 MAX_ROWS = 1_048_575  # below the header
 MAX_CHARACTERS = 32_767
@@ -29,7 +29,7 @@ def refuse_too_many(rows: int) -> None:
         )
 
 
-def write_workbook(answer: Answer, path: Path) -> int:
+def write_workbook(answer: QueryResult, path: Path) -> int:
     """Returns the number of rows."""
     with (
         TemporaryDirectory() as spool,

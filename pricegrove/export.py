@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 
 from common.errors import PricegroveError
-from db.analysts.query import Answer
+from db.analysts.query import QueryResult
 from pricegrove.output import write_csv
 
-Run = Callable[[str], AbstractContextManager[Answer]]
+Run = Callable[[str], AbstractContextManager[QueryResult]]
 
 VIEW_NAME = re.compile(r'((\w+|"[^"]+")\.)?(\w+|"[^"]+")')
 

@@ -193,10 +193,10 @@ def _grant(connection: Connection, roles: Roles) -> None:
             grant select on all tables in schema {schemas} to {both};
             grant insert ({", ".join(ANALYSTS_COLUMNS)}) on analytics.requests to {both}""",
     )
-    _hand_over_sandbox(connection, roles)
+    _transfer_sandbox(connection, roles)
 
 
-def _hand_over_sandbox(connection: Connection, roles: Roles) -> None:
+def _transfer_sandbox(connection: Connection, roles: Roles) -> None:
     """A restore may leave analysts' objects with the owner, whose rights they must never run with."""
     restored = execute(
         connection,

@@ -49,14 +49,14 @@ AS_WORD = extensions.new_type(
 
 
 @dataclass(frozen=True)
-class Answer:
+class QueryResult:
     columns: list[str]
     type_oids: list[int]
     batches: Iterator[Sequence[Sequence[str | None]]]  # cells as the server writes them
 
 
 @contextmanager
-def run_as_analyst(engine: Engine, statement: str, timeout_seconds: int) -> Iterator[Answer]:
+def run_as_analyst(engine: Engine, statement: str, timeout_seconds: int) -> Iterator[QueryResult]:
     """Stream the statement's rows from one consistent state of the database."""
     connection: Any = engine.raw_connection()
     connection.detach()  # nothing that the statement leaves in its session returns to the pool
@@ -87,7 +87,7 @@ def run_as_analyst(engine: Engine, statement: str, timeout_seconds: int) -> Iter
             connection.commit()
         else:
             batches = _batches(cursor, first)
-        yield Answer([column[0] for column in columns], [column[1] for column in columns], batches)
+        yield QueryResult([column[0] for column in columns], [column[1] for column in columns], batches)
     finally:
         connection.close()
 

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from db.analysts.settings import AccessSettings
 from db.engine import execute, run_script
-from db.waits import ANALYST_MARK
+from db.waits import ANALYST_COMMENT
 
 PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]{0,31}")
 
@@ -43,11 +43,11 @@ class Roles:
         return self.named("analysts")
 
     @property
-    def mark(self) -> str:
-        return f"{ANALYST_MARK}{self.group}."
+    def comment(self) -> str:
+        return f"{ANALYST_COMMENT}{self.group}."
 
     def create(self, role: str) -> list[str]:
-        return [f"create role {role}", f"comment on role {role} is '{self.mark}'"]
+        return [f"create role {role}", f"comment on role {role} is '{self.comment}'"]
 
 
 def roles_of(connection: Connection) -> Roles:
@@ -55,8 +55,8 @@ def roles_of(connection: Connection) -> Roles:
 
 
 def own_roles(connection: Connection) -> set[str]:
-    sql = "select rolname from pg_roles where shobj_description(oid, 'pg_authid') = :mark"
-    return set(execute(connection, sql, mark=roles_of(connection).mark).scalars())
+    sql = "select rolname from pg_roles where shobj_description(oid, 'pg_authid') = :comment"
+    return set(execute(connection, sql, comment=roles_of(connection).comment).scalars())
 
 
 def may_create_roles(connection: Connection) -> bool:

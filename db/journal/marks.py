@@ -1,4 +1,4 @@
-"""Named values with the time they were last set: the scheduler's pulse, the last backup and the like."""
+"""A mark is a named value with the time it was last set, such as the scheduler's pulse or the last backup."""
 
 from datetime import timedelta
 from typing import NamedTuple

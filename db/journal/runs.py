@@ -83,7 +83,7 @@ def unrecorded(connection: Connection, flow_run_ids: list[UUID]) -> list[UUID]:
 
 
 def record_lost(connection: Connection, run: Run, due: datetime) -> None:
-    """Enter a run that died before it could record itself, for `mark_crashed` to find."""
+    """Enter a run that died before it could record itself, for `record_crashes` to find."""
     execute(
         connection,
         """insert into core.runs (flow_run_id, flow, name, job, started_at)
@@ -93,7 +93,7 @@ def record_lost(connection: Connection, run: Run, due: datetime) -> None:
     )
 
 
-def mark_crashed(connection: Connection, were_stopped: bool = False) -> list[Run]:
+def record_crashes(connection: Connection, were_stopped: bool = False) -> list[Run]:
     """End the runs that have neither an outcome nor a holder of their lock. Stopping them is no incident."""
     execute(connection, "select pg_stat_clear_snapshot()")  # a transaction keeps its first list of sessions
     rows = execute(
@@ -149,7 +149,7 @@ def _finish(engine: Engine, run: Run, outcome: str, message: str | None = None) 
             elif run.job and outcome == "failed":
                 open_incident(connection, JOB_FAILED.about(job=run.job), f"{run.name}: {message}")
     except DBAPIError as error:
-        # The run's own error matters more, and a row without an outcome is later marked as crashed.
+        # The run's own error matters more, and a row without an outcome is later recorded as crashed.
         log.warning("The end of the run could not be recorded: %s", first_line(error))
 
 

@@ -19,7 +19,7 @@ from db.journal.runs import (
     CRASH_MESSAGE,
     Run,
     live_runs,
-    mark_crashed,
+    record_crashes,
     record_lost,
     unrecorded,
     workspace_tag,
@@ -49,12 +49,12 @@ def find_runs(client: SyncPrefectClient, **conditions: Any) -> Iterator[FlowRun]
 
 
 def end_dead_runs(engine: Engine, were_stopped: bool = False) -> None:
-    """Mark as Crashed the runs whose process is gone, or never came."""
+    """Set the state Crashed on the runs whose process is gone, or never started."""
     # Prefect is told inside the transaction, so that if it cannot be reached the runs are found again.
     with engine.begin() as connection, get_client(sync_client=True) as client:
         tag = workspace_tag(connection)
         _record_failed_starts(connection, client, tag)
-        for crashed in mark_crashed(connection, were_stopped):
+        for crashed in record_crashes(connection, were_stopped):
             log.warning("The run %r crashed: %s.", crashed.name, CRASH_MESSAGE)
             _crash(client, crashed.flow_run_id, f"The run ended because {CRASH_MESSAGE}.")
         under_way = list(find_runs(client, tags={"all_": [tag]}, state=_UNDER_WAY))

@@ -1,1 +1,1 @@
-"""The life cycle that every batch of data goes through."""
+"""This package holds the life cycle that every batch of data goes through."""

@@ -1,4 +1,4 @@
-"""What can be done about a batch none of whose rows is usable."""
+"""Tell the operator what can be done about a batch that has no usable row."""
 
 from sqlalchemy import Connection
 
@@ -11,7 +11,7 @@ from ingest.files.layout import Layout
 
 
 def why_unusable(connection: Connection, observations: ObservationTable, report: BatchReport) -> str:
-    """`replay` and `release` are advised only for rules of plausibility: neither mends a cell."""
+    """Name the cause. `replay` and `release` mend no cell, so they are advised only for waivable rules."""
     commonest, batch_id = report.refusals[0], report.batch_id
     sql = "select layout from core.batches where batch_id = :batch_id"
     rules = observations.rules(Layout(**execute(connection, sql, batch_id=batch_id).scalar_one()))

@@ -1,8 +1,8 @@
-"""The life cycle of every batch, whether of listings, trades, indicators or geography.
+"""Every batch goes through three steps, whether it holds listings, trades, indicators or geography.
 
-    receive   archives the payload, before anything parses it
-    attempt   turns any failure into a failed batch that keeps the cause
-    land      records the batch, its counts and its refused rows, in the transaction that stores its data
+    receive   archives the payload, before anything parses it.
+    attempt   turns any failure into a failed batch that keeps the cause.
+    land      records the batch, its counts and its refused rows, in the transaction that stores its data.
 
 `run_batch` takes one payload through all three. Batches that must land together, such as a network's
 nodes and edges, or that share a transaction with other work, as a crawl's do, take the steps one by one.
@@ -38,38 +38,38 @@ COUNTS = ("read", "loaded", "duplicate", "quarantined", "changed")
 
 @dataclass(frozen=True)
 class Delivery:
-    """Where a batch came from, and with which options it is read."""
+    """A delivery says where a batch came from, and with which options it is read."""
 
     kind: str
     source: str
-    origin: str  # the file's name or the page's address
+    origin: str  # This is the file's name or the page's address.
     options: dict[str, Any] = field(default_factory=dict)
-    payload_kind: str | None = None  # where it is not `kind`
-    market: str | None = None  # of listings and trades; other data serves all markets
+    payload_kind: str | None = None  # The payload is archived under this kind, if that differs from `kind`.
+    market: str | None = None  # Only listings and trades have one, as other data serves all markets.
 
 
 @dataclass(eq=False)
 class Batch:
-    """A delivery being read. The loader counts; the database refuses counts that do not add up."""
+    """A batch is a delivery that is being loaded. The database refuses it if its counts do not add up."""
 
     delivery: Delivery
-    sha256: str | None = None  # of the archived payload
+    sha256: str | None = None  # This is the hash of the archived payload.
     read: int = 0
     loaded: int = 0
     duplicate: int = 0
     quarantined: int = 0
-    changed: int = 0  # stored rows that the batch completed, corrected or withdrew
+    changed: int = 0  # This counts the stored rows that the batch completed, corrected or withdrew.
     status: str = "loaded"
     notes: list[str] = field(default_factory=list)
     layout: dict[str, Any] = field(default_factory=dict)
-    refused: list[pd.DataFrame] = field(default_factory=list)  # for the quarantine, until it has landed
+    refused: list[pd.DataFrame] = field(default_factory=list)  # These rows wait to be written to quarantine.
     tally: RuleTally = field(default_factory=RuleTally)
-    batch_id: int = 0  # given, with the connection, as it lands
+    batch_id: int = 0  # `land` sets this and the connection.
     connection: Connection = field(init=False, repr=False)
 
     @classmethod
     def reopen(cls, connection: Connection, batch_id: int) -> Self:
-        """A stored batch, so that rows set aside can join it. Call `save` afterwards."""
+        """Load a stored batch, so that quarantined rows can join it. Call `save` afterwards."""
         stored = execute(connection, "select * from core.batches where batch_id = :id", id=batch_id).one()
         batch = cls(
             Delivery(stored.kind, stored.source, stored.origin, stored.options, market=stored.market),
@@ -89,7 +89,7 @@ class Batch:
 
     @property
     def is_file(self) -> bool:
-        """Otherwise it is a part of a crawl or a feed, whose size and mix of rows are a matter of chance."""
+        """Tell a file from a part of a crawl or a feed, whose size and mix of rows are a matter of chance."""
         return self.sha256 is not None
 
     def quarantine(
@@ -102,7 +102,7 @@ class Batch:
         """Set aside the rows of `raw` that have a reason. Both are indexed by row number.
 
         With a `layout`, only the columns that it reads are stored. Analysts see no cell that an import
-        would not keep. Returns the reasons, which no longer quote such a cell.
+        would not keep, so the reasons are returned with any such cell taken out.
         """
         if reasons.empty:
             return reasons
@@ -111,13 +111,13 @@ class Batch:
             refused = refused.drop(columns=layout.unused(list(raw.columns)))
         records = as_text(refused).to_json(orient="records", lines=True).splitlines()
         rule = ShownCells.of(layout.model_dump()) if layout else ShownCells()
-        shown, told = zip(*map(rule.row, map(json.loads, records), reasons.tolist()), strict=True)
-        rows = {"source_row": reasons.index, "reason": told, "raw": records, "shown": shown}
+        shown, shown_reasons = zip(*map(rule.row, map(json.loads, records), reasons.tolist()), strict=True)
+        rows = {"source_row": reasons.index, "reason": shown_reasons, "raw": records, "shown": shown}
         self.refused.append(pd.DataFrame(rows, reasons.index).assign(implausible=implausible))
         self.quarantined += len(reasons)
         if self.batch_id:
             self._store_refused()
-        return pd.Series(told, reasons.index, "str")
+        return pd.Series(shown_reasons, reasons.index, "str")
 
     def take_from_quarantine(self, source_rows: pd.Index) -> None:
         sql = "delete from core.quarantine where batch_id = :batch and source_row = any (:rows)"
@@ -150,7 +150,7 @@ class Batch:
 
 
 def admit_file(engine: Engine, delivery: Delivery, path: Path, limits: FileLimits) -> None:
-    """Refuse a file that is empty or too large to archive. A mistyped name leaves no batch."""
+    """Refuse a file that is empty or too large to archive. A file that does not exist leaves no batch."""
     with attempt(engine, Batch(delivery)) if path.exists() else nullcontext():
         check_file(path, limits)
 
@@ -195,7 +195,7 @@ Repeat = Callable[[Connection, Delivery, str], int | None]
 
 
 def same_delivery(connection: Connection, delivery: Delivery, sha256: str) -> int | None:
-    """The batch that already brought this payload from this source with these options."""
+    """Find the batch that already brought this payload from this source with these options."""
     return execute(
         connection,
         """select max(batch_id) from core.batches
@@ -215,8 +215,8 @@ def run_batch(
 ) -> BatchReport:
     """Archive the payload, then run `load` in one transaction that holds the lock named `delivery.kind`.
 
-    If `load` raises, nothing of it stays but the payload and a failed batch with the cause. A delivery
-    in which `repeats` recognises an earlier batch changes nothing.
+    If `load` raises, only the payload and a failed batch with the cause remain. If `repeats` finds
+    an earlier batch with the same delivery, nothing changes.
     """
     with attempt(engine, Batch(delivery)):
         sha256 = _digest(payload)
@@ -231,7 +231,7 @@ def run_batch(
     batch = receive(engine, delivery, payload)
     with attempt(engine, batch), engine.begin() as connection:
         lock(connection, delivery.kind)
-        if report := earlier(connection):  # a rival import may have held the lock
+        if report := earlier(connection):  # Another import may have loaded it while we waited for the lock.
             return report
         with land(connection, batch):
             load(batch)

@@ -1,4 +1,4 @@
-"""From raw cells to valid rows: parse, validate, quarantine."""
+"""Parse raw cells, validate the rows, and quarantine those that fail."""
 
 from collections.abc import Iterable
 
@@ -17,13 +17,13 @@ def validate_rows(
     chunks: Iterable[pd.DataFrame],
     layout: Layout,
     waive: bool = False,
-    vouched: bool = False,
+    allow_retracted: bool = False,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The valid rows, and the reasons of those quarantined. Raw cells are held a chunk at a time.
+    """Return the valid rows, and the reasons of the quarantined ones. Cells are read a chunk at a time.
 
-    `waive` drops the rules of plausibility. With `vouched`, rows may repeat those of a retracted batch.
+    `waive` drops the rules of plausibility. `allow_retracted` lets in rows of a retracted batch.
     """
-    rules = [*observations.rules(layout), *([] if vouched else [RETRACTED])]
+    rules = [*observations.rules(layout), *([] if allow_retracted else [RETRACTED])]
     rules = [rule for rule in rules if not (waive and rule.waivable)]
     limits = [rule.reason for rule in rules if _is_limit(rule)]
     retracted, valid, refused = RetractedRows(batch, observations, layout), [], []
@@ -45,5 +45,5 @@ def validate_rows(
 
 
 def _is_limit(rule: Rule) -> bool:
-    """A range of plausible values. A status or a token price is no such thing: registers are full of them."""
+    """Tell a range of plausible values from rules, as on a status or a token price, that rows often fail."""
     return rule.waivable and "max_value" in rule.arguments

@@ -1,4 +1,4 @@
-"""Which rows of a file repeat stored ones, where no id says so. Equal rows are counted, not merged."""
+"""Find the rows of a file that repeat stored ones, where no id says so. Equal rows are paired one to one."""
 
 import json
 from collections import defaultdict, deque
@@ -13,18 +13,18 @@ from common.remedies import Command, Option
 
 Details = dict[str, Any]
 
-# Two files may share this many look-alikes by chance, even if neither has any within itself, as long as
+# Two files may share this many equal rows by chance, even if neither has equal rows within itself, as long as
 # they are only a small share of the rows.
 FEW_LOOK_ALIKES = 3
 SMALL_SHARE = 0.2
-# An id is no id once this many different dwellings or trades have it.
+# A value stops counting as an id once this many different dwellings or trades have it.
 MANY_WITH_ONE_ID = 5
 IDS_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Likeness:
-    """Two rows are alike if their essentials are equal, and each detail or attribute that both state."""
+class MatchColumns:
+    """Two rows are alike if they agree in the essentials, and in each detail that both state."""
 
     essentials: tuple[str, ...]
     details: tuple[str, ...]
@@ -36,7 +36,7 @@ class Likeness:
 
 
 def ids_count_rows(ids: pd.Series) -> bool:
-    """Whether the ids do no more than number the file's rows, and so mean nothing in another file."""
+    """Tell whether the ids merely number the file's rows, and so mean nothing in another file."""
     if len(ids) < 2 or not ids.str.fullmatch("[0-9]{1,9}").all():
         return False
     numbers = ids.astype("int64[pyarrow]").astype("int64")
@@ -44,7 +44,7 @@ def ids_count_rows(ids: pd.Series) -> bool:
 
 
 def describe_shared_ids(field: str, ids: pd.Series, sharers: str) -> str:
-    """The note of an import in which some rows had these shared ids."""
+    """Write the import's note about the rows that had these shared ids."""
     values = ids.value_counts().index
     shown = ", ".join(repr(value[:40]) for value in values[:IDS_SHOWN])
     more = f" and {len(values) - IDS_SHOWN:,} more" if len(values) > IDS_SHOWN else ""
@@ -58,7 +58,7 @@ def without_ids(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def renumbered(keys: pd.Series, numbers: pd.Series) -> pd.Series:
-    """The keys, with another number for each that `numbers` lists."""
+    """Replace each key that `numbers` lists with its new number."""
     return keys.map(numbers).fillna(keys).astype("int64")
 
 
@@ -75,19 +75,19 @@ def pair(left: pd.DataFrame, right: pd.DataFrame, keys: Sequence[str]) -> pd.Ser
     return pd.Series(both["label_y"].to_numpy(), both["label_x"].to_numpy())
 
 
-def pair_alike(rows: pd.DataFrame, stored: pd.DataFrame, likeness: Likeness) -> pd.Series:
+def pair_alike(rows: pd.DataFrame, stored: pd.DataFrame, compared: MatchColumns) -> pd.Series:
     """Map labels of `rows` to those of like rows in `stored`, one to one. `attributes` is canonical JSON."""
-    rows, stored = _sharing_essentials(rows, stored, likeness)
-    equal = pair(rows, stored, likeness.columns)
-    rows, stored = _sharing_essentials(rows.drop(index=equal.index), stored.drop(index=equal), likeness)
+    rows, stored = _sharing_essentials(rows, stored, compared)
+    equal = pair(rows, stored, compared.columns)
+    rows, stored = _sharing_essentials(rows.drop(index=equal.index), stored.drop(index=equal), compared)
     if rows.empty:
         return equal
     waiting: dict[int, _Candidates] = defaultdict(_Candidates)
-    for label, group, details in zip(stored.index, stored["group"], _details(stored, likeness), strict=True):
+    for label, group, details in zip(stored.index, stored["group"], _details(stored, compared), strict=True):
         waiting[group].add(label, details)
     found = {}
-    incoming = zip(rows.index, rows["group"], _details(rows, likeness), strict=True)
-    # Rows that say most have the fewest possible partners, so they choose first.
+    incoming = zip(rows.index, rows["group"], _details(rows, compared), strict=True)
+    # Rows that state most details have the fewest possible partners, so they choose first.
     for label, group, details in sorted(incoming, key=lambda row: -len(row[2])):
         if (partner := waiting[group].take(details)) is not None:
             found[label] = partner
@@ -97,62 +97,64 @@ def pair_alike(rows: pd.DataFrame, stored: pd.DataFrame, likeness: Likeness) -> 
 def pair_repeats(
     rows: pd.DataFrame,
     stored: pd.DataFrame,
-    likeness: Likeness,
+    compared: MatchColumns,
     notes: list[str],
     shared_ids: Collection[str] = (),
 ) -> pd.Series:
     """Pair rows as `pair_alike` does, but not with batches that they resemble only by chance.
 
-    `stored` must have all the source's rows of the period, and both sides their `batch_id`. The notes say how
-    many look-alikes were kept, and how many pairs are in doubt. An id in `shared_ids` proves no pair.
+    `stored` must have all the source's rows of the period, and both sides need a `batch_id`. `notes` is told
+    how many like rows were loaded anyway, and how many pairs are in doubt. `shared_ids` prove no pair.
     """
-    partners = pair_alike(rows, stored, likeness)
+    partners = pair_alike(rows, stored, compared)
     if partners.empty:
         return partners
     rows = rows.assign(has_own_id=has_own_id(rows["source_id"], shared_ids))
     batches = stored["batch_id"]
     share_matched = pd.Series(stored.index.isin(partners), stored.index).groupby(batches).mean()
-    resembled = _sharing_essentials(rows, stored, likeness)[1]["batch_id"].unique()
+    resembled = _sharing_essentials(rows, stored, compared)[1]["batch_id"].unique()
     separate = [
         batch_id
         for batch_id in resembled
-        if share_matched[batch_id] < 0.5 and _alike_by_chance(rows, stored[batches == batch_id], likeness)
+        if share_matched[batch_id] < 0.5 and _alike_by_chance(rows, stored[batches == batch_id], compared)
     ]
-    repeats = pair_alike(rows, stored[~batches.isin(separate)], likeness) if separate else partners
+    repeats = pair_alike(rows, stored[~batches.isin(separate)], compared) if separate else partners
     if kept := len(partners) - len(repeats):
         notes.append(
             f"rows that look like ones of batch {_listed(separate)} but were loaded, "
             f"since the files do not otherwise overlap: {kept:,}"
         )
-    notes += _doubts(rows, stored, repeats, likeness)
+    notes += _doubts(rows, stored, repeats, compared)
     return repeats
 
 
 def has_own_id(ids: pd.Series, shared_ids: Collection[str]) -> pd.Series:
-    """Which of a file's ids name one row each. None does if the file repeats an id that is not shared."""
+    """Tell which ids name one row each. None does if the file repeats an id that is not shared."""
     is_own = ids.notna() & ~ids.isin(shared_ids)
     return is_own & ids[is_own].is_unique
 
 
-def _alike_by_chance(rows: pd.DataFrame, others: pd.DataFrame, likeness: Likeness) -> bool:
-    """Exports that overlap share most rows of their common period, or far more than chance would give."""
-    partners = pair_alike(rows, others, likeness)
+def _alike_by_chance(rows: pd.DataFrame, others: pd.DataFrame, compared: MatchColumns) -> bool:
+    """Tell whether chance explains the equal rows. Exports that truly overlap share far more of them."""
+    partners = pair_alike(rows, others, compared)
     if _is_proven(rows, others, partners).any():
         return False
-    these, those = _common_rows(rows, others, likeness)
+    these, those = _common_rows(rows, others, compared)
     smaller = min(len(these), len(those))
     if 2 * len(partners) >= smaller:
         return False
-    expected = _chance_of_look_alike(these, those, likeness) * len(these) * len(those)
+    expected = _chance_of_look_alike(these, those, compared) * len(these) * len(those)
     margin = expected / 2 + 3 * np.sqrt(expected) + min(FEW_LOOK_ALIKES, SMALL_SHARE * smaller)
     return bool(len(partners) <= expected + margin)
 
 
-def _doubts(rows: pd.DataFrame, stored: pd.DataFrame, repeats: pd.Series, likeness: Likeness) -> list[str]:
-    """A note on the pairs that may be two different rows, if there are any.
+def _doubts(
+    rows: pd.DataFrame, stored: pd.DataFrame, repeats: pd.Series, compared: MatchColumns
+) -> list[str]:
+    """Return a note on the pairs that may be two different rows, if there are any.
 
-    Where one file has all the other's rows of their common period, its equal rows are repeats. Where each
-    has rows that the other lacks, some of those may happen to be equal, and nothing tells them from repeats.
+    If one file has all the other's rows of their common period, the equal rows are repeats. If each has rows
+    that the other lacks, some different rows may happen to be equal, and nothing tells them from repeats.
     """
     unproven = repeats[~_is_proven(rows, stored, repeats)]
     if unproven.empty or len(repeats) == len(rows):
@@ -164,11 +166,11 @@ def _doubts(rows: pd.DataFrame, stored: pd.DataFrame, repeats: pd.Series, likene
     for batch_id, others in stored[stored["batch_id"].isin(pairs_with.index)].groupby("batch_id"):
         if not others["is_unpaired"].any():
             continue
-        these, those = _common_rows(rows, others, likeness)
+        these, those = _common_rows(rows, others, compared)
         fewer, more = sorted(int(side["is_unpaired"].sum()) for side in (these, those))
         if not fewer:
             continue
-        expected = _chance_of_look_alike(these, those, likeness) * fewer * more
+        expected = _chance_of_look_alike(these, those, compared) * fewer * more
         # A few rows that differ between two large exports are corrections, and cast no doubt on the rest.
         if expected >= 0.5 or fewer >= SMALL_SHARE * min(len(these), len(those)):
             doubted.append(batch_id)
@@ -191,24 +193,24 @@ def _doubts(rows: pd.DataFrame, stored: pd.DataFrame, repeats: pd.Series, likene
 
 
 def _is_proven(rows: pd.DataFrame, stored: pd.DataFrame, partners: pd.Series) -> pd.Series:
-    """Whether each pair has an id of its own on both sides."""
+    """Tell whether both rows of each pair have an id of their own."""
     return rows.loc[partners.index, "has_own_id"] & stored.loc[partners, "source_id"].notna().to_numpy()
 
 
-def _chance_of_look_alike(these: pd.DataFrame, those: pd.DataFrame, likeness: Likeness) -> float:
-    """The chance that two different rows are equal, judged by how often that happens within each file.
+def _chance_of_look_alike(these: pd.DataFrame, those: pd.DataFrame, compared: MatchColumns) -> float:
+    """Estimate the chance that two different rows are equal, from how often that happens within each file.
 
     A file of n rows holds about n² / 2 pairs of rows. The chance is the share of those pairs that are equal.
     """
-    equal_pairs = these.duplicated(likeness.columns).sum() + those.duplicated(likeness.columns).sum()
+    equal_pairs = these.duplicated(compared.columns).sum() + those.duplicated(compared.columns).sum()
     return float(equal_pairs / ((len(these) ** 2 + len(those) ** 2) / 2))
 
 
-def _common_rows(rows: pd.DataFrame, others: pd.DataFrame, likeness: Likeness) -> list[pd.DataFrame]:
-    """Each side's rows in the period that both cover, by the date that makes that period narrowest."""
+def _common_rows(rows: pd.DataFrame, others: pd.DataFrame, compared: MatchColumns) -> list[pd.DataFrame]:
+    """Return each side's rows in the period that both cover, by the date that leaves the fewest."""
     periods = [
         _in_common_period(rows, others, date)
-        for date in likeness.dates
+        for date in compared.dates
         if rows[date].notna().all() and others[date].notna().all()
     ]
     return min(periods, key=lambda sides: min(map(len, sides)))
@@ -224,23 +226,23 @@ def _in_common_period(these: pd.DataFrame, those: pd.DataFrame, date: str) -> li
 
 
 def _sharing_essentials(
-    rows: pd.DataFrame, stored: pd.DataFrame, likeness: Likeness
+    rows: pd.DataFrame, stored: pd.DataFrame, compared: MatchColumns
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Keep each side's rows whose essentials the other side has too. `group` numbers the essentials."""
     if rows.empty or stored.empty:
         return rows.iloc[:0], stored.iloc[:0]
-    columns = list(likeness.essentials)
+    columns = list(compared.essentials)
     both = pd.concat([rows[columns], stored[columns]], ignore_index=True)
     these, those = np.split(both.groupby(columns, dropna=False, sort=False).ngroup().to_numpy(), [len(rows)])
     return rows.assign(group=these)[np.isin(these, those)], stored.assign(group=those)[np.isin(those, these)]
 
 
-def _details(rows: pd.DataFrame, likeness: Likeness) -> list[Details]:
+def _details(rows: pd.DataFrame, compared: MatchColumns) -> list[Details]:
     attributes = {
         text: {f"attributes.{name}": str(value) for name, value in json.loads(text).items()}
         for text in rows["attributes"].unique()
     }
-    stated = rows[list(likeness.details)].to_dict("records")
+    stated = rows[list(compared.details)].to_dict("records")
     return [
         {name: value for name, value in row.items() if pd.notna(value)} | attributes[text]
         for row, text in zip(stated, rows["attributes"], strict=True)
@@ -248,7 +250,7 @@ def _details(rows: pd.DataFrame, likeness: Likeness) -> list[Details]:
 
 
 class _Candidates:
-    """Stored rows with the same essentials, indexed so that a large group is not searched for each row."""
+    """This indexes stored rows with the same essentials, so that no row must search them all."""
 
     def __init__(self) -> None:
         self._by_stated: dict[frozenset[str], list[tuple[int, Details]]] = defaultdict(list)
@@ -259,7 +261,7 @@ class _Candidates:
         self._by_stated[frozenset(details)].append((label, details))
 
     def take(self, details: Details) -> int | None:
-        """The row that agrees in the most details and differs in none."""
+        """Take the unpaired row that agrees in the most details and differs in none."""
         for stated in sorted(self._by_stated, key=lambda names: -len(names.intersection(details))):
             shared = tuple(sorted(stated.intersection(details)))
             queue = self._index(stated, shared)[tuple(details[name] for name in shared)]

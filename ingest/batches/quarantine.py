@@ -1,4 +1,4 @@
-"""A second look at quarantined listings and trades: under today's rules, or with plausibility waived."""
+"""Validate quarantined rows again, under today's rules (`replay`) or with plausibility waived (`release`)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Review:
     batch_id: int
     loaded: int
     duplicate: int
-    remaining: dict[str, int]  # of the rows reviewed, those still refused, by reason
+    remaining: dict[str, int]  # This counts the reviewed rows that are still refused, by reason.
 
     def summary(self) -> str:
         counts = f"{self.loaded:,} loaded, {self.duplicate:,} duplicate"
@@ -41,7 +41,7 @@ def review_quarantine(
 ) -> Review:
     """Review the batch's quarantined rows, or only those with these numbers or this text in their reason.
 
-    Rows that pass join their batch, whose counts move with them.
+    Rows that pass join their original batch, whose counts are updated.
     """
     lock(connection, observations.kind)
     batch = _resume(connection, batch_id)

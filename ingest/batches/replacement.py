@@ -1,4 +1,4 @@
-"""A corrected sheet takes the place of an earlier one, and what changed is kept as versions."""
+"""Put a corrected sheet in the place of an earlier one, and record what changed in `core.row_versions`."""
 
 from itertools import combinations
 
@@ -9,7 +9,7 @@ from db.engine import execute
 from ingest.batches.batch import Batch
 from ingest.batches.matching import ids_count_rows, pair
 from ingest.batches.rows import ObservationTable
-from ingest.batches.sheets import Sheet, check_batch_stands, check_no_period_is_lost
+from ingest.batches.sheets import Sheet, check_no_period_is_lost, check_not_superseded
 from ingest.batches.sightings import Sightings
 from ingest.batches.statements import essentials
 
@@ -22,11 +22,11 @@ def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, ro
         raise PricegroveError("no row of the corrected sheet is usable, so nothing was replaced")
     connection = batch.connection
     if sheet.batch_id:
-        check_batch_stands(connection, sheet.batch_id)
+        check_not_superseded(connection, sheet.batch_id)
     replaced = [
         other for other in sheet.batch_ids(connection, observations.market) if other != batch.batch_id
     ]
-    # With those that they replaced in turn, which must not return if one between is retracted.
+    # The batches that they had replaced are listed too, so that none returns if a later one is retracted.
     replaced = execute(
         connection,
         """update core.batches set corrects = coalesce(:name, origin), replaces = array(
@@ -39,13 +39,13 @@ def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, ro
         new=batch.batch_id,
     ).scalar_one()
 
-    def succession(unmatched: pd.DataFrame, vacant: pd.DataFrame) -> pd.Series:
+    def inherit_keys(unmatched: pd.DataFrame, unseen: pd.DataFrame) -> pd.Series:
         numbered = ids_count_rows(rows["source_id"])
-        return _partners(observations, unmatched, vacant[~vacant["retracted"]], numbered)
+        return _partners(observations, unmatched, unseen[~unseen["retracted"]], numbered)
 
     sightings = Sightings(connection, observations, batch.source)
     had = sightings.replace_batches(replaced, by=batch.batch_id)
-    has = sightings.add(batch, rows, succession)
+    has = sightings.add(batch, rows, inherit_keys)
     if not sheet.batch_id:
         check_no_period_is_lost(batch, observations, sheet)
     sightings.match_again(sightings.changing().difference(has))
@@ -64,7 +64,7 @@ def replace_sheet(batch: Batch, observations: ObservationTable, sheet: Sheet, ro
 def _partners(
     observations: ObservationTable, incoming: pd.DataFrame, stored: pd.DataFrame, numbered: bool
 ) -> pd.Series:
-    """The stored row that each incoming one stands for, by the surest evidence first."""
+    """Pair each incoming row with the stored row that it corrects, trying the surest evidence first."""
     new, old = (
         observations.comparable(side).assign(**essentials(observations, side)) for side in (incoming, stored)
     )
@@ -79,12 +79,12 @@ def _partners(
         *([[name for name in observations.columns if name != "source_id"], content] if weak_ids else []),
         *(["source_id", *keys] for keys in all_but_one),
     ]
-    # However many columns were added or mended, the same date, place and price mark the same row.
+    # Rows with the same date, place and price are the same row, however many other columns changed.
     same_essentials = [["source_id", *observations.essentials], content, list(observations.essentials)]
     found = []
     for keys in [*passes, *(all_but_one if weak_ids else []), *same_essentials, ["source_id"]]:
         candidates = new
-        if keys == ["source_id"]:  # alone, an id must be there and belong to one row
+        if keys == ["source_id"]:  # An id pairs rows by itself only if it is stated and belongs to one row.
             candidates = new[~incoming["source_id"].duplicated(keep=False)[new.index]].dropna(
                 subset="source_id"
             )

@@ -1,4 +1,4 @@
-"""What became of a batch's rows."""
+"""Report what became of a batch's rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -34,16 +34,16 @@ class BatchReport:
     rows_duplicate: int
     rows_quarantined: int
     rows_changed: int
-    refusals: tuple[Refusal, ...]  # commonest first
-    repeated: bool  # an earlier batch, found again: nothing changed
+    refusals: tuple[Refusal, ...]  # The commonest comes first.
+    repeated: bool  # The delivery was an earlier batch sent again, so nothing changed.
 
     @property
-    def brought_news(self) -> bool:
+    def changed_data(self) -> bool:
         return not self.repeated and self.rows_loaded + self.rows_changed > 0
 
     @property
     def warning(self) -> str | None:
-        """When most rows are refused the file was probably misread, and the rest with it."""
+        """Warn if most rows were refused, since the rest were then probably misread too."""
         if self.repeated or self.status != "loaded" or 2 * self.rows_quarantined <= self.rows_read:
             return None
         return (
@@ -72,7 +72,7 @@ class BatchReport:
         if others := sum(refusal.rows for refusal in self.refusals[REASONS_SHOWN:]):
             lines.append(f"  {others:>7,}  for other reasons; see analytics.quarantine")
         lines += [f"  {note}" for note in self.notes]
-        # Outside text must not drive the terminal.
+        # Control characters from a file are dropped, so that they cannot act on the terminal.
         return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
 
 

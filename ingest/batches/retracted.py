@@ -1,4 +1,4 @@
-"""A retraction lasts: rows that it withdrew do not come back from the same source in another file.
+"""Keep retracted rows from coming back when their source sends them in another file.
 
 A row is the same as a retracted one if their date, place and price are equal, and so is every field and
 attribute that both files have. Ids and row numbers do not count, and nor does a column that one file lacks.
@@ -28,7 +28,7 @@ Columns = tuple[str, ...]
 
 
 class RetractedRows:
-    """Looks at one batch's rows, chunk after chunk."""
+    """This compares one batch with the retracted rows. It counts the copies that it meets across chunks."""
 
     def __init__(self, batch: Batch, observations: ObservationTable, layout: Layout) -> None:
         self._batch, self._observations, self._layout = batch, observations, layout
@@ -37,7 +37,7 @@ class RetractedRows:
         )
 
     def find(self, rows: pd.DataFrame) -> pd.Series:
-        """For each row, where the retracted row is that it would bring back, or null."""
+        """Name the batch of the retracted row that each row would bring back, or give null."""
         found, days = pd.Series(None, rows.index, "str"), rows[self._observations.date_column]
         if days.isna().all():
             return found
@@ -48,19 +48,19 @@ class RetractedRows:
         for columns, gone in self._by_shared_columns(rows, retracted).items():
             gone, kept = (side.assign(digest=self._digests(side, columns)) for side in (gone, standing))
             withdrawn = gone.merge(kept[[key, "digest"]], "left", indicator=True)
-            whence = withdrawn[withdrawn["_merge"] == "left_only"].groupby("digest")["whence"].last()
-            # As many equal rows as other batches still have are repeats of those, and pass.
+            origins = withdrawn[withdrawn["_merge"] == "left_only"].groupby("digest")["retracted_in"].last()
+            # If other batches still have n such rows, the first n copies only repeat those, so they pass.
             allowed = kept[~kept["in_batch"]].groupby("digest")[key].nunique()
             digests, met = self._digests(rows, columns), self._copies_met[columns]
-            digests = digests[digests.isin(whence.index)]
+            digests = digests[digests.isin(origins.index)]
             earlier = digests.groupby(digests).cumcount() + digests.map(met).fillna(0)
             self._copies_met[columns] = met.add(digests.value_counts(), fill_value=0)
             surplus = digests[earlier >= digests.map(allowed).fillna(0)]
-            found = found.fillna(surplus.map(whence).astype("str"))
+            found = found.fillna(surplus.map(origins).astype("str"))
         return found
 
     def _versions(self, days: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The retracted sightings of these days, and what stands of the same days."""
+        """Read the retracted sightings of these days, and the current sightings and rows of the same days."""
         observations, connection = self._observations, self._batch.connection
         key, columns = observations.key, f"{observations.key}, batch_id, {observations.select_list}"
         sources = matching_sources(connection, observations.market, self._batch.source)
@@ -68,7 +68,8 @@ class RetractedRows:
         day = observations.date_column
         retracted = read_frame(
             connection,
-            f"""select {columns}, 'of retracted batch ' || batch_id as whence from {observations.sightings}
+            f"""select {columns}, 'of retracted batch ' || batch_id as retracted_in
+                from {observations.sightings}
                 where {day} between :first and :last
                   and batch_id in ({SOURCES_BATCHES} and status = 'retracted')
                 union all
@@ -95,7 +96,7 @@ class RetractedRows:
         return retracted, standing.assign(in_batch=standing[key].isin(own))
 
     def _by_shared_columns(self, rows: pd.DataFrame, retracted: pd.DataFrame) -> dict[Columns, pd.DataFrame]:
-        """The retracted rows, grouped by the fields and attributes that their file and this one both have."""
+        """Group the retracted rows by the fields and attributes that both their file and this one have."""
         sql = "select batch_id, layout from core.batches where batch_id = any (:ids) order by 1 desc"
         layouts = execute(self._batch.connection, sql, ids=retracted["batch_id"].unique())
         stated_here = details(self._observations, rows).notna().any()

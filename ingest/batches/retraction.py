@@ -1,4 +1,4 @@
-"""Withdrawing a batch or a row found bad. The rows stay in their table, marked, so that it lasts."""
+"""Withdraw a bad batch or row. Rows stay in their table as `retracted`, so that they cannot come back."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ def retract_rows(connection: Connection, observations: ObservationTable, keys: S
 
 
 def retract_values(connection: Connection, observations: ObservationTable, keys: Sequence[int]) -> str:
-    """Withdraw what these rows say. Unlike `retract_rows`, it lets mended versions of them in."""
+    """Withdraw these rows' prices. Unlike `retract_rows`, this lets corrected versions be imported."""
     lock(connection, observations.kind)
     by_source = execute(
         connection,
@@ -50,7 +50,7 @@ def retract_values(connection: Connection, observations: ObservationTable, keys:
 def retract_batch(
     connection: Connection, batch_id: int, kind: str, observations: ObservationTable | None
 ) -> str:
-    """Data other than listings and trades needs no more: it is read only from batches that are loaded."""
+    """Retract a batch. Without `observations` its status is enough, as only loaded batches are read."""
     lock(connection, kind)
     sql = "select source from core.batches where batch_id = :id and status <> 'retracted'"
     source = execute(connection, sql, id=batch_id).scalar()

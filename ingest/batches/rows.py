@@ -1,4 +1,4 @@
-"""What listings and trades have in common: how their rows are read, compared and stored."""
+"""Listings and trades share this interface for reading, comparing and storing their rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,28 +25,28 @@ from ingest.settings import FileLimits
 
 @dataclass(frozen=True)
 class Origin:
-    """What matching needs to know of the batch that rows come from."""
+    """This is what matching needs to know about the batch that the rows come from."""
 
     sources: list[str]  # Its rows may repeat those of any of these.
     ids_count_rows: bool
-    notes: list[str]  # for the operator; matching adds to them
+    notes: list[str]  # Matching adds its notes for the operator to these.
 
 
 class ObservationTable(ABC):
-    """A table of observations. Rows on their way in are frames indexed by their row number in the file."""
+    """This is a market's listings or trades. Incoming rows are frames indexed by row number in the file."""
 
-    kind: str  # also the name of the table and of its lock
+    kind: str  # This is also the name of the table and of its lock.
     key: str
     date_column: str
     declaration: Declaration
     limits: FileLimits
-    content: tuple[str, ...]  # what a row says, its id aside
+    content: tuple[str, ...]  # These columns say what a row states, apart from its id.
     checked_columns: str  # The checks of a delivery read these, given as SQL.
-    columns: tuple[str, ...]  # all that is stored from a row
-    essentials: tuple[str, ...]  # its date, place and price
-    details: tuple[str, ...]  # its other declared fields, the id aside
-    terms: tuple[str, ...]  # those of the details that give the size or kind of what is priced
-    meaning_of_null: ClassVar[Mapping[str, float]] = {}  # for details in which an empty cell says something
+    columns: tuple[str, ...]  # These are all the columns that are stored from a row.
+    essentials: tuple[str, ...]  # These are its date, place and price.
+    details: tuple[str, ...]  # These are its other declared fields, apart from the id.
+    terms: tuple[str, ...]  # These details give the size or kind of what is priced.
+    meaning_of_null: ClassVar[Mapping[str, float]] = {}  # In these details, an empty cell stands for a value.
 
     @property
     def market(self) -> str:
@@ -62,7 +62,7 @@ class ObservationTable(ABC):
 
     @property
     def select_list(self) -> str:
-        """The stored columns, as SQL."""
+        """List the stored columns in SQL."""
         return ", ".join(self.columns)
 
     @abstractmethod
@@ -70,41 +70,41 @@ class ObservationTable(ABC):
 
     @abstractmethod
     def parse(self, raw: pd.DataFrame, layout: Layout, connection: Connection) -> pd.DataFrame:
-        """The stored columns, and any that the rules need."""
+        """Parse the cells into the stored columns, and any others that the rules need."""
 
     @abstractmethod
     def rules(self, layout: Layout) -> list[Rule]: ...
 
     @abstractmethod
     def remarks(self, rows: pd.DataFrame, layout: Layout) -> list[str]:
-        """What the operator should know about how a file was read."""
+        """Say what the operator should know about how a file was read."""
 
     def remember(self, connection: Connection, rows: pd.DataFrame, layout: Layout) -> None:
-        """Keep what these valid rows settle for the market's later files."""
+        """Store the terms and spellings that these valid rows fix for the market's later files."""
         return None
 
     def interpret(self, batch: Batch, rows: pd.DataFrame) -> pd.DataFrame:
-        """The valid rows, with any column that only all of them together can tell."""
+        """Add any column that can be worked out only from all the valid rows together."""
         return rows
 
     @abstractmethod
     def candidates(self, connection: Connection, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
-        """The source's stored rows that `rows` may repeat, with those that were retracted one by one."""
+        """Read the source's stored rows that `rows` may repeat, including those retracted one by one."""
 
     @abstractmethod
     def match(self, rows: pd.DataFrame, stored: pd.DataFrame, origin: Origin) -> pd.Series:
-        """For each row the key of the one that it repeats, or else a negative number for what is new."""
+        """Give each row the key of the stored row that it repeats, or a negative number if it is new."""
 
     @abstractmethod
     def merge(self, versions: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
-        """One row for each key, from versions that have `batch_id` and `is_correction`."""
+        """Merge the versions of each key into one row. Versions have a `batch_id` and `is_correction`."""
 
     @abstractmethod
     def insert(self, connection: Connection, rows: pd.DataFrame) -> None: ...
 
     @abstractmethod
     def statistics(self, rows: pd.DataFrame) -> Iterable[Statistic]:
-        """Say what a delivery is compared with its source's past by. `rows` have the `checked_columns`."""
+        """Give the statistics that compare a delivery with its source's past, from the `checked_columns`."""
 
     @abstractmethod
     def with_sites_and_areas(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -115,7 +115,7 @@ class ObservationTable(ABC):
         return None
 
     def read(self, connection: Connection, condition: str, **parameters: Any) -> pd.DataFrame:
-        """The market's stored rows that meet the condition, by key."""
+        """Read the market's stored rows that meet the condition, indexed by key."""
         return read_frame(
             connection,
             f"""select {self.key}, batch_id, source_row, retracted, {self.select_list} from core.{self.kind}
@@ -125,16 +125,16 @@ class ObservationTable(ABC):
         ).set_index(self.key)
 
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The columns in a form in which stored and incoming rows can be tested for equality."""
+        """Put the columns in a form in which stored and incoming rows can be tested for equality."""
         return rows[list(self.columns)]
 
     def differ(self, these: pd.DataFrame, those: pd.DataFrame) -> pd.Series:
-        """Whether they say different things. An id says nothing."""
+        """Tell whether each two rows differ in anything but their id."""
         these, those = (self.comparable(side).drop(columns="source_id") for side in (these, those))
         return ((these != those) & (these.notna() | those.notna())).any(axis=1)
 
     def superseded(self, refused: pd.DataFrame, rows: pd.DataFrame) -> pd.Index:
-        """Refused rows that are only incomplete copies of valid ones."""
+        """Find the refused rows that are only incomplete copies of valid ones."""
         return refused.index[:0]
 
     def after_change(self, connection: Connection, keys: Sequence[int]) -> None:
@@ -143,7 +143,7 @@ class ObservationTable(ABC):
 
 
 def read_ids(cells: pd.Series) -> pd.Series:
-    """A spreadsheet may write 1234 as 1234.0 or 1,234, which is mended, or as 1.23E+03, which is no id."""
+    """Mend ids that a spreadsheet wrote as 1234.0 or 1,234, and drop those that it rounded to 1.23E+03."""
     grouped = cells.str.fullmatch(r"\d{1,3}([,. ]\d{3})+")
     ids = cells.mask(grouped, cells[grouped].str.replace(r"\D", "", regex=True))
     ids = ids.str.replace(r"^(\d+)\.0+$", r"\1", regex=True).str.slice(0, 500)
@@ -151,7 +151,7 @@ def read_ids(cells: pd.Series) -> pd.Series:
 
 
 def known_on(own: pd.DataFrame, stated: pd.DataFrame) -> dict[str, pd.Series]:
-    """From the periods in which a row is dated and in which it is said to have become known."""
+    """Work out `known_on` and `days_ahead` from a row's own period and that of any stated known-on date."""
     return {
         "known_on": stated["last_day"].where(stated["last_day"] > own["last_day"], own["last_day"]),
         "days_ahead": (np.fmax(own["first_day"], stated["first_day"]) - pd.Timestamp(today())).dt.days,
@@ -168,5 +168,5 @@ def stage(connection: Connection, name: str, like: str, frame: pd.DataFrame) -> 
 
 
 def array_literal(keys: Iterable[int]) -> str:
-    """For `cast(:keys as bigint[])`, which PostgreSQL reads far faster than a long list of numbers."""
+    """Write keys for `cast(:keys as bigint[])`, which PostgreSQL reads far faster than a list of numbers."""
     return "{" + ",".join(map(str, keys)) + "}"

@@ -1,4 +1,4 @@
-"""Which earlier batches a corrected sheet stands for, as `--replace` or `--replace-batch` names them."""
+"""Find the batches that a corrected sheet replaces, as `--replace` or `--replace-batch` names them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ BATCHES_LISTED = 20
 
 @dataclass(frozen=True)
 class Sheet:
-    """A whole source, one file of a source with its later corrections, or one batch."""
+    """A sheet is what a correction replaces: a whole source, one file with its corrections, or one batch."""
 
     source: str
     name: str | None
@@ -43,7 +43,7 @@ class Sheet:
         return list(found.scalars())
 
     def repeated_by(self, connection: Connection, delivery: Delivery, sha256: str) -> int | None:
-        """Only the latest version counts as a repeat: an older one may be meant to come back."""
+        """Find the batch that this repeats. Only the latest counts, as an older one may be wanted back."""
         latest = max(self.batch_ids(connection, delivery.market), default=0)
         return execute(
             connection,
@@ -57,7 +57,7 @@ class Sheet:
 
 
 def successor(connection: Connection, batch_id: int) -> int | None:
-    """The corrected sheet that now stands in this batch's place."""
+    """Find the correction that has replaced this batch, if any has."""
     sql = "select max(batch_id) from core.batches where status = 'loaded' and :batch_id = any (replaces)"
     return execute(connection, sql, batch_id=batch_id).scalar()
 
@@ -65,7 +65,7 @@ def successor(connection: Connection, batch_id: int) -> int | None:
 def find_sheet(
     connection: Connection, observations: ObservationTable, wanted: str | int, source: str | None
 ) -> Sheet:
-    """`wanted` is the name of a source or a file, or the number of a batch."""
+    """Find the sheet that `wanted` means, which is the name of a source or a file, or a batch's number."""
     if isinstance(wanted, int):
         return _find_batch(connection, observations, wanted, source)
     loaded = execute(
@@ -98,8 +98,8 @@ def find_sheet(
     return sheets.pop()
 
 
-def check_batch_stands(connection: Connection, batch_id: int) -> None:
-    """Refuse to replace a batch in whose place another stands, since both sheets would then count."""
+def check_not_superseded(connection: Connection, batch_id: int) -> None:
+    """Refuse to replace a batch if another has taken its place, since both sheets would then count."""
     if later := successor(connection, batch_id):
         raise PricegroveError(f"batch {batch_id} was replaced by batch {later}; give --replace-batch {later}")
     sql = """select max(b.batch_id) from core.batches b, core.batches given
@@ -116,8 +116,8 @@ def check_batch_stands(connection: Connection, batch_id: int) -> None:
 def check_no_period_is_lost(batch: Batch, observations: ObservationTable, sheet: Sheet) -> None:
     """Refuse a name that stands for batches of different periods, if the new file leaves one of them out.
 
-    It is called once the file's sightings are recorded. Retracted and failed batches count as well: the file
-    may be meant for one of those, and would then wipe out the only batch of that name that stands.
+    It is called once the file's sightings are recorded. Retracted and failed batches count too. The file may
+    be meant to replace one of those, and would then wipe out the only loaded batch of that name.
     """
     connection, day = batch.connection, observations.date_column
     named = read_frame(
@@ -164,7 +164,7 @@ def _describe(batch: Any) -> str:
 
 
 def _leaves_out_a_batch(batch: Batch, observations: ObservationTable, batch_ids: list[int]) -> bool:
-    """Whether the new file lacks most rows of its closest batch, or most of what another adds to that one."""
+    """Tell whether the new file lacks most rows of its closest batch, or most that another batch adds."""
     key, day = observations.key, observations.date_column
     sightings = read_frame(
         batch.connection,

@@ -1,10 +1,10 @@
-"""A row remembers every batch that had it, and stands while any of them stands.
+"""A stored row remembers every batch that had it, and counts for as long as any of those batches does.
 
-What one batch said of one row is a sighting. It is current until its batch is retracted or a correction
+A sighting is one batch's version of one row. It is current until its batch is retracted or a correction
 replaces it. A stored row is the merge of its current sightings, and is withdrawn when it has none. Import,
-replacement and retraction only change sightings, and `Sightings.settle` then brings the rows into line.
+replacement and retraction only change sightings, and `Sightings.settle` then updates the stored rows.
 
-Most rows are seen once, so a row with no sighting on record is its own, and a large load writes one table.
+Most rows are seen only once. Such a row serves as its own sighting, so a large load writes only one table.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -22,16 +22,17 @@ from ingest.batches.batch import Batch
 from ingest.batches.matching import ids_count_rows, renumbered
 from ingest.batches.rows import ObservationTable, Origin, array_literal, stage
 from ingest.batches.sources import matching_sources
-from ingest.batches.statements import redescribed, same_essentials
+from ingest.batches.statements import contradicts, same_essentials
 
 KEYS = "any (cast(:keys as bigint[]))"
-# From rows that match none, and stored rows that have lost every sighting, to the key that each inherits.
-Succession = Callable[[pd.DataFrame, pd.DataFrame], pd.Series]
+# Such a function is given the rows that match none, and the stored rows that have lost every sighting. It
+# returns the stored key that each of the former takes over.
+InheritKeys = Callable[[pd.DataFrame, pd.DataFrame], pd.Series]
 
 
 @dataclass(frozen=True)
 class Settled:
-    """Keys of the stored rows that changed."""
+    """These are the keys of the stored rows that `settle` changed."""
 
     revised: pd.Index
     withdrawn: pd.Index
@@ -48,22 +49,22 @@ def store_rows(batch: Batch, observations: ObservationTable, rows: pd.DataFrame)
 
 
 class Sightings:
-    """One change to a source's sightings. The caller holds the table's lock, and ends with `settle`."""
+    """This makes one change to a source's sightings. The caller locks the table, and ends with `settle`."""
 
     def __init__(self, connection: Connection, observations: ObservationTable, source: str) -> None:
         self._connection, self._observations, self._source = connection, observations, source
         self._key, self._table = observations.key, f"core.{observations.kind}"
         self._all, self._current = observations.sightings, observations.current_sightings
-        self._unsettled = pd.Index([], "int64")  # rows that may no longer agree with their sightings
+        self._unsettled = pd.Index([], "int64")  # These rows may no longer agree with their sightings.
         self._corrections = self._batches("replaces is not null")
 
-    def add(self, batch: Batch, rows: pd.DataFrame, succession: Succession | None = None) -> pd.Index:
+    def add(self, batch: Batch, rows: pd.DataFrame, inherit_keys: InheritKeys | None = None) -> pd.Index:
         """Record and count the batch's rows, which are indexed by row number. Returns their keys."""
         if ids_count_rows(rows["source_id"]):
             sql = "update core.batches set ids_count_rows = true where batch_id = :id"
             execute(self._connection, sql, id=batch.batch_id)
         rows = rows.assign(source_row=rows.index)
-        keys, added = self._attach(batch.batch_id, rows, succession, batch.notes)
+        keys, added = self._attach(batch.batch_id, rows, inherit_keys, batch.notes)
         batch.loaded += added
         batch.duplicate += len(rows) - added
         return keys
@@ -73,7 +74,7 @@ class Sightings:
         self._attach(batch_id, rows.assign(source_row=rows.index), None, [], with_new=False)
 
     def replace_batches(self, batch_ids: Sequence[int], by: int) -> pd.Index:
-        """End these batches' sightings for as long as batch `by` stands. Returns the rows that they had."""
+        """End these batches' sightings, until batch `by` is retracted. Return the rows that they had."""
         self._unsettle(self._rows_of(batch_ids))
         sql = f"""select distinct {self._key} from {self._current} s join {self._table} t using ({self._key})
                   where s.batch_id = any (:batches) and not t.retracted"""
@@ -82,14 +83,14 @@ class Sightings:
         return had
 
     def correct_rows(self, keys: Sequence[int], rows: pd.DataFrame, by: int) -> None:
-        """Put `rows`, which have their keys, in place of all that was seen of the stored rows `keys`."""
+        """Replace all sightings of the stored rows `keys` with `rows`, which carry their own keys."""
         self._unsettle(pd.Index(keys, "int64"))
         self._replace(self._key, keys, by)
         if len(rows):
             self._record(rows.assign(batch_id=by, source_row=rows.index))
 
     def retract_prices(self, keys: Sequence[int]) -> None:
-        """End the sightings that gave these rows their price. Any at another price then stands."""
+        """End the sightings that gave these rows their price. A sighting at another price then takes over."""
         self._unsettle(pd.Index(keys, "int64"))
         execute(
             self._connection,
@@ -100,20 +101,20 @@ class Sightings:
         )
 
     def follow_retraction(self, batch_id: int) -> None:
-        """The batch's sightings have ended, and those that it replaced are current again."""
+        """Note that the batch's sightings have ended, and that those it replaced are current again."""
         sql = f"select distinct {self._key} from {self._current} where :batch_id = any (replaced_by)"
         revived = self._keys(sql, batch_id=batch_id)
         self._unsettle(self._rows_of([batch_id]).union(revived))
         self.match_again(revived.union(self.changing()))
 
     def changing(self) -> pd.Index:
-        """Rows that will stay, and say something else once they are settled."""
+        """Find the rows that `settle` will keep but change."""
         before, after = self._stored(self._unsettled), self._merged()
         after = after[after.index.isin(before.index)]
         return after.index[self._observations.differ(after, before.loc[after.index])]
 
     def match_again(self, keys: pd.Index) -> None:
-        """These rows are no longer as later files found them, so they may now repeat one of those."""
+        """Match these rows' sightings afresh, since with other values they may now repeat a different row."""
         keys = self._stored(keys).index
         if keys.empty:
             return
@@ -126,9 +127,9 @@ class Sightings:
             keys=array_literal(keys),
         )
 
-        def keep_key(unmatched: pd.DataFrame, vacant: pd.DataFrame) -> pd.Series:
+        def keep_key(unmatched: pd.DataFrame, unseen: pd.DataFrame) -> pd.Series:
             former = unmatched["former_key"]
-            return former[former.isin(vacant.index)].drop_duplicates()
+            return former[former.isin(unseen.index)].drop_duplicates()
 
         for batch_id, rows in seen.rename(columns={self._key: "former_key"}).groupby("batch_id"):
             self._attach(int(batch_id), rows, keep_key, [])
@@ -143,14 +144,15 @@ class Sightings:
         before = before.loc[after.index]
         is_back = before["retracted"]
         is_revised = observations.differ(after, before) & ~is_back
-        # Another row number or batch is no new content, and must not send a row through the screen again.
+        # A change of id or batch alone is not new content, so it must not send a row through the screen
+        # again.
         is_renamed = after["source_id"].fillna("") != before["source_id"].fillna("")
         is_orphan = before["batch_id"].isin(self._batches("status = 'retracted'"))
         relabelled = after[(is_renamed | is_orphan) & ~is_revised & ~is_back]
 
         self._update(relabelled[["batch_id", "source_row", "source_id"]])
         is_correction = batch is not None and change == "corrected"
-        keeps = self._keeping_their_standing(before[is_revised], after[is_revised], is_correction)
+        keeps = self._needing_no_screening(before[is_revised], after[is_revised], is_correction)
         changed = after[is_revised | is_back].assign(retracted=False, retraction=None)
         self._revise(changed.drop(index=keeps), batch, change)
         self._revise(changed.loc[keeps], batch, change, keeps_standing=True)
@@ -161,25 +163,27 @@ class Sightings:
         self._unsettled = self._unsettled[:0]
         return Settled(after.index[is_revised], withdrawn, after.index[is_back])
 
-    def _keeping_their_standing(
+    def _needing_no_screening(
         self, before: pd.DataFrame, after: pd.DataFrame, is_correction: bool
     ) -> pd.Index:
-        """The changed rows that need not be screened again, as their price, place and date are the same.
+        """Find the changed rows that need no new screening, because their price, place and date are the same.
 
-        A correction that mends a held row's size or kind is an exception, since that may be why it was held.
-        So is any change of size or kind that no correction made, as when a correction is retracted.
+        There are two exceptions. One is a correction of a held row's size or kind, since that may be why it
+        was held. The other is a change of size or kind that no correction made, as when a correction is
+        retracted.
         """
         is_same = same_essentials(self._observations, before, after)
         before, after = before[is_same], after[is_same]
         if before.empty:
             return before.index
-        doubted = before.index[redescribed(self._observations, before, after)]
+        doubted = before.index[contradicts(self._observations, before, after)]
         return before.index.difference(self._held_among(doubted) if is_correction else doubted)
 
-    def _held_among(self, mended: pd.Index) -> pd.Index:
-        """Those of the mended rows whose hold the mending may settle.
+    def _held_among(self, corrected: pd.Index) -> pd.Index:
+        """Find the corrected rows that are held, and that the correction might free.
 
-        A row is held singly for being unlike the others, which a change to all of them does not alter.
+        A row is held by itself because it is unlike the others. A correction of all rows does not change
+        that.
         """
         held = read_frame(
             self._connection,
@@ -187,31 +191,31 @@ class Sightings:
                 from core.held_rows join core.holds using (hold_id, market)
                 where market = :market and observation_id = {KEYS} and not released""",
             market=self._observations.market,
-            keys=array_literal(mended),
+            keys=array_literal(corrected),
         )
-        is_sweeping = len(mended) > 2 * len(held)
-        return pd.Index(held["observation_id"][held["is_in_group"] | (not is_sweeping)])
+        corrects_most = len(corrected) > 2 * len(held)
+        return pd.Index(held["observation_id"][held["is_in_group"] | (not corrects_most)])
 
     def _attach(
         self,
         batch_id: int,
         rows: pd.DataFrame,
-        succession: Succession | None,
+        inherit_keys: InheritKeys | None,
         notes: list[str],
         with_new: bool = True,
     ) -> tuple[pd.Index, int]:
-        """Returns the keys that the rows were given, and how many of those are new."""
+        """Record the rows as sightings, and insert the new ones. Return their keys, and how many are new."""
         observations = self._observations
-        rows = self._marked(rows.assign(batch_id=batch_id).reset_index(drop=True))
+        rows = self._with_is_correction(rows.assign(batch_id=batch_id).reset_index(drop=True))
         sources = matching_sources(self._connection, observations.market, self._source)
         origin = Origin(sources, batch_id in self._batches("ids_count_rows"), notes)
         stored = self._candidates(batch_id, rows, origin)
         keys = observations.match(rows, stored, origin)
         new = observations.merge(rows[keys < 0], keys[keys < 0])
         self._note_repeats(rows[keys > 0], keys[keys > 0], stored)
-        if succession and len(new):
-            vacant = self._stored(self._unsettled.difference(self._merged().index))
-            inherited = succession(new, vacant)
+        if inherit_keys and len(new):
+            unseen = self._stored(self._unsettled.difference(self._merged().index))
+            inherited = inherit_keys(new, unseen)
             keys, new = renumbered(keys, inherited), new.drop(index=inherited.index)
         self._record(rows.assign(**{self._key: keys})[keys > 0])
         if new.empty or not with_new:
@@ -230,26 +234,26 @@ class Sightings:
         return pd.Index(keys.unique()), len(new)
 
     def _candidates(self, batch_id: int, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
-        """Stored rows that `rows` may repeat, as they will be once settled. `in_batch` marks its own."""
-        stored = self._marked(self._observations.candidates(self._connection, rows, origin))
+        """Read the rows that `rows` may repeat, as `settle` will leave them. `in_batch` flags the batch's."""
+        stored = self._with_is_correction(self._observations.candidates(self._connection, rows, origin))
         if len(self._unsettled):
             stored = stored[stored["retracted"] | ~stored.index.isin(self._unsettled)]
             merged = self._merged().assign(retracted=False)[stored.columns]
             stored = pd.concat([stored, merged[~merged.index.isin(stored.index)]])
         own = self._keys(f"select {self._key} from {self._current} where batch_id = :id", id=batch_id)
         stored = stored.assign(in_batch=stored.index.isin(own) | (stored["batch_id"] == batch_id))
-        # Of equal rows, every file takes first the one that most files have. As many then stand as the
-        # fullest standing file has, whichever are retracted.
-        twins = stored.index[stored.duplicated([self._observations.date_column, "price"], keep=False)]
+        # Among equal stored rows, every file is paired first with the one that most files have. Whichever
+        # files are retracted, as many rows then remain as the fullest remaining file has.
+        look_alikes = stored.index[stored.duplicated([self._observations.date_column, "price"], keep=False)]
         times_seen = read_frame(
             self._connection,
             f"select {self._key}, count(*) from {self._current} where {self._key} = {KEYS} group by 1",
-            keys=array_literal(twins),
+            keys=array_literal(look_alikes),
         ).set_index(self._key)["count"]
         return stored.iloc[np.lexsort((stored.index, -times_seen.reindex(stored.index, fill_value=1)))]
 
     def _note_repeats(self, rows: pd.DataFrame, keys: pd.Series, stored: pd.DataFrame) -> None:
-        """Prepare stored rows for these further sightings. Only those that they may alter need settling."""
+        """Prepare stored rows for more sightings, and note those whose values the sightings may change."""
         if rows.empty:
             return
         observations = self._observations
@@ -257,13 +261,13 @@ class Sightings:
         theirs = stored.loc[keys].set_axis(rows.index)
         gives_id = rows["source_id"].notna() & theirs["source_id"].isna()
         differs = observations.differ(rows, theirs) | gives_id
-        is_rival = differs & (rows["known_on"] <= theirs["known_on"])
-        others = differs & ~is_rival
+        may_override = differs & (rows["known_on"] <= theirs["known_on"])
+        others = differs & ~may_override
         before = stored.loc[keys[others].unique()]
         both = pd.concat([before, rows[others]], join="inner", ignore_index=True)
         after = observations.merge(both, pd.Series([*before.index, *keys[others]], dtype="int64"))
         completed = after.index[observations.differ(after, before.loc[after.index])]
-        self._unsettled = self._unsettled.union(completed).union(keys[is_rival | gives_id].unique())
+        self._unsettled = self._unsettled.union(completed).union(keys[may_override | gives_id].unique())
 
     def _unsettle(self, keys: pd.Index) -> None:
         self._record_first_sightings(keys)
@@ -271,7 +275,7 @@ class Sightings:
 
     def _record_first_sightings(self, keys: pd.Index) -> None:
         columns = ", ".join([self._key, "batch_id", "source_row", *self._observations.columns])
-        # As part of the insert, this search could scan the growing table once for every row.
+        # This query runs by itself, since inside the insert it could scan the growing table for every row.
         sql = f"select {self._key} from {self._all} where {self._key} = {KEYS}"
         keys = keys.difference(self._unsettled)
         execute(
@@ -305,19 +309,19 @@ class Sightings:
                 from {self._current} where {self._key} = {KEYS} order by batch_id, source_row""",
             keys=array_literal(keys),
         )
-        return self._marked(seen)
+        return self._with_is_correction(seen)
 
     def _merged(self) -> pd.DataFrame:
-        """What their sightings make of the unsettled rows, by key. A row that has none is absent."""
+        """Merge the sightings of each unsettled row, by key. A row that has none is left out."""
         seen = self._read(self._unsettled)
         return self._observations.merge(seen.drop(columns=self._key), seen[self._key])
 
     def _stored(self, keys: pd.Index) -> pd.DataFrame:
-        """A row that was retracted by itself is left out: it stays as it is, whichever batches have it."""
+        """Read stored rows, except those retracted one by one, which stay out whichever batches have them."""
         condition = f"{self._key} = {KEYS} and retraction is distinct from 'row'"
         return self._observations.read(self._connection, condition, keys=array_literal(keys))
 
-    def _marked(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def _with_is_correction(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(is_correction=rows["batch_id"].isin(self._corrections))
 
     def _update(self, rows: pd.DataFrame) -> None:
@@ -365,7 +369,7 @@ class Sightings:
         return ", ".join(f"{name} = r.{name}" for name in rows.columns)
 
     def _reserve_keys(self, count: int) -> np.ndarray:
-        """The table's lock is held, so the whole range is this batch's."""
+        """Take a range of new keys. The table is locked, so no other import can take one in between."""
         sql = "select setval(s, nextval(s) + :more) from pg_get_serial_sequence(:table, :key) s"
         last = execute(self._connection, sql, more=count - 1, table=self._table, key=self._key).scalar_one()
         return np.arange(last - count, last) + 1

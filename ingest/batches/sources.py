@@ -38,7 +38,7 @@ def matching_sources(connection: Connection, market: str | None, source: str) ->
 
 
 def choose_source(batch: Batch, headers: list[str]) -> bool:
-    """Give the batch the source of the latest file with the likest headers. Returns whether it is new."""
+    """Give the batch the source whose headers are most like these. Return whether it is a new one."""
     known = execute(
         batch.connection,
         """select source, headers from core.batches
@@ -48,19 +48,19 @@ def choose_source(batch: Batch, headers: list[str]) -> bool:
         sources=matching_sources(batch.connection, batch.delivery.market, DEFAULT_SOURCE),
     ).all()
     these = set(map(keyword, headers))
-    likeness: dict[str, float] = {}
+    similarity: dict[str, float] = {}
     for source, theirs in known:
         those = set(map(keyword, theirs))
         fewer = min(len(these), len(those))  # Columns that were added or dropped are no difference.
         if fewer - len(these & those) <= max(RESPELT_HEADERS, RESPELT_SHARE * fewer):
-            likeness[source] = max(likeness.get(source, 0.0), len(these & those) / len(these | those))
+            similarity[source] = max(similarity.get(source, 0.0), len(these & those) / len(these | those))
     if known:
-        _set_source(batch, max(likeness, key=likeness.__getitem__) if likeness else _unused_name(batch))
-    return bool(known) and not likeness
+        _set_source(batch, max(similarity, key=similarity.__getitem__) if similarity else _unused_name(batch))
+    return bool(known) and not similarity
 
 
 def confirm_source(batch: Batch, observations: ObservationTable, is_new: bool) -> None:
-    """Once its rows are stored, see whether a new source is an old one after all, and say what was chosen."""
+    """Check whether a new source's rows repeat an old one's after all, and note the choice."""
     why, other = "chosen by the file's headers", _unused_name(batch)
     if is_new:
         sql = f"""select source, count(*) from {observations.sightings} s
@@ -88,7 +88,7 @@ def move_batch(connection: Connection, observations: ObservationTable, batch_id:
 
 
 def _move_rows(batch: Batch, observations: ObservationTable, source: str) -> None:
-    """Rows keep their standing. Those that were screened take a new revision, so that figures follow them."""
+    """Move the rows, keeping their standing. Screened ones take a new revision, so summaries follow."""
     table, key = f"core.{observations.kind}", observations.key
     given = {"id": batch.batch_id, "market": observations.market, "source": source}
     execute(batch.connection, f"update {table} set source = :source where batch_id = :id", **given)

@@ -1,4 +1,4 @@
-"""What rows say, field by field, in a form in which two versions of a row can be compared."""
+"""Put rows' fields and attributes in a form in which two versions of a row can be compared."""
 
 import json
 
@@ -8,38 +8,38 @@ import pandas as pd
 from common.attributes import NESTED
 from ingest.batches.rows import ObservationTable
 
-DECIMALS = 4  # a spreadsheet rounds coordinates when it saves them, and this many are about 10 m
-RESIZED_SHARE = 0.1  # a size that changes by less explains no price that the screen would hold
+DECIMALS = 4  # A spreadsheet may round coordinates when it saves them. Four decimals are about 10 m.
+RESIZED_SHARE = 0.1  # A smaller change of size could not explain a price that the screen would hold.
 
 
 def essentials(observations: ObservationTable, rows: pd.DataFrame) -> pd.DataFrame:
-    """Each row's date, place and price."""
+    """Return each row's date, place and price, rounded."""
     chosen = rows[list(observations.essentials)]
     return chosen.round(dict.fromkeys(chosen.select_dtypes("number"), DECIMALS))
 
 
 def details(observations: ObservationTable, rows: pd.DataFrame) -> pd.DataFrame:
-    """A column for each other field but the id, and for each attribute. It is null where a row is silent."""
+    """Return a column for each attribute and each other field but the id, null where a row states none."""
     compared = observations.comparable(rows)
     codes, distinct = pd.factorize(compared["attributes"])
-    spelt = [
+    as_json = [
         {NESTED + name: json.dumps(value) for name, value in json.loads(text).items()} for text in distinct
     ]
-    attributes = pd.DataFrame(spelt, range(len(distinct)), dtype="str").take(codes).set_axis(rows.index)
+    attributes = pd.DataFrame(as_json, range(len(distinct)), dtype="str").take(codes).set_axis(rows.index)
     fields = compared[list(observations.details)].fillna(dict(observations.meaning_of_null))
     return pd.concat([fields, attributes], axis=1)
 
 
 def same_essentials(observations: ObservationTable, these: pd.DataFrame, those: pd.DataFrame) -> pd.Series:
-    """Whether two versions of each row have the same date, place and price."""
+    """Tell whether two versions of each row have the same date, place and price."""
     is_same = pd.Series(True, these.index)
     for name in observations.essentials:
         is_same &= _agree(these[name], those[name], absolute=10**-DECIMALS)
     return is_same
 
 
-def redescribed(observations: ObservationTable, before: pd.DataFrame, after: pd.DataFrame) -> pd.Series:
-    """Whether `after` contradicts the size, kind or an attribute that `before` gave. Adding one does not."""
+def contradicts(observations: ObservationTable, before: pd.DataFrame, after: pd.DataFrame) -> pd.Series:
+    """Tell whether `after` contradicts a size, kind or attribute in `before`. Adding one does not count."""
     old, new = details(observations, before), details(observations, after)
     differs = pd.Series(False, before.index)
     for name in old.columns.intersection(new.columns):

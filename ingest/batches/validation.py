@@ -15,18 +15,18 @@ from common.memory import lasting_imports
 from ingest.checks.results import Check, Consequence
 
 PRESENT = "ExpectColumnValuesToNotBeNull"
-_one_at_a_time = threading.Lock()  # the library keeps its context in a global
+_one_at_a_time = threading.Lock()  # Great Expectations keeps its context in a global.
 
 
 @dataclass(frozen=True)
 class Rule:
-    """An expectation, and the reason given to a row that fails it. `{}` there stands for the row's value."""
+    """A rule is an expectation and the reason given to a row that fails it, where `{}` is the row's value."""
 
     expectation: str
     column: str
     reason: str
     arguments: dict[str, Any] = field(default_factory=dict)
-    waivable: bool = False  # an operator may release a row in spite of it
+    waivable: bool = False  # An operator may release a row that fails it.
 
     @property
     def limits(self) -> str:
@@ -39,7 +39,7 @@ class Rule:
 
 
 class RuleTally:
-    """Counts the rows that fail each rule, over all the chunks of a batch. It keeps no cell."""
+    """This counts the rows that fail each rule, over all the chunks of a batch. It keeps no cell."""
 
     def __init__(self, noun: str = "row", consequence: Consequence = Consequence.REFUSE) -> None:
         self._noun, self._consequence = noun, consequence
@@ -82,7 +82,7 @@ def above(column: str, low: float, reason: str, waivable: bool = False) -> Rule:
 
 
 def validate(rows: pd.DataFrame, rules: Sequence[Rule], tally: RuleTally | None = None) -> pd.Series:
-    """The reason of every failing row, under the row's index: that of the first rule that it fails."""
+    """Return the reason of the first rule that each failing row fails, under that row's index."""
     reasons: dict[int, str] = {}
     checked = rows[list({rule.column: None for rule in rules})].reset_index(drop=True)
     for rule, failing in zip(rules, failing_rows(checked, rules), strict=True):
@@ -96,7 +96,7 @@ def validate(rows: pd.DataFrame, rules: Sequence[Rule], tally: RuleTally | None 
 
 def failing_rows(rows: pd.DataFrame, rules: Sequence[Rule]) -> list[list[int]]:
     """Return, for each rule, the positions of the rows that fail it."""
-    # An expectation costs 20 ms however few the rows, and only presence can fail on a column of nulls.
+    # An expectation costs 20 ms even for few rows, so a column of nulls is checked only for presence.
     needed = {
         i: (rule.expectation, {"column": rule.column, **rule.arguments})
         for i, rule in enumerate(rules)
@@ -123,7 +123,7 @@ def run_expectations(rows: pd.DataFrame, wanted: Sequence[tuple[str, dict[str, A
         outcome = batch_definition.get_batch({"dataframe": rows}).validate(
             gx.ExpectationSuite("rows", expectations=expectations),
             result_format={
-                "result_format": "COMPLETE",  # the other formats stop after the first failures
+                "result_format": "COMPLETE",  # The other formats list only the first failures.
                 "partial_unexpected_count": 0,
                 "return_unexpected_index_query": False,
             },
@@ -133,7 +133,7 @@ def run_expectations(rows: pd.DataFrame, wanted: Sequence[tuple[str, dict[str, A
 
 @cache
 def great_expectations() -> tuple[Any, Any]:
-    """Imported late, as that takes seconds. The context is ephemeral, so nothing is written to disk."""
+    """Import the library on first use, as that takes seconds. Its context writes nothing to disk."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     with lasting_imports():
         import great_expectations as gx

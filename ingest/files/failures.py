@@ -15,7 +15,7 @@ from common.remedies import Option
 from ingest.files.formats import CONTROL_BYTES, FORMATS
 
 DAMAGE = (csv.Error, EOFError, OSError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
-UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+UTF16_BOMS = (b"\xff\xfe", b"\xfe\xff")
 IS_UTF16 = ("the text is UTF-16; give ", Option("encoding", "utf-16"))
 BINARY_SHARE = 0.02
 
@@ -63,7 +63,7 @@ def decoding() -> Iterator[None]:
 
 
 def _not_decoded(error: UnicodeDecodeError) -> PricegroveError:
-    if error.object.startswith(UTF16_MARKS) and "16" not in error.encoding:
+    if error.object.startswith(UTF16_BOMS) and "16" not in error.encoding:
         return PricegroveError(*IS_UTF16)
     if "16" not in error.encoding and len(CONTROL_BYTES.findall(error.object)) > BINARY_SHARE * len(
         error.object

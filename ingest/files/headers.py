@@ -11,7 +11,7 @@ from common.errors import PricegroveError
 from common.fields import Field
 from common.read_options import ReadOptions
 from common.remedies import Option
-from common.shown_cells import without_private_quotes
+from common.shown_cells import without_private_cells
 from ingest.files.cells import clean, keyword
 from ingest.files.dates import parse_dates
 
@@ -160,5 +160,5 @@ def _missing(fields: Sequence[Field], given: Mapping[str, str]) -> list[Field]:
 
 
 def _listing(headers: Sequence[str]) -> str:
-    shown = without_private_quotes(", ".join(repr(header[:40]) for header in headers[:40]))
+    shown = without_private_cells(", ".join(repr(header[:40]) for header in headers[:40]))
     return f"the file has {shown}{', ...' if len(headers) > 40 else ''}"

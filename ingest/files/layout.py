@@ -9,7 +9,7 @@ from common.attributes import AttributeType
 from common.fields import Field
 from common.read_options import ReadOptions
 from common.settings import Section
-from common.shown_cells import SURPLUS, without_private_quotes
+from common.shown_cells import SURPLUS, without_private_cells
 from ingest.files.cells import clean
 from ingest.files.dates import parse_dates
 from ingest.files.numbers import parse_numbers
@@ -72,7 +72,7 @@ class Layout(ReadOptions):
 
 def quoted(headers: Sequence[str]) -> str:
     more = f" and {len(headers) - HEADERS_SHOWN:,} more" if len(headers) > HEADERS_SHOWN else ""
-    return without_private_quotes(", ".join(repr(header[:40]) for header in headers[:HEADERS_SHOWN])) + more
+    return without_private_cells(", ".join(repr(header[:40]) for header in headers[:HEADERS_SHOWN])) + more
 
 
 def named_layout(frame: pd.DataFrame, fields: Iterable[Field]) -> Layout:

@@ -60,8 +60,8 @@ class Services:
 
     def path(self, url: str, vintage: str = "") -> Path:
         """Two addresses, or two vintages at one address, never share a file."""
-        mark = hashlib.sha256(f"{url} {vintage}".encode()).hexdigest()[:10]
-        return self.settings.downloads / f"{mark}-{file_name(url)}"
+        digest = hashlib.sha256(f"{url} {vintage}".encode()).hexdigest()[:10]
+        return self.settings.downloads / f"{digest}-{file_name(url)}"
 
     def download(self, url: str, vintage: str = "", max_age_days: float = float("inf")) -> tuple[Path, bool]:
         """The file, and whether it was fetched just now."""

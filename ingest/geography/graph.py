@@ -13,7 +13,7 @@ STRIP_DEGREES = 0.02
 
 
 @dataclass(frozen=True)
-class Network:
+class StreetGraph:
     """`points` has lat and lon; `edges` has tail and head, as positions among the points, and length_mm."""
 
     points: pd.DataFrame
@@ -24,14 +24,14 @@ class Network:
         length_km = round(self.edges["length_mm"].to_numpy().sum(dtype=float) / 1e6)
         return {"nodes": len(self.points), "directed_edges": len(self.edges), "directed_km": length_km}
 
-    def only(self, keep: np.ndarray) -> "Network":
-        """The nodes marked in `keep`, and the edges between them."""
+    def only(self, keep: np.ndarray) -> "StreetGraph":
+        """Return the nodes where `keep` is true, and the edges between them."""
         position = (np.cumsum(keep) - 1).astype(np.int32)
         edges = self.edges[keep[self.edges["tail"]] & keep[self.edges["head"]]].reset_index(drop=True)
         edges = edges.assign(tail=position[edges["tail"]], head=position[edges["head"]])
-        return Network(self.points[keep].reset_index(drop=True), edges)
+        return StreetGraph(self.points[keep].reset_index(drop=True), edges)
 
-    def without_islands(self, min_length_m: float) -> "Network":
+    def without_islands(self, min_length_m: float) -> "StreetGraph":
         """Without the short pieces, and the one-way dead ends, that would trap a point snapped to them.
 
         A piece is a set of nodes that can all reach each other. The longest always stays.
@@ -50,7 +50,7 @@ class Network:
 
 def assemble(
     points: pd.DataFrame, tail: np.ndarray, head: np.ndarray, length_m: np.ndarray, two_way: np.ndarray
-) -> Network:
+) -> StreetGraph:
     """Loops go, and of parallel edges the shortest stays: neither changes any distance.
 
     Nodes are put in strips, so that neighbours on the ground are neighbours in memory, and so that
@@ -65,7 +65,7 @@ def assemble(
     ranked = np.lexsort((length_mm, pair))
     kept = ranked[(np.diff(pair[ranked], prepend=-1) != 0) & (tail != head)[ranked]]
     edges = pd.DataFrame({"tail": tail[kept], "head": head[kept], "length_mm": length_mm[kept]})
-    return Network(points.iloc[order].reset_index(drop=True), edges)
+    return StreetGraph(points.iloc[order].reset_index(drop=True), edges)
 
 
 def node_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:

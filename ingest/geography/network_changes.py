@@ -22,7 +22,7 @@ from ingest.batches.batch import Batch
 from ingest.files.layout import Layout
 from ingest.files.table import NoRows, naming
 from ingest.geography.changes import Changed, counted, is_whole, refuse_bad_rows, unstored_batch
-from ingest.geography.graph import Network, assemble, node_pairs
+from ingest.geography.graph import StreetGraph, assemble, node_pairs
 from ingest.geography.network_files import EDGE_FIELDS, read_edges, read_file, read_nodes
 from ingest.geography.point_rows import identifiers
 from ingest.settings import FileLimits
@@ -42,7 +42,9 @@ def change_network(
     whole: bool | None,
 ) -> Changed:
     """`files` are of nodes and of edges. With `whole` None, the rows tell which it is."""
-    loaded = Network(*(load_table(connection, sha) for sha in (layer.points_sha256, str(layer.edges_sha256))))
+    loaded = StreetGraph(
+        *(load_table(connection, sha) for sha in (layer.points_sha256, str(layer.edges_sha256)))
+    )
     batches = node_batch, edge_batch = [unstored_batch(path) for path in files]
     with naming(files[0].name):
         try:
@@ -115,7 +117,7 @@ def _closed(raw: pd.DataFrame, layout: Layout) -> pd.Series:
 
 def _listed(
     batch: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool
-) -> tuple[Network, bool]:
+) -> tuple[StreetGraph, bool]:
     """The rows as a network of their own, and whether they say which ways each street goes."""
     if raw.empty:
         return assemble(nodes[PLACE], *(np.array([], kind) for kind in (int, int, float, bool))), False
@@ -123,7 +125,9 @@ def _listed(
     return assemble(nodes[PLACE], *read_edges(batch, raw, layout, nodes, walk)), bool(states_direction)
 
 
-def _applied(loaded: Network, listed: Network, states_direction: bool, closures: pd.DataFrame) -> Network:
+def _applied(
+    loaded: StreetGraph, listed: StreetGraph, states_direction: bool, closures: pd.DataFrame
+) -> StreetGraph:
     """`closures` has the two ends of each street to close, in turn, under its row's number."""
     listed = listed.only(np.isin(np.arange(len(listed.points)), listed.edges[["tail", "head"]]))
     metres, node = _nearest(loaded, listed.points)
@@ -144,7 +148,7 @@ def _applied(loaded: Network, listed: Network, states_direction: bool, closures:
     return after.only(np.isin(np.arange(len(points)), after.edges[["tail", "head"]]) | ~was_linked)
 
 
-def _closed_pairs(loaded: Network, pairs: np.ndarray, closures: pd.DataFrame) -> np.ndarray:
+def _closed_pairs(loaded: StreetGraph, pairs: np.ndarray, closures: pd.DataFrame) -> np.ndarray:
     if (unknown := closures["lat"].isna()).any():
         raise PricegroveError(f"row {unknown.idxmax()} closes an edge whose end is not among the nodes")
     metres, node = _nearest(loaded, closures)
@@ -167,7 +171,7 @@ def _refuse_islands(points: pd.DataFrame, tail: np.ndarray, head: np.ndarray, lo
         )
 
 
-def _nearest(loaded: Network, points: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _nearest(loaded: StreetGraph, points: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     tree = KDTree(in_space(loaded.points["lat"], loaded.points["lon"]), balanced_tree=False)
     return tree.query(in_space(points["lat"], points["lon"]))
 
@@ -176,7 +180,7 @@ def _as_complex(points: pd.DataFrame) -> np.ndarray:
     return points["lat"].to_numpy() + 1j * points["lon"].to_numpy()
 
 
-def _lengths(before: Network, after: Network) -> pd.DataFrame:
+def _lengths(before: StreetGraph, after: StreetGraph) -> pd.DataFrame:
     """Every edge of either: the places of its `tail` and `head`, and its length `before` and `after`."""
     node, places = pd.factorize(np.r_[_as_complex(before.points), _as_complex(after.points)])
     sides = {}

@@ -17,7 +17,7 @@ from ingest.batches.reports import BatchReport
 from ingest.batches.validation import present, within
 from ingest.files.layout import Layout
 from ingest.files.table import open_table
-from ingest.geography.graph import Network, assemble
+from ingest.geography.graph import StreetGraph, assemble
 from ingest.geography.landing import BAD_ROWS_ALWAYS_TOLERATED, Draft, answerable, archived_file, land_layers
 from ingest.geography.oneway import read_travel
 from ingest.geography.osm_tags import Travel
@@ -128,7 +128,7 @@ def read_edges(
     return tail, head, length_m, (edges["travel"] == Travel.BOTH_WAYS).to_numpy()
 
 
-def _connect(batch: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> Network:
+def _connect(batch: Batch, raw: pd.DataFrame, layout: Layout, nodes: pd.DataFrame, walk: bool) -> StreetGraph:
     tail, head, length_m, two_way = read_edges(batch, raw, layout, nodes, walk)
     unconnected = len(nodes) - len(np.union1d(tail, head))
     if unconnected > max(BAD_ROWS_ALWAYS_TOLERATED, MAX_UNCONNECTED_SHARE * len(nodes)):
@@ -165,6 +165,6 @@ def _check_unit(nodes: pd.DataFrame, tail: np.ndarray, head: np.ndarray, length_
         )
 
 
-def _one_way_share(network: Network) -> float:
+def _one_way_share(network: StreetGraph) -> float:
     ends = np.sort(network.edges[["tail", "head"]].to_numpy(), axis=1)
     return float((~pd.DataFrame(ends).duplicated(keep=False)).mean())

@@ -12,7 +12,7 @@ import pandas as pd
 
 from common.errors import PricegroveError
 from common.positions import in_space
-from ingest.geography.graph import Network, assemble
+from ingest.geography.graph import StreetGraph, assemble
 from ingest.geography.osm_tags import DRIVABLE, MOTORWAYS, WALKABLE, Travel, driving, walking
 
 CREDIT = "Streets © OpenStreetMap contributors, ODbL"
@@ -73,7 +73,7 @@ def read_streets(extracts: Iterable[Path], bounds: Bounds = WORLD) -> Streets:
     return Streets(table, np.frombuffer(node_ids, np.int64), np.frombuffer(xy, np.int32).reshape(-1, 2))
 
 
-def street_network(streets: Streets, kind: str) -> Network:
+def street_network(streets: Streets, kind: str) -> StreetGraph:
     """The walk or drive network: junctions, joined by the streets' length along their bends."""
     way = np.repeat(np.arange(len(streets.ways), dtype=np.int32), streets.ways["size"])
     travel = streets.ways[kind].to_numpy()
@@ -89,8 +89,8 @@ def street_network(streets: Streets, kind: str) -> Network:
     along[starts] = 0
     along = along.cumsum()
     # Counted from each way's own start, so that a change to one street moves no node of another.
-    mark = (along - np.maximum.accumulate(np.where(starts, along, 0))) // NODE_SPACING_M[kind]
-    spaced = (np.diff(mark, prepend=0) > 0) & (streets.ways["motorway"].to_numpy()[way] == 0)
+    stretch = (along - np.maximum.accumulate(np.where(starts, along, 0))) // NODE_SPACING_M[kind]
+    spaced = (np.diff(stretch, prepend=0) > 0) & (streets.ways["motorway"].to_numpy()[way] == 0)
     _, node, uses = np.unique(streets.node_ids[used], return_inverse=True, return_counts=True)
     kept = np.flatnonzero(starts | np.roll(starts, -1) | (uses[node] > 1) | spaced)
 

@@ -18,7 +18,7 @@ from ingest.batches.batch import Batch, Delivery
 from ingest.geography.area import Area
 from ingest.geography.downloads import Services
 from ingest.geography.extracts import fetch_extracts
-from ingest.geography.graph import Network
+from ingest.geography.graph import StreetGraph
 from ingest.geography.landing import Draft, answerable
 from ingest.geography.osm import CREDIT, read_streets, street_network
 
@@ -95,7 +95,7 @@ def _settings_of(layer: Layer) -> dict[str, Any]:
 
 
 def _check_coverage(
-    kind: str, network: Network, zones: pd.DataFrame, least: float, files: list[Path]
+    kind: str, network: StreetGraph, zones: pd.DataFrame, least: float, files: list[Path]
 ) -> None:
     nodes = KDTree(in_space(network.points["lat"], network.points["lon"]))
     distance, _ = nodes.query(in_space(zones["lat"], zones["lon"]), distance_upper_bound=NEAR_M[kind])
@@ -110,7 +110,7 @@ def _check_coverage(
         )
 
 
-def _check_length(kind: str, network: Network, last: Layer | None, recipe: dict[str, Any]) -> None:
+def _check_length(kind: str, network: StreetGraph, last: Layer | None, recipe: dict[str, Any]) -> None:
     if last is None or any(_settings_of(last).get(key) != recipe[key] for key in EXTENT_SETTINGS):
         return
     share = network.summary["directed_km"] / max(last.summary["directed_km"], 1)

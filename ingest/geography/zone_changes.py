@@ -80,7 +80,7 @@ def change_zones(
 
 def _with_zone_ids(rows: pd.DataFrame, loaded: pd.DataFrame, file_number: int) -> pd.DataFrame:
     """A row without an id is the zone at its very coordinates, or else a new one."""
-    # An import marks with + an id that two files gave to different places.
+    # An import adds + to an id that two files gave to different places.
     named = rows["zone_id"].notna().any()
     known = loaded[PLACE].assign(
         found=loaded["zone_id"], key=loaded["zone_id"].str.rstrip("+") if named else ""

@@ -14,7 +14,7 @@ from common.errors import PricegroveError
 from common.fields import Field
 from common.shown_cells import SURPLUS
 from ingest.files.cells import clean
-from ingest.files.failures import IS_UTF16, UTF16_MARKS
+from ingest.files.failures import IS_UTF16, UTF16_BOMS
 from ingest.files.formats import OLD_WORKBOOK, SIGNATURE_BYTES, refuse_other_types
 from ingest.files.layout import MALFORMED
 from ingest.files.limits import MEGABYTE, check_limit, decoded, open_bytes, too_deep
@@ -52,7 +52,7 @@ def members(
         with open_bytes(path) as stream:
             start = stream.read(SIGNATURE_BYTES)
             refuse_other_types(start)
-            if start.startswith(UTF16_MARKS) and "16" not in reading.options.encoding:
+            if start.startswith(UTF16_BOMS) and "16" not in reading.options.encoding:
                 raise PricegroveError(*IS_UTF16)
             stream.seek(0)
             yield _text_copy(stream, path.name, reading)

@@ -41,8 +41,8 @@ class Pull:
     faults: list[str] = field(default_factory=list)
 
     @property
-    def brought_news(self) -> bool:
-        return any(report.brought_news for report in self.reports)
+    def changed_data(self) -> bool:
+        return any(report.changed_data for report in self.reports)
 
     def summary(self) -> str:
         loaded = sum(report.rows_loaded for report in self.reports if not report.repeated)
@@ -115,7 +115,7 @@ def fate(report: BatchReport) -> str:
     return f"batch {report.batch_id} is held ({reasons}), and the last good values stay in use; {remedy}"
 
 
-def mark_pulled(engine: Engine, sources_on: list[str]) -> None:
+def record_pull(engine: Engine, sources_on: list[str]) -> None:
     """A source that was switched off is no longer expected to be current."""
     with engine.begin() as connection:
         sql = """update core.indicator_sources set pulled = false, last_error = null

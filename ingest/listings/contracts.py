@@ -21,7 +21,7 @@ SNAPSHOT_SHARE = 0.2
 BLOCK_SHARE = 0.03
 
 
-def mark_contracts(
+def find_contracts(
     rows: pd.DataFrame, declaration: Dwellings, month_before: Callable[[], pd.DataFrame], notes: list[str]
 ) -> pd.Series:
     """Which of a file's rows are contracts. `month_before` reads the stored rows that precede the file."""

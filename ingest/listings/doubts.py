@@ -14,7 +14,7 @@ from ingest.files.cells import clean, keyword, map_distinct
 from ingest.files.layout import Layout
 from ingest.listings.parsing import area_cells
 from ingest.listings.units import area_unit_in_header, read_currencies, stated_currency
-from ingest.listings.vocabulary import Vocabulary, is_code
+from ingest.listings.vocabulary import ListingVocabulary, is_code
 
 UNIT_WORDS = {"sqft": "square feet", "m2": "square metres"}
 OTHER_UNIT = {"sqft": "m2", "m2": "sqft"}
@@ -30,7 +30,9 @@ DOLLAR = "$"
 MARKET = Option("market")
 
 
-def settle_area_unit(sample: pd.DataFrame, layout: Layout, known: Vocabulary, strict: bool) -> dict[str, str]:
+def settle_area_unit(
+    sample: pd.DataFrame, layout: Layout, known: ListingVocabulary, strict: bool
+) -> dict[str, str]:
     """`area_unit` is that of bare numbers, and `usual_area_unit` that of most of the file's areas."""
     cells = area_cells(sample, layout)
     named = area_unit_in_header(layout.columns.get("sqft", "sqft"))
@@ -65,7 +67,7 @@ def settle_currency(
     sample: pd.DataFrame,
     layout: Layout,
     declaration: Dwellings,
-    known: Vocabulary,
+    known: ListingVocabulary,
     strict: bool,
     is_beside_listings: Callable[[], bool],
 ) -> dict[str, str]:

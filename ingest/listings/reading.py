@@ -35,7 +35,7 @@ from ingest.listings.parsing import parse_listings, read_coordinates
 from ingest.listings.places import has_places, place_rows
 from ingest.listings.rules import market_limits
 from ingest.listings.units import area_unit_in_header
-from ingest.listings.vocabulary import Vocabulary, is_code, respelt, stored_vocabulary
+from ingest.listings.vocabulary import ListingVocabulary, is_code, respelt, stored_vocabulary
 from ingest.settings import FileLimits
 
 SAMPLE_ROWS = 5_000
@@ -57,7 +57,7 @@ class ListingReader:
 
     connection: Connection
     declaration: Dwellings
-    known: Vocabulary
+    known: ListingVocabulary
     priced: bool = True
 
     @classmethod

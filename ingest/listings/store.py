@@ -13,10 +13,10 @@ from common.remedies import Option
 from db.engine import execute
 from db.frames import copy_frame
 from ingest.batches.batch import Batch
-from ingest.batches.matching import Likeness, pair_alike, pair_repeats, renumbered, without_ids
+from ingest.batches.matching import MatchColumns, pair_alike, pair_repeats, renumbered, without_ids
 from ingest.batches.rows import ObservationTable, Origin, stage
 from ingest.batches.sources import matching_sources
-from ingest.listings.contracts import mark_contracts
+from ingest.listings.contracts import find_contracts
 from ingest.listings.dwellings import find_dwellings, relink
 from ingest.listings.identity import AREA_BITS, is_counter, sites
 from ingest.listings.posts import differs_from_post, first_versions, number_copies, number_posts
@@ -25,7 +25,9 @@ from ingest.listings.shared_ids import ID_COLUMNS, drop_shared_ids
 FIELD_COLUMNS = tuple(field.column for field in STORED_FIELDS)
 ALWAYS_STATED = ("posted_on", "known_on", "lat", "lon", "price")
 DETAILS = tuple(name for name in FIELD_COLUMNS if name not in ALWAYS_STATED)
-LIKENESS = Likeness(essentials=("posted_on", "lat", "lon", "price"), details=DETAILS, dates=("posted_on",))
+MATCH_COLUMNS = MatchColumns(
+    essentials=("posted_on", "lat", "lon", "price"), details=DETAILS, dates=("posted_on",)
+)
 # Even a poor query plan is quick on this many rows.
 FEW_ROWS = 2_000
 
@@ -34,7 +36,7 @@ class StoredListings(ObservationTable):
     kind, key, date_column = "listings", "listing_id", "posted_on"
     content = ("posted_on", "lat", "lon", "price", "sqft", "bedrooms", "bathrooms", "unit_id")
     columns = (*FIELD_COLUMNS, "date_precision", "is_coarse", "is_contract", "attributes", "place_key")
-    essentials = LIKENESS.essentials
+    essentials = MATCH_COLUMNS.essentials
     details = ("known_on", *(name for name in DETAILS if name != "source_id"))
     terms = tuple(
         field.column for field in STORED_FIELDS if field.kind == "number" and field.column in DETAILS
@@ -67,7 +69,7 @@ class StoredListings(ObservationTable):
         sources = matching_sources(batch.connection, self.market, batch.source)
         _update_statistics(batch, self.market, sources)
         rows = drop_shared_ids(batch, self, rows)
-        return rows.assign(is_contract=mark_contracts(rows, self.declaration, month_before, batch.notes))
+        return rows.assign(is_contract=find_contracts(rows, self.declaration, month_before, batch.notes))
 
     def candidates(self, connection: Connection, rows: pd.DataFrame, origin: Origin) -> pd.DataFrame:
         reuse = pd.Timedelta(days=self.declaration.id_reuse_days)
@@ -104,7 +106,7 @@ class StoredListings(ObservationTable):
         # A post that seems new may be stored without its id, or under a row number.
         if len(stored) and (keys < 0).any():
             new = self.merge(rows.loc[keys.index[keys < 0]], keys[keys < 0])
-            repeats = pair_alike(self._likened(new, origin), self._likened(stored), LIKENESS)
+            repeats = pair_alike(self._likened(new, origin), self._likened(stored), MATCH_COLUMNS)
             keys, stored = renumbered(keys, repeats), stored.drop(index=repeats)
         if is_anonymous.any():
             copies = self._match_copies(rows[is_anonymous], stored, origin)
@@ -146,12 +148,14 @@ class StoredListings(ObservationTable):
         return renumbered(-1 - posts[~is_stored].set_axis(rows.index), key_of_post)
 
     def _match_copies(self, rows: pd.DataFrame, stored: pd.DataFrame, origin: Origin) -> pd.Series:
-        described = [name for name in (*LIKENESS.essentials, *DETAILS, "attributes") if name != "source_id"]
+        described = [
+            name for name in (*MATCH_COLUMNS.essentials, *DETAILS, "attributes") if name != "source_id"
+        ]
         keys = -1 - number_copies(rows, described)
         if stored.empty:
             return keys
         posts = self._likened(self.merge(rows, keys), origin)
-        return renumbered(keys, pair_repeats(posts, self._likened(stored), LIKENESS, origin.notes))
+        return renumbered(keys, pair_repeats(posts, self._likened(stored), MATCH_COLUMNS, origin.notes))
 
     def _likened(self, rows: pd.DataFrame, origin: Origin | None = None) -> pd.DataFrame:
         compared = self.comparable(rows).assign(

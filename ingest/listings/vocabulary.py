@@ -27,7 +27,7 @@ class KeptAttribute:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class ListingVocabulary:
     currency: str | None
     area_unit: str | None
     has_listings: bool
@@ -35,7 +35,7 @@ class Vocabulary:
     attributes: dict[str, KeptAttribute]
 
 
-def stored_vocabulary(connection: Connection, declaration: Dwellings) -> Vocabulary:
+def stored_vocabulary(connection: Connection, declaration: Dwellings) -> ListingVocabulary:
     """Units that files settled lapse with the last listing, so retracting a wrong first file frees them."""
     name = declaration.name
     sql = "select exists (select from core.listings where market = :name and not retracted)"
@@ -47,7 +47,7 @@ def stored_vocabulary(connection: Connection, declaration: Dwellings) -> Vocabul
     sql = "select name, header, type, levels from core.market_attributes where market = :name order by name"
     attributes = {row.name: KeptAttribute(*row[1:]) for row in execute(connection, sql, name=name)}
     currency = (declaration.currency or "").upper() or currency
-    return Vocabulary(currency, declaration.area_unit or area_unit, has_listings, cities, attributes)
+    return ListingVocabulary(currency, declaration.area_unit or area_unit, has_listings, cities, attributes)
 
 
 def remember(connection: Connection, declaration: Dwellings, rows: pd.DataFrame, layout: Layout) -> None:
@@ -91,7 +91,7 @@ def is_code(currency: str) -> bool:
 @lru_cache(maxsize=4 * MAX_SPELLINGS)
 def folded(text: str) -> str:
     """Equal for spellings that differ only in case, accents, spacing or punctuation."""
-    # The marks within 1.5, 1-5 and 3+ tell values apart.
+    # The punctuation in 1.5, 1-5 and 3+ tells values apart.
     parts = re.split(r"((?<=\d)[.\-/](?=\d)|[+<>])", text)
     is_latin = max(text, default="") < "\u0250"
     parts[::2] = [slugify(part, separator="") if is_latin else keyword(part) for part in parts[::2]]

@@ -95,7 +95,7 @@ class PostingQueue:
             return self._fail(posting, "unreachable", str(error))
         self._run.counts["postings"] += 1
         if reply.status in GONE_STATUSES:
-            return self._mark_gone(posting)
+            return self._record_gone(posting)
         with self._engine.begin() as connection:
             keep_page(connection, self._run.source, posting.url, reply.body)
         page = Page(reply.body, reply.url)
@@ -109,7 +109,7 @@ class PostingQueue:
         has_no_place = not any("lat" in unit for unit in units or ())
         is_sent_to_search = reply.url != posting.url and has_no_place and page.results(self._site) is not None
         if units == [] or is_sent_to_search or (units is None and page.says_gone()):
-            return self._mark_gone(posting)
+            return self._record_gone(posting)
         if units is None:
             return self._fail(
                 posting, "unread", f"{posting.url} {page.why_empty('rent, sqft, bedrooms or lat')}"
@@ -117,7 +117,7 @@ class PostingQueue:
         self._update(posting, state="read", units=json.dumps(units))
         return "read"
 
-    def _mark_gone(self, posting: Row[Any]) -> str:
+    def _record_gone(self, posting: Row[Any]) -> str:
         with self._engine.begin() as connection:
             removed = remove_unseen(connection, self._run.source, [posting.key], database_time(connection))
         self._update(posting, state="gone")

@@ -144,7 +144,7 @@ def resolve(base: str, href: str) -> str | None:
 
 
 def _unit_ids(key: str, units: list[Row], rows: list[Row]) -> list[str]:
-    """Ids that survive a reordering of the page and a change of rent, and quote nothing from it."""
+    """Ids that survive a reordering of the page and a change of rent, and reveal nothing from it."""
     names = [
         str(unit.get("id") or [row.get(field) for field in ("bedrooms", "bathrooms", "sqft")])
         for unit, row in zip(units, rows, strict=True)

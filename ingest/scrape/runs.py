@@ -55,7 +55,7 @@ class CrawlRun:
         return "failed" if self.problems else "capped" if self.cap else "ok"
 
     @property
-    def brought_news(self) -> bool:
+    def changed_data(self) -> bool:
         return self.counts["loaded"] + self.counts["corrected"] > 0
 
     def add_batch(self, batch: BatchReport) -> None:
@@ -79,7 +79,7 @@ class CrawlRun:
             parts.append(f"{self.cap}, and the next run goes on from there")
         elif self.problems:
             parts.append("failed")
-        elif not self.brought_news:
+        elif not self.changed_data:
             parts.append("nothing new")
         return f"{self.source}: {', '.join(parts)}"
 

@@ -10,7 +10,7 @@ from common.trade_fields import DIRECTION_FLAGS
 from ingest.files.cells import cell_text, clean, json_object, keyword, map_distinct
 from ingest.files.layout import Layout, faults, with_faults
 from ingest.trades.fields import OWN_NAMES
-from ingest.trades.terms import Vocabulary
+from ingest.trades.terms import TradeVocabulary
 from ingest.trades.units import CUBIC_METRES, UNIT_SPELLINGS, committed_quantity, read_unit
 
 STATE_CODES = {keyword(name): state.abbr for state in us.STATES for name in (state.name, state.abbr)}
@@ -27,7 +27,7 @@ DURATION_UNITS = {unit + plural: years for unit, years in YEARS_IN.items() for p
 
 
 def parse_contracts(
-    raw: pd.DataFrame, layout: Layout, vocabulary: Vocabulary, discount_rate: float
+    raw: pd.DataFrame, layout: Layout, vocabulary: TradeVocabulary, discount_rate: float
 ) -> pd.DataFrame:
     """The fields in the workspace's unit, with `fault`, and `scale`: workspace units in one of the row's."""
     unit_cells = layout.text(raw, "unit")
@@ -109,12 +109,12 @@ def _flag(raw: pd.DataFrame, layout: Layout, name: str) -> pd.Series:
 
 
 def _contract_kinds(raw: pd.DataFrame, layout: Layout) -> tuple[pd.Series, pd.Series, pd.Series]:
-    """Rows marked as sales, as leases, and as something else. An unmarked row goes by its duration."""
+    """Find the rows labelled as sales, as leases, and as neither. Other rows go by their duration."""
     words = layout.text(raw, "contract")
     is_sale = words.str.contains(SALE_WORDS, case=False) | _flag(raw, layout, "sale")
     is_lease = words.str.contains(LEASE_WORDS, case=False) | _flag(raw, layout, "lease")
-    is_marked = words.notna() | (layout.has("sale") and layout.has("lease"))
-    return is_sale & ~is_lease, is_lease & ~is_sale, is_marked & (is_sale == is_lease)
+    is_labelled = words.notna() | (layout.has("sale") and layout.has("lease"))
+    return is_sale & ~is_lease, is_lease & ~is_sale, is_labelled & (is_sale == is_lease)
 
 
 def _direction(raw: pd.DataFrame, layout: Layout) -> pd.Series:
@@ -132,7 +132,9 @@ def _read_direction(cell: str) -> str | None:
     return None
 
 
-def _attributes(raw: pd.DataFrame, layout: Layout, listed: pd.Series, vocabulary: Vocabulary) -> pd.Series:
+def _attributes(
+    raw: pd.DataFrame, layout: Layout, listed: pd.Series, vocabulary: TradeVocabulary
+) -> pd.Series:
     """From a column for each, and from one column of JSON objects, as `export` writes it."""
     named = [name for name in {*layout.columns, *layout.constants} if name not in OWN_NAMES]
     cells = (

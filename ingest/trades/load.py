@@ -25,11 +25,11 @@ from ingest.trades.contracts import parse_contracts
 from ingest.trades.fields import attribute_names, trade_fields, trade_profiles
 from ingest.trades.inflation import nominal_factors
 from ingest.trades.presets import objection_to_preset
-from ingest.trades.prices import check_yearly_prices, parse_quotes, per_annual_unit
+from ingest.trades.prices import check_yearly_prices, parse_prices, per_annual_unit
 from ingest.trades.statistics import trade_statistics, with_sites_and_areas
 from ingest.trades.store import StoredTrades
 from ingest.trades.terms import (
-    Vocabulary,
+    TradeVocabulary,
     check_all_sales,
     settle_terms,
     stored_vocabulary,
@@ -52,7 +52,7 @@ class Trades(StoredTrades):
     def __init__(self, declaration: Declaration, limits: FileLimits) -> None:
         assert isinstance(declaration, Water)
         self.declaration, self.settings, self.limits = declaration, declaration.trades, limits
-        self.vocabulary: Vocabulary | None = None
+        self.vocabulary: TradeVocabulary | None = None
 
     def open(self, path: Path, options: ReadOptions, connection: Connection) -> Table:
         known = [*self.settings.attributes, *self._vocabulary(connection).attributes]
@@ -83,23 +83,23 @@ class Trades(StoredTrades):
         if not layout.has("known_on"):
             stated = layout.dates(map_distinct(layout.text(raw, "issue"), _month_of_issue))
 
-        quotes = parse_quotes(raw, layout, vocabulary)
+        prices = parse_prices(raw, layout, vocabulary)
         inflation = nominal_factors(
-            connection, quotes["base_year"], traded, self.settings.cpi_series, vocabulary.currency
+            connection, prices["base_year"], traded, self.settings.cpi_series, vocabulary.currency
         )
-        mispriced = check_yearly_prices(quotes, rows, layout)
-        price = per_annual_unit(quotes, rows) * inflation
+        mispriced = check_yearly_prices(prices, rows, layout)
+        price = per_annual_unit(prices, rows) * inflation
         status = layout.text(raw, "status")
         is_completed = map_distinct(status, keyword).isin(self._completed(layout)) | (
             not layout.has("status")
         )
-        return rows.assign(**quotes, **known_on(traded, stated)).assign(
+        return rows.assign(**prices, **known_on(traded, stated)).assign(
             source_id=read_ids(layout.text(raw, "id")),
             traded_on=traded["first_day"],
             date_precision=traded["precision"],
             price=price,
             unit=vocabulary.unit,
-            fault=faults(raw, dates).fillna(quotes["fault"]).fillna(rows["fault"]).fillna(mispriced),
+            fault=faults(raw, dates).fillna(prices["fault"]).fillna(rows["fault"]).fillna(mispriced),
             unfinished=status.fillna("blank").mask(is_completed),
             year=traded["first_day"].dt.year,
             inflation=inflation,
@@ -127,8 +127,8 @@ class Trades(StoredTrades):
             ),
             absent("foreign", "priced in {}, not in the workspace's currency"),
             above("quantity", 0, "quantity is not above zero"),
-            present("quoted", "no price"),
-            above("quoted", 0, "zero or negative price"),
+            present("stated_price", "no price"),
+            above("stated_price", 0, "zero or negative price"),
             present("inflation", "no CPI for its date, so its adjusted price cannot be undone"),
             above("sale_price", sale, f"token price: {sale:g} a unit or less for a sale", waivable=True),
             above("lease_price", lease, f"token price: {lease:g} a unit or less for a lease", waivable=True),
@@ -141,7 +141,7 @@ class Trades(StoredTrades):
             remarks.append("no column for duration_years, so every trade is a sale")
         return remarks
 
-    def _vocabulary(self, connection: Connection) -> Vocabulary:
+    def _vocabulary(self, connection: Connection) -> TradeVocabulary:
         self.vocabulary = self.vocabulary or stored_vocabulary(connection, self.market)
         return self.vocabulary
 

@@ -1,4 +1,4 @@
-"""Prices as a file quotes them, and on the one basis on which they are stored."""
+"""Read prices as a file states them, and convert them to the one basis on which they are stored."""
 
 import re
 
@@ -10,7 +10,7 @@ from common.remedies import Option
 from ingest.files.cells import map_distinct
 from ingest.files.layout import Layout, faults
 from ingest.trades.contracts import unit_suffixes
-from ingest.trades.terms import TERMS, Vocabulary, says_yearly
+from ingest.trades.terms import TERMS, TradeVocabulary, says_yearly
 from ingest.trades.units import YEARLY_BASES
 
 CURRENCY_SIGNS = {
@@ -23,18 +23,18 @@ CURRENCY_SIGNS = {
 }
 
 
-def parse_quotes(raw: pd.DataFrame, layout: Layout, vocabulary: Vocabulary) -> pd.DataFrame:
-    """`quoted` with its terms and `fault`. `foreign` is the row's currency if not the workspace's."""
+def parse_prices(raw: pd.DataFrame, layout: Layout, vocabulary: TradeVocabulary) -> pd.DataFrame:
+    """Read each price with its terms and `fault`. `foreign` is its currency, if not the workspace's."""
     cells = layout.text(raw, "price")
-    quotes = {"quoted": layout.numbers(cells, unit_suffixes(layout))}
+    prices = {"stated_price": layout.numbers(cells, unit_suffixes(layout))}
     written_in = map_distinct(cells, _currency_in).astype("str")
-    read = [("price", cells, quotes["quoted"])]
+    read = [("price", cells, prices["stated_price"])]
     for term in ("currency", "money", "price_basis"):
         cells = layout.text(raw, term)
-        quotes[term] = map_distinct(cells, TERMS[term][0]).astype("str")
-        read.append((term, cells, quotes[term]))
+        prices[term] = map_distinct(cells, TERMS[term][0]).astype("str")
+        read.append((term, cells, prices[term]))
 
-    currency = vocabulary.currency = vocabulary.currency or next(iter(quotes["currency"].mode()), None)
+    currency = vocabulary.currency = vocabulary.currency or next(iter(prices["currency"].mode()), None)
     if layout.constants.get("currency", currency) != currency:
         raise PricegroveError(
             f"its prices are in {layout.constants['currency']} and this workspace's in {currency}; "
@@ -42,10 +42,10 @@ def parse_quotes(raw: pd.DataFrame, layout: Layout, vocabulary: Vocabulary) -> p
             Option("set", "currency=CODE"),
             ", or use another workspace",
         )
-    return pd.DataFrame(quotes).assign(
-        base_year=pd.to_numeric(quotes["money"], errors="coerce").astype(float),
-        foreign=quotes["currency"]
-        .where(quotes["currency"] != currency)
+    return pd.DataFrame(prices).assign(
+        base_year=pd.to_numeric(prices["money"], errors="coerce").astype(float),
+        foreign=prices["currency"]
+        .where(prices["currency"] != currency)
         .fillna(written_in.where(written_in != currency)),
         fault=faults(raw, read),
     )
@@ -55,26 +55,26 @@ def _currency_in(price: str) -> str | None:
     return next((code for code, sign in CURRENCY_SIGNS.items() if re.search(sign, price.lower())), None)
 
 
-def check_yearly_prices(quotes: pd.DataFrame, contracts: pd.DataFrame, layout: Layout) -> pd.Series:
+def check_yearly_prices(prices: pd.DataFrame, contracts: pd.DataFrame, layout: Layout) -> pd.Series:
     """The fault of each sale with a yearly price. A lease's is never taken for its whole price."""
-    is_yearly, header = quotes["price_basis"].isin(YEARLY_BASES), layout.columns.get("price", "")
-    understated = (contracts["duration_years"] > 1) & quotes["price_basis"].notna() & ~is_yearly
+    is_yearly, header = prices["price_basis"].isin(YEARLY_BASES), layout.columns.get("price", "")
+    understated = (contracts["duration_years"] > 1) & prices["price_basis"].notna() & ~is_yearly
     if says_yearly(header) and understated.any():
         row = understated.idxmax()
         raise PricegroveError(
-            f"column {header!r} is a price for each year, but {quotes['price_basis'][row]} would take it for "
+            f"column {header!r} is a price for each year, but {prices['price_basis'][row]} would take it for "
             f"that of the whole {contracts['duration_years'][row]:g}-year lease in row {row}; "
             "give ",
             Option("set", "price_basis=yearly_per_unit"),
             " or yearly_total, or else rename the column",
         )
     fault = pd.Series(
-        "a sale with a yearly price; give it another price_basis in a column", quotes.index, "str"
+        "a sale with a yearly price; give it another price_basis in a column", prices.index, "str"
     )
     return fault.where(is_yearly & contracts["duration_years"].isna())
 
 
-def per_annual_unit(quotes: pd.DataFrame, contracts: pd.DataFrame) -> pd.Series:
+def per_annual_unit(prices: pd.DataFrame, contracts: pd.DataFrame) -> pd.Series:
     """The contract's total over its annual quantity in the workspace's unit."""
     payments = contracts["duration_years"].clip(lower=1)
     divisors = {
@@ -84,5 +84,5 @@ def per_annual_unit(quotes: pd.DataFrame, contracts: pd.DataFrame) -> pd.Series:
         "per_annual_unit": contracts["scale"],
         "per_committed_unit": contracts["scale"] * contracts["quantity"] / contracts["committed_quantity"],
     }
-    bases = [quotes["price_basis"] == basis for basis in divisors]
-    return quotes["quoted"] / np.select(bases, list(divisors.values()), np.nan)
+    bases = [prices["price_basis"] == basis for basis in divisors]
+    return prices["stated_price"] / np.select(bases, list(divisors.values()), np.nan)

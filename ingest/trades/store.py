@@ -11,7 +11,7 @@ from common.remedies import Option
 from db.frames import copy_frame
 from ingest.batches.matching import (
     MANY_WITH_ONE_ID,
-    Likeness,
+    MatchColumns,
     describe_shared_ids,
     has_own_id,
     pair,
@@ -20,7 +20,7 @@ from ingest.batches.matching import (
 )
 from ingest.batches.rows import ObservationTable, Origin
 
-LIKENESS = Likeness(
+MATCH_COLUMNS = MatchColumns(
     essentials=("traded_on", "date_precision", "region", "duration_years", "quantity", "price"),
     details=("source_id", "known_on", "direction"),
     dates=("traded_on", "known_on"),
@@ -81,7 +81,7 @@ class StoredTrades(ObservationTable):
         if origin.ids_count_rows:
             new = without_ids(new)
         new = new.assign(is_correction=rows["is_correction"])
-        repeats = pair_repeats(new, old, LIKENESS, origin.notes, shared_ids)
+        repeats = pair_repeats(new, old, MATCH_COLUMNS, origin.notes, shared_ids)
 
         # Where a sheet has corrected a trade with an id, another file's older version is the same trade.
         identified = new[has_own_id(new["source_id"], shared_ids)]
@@ -111,7 +111,7 @@ class StoredTrades(ObservationTable):
         merged = versions[~versions.index.duplicated()].copy()
         several = versions[versions.index.duplicated(keep=False)]
         if len(several):
-            stated = several.assign(known_on=_stated_known_on(several))[list(LIKENESS.details)]
+            stated = several.assign(known_on=_stated_known_on(several))[list(MATCH_COLUMNS.details)]
             merged.update(stated.groupby(level=0).first())
             attributes = dict(merged["attributes"].items())
             for key, values in several["attributes"].items():

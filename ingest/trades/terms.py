@@ -43,7 +43,7 @@ TERMS = {
 
 
 @dataclass
-class Vocabulary:
+class TradeVocabulary:
     """The terms and spellings of the trades already stored, which later rows are brought into."""
 
     unit: str | None = None
@@ -59,10 +59,10 @@ def fold(value: str) -> str:
     return " ".join(value.casefold().split()).rstrip(".")
 
 
-def stored_vocabulary(connection: Connection, market: str) -> Vocabulary:
+def stored_vocabulary(connection: Connection, market: str) -> TradeVocabulary:
     sql = "select unit, currency from core.trades where market = :market and not retracted limit 1"
     terms = execute(connection, sql, market=market).first()
-    vocabulary = Vocabulary(terms.unit, terms.currency) if terms else Vocabulary()
+    vocabulary = TradeVocabulary(terms.unit, terms.currency) if terms else TradeVocabulary()
     values = execute(
         connection,
         """select distinct key, value

@@ -30,7 +30,7 @@ def _first_day(_: click.Context, __: click.Parameter, quarter: str | None) -> da
 @click.option("--snapshot", metavar="NAME", help="Read this snapshot in place of live data.")
 @click.option("--level", help="The level of area, such as city. Default: the main one.")
 @click.option("--title", help="The page's title, which the quarter follows.")
-@click.option("--provisional", is_flag=True, help="Show an unfinished quarter's figures, marked as such.")
+@click.option("--provisional", is_flag=True, help="Show an unfinished quarter's figures, labelled as such.")
 @click.option("--kept", is_flag=True, help="Save the page that the schedule last made.")
 def report(
     market: str,

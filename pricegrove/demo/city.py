@@ -18,7 +18,7 @@ COUNTIES = np.array(["Alder", "Birch", "Cedar", "Dogwood"])
 
 @dataclass(frozen=True)
 class City:
-    """Tables in the layouts that `import` reads; `truth` and `trend` are those of `Rentals`."""
+    """Tables in the layouts that `import` reads; `truth` and `trend` are those of `SimulatedRentals`."""
 
     walk_nodes: pd.DataFrame
     walk_edges: pd.DataFrame

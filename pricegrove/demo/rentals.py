@@ -22,7 +22,7 @@ JUNK_KINDS = ("token rent", "sale price", "no area", "no place", "zero coordinat
 
 
 @dataclass(frozen=True)
-class Rentals:
+class SimulatedRentals:
     """`listings` is in date order. `truth` has the same index and holds what no source would
     tell: `dwelling`, `building`, `zone_id`, the noiseless `fair_rent` and the kind of `junk`.
     `trend` is the rent of an unchanged dwelling by day, relative to the first day.
@@ -35,7 +35,7 @@ class Rentals:
 
 def simulate_listings(
     zones: pd.DataFrame, size: int, seed: int = 0, *, months: int = 24, end: date | None = None
-) -> Rentals:
+) -> SimulatedRentals:
     """Exactly `size` listings on `zones` (zone_id, lat, lon, units, jobs, households, rich).
 
     Later listings are larger and in dearer places, so a plain median outruns the true trend.
@@ -73,7 +73,7 @@ def simulate_listings(
     listings["repost_of"] = pd.arrays.IntegerArray(ids[dwelling], ~linked)
     junk = _spoil(listings, rng)
     truth = rows[["building", "zone_id"]].assign(dwelling=dwelling, fair_rent=fair_rent, junk=junk)
-    return Rentals(listings, truth, pd.Series(trend, index=days, name="trend"))
+    return SimulatedRentals(listings, truth, pd.Series(trend, index=days, name="trend"))
 
 
 def _skewed_weights(count: int, rng: np.random.Generator) -> np.ndarray:

@@ -35,13 +35,15 @@ SHARE_WITHOUT_DIRECTION = 0.01
 
 
 @dataclass(frozen=True)
-class Trades:
+class SimulatedTrades:
     workbook: pd.DataFrame
     # The same rows in plain terms, with the indicators as known then. Prices are nominal, per annual unit.
     truth: pd.DataFrame
 
 
-def simulate_trades(indicators: pd.DataFrame, size: int, seed: int = 0, faulty: bool = True) -> Trades:
+def simulate_trades(
+    indicators: pd.DataFrame, size: int, seed: int = 0, faulty: bool = True
+) -> SimulatedTrades:
     """`size` trades over the span of the simulated `indicators`.
 
     With `faulty`, a few lack a price or a direction in the workbook, as in the paper's file.
@@ -86,7 +88,7 @@ def simulate_trades(indicators: pd.DataFrame, size: int, seed: int = 0, faulty: 
         unknown = luck > 1 - SHARE_WITHOUT_DIRECTION
         workbook.loc[unknown, list(DIRECTIONS)] = 0
         workbook.loc[unknown, "Unknown"] = 1
-    return Trades(workbook, truth.join(known.reindex(columns=PAPER_PREDICTORS)))
+    return SimulatedTrades(workbook, truth.join(known.reindex(columns=PAPER_PREDICTORS)))
 
 
 def _draw(random: np.random.Generator, choices: dict, size: int) -> pd.Series:

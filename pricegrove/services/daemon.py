@@ -23,7 +23,7 @@ from pricegrove.services.state import StateFolder
 
 log = logging.getLogger(__name__)
 
-# Long enough for PostgreSQL to replay its log after a crash.
+# Long enough for PostgreSQL to recover after a crash.
 _START_SECONDS = 300
 _STOP_SECONDS = 20
 _LOG_BYTES = 20 * 2**20
@@ -150,7 +150,7 @@ class Daemon(ABC):
             os.truncate(self.log_file, 0)
 
     def spawn(self, command: Sequence[str], pass_fds: Sequence[int] = (), **options: Any) -> None:
-        """Run the server in a session of its own, holding the lock that marks it as running."""
+        """Run the server in a session of its own, holding the lock that shows that it is running."""
         self.trim_log()
         with file_lock(self._pid_file) as pid_file, self.log_file.open("ab") as output:
             self._child = subprocess.Popen(

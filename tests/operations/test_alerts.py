@@ -6,7 +6,7 @@ import pytest
 from common.errors import PricegroveError
 from db.journal.events import Incident, open_incident
 from db.journal.marks import set_mark
-from db.journal.runs import Run, mark_crashed, recorded
+from db.journal.runs import Run, record_crashes, recorded
 from operations.context import Context
 from operations.health import LAST_BACKUP, PULSE, open_incidents, review_health
 from operations.jobs import scheduled_job
@@ -63,7 +63,7 @@ def test_a_live_run_is_not_taken_for_a_crashed_one(engine):
         id=dead,
     )
     with recorded(engine, Run(uuid4(), "f", "alive", "scrape")), engine.begin() as connection:
-        assert [run.flow_run_id for run in mark_crashed(connection)] == [dead]
+        assert [run.flow_run_id for run in record_crashes(connection)] == [dead]
     assert list(incidents(engine)) == ["inbox failed"]
 
 

@@ -4,7 +4,7 @@ import re
 
 from sqlalchemy import Connection
 
-from common.shown_cells import SURPLUS, ShownCells, without_private_quotes
+from common.shown_cells import SURPLUS, ShownCells, without_private_cells
 from db.engine import execute, run_script, to_json
 
 ROWS_AT_A_TIME = 10_000
@@ -62,7 +62,7 @@ def _columns_read(layout: dict | None) -> list[str] | None:
 def _hide_quotes(connection: Connection, table: str) -> None:
     sql = f"""select distinct message from {table} where message ~ '[''"]'"""
     for message in execute(connection, sql).scalars().all():
-        hidden = "\n".join(map(without_private_quotes, EXAMPLE.sub("", message).split("\n")))
+        hidden = "\n".join(map(without_private_cells, EXAMPLE.sub("", message).split("\n")))
         if hidden != message:
             execute(
                 connection, f"update {table} set message = :new where message = :old", new=hidden, old=message

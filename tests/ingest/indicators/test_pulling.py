@@ -84,7 +84,7 @@ def test_one_missing_part_stops_no_other_and_recovery_clears_the_fault(pull, ser
     assert pull("fred").faults == [f"INDPRO: {server.url}/graph/fredgraph.csv answered HTTP 404"]
     assert values("construction_index", "US")
     server.files[path] = published
-    assert pull("fred").brought_news
+    assert pull("fred").changed_data
     assert query("select last_error from analytics.source_status")["last_error"].isna().all()
 
 
