@@ -66,7 +66,8 @@ class MarketSettings(TrainingSettings):
     )
 
     # With neither limit set, both are learnt from the market's past. With one, the other has its default.
-    DEFAULT_MOVES: ClassVar = (0.08, 0.35)
+    DEFAULT_MOVE: ClassVar = 0.08
+    DEFAULT_MOVE_PER_YEAR: ClassVar = 0.35
     LEAST_MOVE: ClassVar = 0.04  # No learnt limit is tighter than this.
     max_move: float | None = Field(None, gt=0)
     max_move_per_year: float | None = Field(None, ge=0)

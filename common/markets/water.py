@@ -20,7 +20,8 @@ class WaterSettings(MarketSettings):
     holdout_min_rows: int = Field(100, ge=0)
     holdout_min_clusters: int = Field(22, ge=0)
     reuse_choice_days: int = Field(180, ge=0)
-    DEFAULT_MOVES: ClassVar = (0.50, 1.00)
+    DEFAULT_MOVE: ClassVar = 0.50
+    DEFAULT_MOVE_PER_YEAR: ClassVar = 1.00
     LEAST_MOVE: ClassVar = 0.25
     usual_move: float = Field(0.3, gt=0)
     max_group_move: float = Field(0.35, gt=0)

@@ -26,9 +26,7 @@ class UsualMoves:
         self._is_set = settings.max_move is not None or settings.max_move_per_year is not None
         # A first load is compared with its own running median, which is too rough for the smallest moves.
         is_rough = self._is_set or not is_screened
-        self.least = (
-            np.log1p(settings.max_move or settings.DEFAULT_MOVES[0]) if is_rough else settings.LEAST_MOVE
-        )
+        self.least = np.log1p(settings.max_move or settings.DEFAULT_MOVE) if is_rough else settings.LEAST_MOVE
         months = rows.groupby(["submarket", _months(rows["day"].to_numpy())]).agg(
             level=("deviation", "median"),
             rows=("day", "size"),
@@ -59,7 +57,7 @@ class UsualMoves:
         months = np.abs(until - since) / DAYS_A_MONTH
         if self._is_set:
             yearly = self._settings.max_move_per_year
-            return np.log1p(self._settings.DEFAULT_MOVES[1] if yearly is None else yearly) * months / 12
+            return np.log1p(self._settings.DEFAULT_MOVE_PER_YEAR if yearly is None else yearly) * months / 12
         seasons = np.sqrt([self._by_season.get((submarket, month), 0) for month in range(12)])
         seasonal = np.maximum(seasons[_months(until) % 12], seasons[_months(since) % 12])
         usual = max(self._variance.get(submarket, self._overall) ** 0.5, CALMEST * self._settings.LEAST_MOVE)
