@@ -102,32 +102,25 @@ def _section(title: str, *blocks: Markup) -> list[Markup]:
 def _table(content: QuoteTable | None, caption: str) -> list[Markup]:
     if content is None or content.rows.empty:
         return []
-    rows, formats = _shown(content)
-    return [table(rows, caption, formats)]
+    return [table(content.rows, caption, content.formats, headers=_shown(content))]
 
 
 def _text_table(content: QuoteTable) -> list[str]:
     if content.rows.empty:
         return []
-    rows, formats = _shown(content)
+    headers, formats = _shown(content), content.formats
     cells = [
-        [" ".join(cell(value, formats.get(name, "")).split()) for name, value in zip(rows, row, strict=True)]
-        for row in rows.itertuples(index=False)
+        [" ".join(cell(row[name], formats.get(name, "")).split()) for name in headers]
+        for row in content.rows.to_dict("records")
     ]
-    sides = ["right" if name in formats else "left" for name in rows]
-    text = tabulate(cells, list(rows), disable_numparse=True, colalign=sides)
+    sides = ["right" if name in formats else "left" for name in headers]
+    text = tabulate(cells, list(headers.values()), disable_numparse=True, colalign=sides)
     return [f"  {line}" for line in text.split("\n")]
 
 
-def _shown(content: QuoteTable) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The columns that have a value, and their formats, both under their headers."""
-    rows, headers = content.rows[list(content.headers)].dropna(axis="columns", how="all"), {}
-    for name in rows:
-        headers[name] = content.headers[name]
-        while list(headers.values()).count(headers[name]) > 1:  # an attribute may be named like a column
-            headers[name] += " "
-    formats = {headers[name]: spec for name, spec in content.formats.items() if name in rows}
-    return rows.rename(columns=headers), formats
+def _shown(content: QuoteTable) -> dict[str, str]:
+    """Return the headers of the columns that have any value."""
+    return {name: header for name, header in content.headers.items() if content.rows[name].notna().any()}
 
 
 def _base_sentence(factors: Factors) -> str:

@@ -9,13 +9,20 @@ from modeling.markets.market import Market
 from modeling.reports import page
 from modeling.reports.charts import MUTED, PALETTE, new_chart, png
 
-POLICY_COLUMNS = {
-    "policy": ("policy", ""),
-    "rows": ("rows", ",d"),
-    "mean_abs_log_error": ("mean abs log error", ".4f"),
-    "mdape": ("MdAPE", ".1%"),
-    "median_bias": ("median bias", "+.1%"),
-    "coverage": ("80% coverage", ".1%"),
+HEADERS = {
+    "policy": "policy",
+    "rows": "rows",
+    "mean_abs_log_error": "mean abs log error",
+    "mdape": "MdAPE",
+    "median_bias": "median bias",
+    "coverage": "80% coverage",
+}
+FORMATS = {
+    "rows": ",d",
+    "mean_abs_log_error": ".4f",
+    "mdape": ".1%",
+    "median_bias": "+.1%",
+    "coverage": ".1%",
 }
 
 
@@ -48,10 +55,10 @@ def backtest_chart(result: Backtest) -> bytes:
 
 def backtest_table(result: Backtest, simulated: bool) -> str:
     rows = [
-        [page.cell(row[name], spec) for name, (_, spec) in POLICY_COLUMNS.items()]
+        [page.cell(row[name], FORMATS.get(name, "")) for name in HEADERS]
         for row in result.figures(["policy"]).to_dict("records")
     ]
-    table = tabulate(rows, [title for title, _ in POLICY_COLUMNS.values()], disable_numparse=True)
+    table = tabulate(rows, list(HEADERS.values()), disable_numparse=True)
     promotions = (result.decisions["decision"] == "promoted").sum()
     label = " Simulated data." if simulated else ""
     return (
@@ -65,9 +72,6 @@ def _held(result: Backtest) -> str:
 
 
 def backtest_page(result: Backtest, market: Market, simulated: bool) -> str:
-    policies = result.figures(["policy"]).rename(
-        columns={name: title for name, (title, _) in POLICY_COLUMNS.items()}
-    )
     blocks = [
         page.paragraph(
             "Before each period, models were trained on what was known by then. Each policy's model "
@@ -75,7 +79,7 @@ def backtest_page(result: Backtest, market: Market, simulated: bool) -> str:
         ),
         page.paragraph(f"{_held(result)} Rows held singly count in the errors, and groups do not."),
         *(page.paragraph(f"Held {hold.grouping} {hold.label}: {hold.reason}.") for hold in result.holds),
-        page.table(policies, "Error over all periods", formats=dict(POLICY_COLUMNS.values())),
+        page.table(result.figures(["policy"]), "Error over all periods", FORMATS, headers=HEADERS),
         page.figure(backtest_chart(result), "Error by period"),
         page.table(result.decisions.astype({"period": str}), "The gate's decisions"),
     ]

@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 from common.words import shortened
 from modeling.reports.charts import INK, MUTED, PALETTE, label_log_axis, new_chart
 from modeling.reports.moran import place_means
+from modeling.reports.words import significant
 
 Panels = Mapping[str, pd.DataFrame]
 
@@ -58,12 +59,12 @@ def tree_chart(tree: DecisionTreeRegressor, columns: pd.DataFrame) -> Figure:
 
     def draw(node: int, x: float, level: int) -> None:
         share = nodes.weighted_n_node_samples[node] / nodes.weighted_n_node_samples[0]
-        lines = [_plain(np.exp(nodes.value[node, 0, 0]), 3), f"{share:.0%} of rows"]
+        lines = [f"{significant(np.exp(nodes.value[node, 0, 0])):,.10g}", f"{share:.0%} of rows"]
         splits = nodes.children_left[node] >= 0 and level < TREE_LEVELS
         if splits:
             name = columns.columns[nodes.feature[node]]
             is_flag = columns[name].dtype == bool
-            limit = "" if is_flag else f" ≤ {_plain(nodes.threshold[node], 5)}"
+            limit = "" if is_flag else f" ≤ {significant(nodes.threshold[node], 5):,.10g}"
             lines = [", ".join(lines), f"{shortened(name, 32 - len(limit))}{limit}?"]
             answers = ("no", "yes") if is_flag else ("yes", "no")
             for side, answer, child in zip(
@@ -172,7 +173,3 @@ def _side_by_side(panels: Panels, height: float) -> tuple[Figure, Iterator[tuple
 def _reach(panels: Panels, share: float) -> float:
     """The size of residual that `share` of the rows stay within, in the worst panel."""
     return max(0.01, *(residuals(rows).abs().quantile(share) for rows in panels.values()))
-
-
-def _plain(value: float, digits: int) -> str:
-    return f"{float(f'{value:.{digits}g}'):,.10g}"

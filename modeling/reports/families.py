@@ -5,14 +5,10 @@ from sqlalchemy import Connection
 from db.markets import stored_market
 from modeling.markets.market import Market
 from modeling.reports.dwellings.presentation import DwellingPresentation
-from modeling.reports.dwellings.report import DwellingReport
 from modeling.reports.presentation import Presentation
-from modeling.reports.quarterly.report import MarketReport
 from modeling.reports.water.presentation import WaterPresentation
-from modeling.reports.water.report import WaterReport
 
 PRESENTATIONS: dict[str, type[Presentation]] = {"dwellings": DwellingPresentation, "water": WaterPresentation}
-REPORTS: dict[str, type[MarketReport]] = {"dwellings": DwellingReport, "water": WaterReport}
 
 
 def presentation_of(connection: Connection, market: Market) -> Presentation:

@@ -59,14 +59,6 @@ def area_map(areas: pd.DataFrame, legend: Legend, caption: str, places: pd.DataF
     return canvas.figure(caption, legend.title, key)
 
 
-def cell_map(
-    points: pd.DataFrame, metres: float, legend: Legend, caption: str, places: pd.DataFrame | None
-) -> Markup:
-    """Rows of `lat, lon, value` gathered into squares, each filled by the mean of its values."""
-    cells = square_cells(points, metres).groupby("cell").agg({"geometry": "first", "value": "mean"})
-    return area_map(cells, legend, caption, places)
-
-
 def cell_size(points: pd.DataFrame) -> float:
     """A round number of metres, so that at least CELLS_ACROSS squares span the points."""
     wide = np.ptp(points["lon"]) * np.cos(np.radians(points["lat"].mean()))
@@ -124,7 +116,7 @@ def _classify(values: np.ndarray, legend: Legend) -> tuple[np.ndarray, list[tupl
     known = np.isfinite(values)
     colours, key = np.full(len(values), NO_VALUE_COLOUR, object), []
     if known.any():
-        breaks = _breaks(values[known], legend) if legend.breaks is None else list(legend.breaks)
+        breaks = _breaks(values[known], legend.spec) if legend.breaks is None else list(legend.breaks)
         scale, low, high = ("RdBu_r", 0.08, 0.92) if legend.diverging else ("YlGnBu", 0.12, 0.85)
         steps = np.linspace(low, high, len(breaks) + 1) if breaks else [0.5]
         shades = np.array([to_hex(colormaps[scale](step)) for step in steps], object)
@@ -135,26 +127,14 @@ def _classify(values: np.ndarray, legend: Legend) -> tuple[np.ndarray, list[tupl
     return colours, key if known.all() else [*key, (NO_VALUE_COLOUR, legend.no_value)]
 
 
-def _breaks(values: np.ndarray, legend: Legend) -> list[float]:
-    """Round limits of classes with about as many values each; for changes, alike on both sides of zero."""
-    if legend.diverging:
-        if not values.any():
-            return []
-        top = round_down(float(np.quantile(np.abs(values[values != 0]), 0.95)))
-        middle = round_down(top / 2)
-        sizes = [
-            s
-            for s in (round_down(middle / 4), middle, top)
-            if format(s, legend.spec) != format(0.0, legend.spec)
-        ]
-        limits = sorted([*sizes, *(-size for size in sizes)])
-    else:
-        if not np.ptp(values):
-            return []
-        step = round_down(np.ptp(np.quantile(values, [0.1, 0.9])) / 10 or np.ptp(values) / 10)
-        rounded = np.round(np.quantile(values, np.arange(1, CLASSES) / CLASSES) / step) * step
-        limits = [limit for limit in rounded if values.min() < limit <= values.max()]
-    return list({format(limit, legend.spec): float(limit) for limit in limits}.values())
+def _breaks(values: np.ndarray, spec: str) -> list[float]:
+    """Choose round limits for classes that have about as many values each."""
+    if not np.ptp(values):
+        return []
+    step = round_down(np.ptp(np.quantile(values, [0.1, 0.9])) / 10 or np.ptp(values) / 10)
+    rounded = np.round(np.quantile(values, np.arange(1, CLASSES) / CLASSES) / step) * step
+    limits = [limit for limit in rounded if values.min() < limit <= values.max()]
+    return list({format(limit, spec): float(limit) for limit in limits}.values())
 
 
 def _class_names(breaks: list[float], values: np.ndarray, spec: str) -> list[str]:

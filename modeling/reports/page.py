@@ -83,11 +83,14 @@ def table(
     caption: str = "",
     formats: Mapping[str, str] | None = None,
     labels: int | None = None,
+    headers: Mapping[str, str] | None = None,
 ) -> Markup:
     """The frame's columns, without its index; `formats` maps a column to a spec such as ",.0f".
 
     With `labels`, the columns after so many are aligned as numbers, though they may be text already.
+    With `headers`, only the columns that it names are shown, in its order and under its titles.
     """
+    frame, titles = (frame[list(headers)], headers.values()) if headers else (frame, frame.columns)
     specs = [(formats or {}).get(name, _default_format(column)) for name, column in frame.items()]
     rows = [
         [cell(value, spec) for value, spec in zip(row, specs, strict=True)]
@@ -98,7 +101,7 @@ def table(
         numeric = [position >= labels for position in range(len(numeric))]
     return Markup(
         _templates.get_template("table.html").render(
-            caption=caption, headers=list(frame.columns), numeric=numeric, rows=rows
+            caption=caption, headers=list(titles), numeric=numeric, rows=rows
         )
     )
 

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from db.markets import StoredMarket
 from features.geography.accessibility import Geography
 from modeling.markets.market import Market
-from modeling.reports.cards.subject import CardSubject, HoldoutSample
+from modeling.reports.cards.subject import CardSubject
 from modeling.reports.words import rounded
 
 Row = dict[str, Any]  # None where a term is not stated
@@ -62,10 +62,6 @@ class Presentation(ABC):
         """Of a quote's page."""
 
     @abstractmethod
-    def total(self, predicted: pd.Series, terms: pd.DataFrame) -> pd.Series:
-        """The price of the whole contract where the prediction is for a part of it; otherwise null."""
-
-    @abstractmethod
     def prediction_columns(self, prices: pd.DataFrame, terms: pd.DataFrame) -> dict[str, Any]:
         """The family's part of what `predict` adds to a file."""
 
@@ -108,14 +104,18 @@ class Presentation(ABC):
     @abstractmethod
     def conditions(self, connection: Connection, terms: Row, day: date) -> Conditions: ...
 
-    @abstractmethod
-    def error_groups(self, connection: Connection, row: pd.DataFrame) -> pd.Series:
-        """The labels of the one row in each of the market's segments."""
-
     @staticmethod
     @abstractmethod
-    def card_subject(connection: Connection, units: StoredMarket, sample: HoldoutSample) -> CardSubject:
-        """Its wording and a sample of a model's hold-out, for the model card."""
+    def card_subject(connection: Connection, units: StoredMarket, model_id: int, start: date) -> CardSubject:
+        """Its wording and a sample of the model's hold-out from `start`, for its card."""
+
+    def total(self, predicted: pd.Series, terms: pd.DataFrame) -> pd.Series:
+        """The price of the whole contract where the prediction is for a part of it; otherwise null."""
+        return pd.Series(None, predicted.index, float)
+
+    def error_groups(self, connection: Connection, row: pd.DataFrame) -> pd.Series:
+        """The labels of the one row in each of the market's segments."""
+        return self.market.segments(row).iloc[0]
 
     def area_columns(self, connection: Connection) -> Callable[[pd.DataFrame], pd.DataFrame]:
         """Gives, for rows of terms, the areas that they lie in."""

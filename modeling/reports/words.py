@@ -10,8 +10,8 @@ def rounded(amount: float) -> str:
     return f"{amount:,.0f}" if size >= 100 else f"{amount:,.2f}" if size >= 1 else f"{amount:.3g}"
 
 
-def three_digits(value: float) -> float:
-    return float(f"{value:.3g}")
+def significant(value: float, digits: int = 3) -> float:
+    return float(f"{value:.{digits}g}")
 
 
 def day_words(day: date, precision: str = "day") -> str:

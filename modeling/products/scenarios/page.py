@@ -12,7 +12,7 @@ from common.words import capitalized
 from modeling.products.scenarios.pricing import Scenario
 from modeling.reports.dwellings.words import count_words
 from modeling.reports.map_canvas import round_down
-from modeling.reports.maps import Legend, cell_map, cell_size
+from modeling.reports.maps import Legend, area_map, cell_size, square_cells
 from modeling.reports.page import (
     bullets,
     facts,
@@ -89,9 +89,8 @@ class ScenarioReport:
 
     @property
     def _price_headers(self) -> list[str]:
-        currency = self.scenario.baseline.units.currency
-        unit = f", {currency}" if currency else ""
-        return [f"{self._price.capitalize()} today{unit}", f"In the scenario{unit}"]
+        headers = f"{self._price.capitalize()} today", "In the scenario"
+        return list(map(self.scenario.baseline.units.with_currency, headers))
 
     @property
     def _lived_in(self) -> pd.Series:
@@ -146,7 +145,7 @@ class ScenarioReport:
 
     def _map(self) -> Markup:
         zones = self.scenario.zones[self.scenario.zones["is_priced"]]
-        size, legend = zones["change"].abs(), Legend(f"Change in {self._price}", "+.1%", True)
+        size, legend = zones["change"].abs(), Legend(f"Change in {self._price}", "+.1%", True, breaks=[])
         caption = "The average change of the zones in each square."
         if size.max() >= SMALLEST_CLASS:
             top = round_down(float(size[size >= MAP_SHARE * size.max()].quantile(0.98)))
@@ -169,7 +168,9 @@ class ScenarioReport:
         positions = in_space(zones["lat"], zones["lon"])
         spacing = np.median(KDTree(positions).query(positions, 2)[0][:, 1]) if len(zones) > 1 else 0
         metres = max(cell_size(zones), 1.3 * spacing)
-        return cell_map(zones.assign(value=zones["change"]), metres, legend, caption, _names(zones))
+        cells = square_cells(zones, metres).groupby("cell")
+        means = cells.agg(geometry=("geometry", "first"), value=("change", "mean"))
+        return area_map(means, legend, caption, _names(zones))
 
     def _by_distance(self) -> pd.DataFrame:
         zones = self.scenario.zones

@@ -12,12 +12,11 @@ from db.frames import read_frame
 from features.geography.versions import credits
 from modeling.lifecycle.contest_results import STORED_NAMES
 from modeling.markets.market import Market
-from modeling.reports.cards.subject import CardSubject, HoldoutSample
+from modeling.reports.cards.subject import CardSubject
 from modeling.reports.families import presentation_of
 from modeling.reports.page import geography_credits
 
-ROWS_SCANNED = 20_000
-ROWS_PLOTTED = 4_000
+METRICS = ["rows", "mdape", "mean_abs_log_error", "median_bias", "coverage", "cod", "prd", "prb"]
 
 
 @dataclass(frozen=True)
@@ -67,15 +66,11 @@ def card_contents(connection: Connection, market: Market, model_id: int) -> Cont
     return Contents(
         model,
         reason or "it is the first incumbent, which a challenger has to beat",
-        metrics.pivot(index=keys, columns="metric", values="value").reset_index(),
+        metrics.pivot(index=keys, columns="metric", values="value").reindex(columns=METRICS).reset_index(),
         importance.set_index("feature")["importance"].rename(presentation.feature_name),
         presentation.group_words,
         by_income,
-        presentation.card_subject(
-            connection,
-            presentation.units,
-            HoldoutSample(model_id, model.holdout_from, ROWS_SCANNED, ROWS_PLOTTED),
-        ),
+        presentation.card_subject(connection, presentation.units, model_id, model.holdout_from),
         [] if version is None else geography_credits(credits(connection, version)),
         execute(connection, "select (document ->> 'simulated')::boolean from core.settings").scalar()
         or False,

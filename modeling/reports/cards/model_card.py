@@ -13,7 +13,8 @@ from modeling.learning.metrics import MIN_GROUP_ROWS
 from modeling.lifecycle.ledger import require_championship
 from modeling.markets.market import Market
 from modeling.reports import diagnostics
-from modeling.reports.cards.contents import ROWS_PLOTTED, Contents, card_contents
+from modeling.reports.cards.contents import Contents, card_contents
+from modeling.reports.cards.subject import ROWS_PLOTTED
 from modeling.reports.charts import png
 from modeling.reports.moran import EXPLANATION, morans_i, place_means
 from modeling.reports.page import bullets, facts, figure, heading, note, paragraph, render_page, table
@@ -30,13 +31,7 @@ ERRORS = {
 }
 INCOME_FIFTHS = dict(enumerate(["Poorest fifth", "Second", "Middle", "Fourth", "Richest fifth"], 1))
 RATIOS = {"cod": "COD", "prd": "PRD", "prb": "PRB"}
-FORMATS = {
-    "Rows": ",.0f",
-    "Median error": ".1%",
-    "Median bias": "+z.1%",
-    "In 80% interval": ".0%",
-    "COD": ".1f",
-}
+FORMATS = {"rows": ",.0f", "mdape": ".1%", "median_bias": "+z.1%", "coverage": ".0%", "cod": ".1f"}
 
 
 def store_model_card(engine: Engine, market: Market, model_id: int) -> str:
@@ -73,7 +68,7 @@ def _render(contents: Contents, market: Market) -> str:
 
 
 def _summary(contents: Contents, market: Market) -> list[Markup]:
-    model, overall = contents.model, _figures(contents, "split == 'holdout' and segment == 'all'")
+    model, overall = contents.model, contents.figures.query("split == 'holdout' and segment == 'all'")
     headline = {f"{market.observations.capitalize()} to learn from": f"{model.training_rows:,}"}
     for scores in overall[overall["model_id"] == model.model_id].itertuples():
         headline |= {
@@ -101,7 +96,7 @@ def _summary(contents: Contents, market: Market) -> list[Markup]:
 
 def _accuracy(contents: Contents, market: Market) -> list[Markup]:
     model_id = contents.model.model_id
-    overall = _figures(contents, "segment == 'all'")
+    overall = contents.figures.query("segment == 'all'")
     own, rivals = overall[overall["model_id"] == model_id], overall[overall["model_id"] != model_id]
     if not (own["split"] == "holdout").any():
         return [note(f"The hold-out had no unseen {market.entities}, so this model's accuracy is unknown.")]
@@ -117,15 +112,12 @@ def _accuracy(contents: Contents, market: Market) -> list[Markup]:
             rivals.assign(Case=[f"{_name(name)}, unseen {market.entities}" for name in rivals["estimator"]]),
         ]
     )
+    headers = {"Case": "Case"} | ERRORS
     blocks = [
         heading("Accuracy"),
-        table(
-            compared[["Case", *ERRORS]].rename(columns=ERRORS),
-            "Bias is positive where predictions are too high.",
-            FORMATS,
-        ),
+        table(compared, "Bias is positive where predictions are too high.", FORMATS, headers=headers),
     ]
-    groups = _figures(contents, f"model_id == {model_id} and split == 'holdout' and segment != 'all'")
+    groups = contents.figures.query(f"model_id == {model_id} and split == 'holdout' and segment != 'all'")
     groups = groups[groups["rows"] < own.loc[own["split"] == "holdout", "rows"].item()]
     if groups.empty:
         return blocks
@@ -134,17 +126,18 @@ def _accuracy(contents: Contents, market: Market) -> list[Markup]:
     groups = groups.assign(By=[by for by, _ in named], Group=[group for _, group in named])
     leading_number = pd.to_numeric(parts[2].str.extract(r"^(\d+)")[0])
     groups = groups.assign(order=leading_number).sort_values(["By", "order", "Group"])
+    headers = {"By": "By", "Group": "Group"} | ERRORS | RATIOS
+    del headers["mean_abs_log_error"]
     return [
         *blocks,
         table(
-            groups[["By", "Group", *ERRORS, *RATIOS]]
-            .drop(columns="mean_abs_log_error")
-            .rename(columns=ERRORS | RATIOS),
+            groups,
             f"Unseen {market.entities}, in groups of {MIN_GROUP_ROWS} or more. COD is the spread of "
             "predicted over observed prices, in percent. A PRD above 1, or a PRB below 0, means that "
             "dearer ones are priced too low. Price bands go by the observed price, which makes any model "
             "look high in the lowest and low in the highest.",
             FORMATS,
+            headers=headers,
         ),
     ]
 
@@ -154,15 +147,15 @@ def _income(contents: Contents, market: Market) -> list[Markup]:
     if fifths.empty:
         return []
     fifths.loc[fifths["small_sample"], list(ERRORS)[1:]] = np.nan
-    shown = fifths.assign(Zones=fifths["income_fifth"].map(INCOME_FIFTHS))[["Zones", *ERRORS]]
     return [
         heading("Accuracy by neighbourhood income"),
         table(
-            shown.rename(columns=ERRORS),
+            fifths.assign(zones=fifths["income_fifth"].map(INCOME_FIFTHS)),
             f"Unseen {market.entities}. Each group of zones has a fifth of the households. One with under "
             f"{MIN_GROUP_ROWS} rows is not judged, and with 100 rows coverage is uncertain by 8 points "
             "either way. The view analytics.errors_by_income keeps these figures current.",
             FORMATS,
+            headers={"zones": "Zones"} | ERRORS,
         ),
     ]
 
@@ -237,11 +230,6 @@ def _limits(contents: Contents) -> list[Markup]:
             ]
         ),
     ]
-
-
-def _figures(contents: Contents, condition: str) -> pd.DataFrame:
-    columns = ["model_id", "estimator", "split", "segment", *ERRORS, *RATIOS]
-    return contents.figures.reindex(columns=columns).query(condition)
 
 
 def _figure(chart: Figure, caption: str) -> Markup:

@@ -1,19 +1,11 @@
 """What a family tells the model card about one of its markets."""
 
 from dataclasses import dataclass
-from datetime import date
 
 import pandas as pd
 
-
-@dataclass(frozen=True)
-class HoldoutSample:
-    """Asks for at most `rows` of the hold-out's first `scanned`, which bounds the time."""
-
-    model_id: int
-    start: date
-    scanned: int
-    rows: int
+# A card plots a sample of the hold-out's first rows, which limits the time that it takes.
+ROWS_SCANNED, ROWS_PLOTTED = 20_000, 4_000
 
 
 @dataclass(frozen=True)

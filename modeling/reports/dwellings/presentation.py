@@ -5,7 +5,6 @@ from collections.abc import Callable
 from datetime import date
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
@@ -30,27 +29,6 @@ from modeling.reports.presentation import (
 )
 from modeling.reports.words import dates_as_known, day_words
 
-WORDS_OF_KIND = {
-    "rentals": {
-        "title": "Estimate of asking rent",
-        "price": "Monthly rent",
-        "period": " per month",
-        "date": "Posted",
-        "observation": "listing",
-        "counted": "dwellings",
-        "count": "Homes listed",
-    },
-    "home-sales": {
-        "title": "Estimate of a sale price",
-        "price": "Sale price",
-        "period": "",
-        "date": "Sold",
-        "observation": "sale",
-        "counted": "sales",
-        "count": "Sales",
-    },
-}
-
 
 class DwellingPresentation(Presentation):
     evidence_label = "nearby home"
@@ -62,9 +40,6 @@ class DwellingPresentation(Presentation):
     @property
     def title(self) -> str:
         return self._words["title"]
-
-    def total(self, predicted: pd.Series, terms: pd.DataFrame) -> pd.Series:
-        return pd.Series(np.nan, predicted.index)
 
     def prediction_columns(self, prices: pd.DataFrame, terms: pd.DataFrame) -> dict[str, Any]:
         name, units = f"predicted_{self._price}", self.units
@@ -93,7 +68,7 @@ class DwellingPresentation(Presentation):
         return "; ".join([capitalized(self._size(terms) or "a home") + where, *further])
 
     def price_label(self, terms: Row) -> str:
-        return self._words["price"]
+        return capitalized(self._words["price"])
 
     def headlines(self, terms: Row, price: Row) -> dict[str, str]:
         figures = {self.price_label(terms): self.money(price["predicted"]), RANGE: self.price_range(price)}
@@ -198,7 +173,7 @@ class DwellingPresentation(Presentation):
 
     @property
     def _words(self) -> dict[str, str]:
-        return WORDS_OF_KIND[self.units.kind]
+        return words.WORDS_OF_KIND[self.units.kind]
 
     @property
     def _price(self) -> str:

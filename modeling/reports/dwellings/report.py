@@ -7,25 +7,25 @@ import numpy as np
 import pandas as pd
 
 from common.errors import PricegroveError
+from modeling.reports import maps
+from modeling.reports.dwellings.words import WORDS_OF_KIND
 from modeling.reports.quarterly.parts import (
-    CellMap,
+    MIN_SAMPLE,
+    SMALL,
     Headline,
     Panel,
     Part,
     ReportTable,
     Sections,
-    TownTable,
     amount,
     count,
     day_name,
     omissions,
 )
-from modeling.reports.quarterly.report import ALL, MIN_SAMPLE, NO_TREND, QUARTER, SMALL, MarketReport
+from modeling.reports.quarterly.report import ALL, NO_TREND, QUARTER, MarketReport
+from modeling.reports.quarterly.squares import squares
+from modeling.reports.quarterly.towns import SPACING_M, nearest_town
 
-WORDS_OF_KIND = {
-    "rentals": {"topic": "Rents", "price": "monthly rent", "prices": "rents", "counted": "dwellings"},
-    "home-sales": {"topic": "Home prices", "price": "sale price", "prices": "prices", "counted": "sales"},
-}
 LINES_SHOWN = 6
 SIZES_SHOWN = 6
 MAPPED_BEDROOMS = 2
@@ -156,7 +156,7 @@ class DwellingReport(MarketReport):
         panels = self.index_panels(self._overall, f"Like-for-like index of {self._words['prices']}")
         if not panels:
             return [NO_TREND]
-        charts = [self.chart(panels, "The whole market.", *self.gaps(self._overall))]
+        charts: list[Part] = [self.chart(panels, "The whole market.", *self.gaps(self._overall))]
         median = self._median_label
         more = [
             Panel(f"{median}, by size", self.lines(sizes, sizes["size"], "median")),
@@ -166,7 +166,7 @@ class DwellingReport(MarketReport):
             charts.append(
                 self.chart(more, "Medians move with the mix of homes. A gap is a figure not fit to publish.")
             )
-        return [*charts]
+        return charts
 
     def _map(self) -> list[Part]:
         legend = self._median_label
@@ -180,9 +180,21 @@ class DwellingReport(MarketReport):
         if len(boundaries) and self.current(self._areas)["left_out"].isna().any():
             return [self.area_map(self._areas, boundaries, legend, caption)]
         too_few = f"Left out: under {MIN_SAMPLE} {self._words['counted']}"
-        return [
-            self._unfit("map") or CellMap(self._homes, MIN_SAMPLE, legend, too_few, caption, self._places)
-        ]
+        return [self._unfit("map") or self._square_map(self._homes, MIN_SAMPLE, legend, too_few, caption)]
+
+    def _square_map(self, points: pd.DataFrame, least: int, legend: str, no_value: str, caption: str) -> Part:
+        """Fill each square with the median `value` of its points, if it has at least so many."""
+        cells, metres = squares(points, least)
+        filled = cells.dropna(subset="value")
+        if filled.empty:
+            return f"The map is left out because no place has a sample of {least}."
+        towns = self.towns.near(filled, 1.5 * metres)
+        return maps.area_map(
+            cells,
+            maps.Legend(legend, no_value=no_value),
+            f"{caption} Squares are {metres / 1000:g} km across.",
+            towns.assign(has_dot=True) if len(towns) else self._places,
+        )
 
     def _figures(self, rows: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(
@@ -194,8 +206,7 @@ class DwellingReport(MarketReport):
 
     def _by_area(self) -> list[Part]:
         if self._areas.empty:
-            headers = self._words["counted"].capitalize(), self._median_label
-            return [self._unfit("table") or TownTable(self._homes, MIN_SAMPLE, headers)]
+            return [self._unfit("table") or self._by_town()]
         now = _by_name(self.current(self._areas))
         yearly = {name: self.yearly_change(series) for name, series in self._areas.groupby("name")}
         now["yearly_change"] = now["name"].map(yearly)
@@ -208,6 +219,23 @@ class DwellingReport(MarketReport):
                 f"The {outside:,} that lie outside the region count here, and not in the headline."
             )
         return [table]
+
+    def _by_town(self) -> Part:
+        centres = self.towns.near(self._homes, SPACING_M)
+        if centres.empty:
+            return "The data name no areas, so there is no table by area."
+        return self._grouped_homes(
+            nearest_town(self._homes, centres),
+            "Nearest town",
+            "The data name no areas, so each home counts with the nearest of these towns or districts. "
+            "They are not official boundaries.",
+        )
+
+    def _grouped_homes(self, groups: pd.Series | np.ndarray, header: str, caption: str) -> ReportTable:
+        rows = self._homes.groupby(groups, observed=True)["value"].agg(sample="size", median="median")
+        cells = self._figures(rows).reset_index(names=header).astype("str")
+        small = rows["sample"].reset_index(drop=True) < MIN_SAMPLE
+        return ReportTable(cells[~small], caption, notes=omissions(cells[header], small.map({True: SMALL})))
 
     def _by_size(self) -> list[Part]:
         now = self.current(self._sizes)
@@ -235,13 +263,8 @@ class DwellingReport(MarketReport):
             f"{limits[-1]:,} {unit} or more"
         ]
         bands = pd.cut(self._homes["floor_area"], [0, *limits, np.inf], right=False, labels=names)
-        rows = self._homes.groupby(bands, observed=True)["value"].agg(sample="size", median="median")
-        cells = self._figures(rows).reset_index(names="Floor area").astype("str")
-        small = rows["sample"].reset_index(drop=True) < MIN_SAMPLE
-        notes = omissions(cells["Floor area"], small.map({True: SMALL}))
-        return ReportTable(
-            cells[~small], f"Those that state a floor area, {self.period(self.quarter)}.", notes=notes
-        )
+        caption = f"Those that state a floor area, {self.period(self.quarter)}."
+        return self._grouped_homes(bands, "Floor area", caption)
 
     def _crossed(self) -> list[Part]:
         """Medians by area and size, for the areas that have any."""
@@ -288,13 +311,12 @@ class DwellingReport(MarketReport):
             f"These are not the quarter's statistics. They are the model's estimates, for {day}, of what "
             "the same standard home would fetch in each zone. Zones with no listings near, or unlike any "
             "that the model learnt from, are left out.",
-            CellMap(
+            self._square_map(
                 mapped,
                 1,
                 legend,
                 "Left out: too little evidence",
                 f"A standard home ({homes[MAPPED_BEDROOMS]}): the median of each square's zones.",
-                self._places,
             ),
             ReportTable(table, f"{legend}: the median of each county's zones."),
         ]

@@ -11,7 +11,7 @@ from features.geography.settings import DEFAULT_DEFINITIONS
 from modeling.markets.dwellings.features import ACCESS_PREFIX
 from modeling.reports.dwellings.words import count_words, reach_words
 from modeling.reports.presentation import QuoteTable
-from modeling.reports.words import three_digits
+from modeling.reports.words import significant
 
 # Who the neighbours are is left off a client's page. The operator's own variables follow these.
 VARIABLES_SHOWN = ("jobs_1500_walk", "jobs_10000", "jobs_25000", "units_1500_walk")
@@ -34,8 +34,8 @@ def within_reach(geography: Geography, located: pd.Series, peers: pd.DataFrame) 
         rows.append(
             {
                 "what": capitalized(f"{what} {reach_words(variable.radius_m, variable.network == 'walk')}"),
-                "here": three_digits(here),
-                "typical": three_digits(others.median()),
+                "here": significant(here),
+                "typical": significant(others.median()),
                 "above": np.clip(((others < here).mean() + (others <= here).mean()) / 2, 0.01, 0.99),
             }
         )

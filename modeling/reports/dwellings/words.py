@@ -7,6 +7,30 @@ from common.words import capitalized, counted, plain
 from features.indicators.names import indicator_feature_name
 from features.prices.terms import ATTRIBUTE_PREFIX
 
+WORDS_OF_KIND = {
+    "rentals": {
+        "title": "Estimate of asking rent",
+        "topic": "Rents",
+        "price": "monthly rent",
+        "prices": "rents",
+        "period": " per month",
+        "date": "Posted",
+        "observation": "listing",
+        "counted": "dwellings",
+        "count": "Homes listed",
+    },
+    "home-sales": {
+        "title": "Estimate of a sale price",
+        "topic": "Home prices",
+        "price": "sale price",
+        "prices": "prices",
+        "period": "",
+        "date": "Sold",
+        "observation": "sale",
+        "counted": "sales",
+        "count": "Sales",
+    },
+}
 FEATURE_NAMES = {
     "sqft": "Floor area",
     "area_stated": "Whether floor area is stated",

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from modeling.reports.page import cell, geography_credits
-from modeling.reports.quarterly.parts import Part, ReportTable, change, count, omissions
-from modeling.reports.quarterly.report import MIN_SAMPLE, QUARTER, SMALL, MarketReport
+from modeling.reports.page import bullets, cell, geography_credits
+from modeling.reports.quarterly.parts import MIN_SAMPLE, SMALL, Part, ReportTable, change, count, omissions
+from modeling.reports.quarterly.report import QUARTER, MarketReport
 
 # A model that was rebuilt has the scores of the one that it replaced.
 TESTED = """
@@ -90,18 +90,17 @@ def sources(report: MarketReport) -> list[Part]:
 
 
 def method(report: MarketReport) -> list[Part]:
-    return [
-        [
-            "Every record is checked and compared with those before it. Implausible ones do not count.",
-            *report.method(),
-            "The 95% range of a change shows how far chance alone could have moved it. It does not cover "
-            "what the sources miss. The index chains the quarterly changes, and the change over a year is "
-            "read from it. Nothing is adjusted for inflation or the season.",
-            f"A figure is left out if its sample is under {MIN_SAMPLE}, if the data cover only part of the "
-            "quarter, if the quarter cannot fairly be compared with the one before, if records that are "
-            "held or missing could move it by over 2%, or if the data have changed since it was computed.",
-        ]
+    points = [
+        "Every record is checked and compared with those before it. Implausible ones do not count.",
+        *report.method(),
+        "The 95% range of a change shows how far chance alone could have moved it. It does not cover "
+        "what the sources miss. The index chains the quarterly changes, and the change over a year is "
+        "read from it. Nothing is adjusted for inflation or the season.",
+        f"A figure is left out if its sample is under {MIN_SAMPLE}, if the data cover only part of the "
+        "quarter, if the quarter cannot fairly be compared with the one before, if records that are "
+        "held or missing could move it by over 2%, or if the data have changed since it was computed.",
     ]
+    return [bullets(points)]
 
 
 def credits(report: MarketReport) -> list[str]:

@@ -4,12 +4,17 @@ from dataclasses import dataclass
 from datetime import date
 
 import pandas as pd
+from markupsafe import Markup
 
 from common.markets.declaration import BUILT_IN
 from modeling.reports import page
+from modeling.reports.dwellings.report import DwellingReport
 from modeling.reports.quarterly import evidence
-from modeling.reports.quarterly.drawing import Drawing
+from modeling.reports.quarterly.parts import Part
 from modeling.reports.quarterly.report import MarketReport
+from modeling.reports.water.report import WaterReport
+
+REPORTS: dict[str, type[MarketReport]] = {"dwellings": DwellingReport, "water": WaterReport}
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class Report:
 
 def render_report(report: MarketReport, simulated: bool, origin: str = "") -> Report:
     """`origin` is a sentence on where the figures were read, if not from live data."""
-    headline, drawing = report.headline(), Drawing(simulated)
+    headline = report.headline()
     sections = report.sections() | {
         "Accuracy of the model": evidence.accuracy(report),
         "Sources": evidence.sources(report),
@@ -33,7 +38,7 @@ def render_report(report: MarketReport, simulated: bool, origin: str = "") -> Re
     blocks = [*map(page.note, report.cautions()), page.facts(figures), page.paragraph(summary)]
     for title, parts in sections.items():
         if parts:
-            blocks += [page.heading(title), *(block for part in parts for block in drawing.blocks(part))]
+            blocks += [page.heading(title), *(block for part in parts for block in _blocks(part))]
     start, name = report.quarter, report.units.name
     topic = report.topic if name in BUILT_IN else f"{report.topic}: {name.replace('_', ' ').title()}"
     html = page.render_page(
@@ -41,9 +46,17 @@ def render_report(report: MarketReport, simulated: bool, origin: str = "") -> Re
         blocks,
         simulated=simulated,
         subtitle=f"{start:%B} to {start + report.step - pd.Timedelta(days=1):%B %Y}. {origin}".strip(),
-        credits=[*evidence.credits(report), *drawing.credits],
+        credits=[*evidence.credits(report), *report.towns.credits],
     )
     return Report(start.date(), summary, html, _advice(report))
+
+
+def _blocks(part: Part) -> list[Markup]:
+    if isinstance(part, str):
+        return [part if isinstance(part, Markup) else page.paragraph(part)]
+    if part.cells.empty:
+        return list(map(page.paragraph, part.notes))
+    return [page.table(part.cells, part.caption, labels=part.labels), *map(page.footnote, part.notes)]
 
 
 def _advice(report: MarketReport) -> list[str]:

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 
 import pandas as pd
+from markupsafe import Markup
 
 from modeling.reports.page import MISSING, cell
 
 NAMES_LISTED = 30
+MIN_SAMPLE = 30  # The views' column small_sample uses the same limit.
+SMALL = f"the sample is under {MIN_SAMPLE}"
 
 
 @dataclass(frozen=True)
@@ -31,43 +34,8 @@ class Panel:
     ranges: pd.DataFrame | None = None  # `low` and `high`, with which the one line is drawn as bars
 
 
-@dataclass(frozen=True)
-class Chart:
-    panels: list[Panel]  # one above the other, over the same quarters
-    periods: list[str]  # their names
-    caption: str
-
-
-@dataclass(frozen=True)
-class AreaMap:
-    areas: pd.DataFrame  # `name`, `boundary` as GeoJSON, and `value`, null where left out
-    legend: str
-    caption: str
-
-
-@dataclass(frozen=True)
-class CellMap:
-    """Squares, each filled by the median of the values in it."""
-
-    points: pd.DataFrame  # `lat`, `lon` and `value`, which may be null
-    min_values: int  # for a square to be filled
-    legend: str
-    no_value: str
-    caption: str
-    places: pd.DataFrame  # `name`, `lat` and `lon` of the market's own areas
-
-
-@dataclass(frozen=True)
-class TownTable:
-    """The number and the median of the values nearest to each town, for data that name no areas."""
-
-    points: pd.DataFrame  # `lat`, `lon` and `value`
-    min_values: int
-    headers: tuple[str, str]
-
-
-# A str is a paragraph, and a list is bullets.
-Part = str | list[str] | ReportTable | TownTable | Chart | AreaMap | CellMap
+# Markup is a finished block of the page, and any other text is a paragraph.
+Part = Markup | str | ReportTable
 Sections = dict[str, list[Part]]  # by heading
 
 

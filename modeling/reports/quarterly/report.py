@@ -7,15 +7,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+import shapely
+from markupsafe import Markup
 from sqlalchemy import Connection
 
 from common.errors import PricegroveError
 from common.remedies import Command
 from db.frames import read_frame
 from db.markets import StoredMarket
+from modeling.reports import maps
 from modeling.reports.quarterly.parts import (
-    AreaMap,
-    Chart,
+    MIN_SAMPLE,
+    SMALL,
     Headline,
     Panel,
     ReportTable,
@@ -25,14 +28,14 @@ from modeling.reports.quarterly.parts import (
     day_name,
     omissions,
 )
+from modeling.reports.quarterly.towns import Towns
+from modeling.reports.quarterly.trend_charts import trend_chart
 
 ALL = "(all)"
-MIN_SAMPLE = 30  # as the views' small_sample
 YEAR, QUARTER = pd.DateOffset(years=1), pd.DateOffset(months=3)
 CHANGE_COLUMNS = ["mix_adjusted_change", "change_low", "change_high"]
 AWAITING = "the data have changed since the figures were computed"
 UNFINISHED = "the data cover only part of the quarter"
-SMALL = f"the sample is under {MIN_SAMPLE}"
 NO_TREND = "There is no trend to show: it takes two linked quarters that are fit to publish."
 MISMATCHES = {
     "different sources": "the quarter and the one before have different sources",
@@ -64,6 +67,7 @@ class MarketReport(ABC):
     schema: str
     units: StoredMarket
     options: ReportOptions
+    towns: Towns
 
     quarters_shown: ClassVar[int]  # in trends
 
@@ -284,8 +288,8 @@ class MarketReport(ABC):
             ),
         ]
 
-    def chart(self, panels: list[Panel], *sentences: str) -> Chart:
-        return Chart(panels, [self.period(start) for start in self.trend_quarters], " ".join(sentences))
+    def chart(self, panels: list[Panel], *sentences: str) -> Markup:
+        return trend_chart(panels, [self.period(start) for start in self.trend_quarters], " ".join(sentences))
 
     def gaps(self, series: pd.DataFrame) -> list[str]:
         """Why quarters are missing from a series' chart."""
@@ -294,7 +298,9 @@ class MarketReport(ABC):
         )
         return omissions(series["quarter"].map(self.period), reasons)
 
-    def area_map(self, rows: pd.DataFrame, boundaries: pd.DataFrame, legend: str, caption: str) -> AreaMap:
+    def area_map(self, rows: pd.DataFrame, boundaries: pd.DataFrame, legend: str, caption: str) -> Markup:
         """`boundaries` (`name`, `boundary`) filled by the medians of `rows` (`name`, `median`)."""
         medians = self.current(rows[rows["left_out"].isna()]).set_index("name")["median"]
-        return AreaMap(boundaries.assign(value=boundaries["name"].map(medians)), legend, caption)
+        shapes = shapely.from_geojson(boundaries["boundary"].to_numpy())
+        areas = boundaries.assign(value=boundaries["name"].map(medians), geometry=shapes)
+        return maps.area_map(areas, maps.Legend(legend, no_value="Left out"), caption)

@@ -15,19 +15,28 @@ REACH_M = 25_000
 ELSEWHERE = "(no town near)"
 
 
-def towns_near(points: pd.DataFrame, metres: float) -> pd.DataFrame:
-    """`name, lat, lon` of the towns within that distance of any of the points, the largest first."""
-    if points.empty:
-        return pd.DataFrame(columns=["name", "lat", "lon"])
-    towns = _towns()
-    distance, _ = KDTree(_positions(points)).query(_positions(towns), distance_upper_bound=metres)
-    near = towns[np.isfinite(distance)]
-    spots = _positions(near)
-    tree, kept = KDTree(spots), np.ones(len(near), bool)
-    for town, neighbours in enumerate(tree.query_ball_point(spots, SPACING_M)):
-        if kept[town]:
-            kept[[other for other in neighbours if other > town]] = False
-    return near[kept].drop_duplicates("name")
+class Towns:
+    """This finds the towns for one report, and notes whether the report must credit their source."""
+
+    def __init__(self, simulated: bool) -> None:
+        self._simulated = simulated  # A simulated city lies somewhere real, and must not take its names.
+        self.credits: set[str] = set()
+
+    def near(self, points: pd.DataFrame, metres: float) -> pd.DataFrame:
+        """Return `name, lat, lon` of the towns within that distance of any point, the largest first."""
+        if points.empty or self._simulated:
+            return pd.DataFrame(columns=["name", "lat", "lon"])
+        towns = _towns()
+        distance, _ = KDTree(_positions(points)).query(_positions(towns), distance_upper_bound=metres)
+        near = towns[np.isfinite(distance)]
+        spots = _positions(near)
+        tree, kept = KDTree(spots), np.ones(len(near), bool)
+        for town, neighbours in enumerate(tree.query_ball_point(spots, SPACING_M)):
+            if kept[town]:
+                kept[[other for other in neighbours if other > town]] = False
+        if len(near):
+            self.credits.add(CREDIT)
+        return near[kept].drop_duplicates("name")
 
 
 def nearest_town(points: pd.DataFrame, towns: pd.DataFrame) -> np.ndarray:

@@ -1,34 +1,33 @@
 """Charts of figures by quarter."""
 
 import numpy as np
+from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from common.words import shortened
-from modeling.reports.charts import INK, MUTED, PALETTE, new_chart
-from modeling.reports.quarterly.parts import Chart, Panel
+from modeling.reports import page
+from modeling.reports.charts import INK, MUTED, PALETTE, new_chart, png
+from modeling.reports.quarterly.parts import Panel
 
 MOST_TICKS = 12
 SMALL_PANEL = 0.55  # the height of a panel that supports the first
 
 
-def trend_chart(chart: Chart) -> Figure:
-    heights = [
-        1 if n == 0 or panel.lines.shape[1] > 1 else SMALL_PANEL for n, panel in enumerate(chart.panels)
-    ]
-    figure, panels = new_chart(rows=len(heights), height=0.3 + 2.3 * sum(heights))
-    panels[0].get_gridspec().set_height_ratios(heights)  # type: ignore[union-attr]
+def trend_chart(panels: list[Panel], quarters: list[str], caption: str) -> Markup:
+    """Draw the panels one above the other, over the same quarters."""
+    heights = [1 if n == 0 or panel.lines.shape[1] > 1 else SMALL_PANEL for n, panel in enumerate(panels)]
+    figure, all_axes = new_chart(rows=len(heights), height=0.3 + 2.3 * sum(heights))
+    all_axes[0].get_gridspec().set_height_ratios(heights)  # type: ignore[union-attr]
     figure.get_layout_engine().set(h_pad=0.1)  # type: ignore[union-attr, call-arg]
-    quarters = chart.periods
     every = next(n for n in (1, 2, 4, 8) if len(quarters) <= n * MOST_TICKS)
     ticks = np.arange(len(quarters))[::-every]
-    for axes, panel in zip(panels, chart.panels, strict=True):
+    for axes, panel in zip(all_axes, panels, strict=True):
         _draw(axes, panel)
         axes.set_xlim(-0.6, len(quarters) - 0.4)
         axes.set_xticks(ticks, [quarters[tick] for tick in ticks])
-        axes.tick_params(labelbottom=axes is panels[-1])
-    return figure
+        axes.tick_params(labelbottom=axes is all_axes[-1])
+    return page.figure(png(figure), caption)
 
 
 def _draw(axes: Axes, panel: Panel) -> None:

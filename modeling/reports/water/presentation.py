@@ -17,7 +17,7 @@ from modeling.markets.water.reference import CONDITIONS, KIND, TERM, VOLUME
 from modeling.reports.presentation import LATEST_QUARTERS, RANGE, Conditions, Presentation, QuoteTable, Row
 from modeling.reports.water import words
 from modeling.reports.water.card import card_subject
-from modeling.reports.words import dates_as_known, day_words, three_digits
+from modeling.reports.words import dates_as_known, day_words, significant
 
 INDICATORS_SHOWN = ["pdsi", SEVERE_DROUGHT, "swe", "precip", "mean_temp"]  # and the operator's own
 # The newest value of each series that was out by the day, unless the series has long since stopped.
@@ -137,9 +137,6 @@ class WaterPresentation(Presentation):
             _indicators(connection, terms["region"], day),
         )
 
-    def error_groups(self, connection: Connection, row: pd.DataFrame) -> pd.Series:
-        return self.market.segments(row).iloc[0]
-
     def scored_alike(self, connection: Connection, terms: Row, model_id: int) -> pd.DataFrame:
         sql = f"""
             select price, predicted_price as predicted, predicted_low as low, predicted_high as high,
@@ -192,7 +189,7 @@ def _indicators(connection: Connection, region: str, day: date) -> QuoteTable:
         period=dates_as_known(found["period"], precisions),
     )
     for name in ("value", "usual"):
-        rows[name] = rows[name].astype(float).map(three_digits)
+        rows[name] = rows[name].astype(float).map(significant)
     headers = {
         "name": "Indicator",
         "period": "For",

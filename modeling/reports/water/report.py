@@ -6,8 +6,11 @@ from functools import cached_property
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.words import capitalized
 from features.indicators.joins import EVERY_REGION, OWN_SOURCE
 from modeling.reports.quarterly.parts import (
+    MIN_SAMPLE,
+    SMALL,
     Headline,
     Panel,
     Part,
@@ -16,23 +19,10 @@ from modeling.reports.quarterly.parts import (
     amount,
     count,
 )
-from modeling.reports.quarterly.report import (
-    ALL,
-    DOUBTS,
-    MIN_SAMPLE,
-    NO_TREND,
-    QUARTER,
-    SMALL,
-    YEAR,
-    MarketReport,
-)
+from modeling.reports.quarterly.report import ALL, DOUBTS, NO_TREND, QUARTER, YEAR, MarketReport
+from modeling.reports.water.words import DURATION_WORDS
 
-TERMS = {
-    "sale": "Permanent sales",
-    "lease_1y": "Leases of up to a year",
-    "lease_2_10y": "Leases of 2 to 10 years",
-    "lease_over_10y": "Leases of over 10 years",
-}
+TERMS = {term: capitalized(words) for term, words in DURATION_WORDS.items()} | {"sale": "Permanent sales"}
 DROUGHT_AND_SNOW = {
     "drought_d2": "Severe drought or worse",
     "pdsi": "Palmer drought index (below 0 is dry)",

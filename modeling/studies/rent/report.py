@@ -195,7 +195,5 @@ def _errors(findings: RentResults) -> list[Markup]:
             f"Figure 6. {diagnostics.MAP_CAPTION}",
         ),
         paragraph(EXPLANATION),
-        table(
-            findings.tables["clustering"][list(labels)].rename(columns=labels), "Clustering of the residuals."
-        ),
+        table(findings.tables["clustering"], "Clustering of the residuals.", headers=labels),
     ]

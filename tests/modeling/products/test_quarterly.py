@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import shapely
 from bs4 import BeautifulSoup
+from markupsafe import Markup
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
@@ -19,9 +20,8 @@ from ingest.settings import FileLimits
 from modeling.products.quarterly import keep_report, kept_report, make_report
 from modeling.products.snapshots import take_snapshot
 from modeling.reports import page as pages
-from modeling.reports.quarterly.drawing import Drawing, squares
-from modeling.reports.quarterly.parts import CellMap, Chart
 from modeling.reports.quarterly.report import ReportOptions
+from modeling.reports.quarterly.squares import squares
 from operations.context import store_settings
 from operations.settings import Settings
 from pricegrove.demo.city import CENTRE_LON, simulate_city
@@ -101,27 +101,32 @@ def copy(new_database, published):
 
 class Page:
     def __init__(self, engine, market="rent", snapshot=None, simulated=True, **options):
-        self.parts = []
-        blocks = Drawing.blocks
+        self.panels, self.chart_captions, self.squares = [], [], []
         with pytest.MonkeyPatch.context() as patch:
             # Charts are checked by their figures. Painting them is slow, and is left to the kept report.
-            patch.setattr(Drawing, "blocks", lambda *given: self._noting(blocks, *given))
+            patch.setattr("modeling.reports.quarterly.report.trend_chart", self._note_chart)
+            patch.setattr("modeling.reports.dwellings.report.squares", self._note_squares)
             self.report = make_report(engine, market, ReportOptions(**options), simulated, snapshot)
         self.soup = BeautifulSoup(self.report.html, "lxml")
         self.text = self.soup.body.text
         self.figures = {term.text: " ".join(term.find_next("dd").text.split()) for term in self.soup("dt")}
 
-    def _noting(self, blocks, drawing, part):
-        self.parts.append(part)
-        return [] if isinstance(part, Chart) else blocks(drawing, part)
+    def _note_chart(self, panels, quarters, caption):
+        self.panels += panels
+        self.chart_captions.append(caption)
+        return Markup()
+
+    def _note_squares(self, points, min_values):
+        cells, metres = squares(points, min_values)
+        self.squares.append(cells)
+        return cells, metres
 
     def table(self, heading, number=0):
         table = self.soup.find("h2", string=heading).find_all_next("table")[number]
         return [[cell.text for cell in row("td")] for row in table.tbody("tr")]
 
     def panel(self, title):
-        charts = [part for part in self.parts if isinstance(part, Chart)]
-        return next(panel for chart in charts for panel in chart.panels if title in panel.title)
+        return next(panel for panel in self.panels if title in panel.title)
 
 
 @pytest.fixture(scope="module")
@@ -185,7 +190,7 @@ def test_a_quarter_that_is_not_fit_is_a_gap_in_the_trend_and_stops_the_yearly_ch
     change(copy, "update core.quarter_cells set mismatch = 'sources disagree' where quarter = '2020-07-01'")
     page = Page(copy)
     assert page.panel("index").lines["index_value"].isna().tolist() == [False, False, True, False, False]
-    assert "Left out because the sources disagree: Q3 2020." in page.parts[0].caption
+    assert "Left out because the sources disagree: Q3 2020." in page.chart_captions[0]
     assert "Like-for-like change since Q1 2020" not in page.figures
 
 
@@ -270,9 +275,9 @@ def test_home_sales_with_no_areas_are_mapped_in_squares_with_the_names_of_towns(
     sql = f"select median_price from analytics.sales_index where area = '(all)' and {QUARTER}"
     assert page.figures["Median sale price"] == f"{ask(published, sql).squeeze():,.0f}"
     assert "Ang Mo Kio" in page.soup.svg.text and "GeoNames" in page.soup.footer.text
-    [part] = (part for part in page.parts if isinstance(part, CellMap))
+    [cells] = page.squares
     sales = ask(published, SALES)
-    for square in squares(part)[0].itertuples():
+    for square in cells.itertuples():
         inside = sales.loc[shapely.contains_xy(square.geometry, sales["lon"], sales["lat"]), "price"]
         assert square.value == inside.median() if len(inside) >= 30 else np.isnan(square.value)
 

@@ -54,7 +54,7 @@ def test_the_card_shows_the_rows_that_decided(published):
 
 
 def test_a_large_holdout_is_sampled(published, monkeypatch):
-    monkeypatch.setattr(card_contents, "ROWS_PLOTTED", 40)
+    monkeypatch.setattr("modeling.reports.dwellings.card.ROWS_PLOTTED", 40)
     with published.engine.connect() as connection:
         assert len(subject(published, connection).prices) == 40
 
