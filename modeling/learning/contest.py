@@ -110,7 +110,8 @@ def _score(dataset: Dataset, models: dict[str, Model], data: TrainingSet) -> dic
         known = dataset.keeping(~dataset.evidence.history["observation_id"].isin(data.held_out_ids))
     scored = {}
     for role, model in models.items():
-        rows = dataset.located_since(model.metadata.geography_version, data.holdout_from)
+        parts = dataset.located_parts(model.metadata.geography_version, data.holdout_from)
+        rows = pd.concat(parts).sort_values("observed_on", kind="stable")
         if data.held_out_ids:
             rows = rows[rows["observation_id"].isin(data.held_out_ids)]
         scored[role] = price_observations(model, known.featurizer(model), rows)

@@ -45,12 +45,11 @@ class Dataset(Generic[M]):
         rows = self.rows(self.version)
         return rows_where(rows[columns or rows.columns], rows["set_aside"].isna())
 
-    def located_since(self, version: int | None, since: pd.Timestamp | None = None) -> pd.DataFrame:
-        """Return the located rows from that day on. Outliers count, as omitting them flatters a model."""
-        return pd.concat(self.located_parts(version, since)).sort_values("observed_on", kind="stable")
-
     def located_parts(self, version: int | None, since: pd.Timestamp | None = None) -> list[pd.DataFrame]:
-        """Return the accepted rows and any outliers as separate frames, which avoids a copy."""
+        """Return the accepted rows from that day on, and then the outliers if there are any.
+
+        Outliers are priced too, as leaving them out would flatter a model. Separate frames avoid a copy.
+        """
         history, since = self.evidence.history, since or pd.Timestamp("1800")
         if version in self._located or since <= history["observed_on"].min():
             rows = self.rows(version)
@@ -63,14 +62,17 @@ class Dataset(Generic[M]):
         return [rows, outliers]
 
     @property
+    def frames(self) -> list[pd.DataFrame]:
+        """Return the history and the outliers, unless they are empty."""
+        return [rows for rows in (self.evidence.history, self.outliers) if rows is not None and len(rows)]
+
+    @property
     def last_observation_id(self) -> int:
-        frames = (self.evidence.history, self.outliers)
-        return int(max(rows["observation_id"].max() for rows in frames if rows is not None and len(rows)))
+        return int(max(rows["observation_id"].max() for rows in self.frames))
 
     @property
     def known_through(self) -> date:
-        frames = (self.evidence.history, self.outliers)
-        return max(rows["known_on"].max() for rows in frames if rows is not None and len(rows)).date()
+        return max(rows["known_on"].max() for rows in self.frames).date()
 
     def keeping(self, wanted: pd.Series) -> "Dataset[M]":
         located = {version: rows_where(rows, wanted) for version, rows in self._located.items()}

@@ -66,12 +66,7 @@ def fit_ensemble(
     members = [fitted[fold::FOLDS] for fold in range(FOLDS)]
     ensemble = Ensemble(members, [part.votes for part in parts])
     some = matrix.keeping(np.arange(0, len(matrix.target), -(-len(matrix.target) // SPREAD_ROWS)))
-    by_fold = [some.keeping(some.fold == fold) for fold in range(FOLDS)]
-    predicted = np.empty(len(some.target))
-    predicted[np.argsort(some.fold, kind="stable")] = np.concatenate(
-        map_in_threads(lambda rows: ensemble.predict(rows.features, rows.fold), by_fold)
-    )
-    errors = replace(some, target=np.abs(some.target - predicted))
+    errors = replace(some, target=np.abs(some.target - ensemble.predict(some.features, some.fold)))
     spread_job = errors.job(SPREAD_ESTIMATOR, np.arange(len(some.target)), SPREAD_TREES, seed)
     return replace(ensemble, spread_model=fit_part(replace(spread_job, threads=cores())))
 

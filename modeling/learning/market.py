@@ -98,17 +98,10 @@ class Learnable(Protocol):
         """Say why each row should get no price, or give null."""
 
 
-def rows_where(rows: pd.DataFrame, wanted: pd.Series) -> pd.DataFrame:
+def rows_where(rows: pd.DataFrame, wanted: pd.Series | np.ndarray) -> pd.DataFrame:
     """Return `rows[wanted]`, without a copy if they are the first rows, as those before a date often are."""
     count = wanted.sum()
-    return rows.iloc[:count] if wanted.iloc[:count].all() else rows[wanted]
-
-
-def in_canonical_order(history: pd.DataFrame, terms: list[str]) -> pd.DataFrame:
-    """Sort by date and then by a hash of the terms, so that the order of loading changes no model."""
-    scatter = pd.util.hash_pandas_object(history[terms], index=False)
-    order = np.lexsort((history["observation_id"], history["price"], scatter, history["observed_on"]))
-    return history.iloc[order].reset_index(drop=True)
+    return rows.iloc[:count] if np.asarray(wanted)[:count].all() else rows[wanted]
 
 
 def day_after_newest(evidence: Evidence) -> pd.Timestamp:

@@ -51,8 +51,7 @@ def _latest_unseen(dataset: Dataset, model: Model) -> pd.DataFrame:
     Rows that the screen holds singly are included, or the intervals would be too narrow.
     """
     first = pd.Timestamp(model.errors_since)
-    parts = [dataset.evidence.history, *([] if dataset.outliers is None else [dataset.outliers])]
-    rows = pd.concat([part[part["observed_on"] >= first] for part in parts if len(part)], ignore_index=True)
+    rows = pd.concat([part[part["observed_on"] >= first] for part in dataset.frames], ignore_index=True)
     rows = rows.assign(fold=NO_FOLD, seen=model.has_seen(rows))[model.was_not_trained_on(rows)]
     rows = rows.sort_values("observed_on", kind="stable").drop_duplicates("entity_id")
     if len(rows) <= WINDOW_ROWS:

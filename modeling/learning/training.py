@@ -113,10 +113,7 @@ def training_set(dataset: Dataset, holdout_from: pd.Timestamp) -> TrainingSet:
 
 def _at_held_out_locations(dataset: Dataset) -> list[int]:
     """List the rows at held-out locations, and all other rows of the same dwellings, wherever placed."""
-    columns = ["observation_id", "entity_id", "cluster"]
-    rows = pd.concat(
-        [part[columns] for part in (dataset.evidence.history, dataset.outliers) if part is not None]
-    )
+    rows = pd.concat([part[["observation_id", "entity_id", "cluster"]] for part in dataset.frames])
     entities = rows.loc[rows["cluster"].isin(held_out_locations(dataset.usable(["cluster"]))), "entity_id"]
     return sorted(rows.loc[rows["entity_id"].isin(entities), "observation_id"].tolist())
 

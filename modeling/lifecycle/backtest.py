@@ -45,9 +45,7 @@ class Backtest:
     def figures(self, by: list[str]) -> pd.DataFrame:
         """Compute the errors of each group. As in live errors, outliers count and held groups do not."""
         groups = self.predictions[self.predictions["standing"] != "held"].groupby(by, sort=False)
-        figures = (
-            groups.first()[[]].reset_index().join(pd.DataFrame([error_figures(rows) for _, rows in groups]))
-        )
+        figures = pd.DataFrame(dict(zip(by, key, strict=True)) | error_figures(rows) for key, rows in groups)
         shown = [*by, "rows", "mean_abs_log_error", "mdape", "median_bias", "coverage"]
         return figures.reindex(columns=shown).astype({"rows": int})
 

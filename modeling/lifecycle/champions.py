@@ -5,7 +5,7 @@ from datetime import date
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
-from common.parallel import Mapper, map_in_threads
+from common.parallel import map_in_threads
 from common.remedies import Command
 from db.engine import exclusive, execute
 from modeling.lifecycle import ledger
@@ -21,14 +21,7 @@ from modeling.markets.market import Market, load_dataset
 from modeling.summaries.update import summarise_changes
 
 
-def roll_back(
-    engine: Engine,
-    market: Market,
-    who: str,
-    why: str,
-    mapper: Mapper = map_in_threads,
-    leaving: int | None = None,
-) -> str:
+def roll_back(engine: Engine, market: Market, who: str, why: str, leaving: int | None = None) -> str:
     """Restore the previous champion, and suspend promotion.
 
     If `leaving` is given, that model must be the champion, so a repeated command goes no further back.
@@ -52,12 +45,10 @@ def roll_back(
                 )
             model = load_model(connection, market, target.model_id)
         decision = decide_to_suspend(OperatorAction("rollback", who, why), model, target.restores_to)
-        return _publish(engine, market, present, decision, mapper)
+        return _publish(engine, market, present, decision)
 
 
-def pin(
-    engine: Engine, market: Market, model_id: int | None, who: str, why: str, mapper: Mapper = map_in_threads
-) -> str:
+def pin(engine: Engine, market: Market, model_id: int | None, who: str, why: str) -> str:
     """Keep the present champion, or return to a former one, until promotion is resumed."""
     with exclusive(engine, f"refresh {market.name}"):
         with engine.connect() as connection:
@@ -67,7 +58,7 @@ def pin(
                     raise PricegroveError(f"model {model_id} cannot be pinned: {fault}")
                 model = load_model(connection, market, model_id)
         decision = decide_to_suspend(OperatorAction("pin", who, why), model, present.championship_id)
-        return _publish(engine, market, present, decision, mapper)
+        return _publish(engine, market, present, decision)
 
 
 def resume(engine: Engine, market: Market, who: str, why: str) -> str:
@@ -98,15 +89,13 @@ def _why_ineligible(
     )
 
 
-def _publish(
-    engine: Engine, market: Market, present: Championship, decision: Decision, mapper: Mapper
-) -> str:
+def _publish(engine: Engine, market: Market, present: Championship, decision: Decision) -> str:
     """Commit the decision, with the prices of the model that it restores, and say what was done."""
     prices, summaries, today = [], None, date.today()
     if model := decision.new_champion:
         with engine.connect() as connection:
             state, changes = load_state(connection, market.name), read_changes(connection, market.name, today)
-        dataset = load_dataset(engine, market, today, None, mapper)
+        dataset = load_dataset(engine, market, today, None, map_in_threads)
         if dataset.evidence.history.empty:
             raise PricegroveError(
                 f"no accepted {market.observations} are left; run ", Command("refresh", market.name), " first"

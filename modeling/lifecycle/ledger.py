@@ -78,8 +78,8 @@ def record_decision(
     reason: str,
     champion_id: int | None,
     challenger_id: int | None,
-    verdict: Verdict | None = None,
-    holdout_from: date | None = None,
+    verdict: Verdict | None,
+    holdout_from: date | None,
 ) -> None:
     insert(
         connection,

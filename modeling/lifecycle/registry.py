@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from common.errors import PricegroveError
 from common.remedies import Command, Parameter
 from db.archive import load_bytes, store_bytes
-from db.engine import execute
+from db.engine import execute, insert
 from db.frames import pack_frames, unpack_frames
 from features.geography.versions import load_version
 from modeling.learning.ensemble import NO_FOLD, Ensemble
@@ -49,7 +49,6 @@ def store_model(connection: Connection, market: Market, model: Model) -> None:
         files["reference"] = pack_arrays(
             {"features": features, "expected": _predict(model.ensemble, features)}
         )
-    hashes = {name: store_bytes(connection, data, "model") for name, data in files.items()}
     record = {
         "features": list(metadata.fill) if model.ensemble else [],
         "feature_version": metadata.feature_version,
@@ -61,24 +60,23 @@ def store_model(connection: Connection, market: Market, model: Model) -> None:
         "data_sha256": hashlib.sha256(matrix.features.tobytes() + matrix.target.tobytes()).hexdigest(),
         "libraries": {name: version(name) for name in LIBRARIES},
     }
-    model.model_id = execute(
+    model.model_id = insert(
         connection,
-        """insert into core.models (
-               market, estimator, trained_through, holdout_from, training_rows, last_observation_id,
-               batch_ids, geography_version, record, metadata_sha256, model_sha256, reference_sha256,
-               feature_check_sha256, known_before, held_out_ids)
-           values (:market, :estimator, :trained_through, :holdout_from, :rows, :last_observation_id,
-                   :batch_ids, :geography_version, :record, :metadata, :model, :reference,
-                   :feature_check, :known_before, :held_out_ids)
-           returning model_id""",
+        "core.models",
+        "model_id",
         market=market.name,
         estimator=model.estimator,
-        rows=len(model.training),
+        trained_through=metadata.trained_through,
+        holdout_from=metadata.holdout_from,
+        training_rows=len(model.training),
+        last_observation_id=metadata.last_observation_id,
+        batch_ids=_batches_behind(connection, metadata),
+        geography_version=metadata.geography_version,
         record=record,
         known_before=None if model.held_out_locations else metadata.holdout_from,
-        **vars(metadata) | {"batch_ids": _batches_behind(connection, metadata)},
-        **{"model": None, "reference": None} | hashes,
-    ).scalar_one()
+        held_out_ids=metadata.held_out_ids,
+        **{f"{name}_sha256": store_bytes(connection, data, "model") for name, data in files.items()},
+    )
 
 
 def _batches_behind(connection: Connection, metadata: ModelMetadata) -> list[int]:

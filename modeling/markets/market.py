@@ -29,7 +29,6 @@ class PricedSpan(NamedTuple):
 
 class Market(Learnable, ABC):
     standard_prices_table: ClassVar[str]
-    settings: Any  # its declaration
 
     @property
     def name(self) -> str:
@@ -51,9 +50,9 @@ class Market(Learnable, ABC):
     def read_rows(self, connection: Connection, view: str, condition: str, **parameters: Any) -> pd.DataFrame:
         """The market's rows of a view such as `core.accepted_listings`, shaped as `Evidence.history` is."""
 
-    @abstractmethod
     def geography_version(self, connection: Connection) -> int | None:
-        """The version that a model trained now would use."""
+        """The version that a model trained now would use, if it would use one."""
+        return None
 
     def fault_in(self, connection: Connection, model: Model) -> str | None:
         """Why today's rules bar a stored model from being published, or None. Its trees are not needed."""
@@ -67,11 +66,11 @@ class Market(Learnable, ABC):
     def evidence(self, connection: Connection, as_of: date, span: PricedSpan | None = None) -> Evidence:
         """All that was known on `as_of`, or at least enough for the span."""
 
-    @abstractmethod
     def locate(
         self, engine: Engine, rows: pd.DataFrame, version: int | None, mapper: Mapper, remember: bool
     ) -> pd.DataFrame:
         """The rows with what the geography adds, and `set_aside`: why a row cannot be priced, or null."""
+        return rows.assign(county=None, zone_id=None, set_aside=None)
 
     @abstractmethod
     def standard_terms(self, connection: Connection, evidence: Evidence, version: int | None) -> pd.DataFrame:

@@ -26,7 +26,7 @@ class LoadedChampion:
         self._engine = connection.engine
         self._known_through = load_state(connection, market.name).known_through
         self.present = champion_pricer(self._engine, market, model)
-        self.present.prepare(self._known_through)
+        self.present.load(self._known_through)
         self._past: Pricer | None = None
         self._past_used_at, self._is_warm = 0.0, False
 
@@ -35,7 +35,7 @@ class LoadedChampion:
         if earliest >= self._known_through:
             return self.present
         self._past = self._past or champion_pricer(self._engine, self.market, self.present.model)
-        self._past.prepare(earliest)
+        self._past.load(earliest)
         self._past_used_at = time.monotonic()
         return self._past
 

@@ -1,34 +1,28 @@
 """Prices for proposed dwellings and trades, from the champion or from a frozen model and its evidence."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter
 from sqlalchemy import Engine
 
 from common.parallel import map_in_threads
-from db.archive import load_bytes, store_bytes
-from db.frames import pack_frames, unpack_frames
 from modeling.learning.dataset import predict_prices
 from modeling.learning.ensemble import NO_FOLD
-from modeling.learning.intervals import Widths
 from modeling.learning.market import Evidence, Featurizer
 from modeling.learning.model import Model
 from modeling.lifecycle.cautions import cautions_on
 from modeling.lifecycle.ledger import require_championship
 from modeling.lifecycle.registry import load_model
-from modeling.lifecycle.state import Caution, load_state, published_evidence
+from modeling.lifecycle.state import MarketState, load_state, published_evidence
 from modeling.markets.market import Market, PricedSpan
 from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX, Pricing, Reference
 from modeling.markets.response import Response
 from modeling.products.explanations import explained
 from modeling.products.what_if import what_if_prices
-
-_WIDTHS: TypeAdapter[Widths | None] = TypeAdapter(Widths | None)
 
 
 class Pricer:
@@ -37,14 +31,15 @@ class Pricer:
         engine: Engine,
         market: Market,
         model: Model,
+        state: MarketState,
         evidence: Callable[[date], Evidence],
-        cautions: Sequence[Caution] = (),
     ) -> None:
-        """`evidence(since)` gives at least what prices from that date on need."""
+        """`state` has the widths and cautions. `evidence(since)` gives what prices from that date on need."""
         assert model.model_id is not None
         self.model_id = model.model_id
-        self._engine, self._market, self.model, self._evidence = engine, market, model, evidence
-        self._since, self._cautions = date.max, cautions
+        self.model = replace(model, latest_widths=state.widths)
+        self._engine, self._market, self._evidence = engine, market, evidence
+        self._since, self._cautions = date.max, state.cautions
         self._loaded: tuple[Evidence, Featurizer] | None = None
 
     def price(
@@ -55,7 +50,7 @@ class Pricer:
         With `explain`, the `explanation_columns` too, and with a `response` the prices under its conditions.
         """
         rows = self.located(terms)
-        _, featurize = self._load(rows["observed_on"].min().date() if len(rows) else date.today())
+        _, featurize = self.load(rows["observed_on"].min().date() if len(rows) else date.today())
         prices = predict_prices(self._market, self.model, featurize, rows)
         if self._cautions:
             cautions = cautions_on(self._market, self._cautions, rows[prices["predicted"].notna()])
@@ -69,13 +64,9 @@ class Pricer:
             prices = prices.join(what_if_prices(prices[priced], response.at(rows[priced])))
         return prices.set_axis(terms.index)
 
-    def prepare(self, since: date) -> None:
-        """Load now what prices from that date on need."""
-        self._load(since)
-
     def response(self, assumed: Mapping[str, float]) -> Response | None:
         """None if nothing is assumed."""
-        return self._market.response(self._load(date.today())[0], assumed) if assumed else None
+        return self._market.response(self.load(date.today())[0], assumed) if assumed else None
 
     def adjusted_prices(self, terms: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
         """What each of `others`, rows of the history, would have fetched on the one row of `terms`.
@@ -85,7 +76,7 @@ class Pricer:
         """
         entities, subject = others["entity_id"].to_numpy(), self.located(terms)
         day = subject["observed_on"].iloc[0]
-        _, featurize = self._load(min(others["observed_on"].min(), day).date())
+        _, featurize = self.load(min(others["observed_on"].min(), day).date())
         then = self._locate(others).assign(entity_id=entities)
         now = then.assign(observed_on=day, cutoff=day)
         subjects = subject.take([0] * len(others)).reset_index(drop=True).assign(entity_id=entities)
@@ -95,7 +86,7 @@ class Pricer:
 
     @cached_property
     def reference(self) -> Reference:
-        evidence, _ = self._load(date.today())
+        evidence, _ = self.load(date.today())
         return self._market.reference(
             Pricing(evidence, self.model.parameters, self._locate, self._log_prices)
         )
@@ -112,13 +103,12 @@ class Pricer:
             terms.assign(observed_on=dates.dt.as_unit("us").fillna(pd.Timestamp(date.today())))
         )
 
-    def _load(self, since: date) -> tuple[Evidence, Featurizer]:
+    def load(self, since: date) -> tuple[Evidence, Featurizer]:
+        """Load what prices from that date on need, unless it is loaded already."""
         if self._loaded is None or since < self._since:
             evidence = self._evidence(since)
-            self._since, self._loaded = (
-                since,
-                (evidence, self._market.featurizer(evidence, self.model.parameters)),
-            )
+            self._loaded = evidence, self._market.featurizer(evidence, self.model.parameters)
+            self._since = since
         return self._loaded
 
     def _locate(self, terms: pd.DataFrame) -> pd.DataFrame:
@@ -149,25 +139,4 @@ def champion_pricer(engine: Engine, market: Market, model: Model | None = None) 
             span = PricedSpan(min(since, state.known_through), model.parameters)
             return published_evidence(connection, market, state, span)
 
-    return Pricer(engine, market, replace(model, latest_widths=state.widths), evidence, state.cautions)
-
-
-def freeze(engine: Engine, market: Market) -> tuple[int, str, str]:
-    """The champion's id, its interval widths as JSON, and the hash of all that it draws on today."""
-    with engine.begin() as connection:
-        championship = require_championship(connection, market.name)
-        state = load_state(connection, market.name)
-        evidence = pack_frames(vars(published_evidence(connection, market, state, None)))
-        widths = _WIDTHS.dump_json(state.widths).decode()
-        return championship.model_id, widths, store_bytes(connection, evidence, "snapshot")
-
-
-def frozen_pricer(
-    engine: Engine, market: Market, model_id: int, widths: dict | None, evidence_sha256: str, cautions: list
-) -> Pricer:
-    with engine.connect() as connection:
-        frames = unpack_frames(load_bytes(connection, evidence_sha256))
-        model = load_model(connection, market, model_id)
-    evidence = Evidence(market.with_all_fields(frames["history"]), frames["indicators"])
-    model.latest_widths = _WIDTHS.validate_python(widths)
-    return Pricer(engine, market, model, lambda since: evidence, [Caution(**c) for c in cautions])
+    return Pricer(engine, market, model, state, evidence)

@@ -9,13 +9,18 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
 from common.markets.declaration import Declaration
+from db.archive import load_bytes, store_bytes
 from db.engine import exclusive, execute, insert, run_script, to_json
+from db.frames import pack_frames, unpack_frames
 from db.markets import stored_markets
 from db.schema.analytics import market_objects
+from modeling.learning.market import Evidence
 from modeling.lifecycle.changes import read_changes
-from modeling.lifecycle.state import load_state
+from modeling.lifecycle.ledger import require_championship
+from modeling.lifecycle.registry import load_model
+from modeling.lifecycle.state import MarketState, load_state, published_evidence
 from modeling.markets.market import Market
-from modeling.products.serving import Pricer, freeze, frozen_pricer
+from modeling.products.serving import Pricer
 from modeling.summaries.update import update_summaries
 
 log = logging.getLogger(__name__)
@@ -86,7 +91,6 @@ def take_snapshot(
             with engine.connect() as connection:
                 changed_days = read_changes(connection, market.name, screened_only=False).days
             update_summaries(engine, market, changed_days)
-        models = [(market, *freeze(engine, market)) for market in markets if market.name in with_champion]
         with engine.execution_options(isolation_level="REPEATABLE READ").begin() as connection:
             insert(
                 connection,
@@ -97,19 +101,9 @@ def take_snapshot(
                 taken_by=who,
                 taken_on=date.today(),
             )
-            for market, model_id, widths, evidence in models:
-                insert(
-                    connection,
-                    "core.snapshot_markets",
-                    schema_name=schema,
-                    market=market.name,
-                    model_id=model_id,
-                    widths=widths,
-                    evidence_sha256=evidence,
-                    assumptions=market.settings.assumptions,
-                    cautions=to_json(load_state(connection, market.name).model_dump(mode="json")["cautions"]),
-                )
             for market in markets:
+                if market.name in with_champion:
+                    _freeze_champion(connection, market, schema)
                 _warn_of_rows_left_out(connection, market)
             execute(connection, f"create schema {schema}")
             return {view: _copy(connection, view, schema) for view in frozen_views(connection)}
@@ -125,13 +119,15 @@ def open_snapshot(engine: Engine, name: str, market: Market) -> Frozen:
             schema=schema_of(name),
             market=market.name,
         ).first()
-    if found is None:
-        raise unknown_snapshot(name)
-    if found.model_id is None:
-        raise PricegroveError(f"there was no {market.name} champion when snapshot {name} was taken")
-    pricer = frozen_pricer(
-        engine, market, found.model_id, found.widths, found.evidence_sha256, found.cautions
-    )
+        if found is None:
+            raise unknown_snapshot(name)
+        if found.model_id is None:
+            raise PricegroveError(f"there was no {market.name} champion when snapshot {name} was taken")
+        frames = unpack_frames(load_bytes(connection, found.evidence_sha256))
+        model = load_model(connection, market, found.model_id)
+    evidence = Evidence(market.with_all_fields(frames["history"]), frames["indicators"])
+    state = MarketState(widths=found.widths, cautions=found.cautions)
+    pricer = Pricer(engine, market, model, state, lambda since: evidence)
     return Frozen(pricer, found.taken_on, market.settings.assuming(found.assumptions))
 
 
@@ -152,6 +148,23 @@ def _refuse_taken(connection: Connection, schema: str) -> None:
     sql = "select name, taken_on from core.snapshots where schema_name = :schema"
     if taken := execute(connection, sql, schema=schema).first():
         raise PricegroveError(f"snapshot {taken.name} of {taken.taken_on} never changes; choose another name")
+
+
+def _freeze_champion(connection: Connection, market: Market, schema: str) -> None:
+    state = load_state(connection, market.name)
+    evidence = pack_frames(vars(published_evidence(connection, market, state, None)))
+    as_json = state.model_dump(mode="json")
+    insert(
+        connection,
+        "core.snapshot_markets",
+        schema_name=schema,
+        market=market.name,
+        model_id=require_championship(connection, market.name).model_id,
+        widths=to_json(as_json["widths"]),
+        evidence_sha256=store_bytes(connection, evidence, "snapshot"),
+        assumptions=market.settings.assumptions,
+        cautions=to_json(as_json["cautions"]),
+    )
 
 
 def _warn_of_rows_left_out(connection: Connection, market: Market) -> None:

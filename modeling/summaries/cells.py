@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from features.timeline import day_numbers
+from modeling.learning.market import rows_where
 from modeling.markets.quarters import AreaLevel, Quarters, is_matched
 from modeling.summaries.matched_change import changes, contributions
 from modeling.summaries.price_ranges import find_cut_offs
@@ -97,7 +98,7 @@ class _Comparison:
         series_of_part = area_of * ("area" not in pooled) * len(kinds) + kind_of * ("kind" not in pooled)
         division = _fingerprint(part)
         if (key := division + _fingerprint(series_of_part)) not in self._figures:
-            pair = _keeping(self._pair.assign(market_part=part, series=series_of_part[part]), inside)
+            pair = rows_where(self._pair.assign(market_part=part, series=series_of_part[part]), inside)
             self._figures[key] = self._figures_by_series(pair, division, series_of_part)
         figures = self._figures[key]
         area, kind = np.divmod(figures.index.to_numpy(), len(kinds))
@@ -107,7 +108,7 @@ class _Comparison:
         self, pair: pd.DataFrame, division: bytes, series_of_part: np.ndarray
     ) -> pd.DataFrame:
         later = pair["later"].to_numpy()
-        counted = _keeping(pair.iloc[: later.sum()], pair["is_counted"].to_numpy()[later])
+        counted = rows_where(pair.iloc[: later.sum()], pair["is_counted"].to_numpy()[later])
         series = counted["series"].to_numpy()
         cells = counted["observed_on"].groupby(series).agg(observations="size", first_on="min", last_on="max")
         cells = cells.join(self._quarters.describe(counted, series)).assign(few_days=_few_days(counted))
@@ -115,7 +116,7 @@ class _Comparison:
         if not self._has_earlier or later.all():
             return cells
         if division not in self._clusters:
-            compared = self._stratified(_keeping(pair, ~pair["beyond_range"].to_numpy()))
+            compared = self._stratified(rows_where(pair, ~pair["beyond_range"].to_numpy()))
             self._clusters[division] = contributions(compared, self._controls[compared.index])
         clusters = self._clusters[division]
         labels = pd.Series(series_of_part[clusters["market_part"]], clusters.index)
@@ -137,10 +138,6 @@ def _areas(names: pd.Series, level: AreaLevel) -> tuple[np.ndarray, pd.Index]:
     distinct = pd.Series(distinct).astype("str")
     merged, areas = pd.factorize(distinct.mask(distinct == ALL).fillna(level.elsewhere))
     return merged[codes], areas
-
-
-def _keeping(rows: pd.DataFrame, wanted: np.ndarray) -> pd.DataFrame:
-    return rows if wanted.all() else rows[wanted]
 
 
 def _fingerprint(codes: np.ndarray) -> bytes:

@@ -107,7 +107,7 @@ def _site_memory(
     from_day = int(days.max()) - window_days
     # The record ends early enough to hold no repost of a row that it serves.
     is_old = (days >= days.max() - evidence_days) & (days < from_day - spec.likeness.own_after_days)
-    memory = remember_sites(rows_where(training, pd.Series(is_old, training.index)), hedonic)
+    memory = remember_sites(rows_where(training, is_old), hedonic)
     return (memory, from_day) if memory else ({}, None)
 
 

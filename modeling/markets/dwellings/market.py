@@ -158,7 +158,7 @@ class DwellingMarket(Market):
         self, engine: Engine, rows: pd.DataFrame, version: int | None, mapper: Mapper, remember: bool
     ) -> pd.DataFrame:
         if version is None:
-            return rows.assign(county=None, zone_id=None, set_aside=None)
+            return super().locate(engine, rows, version, mapper, remember)
         found = accessibility(
             engine, version, rows[["lat", "lon", "is_coarse"]], mapper=mapper, remember=remember
         )

@@ -8,10 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection
 
 from common.markets.water import Water
-from common.parallel import Mapper
 from common.protected_traits import protected_trait
 from db.engine import to_json
 from db.frames import read_frame
@@ -23,7 +22,6 @@ from modeling.learning.market import (
     FeatureSet,
     Featurizer,
     day_after_newest,
-    in_canonical_order,
 )
 from modeling.learning.model import Model
 from modeling.markets.market import Market, PricedSpan
@@ -64,9 +62,6 @@ class WaterMarket(Market):
         """The US index deflates dollars only. Any other money must name its own."""
         return self.settings.cpi_series or ("cpi" if history["currency"].eq("USD").all() else None)
 
-    def geography_version(self, connection: Connection) -> int | None:
-        return None
-
     def caveats(self, evidence: Evidence, version: int | None) -> list[str]:
         history = evidence.history
         available = indicator_features(evidence.indicators, history[["region", "cutoff"]])
@@ -83,7 +78,11 @@ class WaterMarket(Market):
 
     def read_rows(self, connection: Connection, view: str, condition: str, **parameters: Any) -> pd.DataFrame:
         sql = f"select {COLUMNS} from {view} where market = :market and {condition}"
-        rows = _shaped(in_canonical_order(read_frame(connection, sql, market=self.name, **parameters), TERMS))
+        rows = read_frame(connection, sql, market=self.name, **parameters)
+        # Rows are sorted by date and then by a hash of their terms, so the order of loading changes no model.
+        scatter = pd.util.hash_pandas_object(rows[TERMS], index=False)
+        order = np.lexsort((rows["observation_id"], rows["price"], scatter, rows["observed_on"]))
+        rows = _shaped(rows.iloc[order].reset_index(drop=True))
         return rows.assign(target=np.log(rows["price"] / rows["scale"]))
 
     def evidence(self, connection: Connection, as_of: date, span: PricedSpan | None = None) -> Evidence:
@@ -104,11 +103,6 @@ class WaterMarket(Market):
             to_json(a) if isinstance(a, dict) else a for a in rows["attributes"].astype(object).fillna("{}")
         ]
         return _shaped(rows.astype(numbers).assign(entity_id=NO_ENTITY, attributes=attributes))
-
-    def locate(
-        self, engine: Engine, rows: pd.DataFrame, version: int | None, mapper: Mapper, remember: bool
-    ) -> pd.DataFrame:
-        return rows.assign(county=None, zone_id=None, set_aside=None)
 
     def fit_parameters(self, training: pd.DataFrame) -> FeatureParameters:
         series, deflator = self.cpi_series(training), None

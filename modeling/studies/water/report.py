@@ -179,7 +179,6 @@ def _bias(findings: WaterResults) -> list[Markup]:
 def _final_year(inputs: WaterInputs, findings: WaterResults) -> list[Markup]:
     first, last = findings.final_year_from, inputs.trades.year.max()
     scores = findings.tables["final_year"]
-    labels = {"model": "Model"} | METRIC_LABELS
     return [
         heading("The final-year test"),
         paragraph(
@@ -187,9 +186,10 @@ def _final_year(inputs: WaterInputs, findings: WaterResults) -> list[Markup]:
             "above. No later price took part in any choice."
         ),
         table(
-            scores[list(labels)].rename(columns=labels),
+            scores,
             f"Table 6. Accuracy on the {scores['trades'].iloc[0]:,} trades of "
             f"{first}{'' if last == first else f' to {last}'}.",
+            headers={"model": "Model"} | METRIC_LABELS,
         ),
     ]
 
