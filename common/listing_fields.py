@@ -272,12 +272,8 @@ MONEY_COLUMNS = ("price", "price_per_sqft")
 CHEAPEST_COUNTRY = 0.2
 
 
-def listing_fields(kind: str) -> tuple[Field, ...]:
-    return FIELDS_OF_KIND[kind]
-
-
 def limited_fields(kind: str) -> list[Field]:
-    return [field for field in (*listing_fields(kind), PRICE_PER_SQFT_OF_KIND[kind]) if field.limits]
+    return [field for field in (*FIELDS_OF_KIND[kind], PRICE_PER_SQFT_OF_KIND[kind]) if field.limits]
 
 
 def limits_in_force(kind: str, currency: str | None, chosen: Mapping[str, tuple[float, float]]) -> Limits:

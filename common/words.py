@@ -1,5 +1,7 @@
 """Small helpers for writing names and counts in sentences."""
 
+from collections.abc import Sequence
+
 
 def plain(name: str) -> str:
     """`year_built` as "Year built"."""
@@ -17,3 +19,8 @@ def counted(number: float, thing: str) -> str:
 
 def shortened(label: str, limit: int) -> str:
     return label if len(label) <= limit else label[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def first_few(names: Sequence[str], limit: int) -> str:
+    """List the names as in "a, b and 3 more"."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")

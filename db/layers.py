@@ -15,7 +15,7 @@ from pyarrow import feather
 from sqlalchemy import Connection
 
 from db.archive import load_bytes, store_bytes
-from db.engine import execute
+from db.engine import execute, insert
 from db.frames import copy_frame
 
 ZONE_FIELDS = ("zone_id", "county", "lat", "lon")
@@ -55,14 +55,8 @@ def layers_by_id(connection: Connection, layer_ids: list[int]) -> dict[str, Laye
 
 def add_layer(connection: Connection, layer: Layer, points: pd.DataFrame) -> None:
     """Make this the current layer of its kind. It gets an id of its own."""
-    layer_id = execute(
-        connection,
-        """insert into core.layers
-               (kind, points_sha256, edges_sha256, batch_ids, origin, recipe, credit, summary)
-           values (:kind, :points_sha256, :edges_sha256, :batch_ids, :origin, :recipe, :credit, :summary)
-           returning layer_id""",
-        **vars(layer),
-    ).scalar_one()
+    columns = {name: value for name, value in vars(layer).items() if name != "layer_id"}
+    layer_id = insert(connection, "core.layers", "layer_id", **columns)
     if layer.kind == "zones":
         names = points[["zone_id", "county"]].assign(layer_id=layer_id, position=np.arange(len(points)))
         copy_frame(connection, "core.zone_names", names)

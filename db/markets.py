@@ -53,5 +53,4 @@ def stored_markets(connection: Connection) -> dict[str, StoredMarket]:
 
 
 def stored_market(connection: Connection, name: str) -> StoredMarket:
-    sql = "select market, kind, currency, area_unit, volume_unit from core.market_units where market = :name"
-    return StoredMarket(*execute(connection, sql, name=name).one())
+    return stored_markets(connection)[name]

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from common.read_options import ReadOptions
 from flows.artifacts.batches import loaded_rows, publish_batches
@@ -15,13 +15,13 @@ log = logging.getLogger(__name__)
 
 @operation("import network", "import {kind} network")
 def import_network_files(
-    kind: Literal["walk", "drive"], nodes: str, edges: str, options: dict[str, Any] | None = None
+    kind: Literal["walk", "drive"], nodes: str, edges: str, options: ReadOptions | None = None
 ) -> list[BatchReport]:
     """Replace a street network with that of two files."""
     from ingest.geography.network_files import import_network
 
     context = current()
-    reading = ReadOptions(**(options or {})), context.settings.imports
+    reading = options, context.settings.imports
     log.info("Reading %s and %s", Path(nodes).name, Path(edges).name)
     name = f"load the {kind} network"
     return _imported(
@@ -30,12 +30,12 @@ def import_network_files(
 
 
 @operation("import zones", "import zones")
-def import_zone_files(paths: list[str], options: dict[str, Any] | None = None) -> list[BatchReport]:
+def import_zone_files(paths: list[str], options: ReadOptions | None = None) -> list[BatchReport]:
     """Replace the zones with those of the files."""
     from ingest.geography.zone_files import import_zones
 
     context, files = current(), list(map(Path, paths))
-    reading = ReadOptions(**(options or {})), context.settings.imports
+    reading = options, context.settings.imports
     log.info("Reading %s", ", ".join(path.name for path in files))
     return _imported("zones", step("load the zones", import_zones, context.engine, files, *reading))
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from common.errors import PartialFailure, PricegroveError
 from common.markets.declaration import Declaration
@@ -46,7 +46,7 @@ class Imported:
 def import_files(
     kind: Literal["listings", "trades"],
     paths: list[str],
-    options: dict[str, Any] | None = None,
+    options: ReadOptions | None = None,
     source: str | None = None,
     replace: str | None = None,
     market: str | None = None,
@@ -65,7 +65,7 @@ def import_files(
     if corrected is not None and len(files) != 1:
         raise PricegroveError("--replace and --replace-batch take one corrected sheet")
     for path in files:
-        _import(context, imported, declaration, path, ReadOptions(**(options or {})), source, corrected)
+        _import(context, imported, declaration, path, options or ReadOptions(), source, corrected)
     publish_batches(f"import {kind}", imported.reports, imported.failures)
     conclude(
         f"{declaration.name}, {loaded_rows(imported.reports)}",

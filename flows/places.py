@@ -1,7 +1,6 @@
 """The flow that loads the centres of neighbourhoods and postcodes."""
 
 from pathlib import Path
-from typing import Any
 
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
@@ -11,16 +10,14 @@ from operations.context import Context, current
 
 
 @operation("import-places", "import places")
-def import_place_file(
-    path: str, options: dict[str, Any] | None = None, market: str | None = None
-) -> list[str]:
+def import_place_file(path: str, options: ReadOptions | None = None, market: str | None = None) -> list[str]:
     """Load names with coordinates, for one market or all, then the listings that waited for them."""
     from ingest.listings.places import import_places
 
-    context, reading = current(), ReadOptions(**(options or {}))
+    context = current()
     name = market and context.settings.declaration_for("listings", market).name
     file, limits = Path(path), context.settings.imports
-    report = step(f"load {file.name}", import_places, context.engine, file, reading, limits, name)
+    report = step(f"load {file.name}", import_places, context.engine, file, options, limits, name)
     publish_batches("import places", [report])
     if report.status == "failed":
         raise PricegroveError(

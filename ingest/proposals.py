@@ -11,7 +11,7 @@ from common.markets.declaration import Declaration
 from common.read_options import ReadOptions
 from common.shown_cells import SURPLUS
 from ingest.files.cells import as_text
-from ingest.files.layout import Layout, quoted
+from ingest.files.layout import Layout
 from ingest.files.table import Table, naming
 from ingest.listings.proposals import ProposedDwellings
 from ingest.settings import FileLimits
@@ -50,7 +50,7 @@ def read_proposals(
     with naming(path.name), engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         reader = READERS[declaration.family](connection, declaration)
         table = reader.open(path, options, limits)
-        notes = _notes(table.layout, table.headers)
+        notes = table.layout.account_of(table.headers)
         for raw in table.chunks():
             yield Proposals(
                 raw.drop(columns=SURPLUS, errors="ignore"), *reader.parse(raw, table.layout), notes
@@ -64,9 +64,4 @@ def parse_proposals(engine: Engine, declaration: Declaration, frame: pd.DataFram
     with engine.connect() as connection:
         reader = READERS[declaration.family](connection, declaration)
         layout = reader.layout_of(raw)
-        return Proposals(raw, *reader.parse(raw, layout), _notes(layout, list(raw.columns)))
-
-
-def _notes(layout: Layout, headers: list[str]) -> list[str]:
-    unused = layout.unused(headers)
-    return [*(layout.notes or [layout.describe()]), *([f"not used: {quoted(unused)}"] if unused else [])]
+        return Proposals(raw, *reader.parse(raw, layout), layout.account_of(list(raw.columns)))

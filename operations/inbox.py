@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from common.markets.declaration import Declaration
+from common.words import first_few
 from db.engine import execute
 from db.journal.events import Incident, close_incident, open_incident
 from ingest.batches.reports import batch_report
@@ -47,9 +48,8 @@ def review_inbox(context: Context) -> tuple[list[LeftFile], bool]:
         elsewhere = f"Only files directly in {'/ or '.join(folders)}/ are read."
         stuck += [left(path, "misplaced", elsewhere) for path in misplaced(inbox, folders)]
         if stuck:
-            names = ", ".join(f"{file.name} ({file.state})" for file in stuck[:5])
-            more = f" and {len(stuck) - 5} more" if len(stuck) > 5 else ""
-            open_incident(connection, FILES_NOT_LOADED, f"{names}{more}. {stuck[0].cause}")
+            names = first_few([f"{file.name} ({file.state})" for file in stuck], 5)
+            open_incident(connection, FILES_NOT_LOADED, f"{names}. {stuck[0].cause}")
         incident_closed = not stuck and close_incident(connection, FILES_NOT_LOADED.key)
     recent = f"A file is loaded by the first run after it has lain still for {inbox.settle_seconds} s."
     settling = [path for folder in folders for path in files_in_folder(inbox.folder / folder)]

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
+from common.words import first_few
 from db.engine import execute
 from operations.health import HealthItem
 from operations.markdown import instruction, markdown_chart, markdown_table, text
@@ -19,8 +20,7 @@ CLOSED_SHOWN = 5
 
 def headline(items: list[HealthItem]) -> str:
     if problems := [item.item for item in items if item.state == "problem"]:
-        more = f" and {len(problems) - 3} more" if len(problems) > 3 else ""
-        return f"Needs attention: {', '.join(problems[:3])}{more}"
+        return f"Needs attention: {first_few(problems, 3)}"
     warnings = sum(item.state == "warning" for item in items)
     return f"No open incident; {warnings} to note" if warnings else "All is well"
 

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -145,16 +145,14 @@ class Workspace:
             yield
 
 
-@contextmanager
 def session(
     prefect: bool = False, home: Path | None = None, preload: Sequence[str] = ()
-) -> Iterator[Context]:
+) -> AbstractContextManager[Context]:
     """The workspace's database and settings. With `prefect`, flows can be called inside.
 
     `preload` names heavy modules that the caller will need, to import while a Prefect server starts.
     """
-    with Workspace(home).session(prefect, preload) as context:
-        yield context
+    return Workspace(home).session(prefect, preload)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from common.remedies import Command, Option
+from common.words import first_few
 
 Details = dict[str, Any]
 
@@ -45,12 +46,8 @@ def ids_count_rows(ids: pd.Series) -> bool:
 
 def describe_shared_ids(field: str, ids: pd.Series, sharers: str) -> str:
     """Write the import's note about the rows that had these shared ids."""
-    values = ids.value_counts().index
-    shown = ", ".join(repr(value[:40]) for value in values[:IDS_SHOWN])
-    more = f" and {len(values) - IDS_SHOWN:,} more" if len(values) > IDS_SHOWN else ""
-    return (
-        f"rows whose {field} is no id, since many different {sharers} share it: {len(ids):,} ({shown}{more})"
-    )
+    shown = first_few([repr(value[:40]) for value in ids.value_counts().index], IDS_SHOWN)
+    return f"rows whose {field} is no id, since many different {sharers} share it: {len(ids):,} ({shown})"
 
 
 def without_ids(rows: pd.DataFrame) -> pd.DataFrame:

@@ -11,9 +11,9 @@ from common.errors import PricegroveError
 from common.fields import Field
 from common.read_options import ReadOptions
 from common.remedies import Option
-from common.shown_cells import without_private_cells
 from ingest.files.cells import clean, keyword
 from ingest.files.dates import parse_dates
+from ingest.files.layout import quoted
 
 NUMBER = r"\d|^(?:x|y|n|yes|no|true|false)$"  # or a flag that stands for one
 LEAST_SHARE_FITTING = 0.2
@@ -72,19 +72,17 @@ def match_headers(
         for name, header in options.columns.items()
     }
     ignored = {named_header(header, headers, Option("ignore", header)) for header in options.ignore}
-    settled = {*columns, *options.constants}
-    settled |= {name for field in fields if field.name in settled for name in field.instead_of}
 
     def guess(field: Field, cells: pd.DataFrame | None) -> None:
         free = [header for header in headers if header not in {*ignored, *columns.values()}]
         if header := usual_header(field, free, cells):
             columns[field.name] = header
 
-    for field in fields:
+    for field in open_fields(fields, options):
         is_needless = field.instead_of and all(
             n in columns or n in options.constants for n in field.instead_of
         )
-        if field.name not in settled and not is_needless:
+        if not is_needless:
             guess(field, sample)
     # With nothing better, the rows' own reasons say more than "no column" would.
     for field in _missing(fields, {**columns, **options.constants}):
@@ -94,10 +92,17 @@ def match_headers(
     return columns
 
 
+def open_fields(fields: Sequence[Field], options: ReadOptions) -> list[Field]:
+    """Those that the options give neither themselves nor in another form."""
+    given = {*options.columns, *options.constants}
+    given |= {name for field in fields if field.name in given for name in field.instead_of}
+    return [field for field in fields if field.name not in given]
+
+
 def named_header(wanted: str, headers: Sequence[str], option: Option) -> str:
     found = [wanted] if wanted in headers else [h for h in headers if keyword(h) == keyword(wanted)]
     if len(found) != 1:
-        raise PricegroveError(option, f" names no one column; {_listing(headers)}")
+        raise PricegroveError(option, f" names no one column; the file has {quoted(headers)}")
     return found[0]
 
 
@@ -145,7 +150,7 @@ def no_column(missing: Sequence[str], headers: Sequence[str]) -> PricegroveError
         Option("map", f"{missing[0]}=HEADER"),
         ", or give every row one value with ",
         Option("set", f"{missing[0]}=VALUE"),
-        f"; {_listing(headers)}",
+        f"; the file has {quoted(headers)}",
     )
 
 
@@ -157,8 +162,3 @@ def no_such_term(what: str, given: str, names: Sequence[str]) -> str:
 
 def _missing(fields: Sequence[Field], given: Mapping[str, str]) -> list[Field]:
     return [f for f in fields if f.required and given.keys().isdisjoint([f.name, *f.stand_ins])]
-
-
-def _listing(headers: Sequence[str]) -> str:
-    shown = without_private_cells(", ".join(repr(header[:40]) for header in headers[:40]))
-    return f"the file has {shown}{', ...' if len(headers) > 40 else ''}"

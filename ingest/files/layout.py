@@ -10,6 +10,7 @@ from common.fields import Field
 from common.read_options import ReadOptions
 from common.settings import Section
 from common.shown_cells import SURPLUS, without_private_cells
+from common.words import first_few
 from ingest.files.cells import clean
 from ingest.files.dates import parse_dates
 from ingest.files.numbers import parse_numbers
@@ -67,12 +68,11 @@ class Layout(ReadOptions):
     def account_of(self, headers: Sequence[str]) -> list[str]:
         """What became of each of a file's columns."""
         unused = self.unused(headers)
-        return [self.describe(), *([f"not used: {quoted(unused)}"] if unused else [])]
+        return [*(self.notes or [self.describe()]), *([f"not used: {quoted(unused)}"] if unused else [])]
 
 
 def quoted(headers: Sequence[str]) -> str:
-    more = f" and {len(headers) - HEADERS_SHOWN:,} more" if len(headers) > HEADERS_SHOWN else ""
-    return without_private_cells(", ".join(repr(header[:40]) for header in headers[:HEADERS_SHOWN])) + more
+    return without_private_cells(first_few([repr(header[:40]) for header in headers], HEADERS_SHOWN))
 
 
 def named_layout(frame: pd.DataFrame, fields: Iterable[Field]) -> Layout:

@@ -7,9 +7,8 @@ from typing import Any
 from common.fields import Field
 from common.read_options import ReadOptions
 from ingest.files.cells import keyword
-from ingest.files.headers import field_keywords, header_keywords
+from ingest.files.headers import field_keywords, header_keywords, open_fields
 from ingest.files.limits import MAX_NESTING, too_deep
-from ingest.files.profiles import open_fields
 
 # Objects that only group a record's own values. An `agent` or a `school` has an id and a place of its own.
 GROUP = re.compile(

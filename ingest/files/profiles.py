@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 
 from common.fields import Field
 from common.file_profiles import FileProfile
-from common.read_options import ReadOptions
 from ingest.files.cells import keyword
-from ingest.files.headers import header_keywords
+from ingest.files.headers import header_keywords, open_fields
 from ingest.files.layout import Layout
 
 Profile = TypeVar("Profile", bound=FileProfile)
@@ -59,13 +58,6 @@ def with_profile(
     }
     constants = {field: value for field, value in profile.constants.items() if field in undecided}
     return layout.model_copy(update=update), constants
-
-
-def open_fields(fields: Sequence[Field], options: ReadOptions) -> list[Field]:
-    """Those that the options give neither themselves nor in another form."""
-    given = {*options.columns, *options.constants}
-    given |= {name for field in fields if field.name in given for name in field.instead_of}
-    return [field for field in fields if field.name not in given]
 
 
 def _profile_columns(profile: FileProfile, headers: Sequence[str]) -> dict[str, str]:

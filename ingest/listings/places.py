@@ -15,7 +15,7 @@ from ingest.batches.batch import Batch, Delivery, run_batch, same_delivery
 from ingest.batches.reports import BatchReport
 from ingest.batches.validation import above, absent, present, validate, within
 from ingest.files.cells import map_distinct
-from ingest.files.layout import Layout, faults, quoted
+from ingest.files.layout import Layout, faults
 from ingest.files.limits import check_file
 from ingest.files.table import naming, open_table
 from ingest.listings.parsing import Readings, read_coordinates
@@ -178,9 +178,7 @@ def _load(batch: Batch, path: Path, options: ReadOptions, limits: FileLimits, ma
     copy_frame(batch.connection, "core.places", new.assign(batch_id=batch.batch_id))
     batch.read, batch.loaded, batch.duplicate = len(raw), len(new), int((~apart).sum()) - len(new)
     batch.status = "loaded" if len(new) else "failed"
-    batch.notes.append(layout.describe())
-    if unused := layout.unused(table.headers):
-        batch.notes.append(f"not used: {quoted(unused)}")
+    batch.notes += layout.account_of(table.headers)
     if moved.any():
         batch.notes.append(
             f"places with a new centre: {moved.sum():,}; listings already loaded keep the old one "

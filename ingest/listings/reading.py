@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from common.errors import PricegroveError
 from common.fields import Field
 from common.file_profiles import FileProfile
-from common.listing_fields import AREA_UNITS, PERIODS, TERM_FIELDS, listing_fields
+from common.listing_fields import AREA_UNITS, FIELDS_OF_KIND, PERIODS, TERM_FIELDS
 from common.markets.dwellings import Dwellings
 from common.read_options import ReadOptions
 from common.remedies import Option
@@ -66,7 +66,7 @@ class ListingReader:
 
     @property
     def fields(self) -> list[Field]:
-        fields = listing_fields(self.declaration.kind)
+        fields = FIELDS_OF_KIND[self.declaration.kind]
         if self.priced:
             return list(fields)
         return [

@@ -1,6 +1,6 @@
 """One run over one site: read its lists, fetch what is new, load it."""
 
-from contextlib import ExitStack
+from contextlib import AbstractContextManager
 from datetime import timedelta
 
 from sqlalchemy import Engine
@@ -22,12 +22,9 @@ from ingest.scrape.settings import ScrapeSettings, Site
 from ingest.scrape.storing import Store
 
 
-def hold_hosts(engine: Engine, site: Site) -> ExitStack:
+def hold_hosts(engine: Engine, site: Site) -> AbstractContextManager[None]:
     """One request at a time a host, across every process that shares the database."""
-    with ExitStack() as locks:
-        for host in sorted(hosts_of(site)):
-            locks.enter_context(exclusive(engine, f"scrape host {host}"))
-        return locks.pop_all()
+    return exclusive(engine, *(f"scrape host {host}" for host in sorted(hosts_of(site))))
 
 
 def crawl_site(

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from db.engine import exclusive, execute
+from pricegrove.commands.options import FILE
 from pricegrove.workspace import session
 
 LEVELS = """
@@ -15,7 +16,7 @@ LEVELS = """
 
 
 @click.command()
-@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", required=False, type=FILE)
 @click.option("--name", "name_property", metavar="PROPERTY", help="The property that names each area.")
 @click.option("--level", help="What to call this set, replacing any of that name. Default: the file's name.")
 @click.option(

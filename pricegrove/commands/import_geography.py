@@ -8,9 +8,8 @@ import click
 
 from common.read_options import ReadOptions
 from pricegrove.commands.file_options import file_options
+from pricegrove.commands.options import FILE
 from pricegrove.workspace import session
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -28,7 +27,7 @@ def network(kind: Literal["walk", "drive"], nodes: Path, edges: Path, options: R
         from flows.geography import import_network_files
 
         files = str(nodes.absolute()), str(edges.absolute())
-        for report in import_network_files(kind, *files, options.model_dump(exclude_defaults=True)):
+        for report in import_network_files(kind, *files, options):
             click.echo(report.summary())
 
 
@@ -45,5 +44,5 @@ def zones(files: Sequence[Path], options: ReadOptions) -> None:
         from flows.geography import import_zone_files
 
         paths = [str(path.absolute()) for path in files]
-        for report in import_zone_files(paths, options.model_dump(exclude_defaults=True)):
+        for report in import_zone_files(paths, options):
             click.echo(report.summary())

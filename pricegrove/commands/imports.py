@@ -1,38 +1,21 @@
-"""`pricegrove import`, and its subcommands for listings and trades."""
+"""`pricegrove import`, and its subcommands for listings, trades, indicators and places."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
 import click
 
 from common.read_options import ReadOptions
+from ingest.indicators.settings import SOURCE_NAMES
 from pricegrove.commands.file_options import file_options
-from pricegrove.commands.options import MARKET
+from pricegrove.commands.import_areas import areas
+from pricegrove.commands.import_geography import network, zones
+from pricegrove.commands.options import FILE, MARKET
 from pricegrove.workspace import session
 
-MODULE_OF_SUBCOMMAND = {
-    "listings": "imports",
-    "trades": "imports",
-    "indicators": "import_indicators",
-    "zones": "import_geography",
-    "network": "import_geography",
-    "areas": "import_areas",
-    "places": "import_places",
-}
 
-
-class Subcommands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULE_OF_SUBCOMMAND)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = MODULE_OF_SUBCOMMAND.get(cmd_name)
-        return getattr(import_module(f"pricegrove.commands.{module}"), cmd_name) if module else None
-
-
-@click.group("import", cls=Subcommands)
+@click.group("import", commands=[zones, network, areas])
 def import_group() -> None:
     """Load files. Each is archived, validated, and loaded whole or not at all."""
 
@@ -53,7 +36,7 @@ REPLACE_BATCH = click.option(
 )
 
 
-@click.command()
+@import_group.command()
 @FILES
 @file_options
 @click.option(
@@ -79,7 +62,7 @@ def listings(
     _import("listings", files, options, destination)
 
 
-@click.command()
+@import_group.command()
 @FILES
 @file_options
 @INTO
@@ -96,6 +79,42 @@ def trades(files: Sequence[Path], options: ReadOptions, **destination: Any) -> N
     _import("trades", files, options, destination)
 
 
+@import_group.command()
+@click.argument("files", nargs=-1, required=True, type=FILE)
+@click.option(
+    "--source",
+    type=click.Choice(SOURCE_NAMES, case_sensitive=False),
+    help="The agency whose files these are. Leave it out for your own series.",
+)
+@file_options
+def indicators(files: tuple[Path, ...], source: str | None, options: ReadOptions) -> None:
+    """Load your own series, or an agency's files.
+
+    Fields: region, indicator, and either period and value or a column for each period.
+    """
+    with session(prefect=True, preload=["great_expectations"]):
+        from flows.pull import import_indicator_files
+
+        lines = import_indicator_files([str(file.absolute()) for file in files], source, options)
+    click.echo("\n".join(lines))
+
+
+@import_group.command()
+@click.argument("file", type=FILE)
+@file_options
+@click.option("--market", type=MARKET, metavar="NAME", help="For this market only, not for all.")
+def places(file: Path, options: ReadOptions, market: str | None) -> None:
+    """Load neighbourhoods or postcodes with their centres, for listings that have no coordinates.
+
+    Fields: place, lat, lon; optionally city.
+    """
+    with session(prefect=True, preload=["great_expectations", "ingest.listings.places"]):
+        from flows.places import import_place_file
+
+        lines = import_place_file(str(file.absolute()), options, market)
+    click.echo("\n".join(lines))
+
+
 def _import(
     kind: Literal["listings", "trades"],
     files: Sequence[Path],
@@ -107,5 +126,5 @@ def _import(
     with session(prefect=True, preload=["great_expectations", "ingest.imports"]):
         from flows.imports import import_files
 
-        for report in import_files(kind, paths, options.model_dump(exclude_defaults=True), **destination):
+        for report in import_files(kind, paths, options, **destination):
             click.echo(report.summary())

@@ -2,6 +2,7 @@
 
 import getpass
 from collections.abc import Callable
+from pathlib import Path
 
 import click
 
@@ -25,6 +26,7 @@ class MarketName(click.ParamType):
 
 
 MARKET = MarketName()
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 DATE = click.DateTime(["%Y-%m-%d"])
 
 

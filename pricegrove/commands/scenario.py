@@ -9,8 +9,7 @@ from common.read_options import ReadOptions
 from db.engine import execute
 from db.journal.events import record_action
 from pricegrove.commands.file_options import file_options
-from pricegrove.commands.import_geography import FILE
-from pricegrove.commands.options import MARKET
+from pricegrove.commands.options import FILE, MARKET
 from pricegrove.commands.pages import page_option, write_page
 from pricegrove.output import printable, write_rows
 from pricegrove.workspace import session

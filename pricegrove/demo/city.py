@@ -47,16 +47,7 @@ def simulate_city(size: int, seed: int = 0, *, months: int = 24, end: date | Non
     drive_nodes, drive_edges = _street_grid(side, step=BLOCKS_BETWEEN_MAIN_ROADS)
     zones = _zones(side, rng)
     rentals = simulate_listings(zones, size, seed, months=months, end=end)
-    return City(
-        walk_nodes,
-        walk_edges,
-        drive_nodes,
-        drive_edges,
-        zones,
-        rentals.listings,
-        rentals.truth,
-        rentals.trend,
-    )
+    return City(walk_nodes, walk_edges, drive_nodes, drive_edges, zones, **vars(rentals))
 
 
 def _place(east: np.ndarray, north: np.ndarray, side: int) -> dict[str, np.ndarray]:
