@@ -23,9 +23,9 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     try:
         dispatcher: Any = njit(function, cache=True, nogil=True, **options)
         # numba builds imported constants and helpers into the code, but checks only the function's own file
-        # for changes. It has no public way to widen that check, so this adds to its private stamp.
-        index = dispatcher._cache._cache_file
-        index._source_stamp = (index._source_stamp, source_digest(function.__module__))
+        # for changes. It has no public way to widen that check, so this adds to its private version stamp.
+        # numba reads that stamp before the rest of the cache, which may name classes that no longer exist.
+        dispatcher._cache._cache_file._version += source_digest(function.__module__)
     except (RuntimeError, AttributeError):  # numba has no folder for its cache, or has no such stamp.
         return njit(function, nogil=True, **options)
     return dispatcher

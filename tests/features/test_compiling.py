@@ -20,6 +20,12 @@ FILES = {
 PROGRAM = "from loops.scan import scan; print(scan(5), 'cached' if scan.stats.cache_hits else 'compiled')"
 
 
+def run(folder, program=PROGRAM):
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": str(folder / "cache")}
+    command = [sys.executable, "-c", program]
+    return subprocess.check_output(command, cwd=folder, env=variables, text=True).strip()
+
+
 def test_a_function_that_cannot_be_cached_is_still_compiled():
     double = compiled(eval("lambda x: 2 * x"))  # it has no file, so numba finds no folder for it
     assert double(21) == 42 and double.signatures
@@ -34,14 +40,18 @@ def test_a_function_that_cannot_be_cached_is_still_compiled():
     ],
 )
 def test_cached_code_is_used_until_a_file_that_it_draws_on_changes(tmp_path, edited, old, new, expected):
-    def run():
-        variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        command = [sys.executable, "-c", PROGRAM]
-        return subprocess.check_output(command, cwd=tmp_path, env=variables, text=True).strip()
-
     (package := tmp_path / "loops").mkdir()
     for name, text in FILES.items():
         (package / name).write_text(text)
-    assert run() == "111 compiled"
+    assert run(tmp_path) == "111 compiled"
     (package / edited).write_text(FILES[edited].replace(old, new))
-    assert run() == expected
+    assert run(tmp_path) == expected
+
+
+def test_cached_code_for_a_class_that_has_been_renamed_is_compiled_again(tmp_path):
+    for name in ("Before", "After"):
+        (tmp_path / "loop.py").write_text(
+            "from typing import NamedTuple\nfrom features.compiling import compiled\n"
+            f"class {name}(NamedTuple):\n    x: int\n@compiled\ndef first(given):\n    return given.x\n"
+        )
+        assert run(tmp_path, f"import loop; print(loop.first(loop.{name}(7)))") == "7"
