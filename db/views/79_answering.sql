@@ -1,4 +1,4 @@
--- The session shows at once that the process has died, and the mark in time that it hangs.
+-- If the process dies, its session is gone at once. If it hangs, its pulse in core.marks grows old.
 create or replace function analytics.is_answering() returns boolean
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 begin

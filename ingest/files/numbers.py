@@ -46,7 +46,7 @@ def parse_numbers(
 
 
 def decimal_mark(cells: pd.DataFrame, semicolons: bool) -> DecimalMark:
-    """The mark that a file's unambiguous numbers use.
+    """Find the decimal mark that a file's unambiguous numbers use.
 
     With nothing to go by, 1,250 is a thousand unless the file has semicolons, and 1.250 is in doubt.
     """
@@ -57,7 +57,7 @@ def decimal_mark(cells: pd.DataFrame, semicolons: bool) -> DecimalMark:
             written = _match(cell)
             digits = _without_spaces(written["digits"]) if written else ""
             if not EITHER.fullmatch(digits):
-                votes[_own_mark(digits)] += 1
+                votes[_own_decimal_mark(digits)] += 1
             elif name in DEGREES:
                 votes[digits[-4]] += 1
             elif "$" in cell and "," in digits:
@@ -84,7 +84,7 @@ def _without_spaces(digits: str) -> str:
     return re.sub("[ '\u2019]", "", digits)
 
 
-def _own_mark(digits: str) -> str | None:
+def _own_decimal_mark(digits: str) -> str | None:
     """The decimal mark that a number shows by itself."""
     if grouped := GROUPED.fullmatch(digits):
         return "," if grouped[1] == "." else "."
@@ -96,7 +96,7 @@ def _read(cell: str, decimal: str, factors: Mapping[str, float]) -> float:
     if not written:
         return math.nan
     digits = _without_spaces(written["digits"])
-    mark = decimal if EITHER.fullmatch(digits) else _own_mark(digits) or decimal
+    mark = decimal if EITHER.fullmatch(digits) else _own_decimal_mark(digits) or decimal
     whole, _, fraction = digits.partition(mark)
     if not re.fullmatch(r"\d*", fraction) or not (re.fullmatch(r"\d*", whole) or GROUPED.fullmatch(whole)):
         return math.nan

@@ -63,7 +63,7 @@ class Table:
         return pd.concat(chunks).fillna("")
 
     def decimal_mark(self, columns: Mapping[str, str]) -> DecimalMark:
-        """The mark that the text of these columns uses. They are given by name, as in a layout."""
+        """Find the decimal mark that these columns' text uses. They are given by name, as in a layout."""
         sample = next(self._chunks(SAMPLE_ROWS, Fractions.ZERO))
         cells = pd.DataFrame({name: clean(sample[header]) for name, header in columns.items()})
         return decimal_mark(cells, self.grid.separator == ";")

@@ -79,7 +79,7 @@ def spread(groups: pd.DataFrame, group_of_block: pd.Series, weights: pd.Series) 
 
 
 def _with_workers(
-    services: Services, release: lodes.Release, blocks: pd.DataFrame, batches: list[Batch]
+    services: Services, release: lodes.LodesRelease, blocks: pd.DataFrame, batches: list[Batch]
 ) -> pd.DataFrame:
     jobs, batch = lodes.read_jobs(services, release, blocks.index)
     batches.append(batch)
@@ -110,12 +110,12 @@ def _states_near(services: Services, area: Area, radius_m: float) -> set[str]:
     return {CODE_OF_FIPS[fips] for fips in centres.loc[near, "STATEFP"].unique() if fips in CODE_OF_FIPS}
 
 
-def _vintages(year: int, releases: dict[str, lodes.Release]) -> dict[str, Any]:
+def _vintages(year: int, releases: dict[str, lodes.LodesRelease]) -> dict[str, Any]:
     return {"acs": year, "lodes": {state: [r.year, r.vintage] for state, r in releases.items()}}
 
 
 def _refuse_older(
-    services: Services, last: dict[str, Any], year: int, releases: dict[str, lodes.Release]
+    services: Services, last: dict[str, Any], year: int, releases: dict[str, lodes.LodesRelease]
 ) -> None:
     """A file that has gone missing from a service is no reason to go back a year."""
     found = [("acs_year", "the ACS", year, last["acs"])]

@@ -21,13 +21,13 @@ CROSSWALK_COLUMNS = {"tabblk2020": "block", "cty": "county_code", "blklatdd": "l
 
 
 @dataclass(frozen=True)
-class Release:
+class LodesRelease:
     state: str  # postal code
     vintage: str
     year: int
 
 
-def find_release(services: Services, state: str) -> Release:
+def find_release(services: Services, state: str) -> LodesRelease:
     """The state's newest year, or the year that is set. A year that a state lacks is never read as zero."""
     folder = _folder(services, state)
     vintage = re.search(rb"Data Vintage:\s*(\w+)", services.http.get(f"{folder}/version.txt").body)
@@ -38,10 +38,10 @@ def find_release(services: Services, state: str) -> Release:
     year = newest_year(
         services, f"LODES jobs file of {state}", years, partial(_counts_url, services, state, "wac")
     )
-    return Release(state, vintage[1].decode(), year)
+    return LodesRelease(state, vintage[1].decode(), year)
 
 
-def read_blocks(services: Services, release: Release) -> tuple[pd.DataFrame, Batch]:
+def read_blocks(services: Services, release: LodesRelease) -> tuple[pd.DataFrame, Batch]:
     """Every block of the state, indexed by its code: county_code, county, lat, lon."""
     url = f"{_folder(services, release.state)}/{release.state.lower()}_xwalk.csv.gz"
     with services.table("lodes", url, release.vintage) as (path, batch):
@@ -58,13 +58,13 @@ def read_blocks(services: Services, release: Release) -> tuple[pd.DataFrame, Bat
     return blocks.set_index("block"), batch
 
 
-def read_jobs(services: Services, release: Release, blocks: pd.Index) -> tuple[pd.Series, Batch]:
+def read_jobs(services: Services, release: LodesRelease, blocks: pd.Index) -> tuple[pd.Series, Batch]:
     """Jobs by block of work. A block without a row has none."""
     return _read_counts(services, release, "wac", "w_geocode", blocks)
 
 
 def read_resident_workers(
-    services: Services, release: Release, blocks: pd.Index
+    services: Services, release: LodesRelease, blocks: pd.Index
 ) -> tuple[pd.Series, Batch] | None:
     """Workers by block of residence, which shows where in a block group people live; None if absent."""
     if not services.has(_counts_url(services, release.state, "rac", release.year)):
@@ -73,7 +73,7 @@ def read_resident_workers(
 
 
 def _read_counts(
-    services: Services, release: Release, file_kind: str, key: str, blocks: pd.Index
+    services: Services, release: LodesRelease, file_kind: str, key: str, blocks: pd.Index
 ) -> tuple[pd.Series, Batch]:
     url = _counts_url(services, release.state, file_kind, release.year)
     with services.table("lodes", url, release.vintage) as (path, batch):

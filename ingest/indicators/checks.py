@@ -8,7 +8,7 @@ import pandas as pd
 from ingest.batches.validation import RuleTally, absent, failing_rows, validate, within
 from ingest.checks.results import Check
 from ingest.indicators.catalog import KEY, SERIES
-from ingest.indicators.history import History
+from ingest.indicators.history import SeriesHistory
 
 OUT_OF_RANGE = "the value is outside the indicator's range"
 TOO_MANY = "too many values were refused"
@@ -59,7 +59,7 @@ def apart_by_frequency(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return rows.assign(indicator=names), reasons
 
 
-def check_history(history: History, periods: pd.DataFrame, is_own: bool) -> list[Check]:
+def check_history(history: SeriesHistory, periods: pd.DataFrame, is_own: bool) -> list[Check]:
     """Return a check for each measure of each indicator. It shows the value that came nearest its limit."""
     measures = list(history.measures(is_own))
     limits = [pd.Series(measure.limit, measure.observed.index) for measure in measures]

@@ -40,7 +40,7 @@ class Measure:
     consequence: Consequence = Consequence.HOLD_BATCH
 
 
-class History:
+class SeriesHistory:
     """The series of a batch as they would stand once it is loaded. `periods` is a Comparison's."""
 
     def __init__(self, periods: pd.DataFrame) -> None:

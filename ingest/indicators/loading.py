@@ -25,7 +25,7 @@ from ingest.indicators import store
 from ingest.indicators.catalog import KEY, OWN_SOURCE, SERIES, describe
 from ingest.indicators.checks import apart_by_frequency, check_history, reasons_to_hold, refusals
 from ingest.indicators.comparison import Comparison
-from ingest.indicators.history import History
+from ingest.indicators.history import SeriesHistory
 from ingest.indicators.own import read_own
 from ingest.indicators.settings import IndicatorSettings
 from ingest.indicators.source import ReadContext, Source
@@ -63,7 +63,7 @@ def load_payload(load: Load, name: str, payload: Path | bytes, batch: Batch) -> 
     stored = store.stored_values(batch.connection, batch.source, rows["indicator"].dropna().unique().tolist())
     stored = store.with_habits(batch.connection, batch.source, stored)
     accepted, comparison = _compare(rows, stored)
-    if len(spikes := History(comparison.periods).spikes()):
+    if len(spikes := SeriesHistory(comparison.periods).spikes()):
         is_spike = pd.MultiIndex.from_frame(rows[KEY]).isin(pd.MultiIndex.from_frame(spikes[KEY]))
         rows["reason"] = rows["reason"].mask(is_spike, SPIKE)
         accepted, comparison = _compare(rows, stored)
@@ -88,7 +88,7 @@ def load_payload(load: Load, name: str, payload: Path | bytes, batch: Batch) -> 
         is_whole=load.is_whole,
         must_be_regular=load.part is not None and load.source is not None and not load.source.has_gaps,
     )
-    checks = check_history(History(comparison.periods), comparison.periods, is_own)
+    checks = check_history(SeriesHistory(comparison.periods), comparison.periods, is_own)
     store_checks(batch.connection, batch.batch_id, [*checks, *tally.checks()])
     # One fault may fail several checks of an indicator, and the first speaks for the others.
     failed = {(c.column_name, c.consequence): c.finding for c in reversed(checks) if c.finding}
