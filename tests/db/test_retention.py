@@ -80,12 +80,11 @@ def test_the_rollback_target_is_kept_behind_any_number_of_tainted_models(engine)
 
 def test_what_is_published_frozen_or_held_works_after_the_harshest_retention(published, weekly_files):
     from modeling.lifecycle.champions import roll_back
-    from modeling.products.serving import frozen_pricer
-    from modeling.products.snapshots import take_snapshot
+    from modeling.products.snapshots import open_snapshot, take_snapshot
 
     market = Context(published, QUICK).market("rent")
     take_snapshot(published, "frozen", [market], "test")
-    ((model_id, evidence),) = rows(published, "select model_id, evidence_sha256 from core.snapshot_markets")
+    ((model_id,),) = rows(published, "select model_id from core.snapshot_markets")
     load(published, weekly_files[1])
     refresh_rent(published, replace_champion=True)
     rows(
@@ -103,7 +102,7 @@ def test_what_is_published_frozen_or_held_works_after_the_harshest_retention(pub
     assert removed >= 3  # the first file, and the models that never reigned
     assert rows(published, "select batch_id from core.batches where payload_sha256 is not null") == [(2,)]
     assert rows(published, PREDICTIONS) == before
-    assert frozen_pricer(published, market, model_id, None, evidence, []).model_id == model_id
+    assert open_snapshot(published, "frozen", market).pricer.model_id == model_id
     rows(published, "update core.batches set status = 'loaded'")
     load(published, weekly_files[2])
     assert refresh_rent(published).rows_priced > 0
