@@ -8,8 +8,9 @@ of a quarter. They go through once more with the checks and the screen off, to s
 
 Its effect is the larger of two moves from a run with no accident: that of the typical price of 400 dwellings
 or trades, and that of any median or index value that is fit to publish and rests on 100 rows. Prices may also
-stay where they were before the accident, or say that newer rows are held. With --unseen, about half of the
-accidents are of kinds that the checks were not developed on.
+stay where they were before the accident, or say that newer rows are held. An accident is stopped if its
+effect stays within the limit, and flagged if it opens an incident or fails a check. With --unseen, about half
+of the accidents are of kinds that the checks were not developed on.
 """
 
 import argparse
@@ -30,6 +31,7 @@ from benchmarks.real_data import database_copy, scratch_workspace
 from benchmarks.scenes import SCENES, Scene
 from common.errors import PricegroveError
 from common.read_options import ReadOptions
+from db.engine import execute
 from db.frames import read_frame
 from ingest.imports import import_file
 from ingest.listings.places import import_places
@@ -65,6 +67,7 @@ class Published:
     is_noted: bool
     figures: pd.Series  # These are fit to publish.
     alarms: str
+    failed_checks: int
 
     def effect(self, clean: "Published", before: "Published") -> float:
         prices = min((self.prices / other.prices - 1).abs().median() for other in (clean, before))
@@ -138,11 +141,12 @@ class Stage:
             sql = """select left(message, 150) as message from core.incidents
                      where closed_at is null and key !~ 'live|contest|baseline'"""
             alarms = "; ".join(read_frame(connection, sql)["message"])
+            sql = "select count(finding) from core.checks where consequence <> 'those rows are not loaded'"
+            failed_checks = execute(connection, sql).scalar_one()
         is_noted = priced["prediction_note"].str.contains("held|stopped").mean() > 0.5
         prices = priced.filter(regex="^predicted_(rent|price)$").iloc[:, 0]
-        return Published(
-            prices, is_guarded and is_noted, figures["value"][figures["is_fit"] | (not is_guarded)], alarms
-        )
+        fit = figures["value"][figures["is_fit"] | (not is_guarded)]
+        return Published(prices, is_guarded and is_noted, fit, alarms, failed_checks)
 
 
 def draw(stage: Stage, seed: int, with_unseen: bool) -> tuple[str, int, list[pd.DataFrame]]:
@@ -187,10 +191,10 @@ def accidents(seeds: range, names: list[str], with_unseen: bool) -> Iterator[dic
                 would = stage.after(files, is_guarded=False).effect(clean, clean)
                 guarded = stage.after(files, is_guarded=True) if would > 0.02 else clean
                 does = guarded.effect(clean, before)
-                print(
-                    f"{seed} {label}: would move {would:.1%}, moves {does:.1%}; {guarded.alarms}", flush=True
-                )
-                yield {"kinds": label.partition(":")[0], "would": would, "does": does}
+                is_flagged = guarded.alarms != clean.alarms or guarded.failed_checks > clean.failed_checks
+                alarms = guarded.alarms or ("a check failed" if is_flagged else "no alarm")
+                print(f"{seed} {label}: would move {would:.1%}, moves {does:.1%}; {alarms}", flush=True)
+                yield {"kinds": label.partition(":")[0], "would": would, "does": does, "flagged": is_flagged}
 
 
 def main() -> None:
@@ -207,7 +211,11 @@ def main() -> None:
     for limit in (0.05, 0.02):
         harmful = found[found["would"] > limit]
         for kinds, rows in [*harmful.groupby("kinds"), ("all", harmful)]:
-            print(f"{kinds}: {(rows['does'] <= limit).sum()} of {len(rows)} over {limit:.0%} are stopped")
+            is_stopped = rows["does"] <= limit
+            print(
+                f"{kinds}: of {len(rows)} over {limit:.0%}, {is_stopped.sum()} are stopped, "
+                f"and {(is_stopped | rows['flagged']).sum()} stopped or flagged"
+            )
 
 
 if __name__ == "__main__":
