@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+MEDIAN_INEFFICIENCY = 1.25  # A median's standard error is this many times that of a mean.
 MIN_GROUP_ROWS = 30
 # These metrics describe how errors vary with the price, so they mean nothing within a band of prices.
 ACROSS_PRICES = ("r2", "prd", "prb")

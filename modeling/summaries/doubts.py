@@ -10,6 +10,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from db.engine import execute
+from modeling.learning.metrics import MEDIAN_INEFFICIENCY
 from modeling.markets.quarters import Quarters
 from modeling.summaries.cells import summarise
 from modeling.summaries.gaps import HELD, MISSING, RETRACTED, USUAL_DAYS, WHOLE, WRITTEN_OFF, Gap
@@ -122,18 +123,17 @@ class Doubts:
             released = summarised(held, self._with(earlier, self._held_in(earlier)) if earlier else None)
             cells["change_if_released"] = released.get("change")
             yield HELD_ROWS, _is_moved(cells, released)
-        # A corrected file may bring the same rows at their expected prices.
-        if held["expected"].notna().any():
+        # A corrected file may bring the same rows at their expected prices, or as many other rows.
+        if len(held):
             corrected = self._quarters.repriced(held, (held["expected"] / held["price"]).fillna(1))
-            yield HELD_ROWS, _is_moved(cells, summarised(corrected))
+            mended = summarised(self._quarters.as_new(corrected))
+            yield HELD_ROWS, _is_moved(cells, mended) | _could_move_by_chance(cells, mended)
         for reason in (HELD_ROWS, MISSING_ROWS):
             gaps = [gap for gap in self._gaps_in(start) if (gap.status == HELD) == (reason == HELD_ROWS)]
             if gaps:
                 fillers = pd.concat([self._filler_rows(gap, start) for gap in gaps], ignore_index=True)
                 filled = summarised(self._quarters.as_new(fillers))
-                # The copied rows only guess at prices, so a figure that lacks most of its rows is always in
-                # doubt.
-                yield reason, _is_moved(cells, filled) | (filled["observations"] > 2 * cells["observations"])
+                yield reason, _is_moved(cells, filled) | _could_move_by_chance(cells, filled)
 
     def _with(self, start: date, added: pd.DataFrame) -> pd.DataFrame:
         rows = self._rows_of(start)
@@ -175,3 +175,13 @@ def _is_moved(cells: pd.DataFrame, trial: pd.DataFrame) -> pd.Series:
     figures = trial.filter(regex="^(median_|change$)").columns.intersection(cells.columns)
     one, other = (frame[figures].astype(float) + (figures == "change") for frame in (cells, trial))
     return ((one / other - 1).abs() > MAX_MOVE).any(axis=1)
+
+
+def _could_move_by_chance(cells: pd.DataFrame, trial: pd.DataFrame) -> pd.Series:
+    """The added rows only guess at the true ones, which could lie two standard errors from them.
+
+    No guess can clear a figure that lacks most of its rows.
+    """
+    added = (trial["observations"] - cells["observations"]).clip(lower=0)
+    error = MEDIAN_INEFFICIENCY * cells["spread"] * np.sqrt(added) / trial["observations"]
+    return (2 * error > MAX_MOVE) | (added > cells["observations"])

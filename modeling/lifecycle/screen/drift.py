@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from common.markets.policy import MarketSettings
-from modeling.lifecycle.screen.moves import MEDIAN_INEFFICIENCY
+from modeling.learning.metrics import MEDIAN_INEFFICIENCY
 
 LOOKBACK_DAYS = (3, 7, 14, 30, 60, 120, 240, 365, 730, 1460)
 MIN_Z = 4.0

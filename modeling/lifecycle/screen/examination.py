@@ -7,11 +7,12 @@ import pandas as pd
 
 from common.markets.policy import MarketSettings
 from features.timeline import day_numbers
+from modeling.learning.metrics import MEDIAN_INEFFICIENCY
 from modeling.lifecycle.screen import wording
 from modeling.lifecycle.screen.drift import drift_of
 from modeling.lifecycle.screen.expected_prices import ExpectedPrices
 from modeling.lifecycle.screen.groups import Fault, Finding, worst_group
-from modeling.lifecycle.screen.moves import DAYS_A_MONTH, MEDIAN_INEFFICIENCY
+from modeling.lifecycle.screen.moves import DAYS_A_MONTH
 from modeling.lifecycle.screen.records import Hold, ScreenInput, outliers_hold, position_among
 from modeling.markets.screening import Grouping, ScreenTerms, by_value
 

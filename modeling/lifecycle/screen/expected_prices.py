@@ -6,8 +6,9 @@ import pandas as pd
 from common.markets.policy import MarketSettings
 from common.periods import whole_day_runs
 from features.timeline import day_numbers
+from modeling.learning.metrics import MEDIAN_INEFFICIENCY
 from modeling.lifecycle.screen import additive_model
-from modeling.lifecycle.screen.moves import MEDIAN_INEFFICIENCY, UsualMoves
+from modeling.lifecycle.screen.moves import UsualMoves
 from modeling.lifecycle.screen.norms import Norms, Residuals
 from modeling.markets.screening import ScreenTerms
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from common.markets.policy import MarketSettings
+from modeling.learning.metrics import MEDIAN_INEFFICIENCY
 
 DAYS_A_MONTH = 365.25 / 12
-MEDIAN_INEFFICIENCY = 1.25  # A median's standard error is this many times that of a mean.
 CALMEST = 0.4  # However calm its past, a market is taken to move by this share of its `LEAST_MOVE` a month.
 USUAL_MOVES = 3.0  # A month may bring this many times the usual move.
 SEASON_MARGIN = 1.3  # It may also bring this many times what the same season has brought before.

@@ -145,3 +145,12 @@ def test_the_report_says_why_it_leaves_a_doubtful_figure_out(engine):
     publish(engine, without(FEED, "city == 'Dearton'"))
     report = make_report(engine, "rent", ReportOptions(), simulated=True)
     assert "left out because records that are missing from a source could move" in report.headline
+
+
+def test_a_thin_figure_is_in_doubt_if_other_rows_in_place_of_the_held_ones_could_move_it(engine):
+    # Half of the rents are 1,000, so the held rows themselves would leave the median where it is.
+    rows = FEED[::8]
+    add_listings(engine, rows.assign(rent=np.resize([1000, 400, 1000, 2500], len(rows))))
+    hold(engine, "posted_on >= '2020-06-15'")
+    summarise(engine)
+    assert doubts(engine)["(all)"] == "held rows"
