@@ -1,9 +1,10 @@
 """What is held of sound real data, loaded file by file and screened with no operator.
 
-    python -m benchmarks.real_moves [SERIES...] [--by whole year month week] [--attributes with without]
+    python -m benchmarks.real_moves [SERIES...] [--by whole year month week area] [--attributes with without]
 
-A series that is dated by the month is dealt into four files a month, in place of weeks. `murray` is simulated
-around the real prices of one-season leases, and an operator releases each hold that it opens from 2013.
+A series that is dated by the month is dealt into four files a month, in place of weeks. By area, each of six
+bands from south to north is one file; so is each trading zone, or each sixth of the postcodes. `murray` is
+simulated around the real prices of one-season leases, and an operator releases each hold that it opens.
 """
 
 import argparse
@@ -71,11 +72,16 @@ def files_of(name: str, by: str) -> Iterator[pd.DataFrame]:
         dates = SERIES[name].dates(rows := SERIES[name].read())
         if (dates.dt.day == 1).all():
             dates += pd.to_timedelta(7 * (np.arange(len(rows)) % 4), "D")
-    keys = dates.dt.to_period(PERIODS[by]) if PERIODS[by] else np.zeros(len(rows))
+    if by != "area":
+        keys = dates.dt.to_period(PERIODS[by]) if PERIODS[by] else np.zeros(len(rows))
+    elif name == "victoria":
+        keys = rows["Trading Zone Source"]
+    else:
+        keys = pd.qcut(pd.to_numeric(rows.filter(["latitude", "zip_code"]).iloc[:, 0]), 6, labels=False)
     return (part for _, part in rows.groupby(keys))
 
 
-def replay(name: str, by: str, with_attributes: bool) -> None:
+def load_in_files(name: str, by: str, with_attributes: bool) -> None:
     series = SERIES.get(name)
     settings = Settings.model_validate({"markets": {name: {"kind": series.kind if series else "water"}}})
     options = ReadOptions(constants=LEASE_TERMS) if name == "murray" else ReadOptions(date_order="day-first")
@@ -120,7 +126,9 @@ def replay(name: str, by: str, with_attributes: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("series", nargs="*", default=[*SERIES, "victoria", "murray"])
-    parser.add_argument("--by", nargs="+", default=["whole", "month", "week"], choices=PERIODS)
+    parser.add_argument(
+        "--by", nargs="+", default=["whole", "month", "week", "area"], choices=[*PERIODS, "area"]
+    )
     parser.add_argument("--attributes", nargs="+", default=["with", "without"])
     given = parser.parse_args()
     logging.disable(logging.WARNING)
@@ -128,4 +136,4 @@ if __name__ == "__main__":
         if (attributes == given.attributes[0] or wanted in SERIES) and (
             wanted != "murray" or period == "month"
         ):
-            replay(wanted, period, attributes == "with")
+            load_in_files(wanted, period, attributes == "with")

@@ -43,7 +43,7 @@ def column_statistics(
 ) -> Iterator[Statistic]:
     """Describe a column's blanks, and its range and middle or its levels.
 
-    `rows` has the past as well as the delivery, and `is_reference` marks the rows that say what is usual.
+    `rows` has the past as well as the delivery, and the rows with `is_reference` say what is usual.
     """
     values, label = rows[name], name.removeprefix(NESTED)
     usual, is_stated = values[rows["is_reference"]].dropna(), values.notna()
@@ -82,7 +82,7 @@ def stray_dates(rows: pd.DataFrame) -> Statistic:
 def repeats(rows: pd.DataFrame, content: pd.Series, is_counted_again: pd.Series) -> Iterator[Statistic]:
     """Find rows that say just what an earlier row said. `content` is equal for such rows, or null.
 
-    `is_counted_again` marks those that would not be recognised as the same dwelling or deal.
+    `is_counted_again` is true of those that would not be recognised as the same dwelling or deal.
     """
     known = content.notna()
     is_later = rows["day"] > rows["day"].groupby(content).transform("min")

@@ -24,7 +24,7 @@ MIN_AREA_ROWS = 15
 def run_suite(
     rows: pd.DataFrame, statistics_of: Callable[[pd.DataFrame], Iterable[Statistic]]
 ) -> list[Check]:
-    """Check the rows marked `is_delivered` against those marked `is_past`, with the failures first.
+    """Check the rows with `is_delivered` against those with `is_past`, with the failures first.
 
     The rows are in order of `day`, and have a `site`, an `area` and `is_own_source`. With no past, the
     delivery's periods are checked against each other. A new source is checked against the others, but only

@@ -15,19 +15,19 @@ INDEX_UNIT = re.compile(r"index|chained|=\s*100", re.IGNORECASE)
 
 
 class Calendar(NamedTuple):
-    months: int  # in a period; 0 where a value is dated by its own day
+    months: int  # A period has this many months, or 0 where a value is dated by its own day.
     days: int
-    usual_lag_days: int  # from the period's end to its release, where nothing better is known
-    grace_days: int  # before a release counts as overdue
-    shelf_days: int  # for which models may go on using a value after its release
+    usual_lag_days: int  # A value is released this long after its period, unless something better is known.
+    grace_days: int  # A release may be this late before it counts as overdue.
+    shelf_days: int  # Models may go on using a value for this long after its release.
 
 
 CALENDARS = {
-    "day": Calendar(0, 1, 1, 10, 30),
-    "week": Calendar(0, 7, 5, 10, 45),
-    "month": Calendar(1, 31, 20, 21, 125),
-    "quarter": Calendar(3, 92, 45, 45, 200),
-    "year": Calendar(12, 366, 180, 120, 550),
+    "day": Calendar(months=0, days=1, usual_lag_days=1, grace_days=10, shelf_days=30),
+    "week": Calendar(months=0, days=7, usual_lag_days=5, grace_days=10, shelf_days=45),
+    "month": Calendar(months=1, days=31, usual_lag_days=20, grace_days=21, shelf_days=125),
+    "quarter": Calendar(months=3, days=92, usual_lag_days=45, grace_days=45, shelf_days=200),
+    "year": Calendar(months=12, days=366, usual_lag_days=180, grace_days=120, shelf_days=550),
 }
 
 

@@ -27,7 +27,7 @@ def refusals(rows: pd.DataFrame, today: date, tally: RuleTally) -> pd.Series:
     sound = rows[rows["problem"].isna()]
     measures = pd.DataFrame(
         {
-            "problem": rows["problem"],
+            "unreadable": rows["problem"],
             "excess": (rows["value"] - rows["value"].clip(rows["low"], rows["high"])).abs(),
             "days_ahead": (rows["period"] - now).dt.days.astype(float),
             "days_early": (rows["period"] - rows["available_on"]).dt.days.astype(float),
@@ -36,7 +36,7 @@ def refusals(rows: pd.DataFrame, today: date, tally: RuleTally) -> pd.Series:
         }
     )
     rules = [
-        absent("problem"),
+        absent("unreadable"),
         within("excess", None, 0, OUT_OF_RANGE),
         within("days_ahead", None, 0, "the period lies in the future"),
         within("days_early", None, 0, "available_on lies before the period"),

@@ -137,7 +137,7 @@ class SeriesHistory:
     def _repeats(self) -> Iterator[Measure]:
         """A value is frozen if it lasts far longer than any before, or if most regions' stop at once."""
         p, can_repeat = self._p, self._previous.notna() & ~self._value.isin(RESTING_VALUES)
-        repeats = self._value == self._previous
+        repeats = (self._value == self._previous) & (self._gap <= 2 * self._spacing)
         days = (p["period"] - p["period"].where(~repeats).ffill()).dt.days
         # Old values have fewer digits, and so repeat more often.
         chance = self._earlier(
@@ -151,8 +151,8 @@ class SeriesHistory:
         yield Measure("time without change", "seems frozen", days, limit, "{:,.0f} days")
 
         shares, limits = pd.Series(np.nan, p.index), pd.Series(np.nan, p.index)
-        marks = p[["indicator", "period"]].assign(repeats=repeats, is_news=self._is_news, row=p.index)
-        for _, rows in marks[can_repeat].groupby("indicator"):
+        facts = p[["indicator", "period"]].assign(repeats=repeats, is_news=self._is_news, row=p.index)
+        for _, rows in facts[can_repeat].groupby("indicator"):
             by_period = rows.groupby("period").agg(
                 share=("repeats", "mean"),
                 size=("row", "size"),

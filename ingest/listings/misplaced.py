@@ -43,13 +43,18 @@ def _heaped(rows: pd.DataFrame) -> Statistic:
 
 
 def _off_the_map(rows: pd.DataFrame) -> Statistic:
-    """In a district that is well known, most rows share their block with some other known dwelling."""
+    """In a district that is well known, most rows share their block with some other known dwelling.
+
+    A neighbouring town's rows do not. Their file lies mostly in other districts, or has no later dates.
+    """
     block, district = (_squares(rows, degrees) for degrees in (BLOCK_DEGREES, DISTRICT_DEGREES))
     dwelling, known_dwelling = rows["dwelling_id"], rows["dwelling_id"].where(rows["is_reference"])
     is_counted = known_dwelling.groupby([block, dwelling]).transform("count") > 0
     neighbours = known_dwelling.groupby(block).transform("nunique") - is_counted
     known, in_all = (column.groupby(district).transform("nunique") for column in (known_dwelling, dwelling))
     applies = (known >= np.maximum(MIN_DISTRICT_DWELLINGS, MIN_KNOWN_SHARE * in_all)) & ~rows["is_coarse"]
+    is_later = rows["day"] > rows["day"].where(rows["is_reference"]).groupby(district).transform("max")
+    applies &= rows["is_reference"] | ((applies & is_later)[rows["is_delivered"]].mean() >= 0.5)
     statement = "is in a block where no known dwelling is"
     return Statistic("place", statement, where(neighbours == 0, applies), Consequence.HOLD_ALL, 0.5)
 

@@ -22,7 +22,7 @@ SIZE_TOLERANCE = 0.03
 CHANGE_SIGMAS = 0.25
 MOVED_DEGREES = 0.003
 SIZE_BANDS = 12
-AREA_DEGREES = 0.25
+NEIGHBOURHOOD_DEGREES, AREA_DEGREES = 0.01, 0.25
 
 
 def with_sites_and_areas(rows: pd.DataFrame) -> pd.DataFrame:
@@ -39,8 +39,11 @@ def listing_statistics(rows: pd.DataFrame, has_reposts: bool) -> Iterator[Statis
     attributes = [name for name in rows if name.startswith(NESTED)]
     for name in ("price", "city", *SIZES):
         yield from column_statistics(rows, name)
+    # In other neighbourhoods than before, an attribute such as a postcode may truly have another range.
+    squares = [rows[name] // NEIGHBOURHOOD_DEGREES for name in ("lat", "lon")]
+    is_familiar = rows["is_reference"].groupby(squares).transform("any")[rows["is_delivered"]].mean() > 0.5
     for name in attributes:
-        yield from column_statistics(rows, name, Consequence.IGNORE)
+        yield from column_statistics(rows, name, Consequence.IGNORE if is_familiar else Consequence.WARN)
     for name in ("source_id", "unit_id", "building_id"):
         if rows.loc[rows["is_reference"], name].notna().any():
             yield Statistic(name.removeprefix("source_"), "is blank", where(rows[name].isna()))

@@ -13,7 +13,16 @@ from db.engine import execute
 from modeling.learning.metrics import MEDIAN_INEFFICIENCY
 from modeling.markets.quarters import Quarters
 from modeling.summaries.cells import summarise
-from modeling.summaries.gaps import HELD, MISSING, RETRACTED, USUAL_DAYS, WHOLE, WRITTEN_OFF, Gap
+from modeling.summaries.gaps import (
+    HELD,
+    MIN_MISSING_ROWS,
+    MISSING,
+    RETRACTED,
+    USUAL_DAYS,
+    WHOLE,
+    WRITTEN_OFF,
+    Gap,
+)
 from modeling.summaries.weeks import last_day_of
 
 MAX_MOVE = 0.02  # The SQL function core.index_doubt applies the same limit to index values.
@@ -66,7 +75,9 @@ def with_status(quarters: Quarters, gap: Gap) -> Gap:
                    count(*) filter (where not retracted), count(*)
             from core.{declaration.observations} t
             left join core.held_rows h on (h.observation_id, h.market) = (t.{declaration.key}, t.market)
-            where (t.market, source) = (:market, :source) and (retracted or not released)
+            left join core.holds using (hold_id)
+            where (t.market, source) = (:market, :source)
+              and (retracted or not released and grouping <> 'row')
               and {declaration.date_field} between :first_on and :until""",
         **vars(gap),
         market=declaration.name,
@@ -144,7 +155,8 @@ class Doubts:
         return self._held[days.between(pd.Timestamp(start), pd.Timestamp(last_day_of(start)))]
 
     def _gaps_in(self, start: date) -> list[Gap]:
-        return [gap for gap in self._gaps if gap.first_on <= last_day_of(start) and gap.last_on >= start]
+        """The end of a gap may reach into a quarter with fewer rows than would make a gap by themselves."""
+        return [gap for gap in self._gaps if _rows_due(gap, start) >= MIN_MISSING_ROWS]
 
     def _filler_rows(self, gap: Gap, start: date) -> pd.DataFrame:
         """Fill the gap with copies of the part's last rows, with prices moved as the other parts' have."""
@@ -160,11 +172,17 @@ class Doubts:
         moves = (now.mean() - then.mean()).dropna()
         move = np.average(moves, weights=now.size()[moves.index]) if len(moves) else 0
         lost = before[before["is_lost"]].sort_values("price")
-        count = gap.rows * ((last - first).days + 1) / ((gap.last_on - gap.first_on).days + 1)
+        count = _rows_due(gap, start)
         chosen = lost.iloc[
             ((np.arange(int(count) if len(lost) else 0) + 0.5) / count * len(lost)).astype(int)
         ]
         return self._quarters.repriced(chosen, np.exp(move)).assign(observed_on=last, observed_until=last)
+
+
+def _rows_due(gap: Gap, start: date) -> float:
+    """Return how many of the gap's rows fall in the quarter. It is negative if the two lie apart."""
+    days = (min(gap.last_on, last_day_of(start)) - max(gap.first_on, start)).days + 1
+    return gap.rows * days / ((gap.last_on - gap.first_on).days + 1)
 
 
 def _parts(quarters: Quarters, rows: pd.DataFrame, level: str) -> pd.Series | str:

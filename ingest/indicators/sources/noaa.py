@@ -110,7 +110,7 @@ def read(path: Path, reading: ReadContext) -> pd.DataFrame:
 
 def _in_columns(line: str) -> str:
     """As NOAA writes it. A spreadsheet saves a line with separators, and drops its leading zeros."""
-    separator = next((mark for mark in "\t;," if mark in line), None)
+    separator = next((sign for sign in "\t;," if sign in line), None)
     if separator is None:
         return line
     key, *cells = (

@@ -18,6 +18,7 @@ from modeling.lifecycle.screen.records import (
     position_among,
 )
 from modeling.markets.market import Market
+from modeling.markets.screening import ScreenTerms
 
 MIN_REFERENCE_ROWS, MAX_REFERENCE_ROWS = 30, 60_000
 MOSTLY_FAULTY_SHARE = 0.8
@@ -38,9 +39,11 @@ def screen(market: Market, given: ScreenInput) -> Findings:
         outliers = accepted[:0] if given.outliers is None else given.outliers
         frames = {"accepted": accepted, "pending": pending, "outlier": outliers}
         rows = pd.concat(frames, names=["standing", None]).reset_index(level=0).reset_index(drop=True)
-        rows["submarket"] = market.screen_terms(rows).submarket.codes
+        terms = market.screen_terms(rows)
+        rows["submarket"] = terms.submarket.codes
         is_accepted, is_outlier = rows["standing"] == "accepted", rows["standing"] == "outlier"
         is_known = is_accepted.groupby(rows["submarket"]).transform("sum") >= MIN_LEVEL_ROWS
+        is_known &= ~_adds_past_of_new_area(rows, is_accepted, terms)
         is_new = ~is_known[rows["standing"] == "pending"].to_numpy()
         # A thin market's jump, or a thin source's fault, arrives as one outlier after another. Those that
         # no accepted row has followed are examined again, so that they add up to a group.
@@ -71,6 +74,15 @@ def reference_window(
 def thinning(accepted_rows: int) -> int:
     """Return n, where one accepted row in n is enough. This bounds the work in a large market."""
     return max(1, -(-accepted_rows // MAX_REFERENCE_ROWS))
+
+
+def _adds_past_of_new_area(rows: pd.DataFrame, is_accepted: pd.Series, terms: ScreenTerms) -> pd.Series:
+    """A market may be loaded one borough at a time, and the last borough says little of the next."""
+    if terms.cells is None:
+        return pd.Series(False, rows.index)
+    is_unknown = ~is_accepted.groupby(terms.cells["neighbourhood"].to_numpy()).transform("any")
+    is_past = rows["observed_on"] < rows["observed_on"][is_accepted].max() - pd.Timedelta(days=28)
+    return (is_unknown & is_past).groupby(rows["batch_id"]).transform("mean") > 0.5
 
 
 def _examine(

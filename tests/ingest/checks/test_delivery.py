@@ -174,3 +174,17 @@ def test_wrong_floor_areas_are_held_by_their_prices_and_the_incident_names_them(
     deliver(rents, NEXT.assign(sqft=NEXT["sqft"] * 1.6))
     [message] = rents.column("select message from core.incidents")
     assert "too low" in message and "also found that sqft is" in message
+
+
+def test_the_file_of_a_neighbouring_town_for_the_same_dates_is_not_held(rents):
+    town = month(11)
+    deliver(rents, town.assign(lat=50.06 + np.random.default_rng(2).random(len(town)) / 30))
+    assert holds(rents) == []
+
+
+def test_the_past_year_of_a_dearer_borough_next_door_is_not_held(rents):
+    year = pd.concat(map(month, range(12)))
+    borough = year.assign(lat=year["lat"] + 0.05, rent=year["rent"] * 1.6, year_built=year["year_built"] - 80)
+    north = np.random.default_rng(3).random(len(BLOCKS)) / 1000  # Its blocks are not the known ones, moved.
+    notes = deliver(rents, borough.assign(lat=borough["lat"] + north[borough["lon"].factorize()[0]] * 20))
+    assert holds(rents) == [] and all(note.startswith("failed check (warning)") for note in notes)

@@ -127,7 +127,7 @@ def test_a_price_index_that_leaps_by_a_fifth_is_held(pull, server, cpi):
     pull("fred")
     leap = with_month(cpi, "2026-06-01", round(1.2 * cpi["value"].iloc[-1], 1))
     server.edit("CPIAUCNS", lambda _: fred_file(leap, "cpi", "CPIAUCNS"))
-    assert "over a tenth" in pull("fred", today=JULY).faults[0]
+    assert "at most a factor of 1.10" in pull("fred", today=JULY).faults[0]
 
 
 def test_an_operator_releases_a_held_batch_once(pull, server, engine, cpi, values, query):

@@ -73,8 +73,10 @@ def test_revised_values_that_are_coarse_enough_to_equal_others_load(load):
 
 
 def test_a_series_that_is_often_revised_far_may_be_again(deliver, engine):
+    random = np.random.default_rng(4)
+
     def revised(factor):
-        return PAST[["R0"]] * np.random.default_rng(4).lognormal(np.log(factor), 0.02, (len(PAST), 1))
+        return PAST[["R0"]] * random.lognormal(np.log(factor), 0.02, (len(PAST), 1))
 
     held = deliver(revised(1.4))
     with engine.begin() as connection:
@@ -114,8 +116,12 @@ def test_a_single_mistyped_value_is_quarantined_and_can_be_loaded_alone(load, en
 )
 def test_real_series_raise_no_alarm_year_by_year(load, query, shared, name):
     table = pd.read_csv(shared / "data" / "prices" / f"{name}.csv", index_col=0).select_dtypes("number")
+    weeks = pd.to_datetime(table.index, format="mixed").to_period("W")
+    table = table[~weeks.duplicated()].add_prefix("series ")  # One of the weekly series turns daily.
     for _, year in table.groupby(pd.to_datetime(table.index, format="mixed").year):
         rows = year.rename_axis(index="period", columns="indicator").stack().dropna().rename("value")
         options = {"constants": {"region": "ALL"}, "date_order": "month-first"}
-        assert load(rows.reset_index().to_csv(index=False), **options).status == "loaded"
+        report = load(rows.reset_index().to_csv(index=False), **options)
+        assert report.status == "loaded", report.message
+    assert query("select reason from analytics.quarantine")["reason"].tolist() == []
     assert query("select finding from analytics.checks where not success")["finding"].tolist() == []

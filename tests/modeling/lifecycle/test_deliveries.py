@@ -112,6 +112,14 @@ def test_an_area_whose_rows_were_held_opens_no_second_incident(engine, is_retrac
     assert ask(engine, "select status from analytics.gaps").squeeze() == ["held", "retracted"][is_retracted]
 
 
+def test_outliers_elsewhere_do_not_explain_a_lost_area(engine):
+    add_listings(engine, without(FEED, "city == 'Cheapside'"))
+    hold(engine, "city = 'Dearton' and posted_on >= '2020-05-01' and mod(listing_id, 2) = 0")
+    change(engine, "update core.holds set grouping = 'row'")
+    summarise(engine)
+    assert "Cheapside" in incidents(engine)["rent rows missing from test"]
+
+
 def test_the_only_source_is_late_by_the_calendar_if_it_has_kept_pace_with_it(engine):
     for rows in by(FEED[FEED["posted_on"] < "2020-02-03"], "W"):
         deliver(engine, rows, as_of=rows["posted_on"].max().date() + timedelta(1))
