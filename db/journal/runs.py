@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 CRASH_MESSAGE = "its process died or lost the database"
 REPEAT_WINDOW = timedelta(minutes=5)
 JOB_FAILED = Incident(
-    "{job} failed", "Read the log of the failed run, mend the cause, and run `{job}` again."
+    "{job} failed", "Mend the cause, which the run's log gives in full, and run the deployment `{job}` again."
 )
 
 

@@ -26,9 +26,9 @@ class Statistic:
     counts_sites: bool = True  # Rows of one site are usually alike, and then count as less than independent.
     change: pd.Series | None = None  # This says by how much each row's value changed.
 
-    def finding(self, rows: np.ndarray) -> str:
+    def finding(self, rows: np.ndarray, share: float) -> str:
         """Say what is true of these rows, such as "rooms fell by 1 for 94% of known dwellings"."""
-        statement, share = self.statement, np.nanmean(self.is_true[rows])
+        statement = self.statement
         if self.change is not None:
             statement += f" by {abs(self.change[rows & (self.is_true == 1)].median()):,.3g}"
         return f"{self.column} {statement} for {share:.0%} of {self.among}"
@@ -62,9 +62,9 @@ def column_statistics(
     yield Statistic(
         label, "has a rare or new value", where(~values.isin(counts.index[counts > 2]), is_stated)
     )
-    is_commonest = values == counts.index[0]
-    yield Statistic(label, "has its commonest value", where(is_commonest, is_stated), least_rise=0.4)
-    yield Statistic(label, "has another value", where(~is_commonest, is_stated), least_rise=0.4)
+    is_commonest = values == (commonest := counts.index[0])
+    yield Statistic(label, f"is {commonest!r}", where(is_commonest, is_stated), least_rise=0.4)
+    yield Statistic(label, f"is not {commonest!r}", where(~is_commonest, is_stated), least_rise=0.4)
 
 
 def stray_dates(rows: pd.DataFrame) -> Statistic:

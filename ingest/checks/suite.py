@@ -69,7 +69,7 @@ def run_suite(
             in_failed = np.isin(delivered.of_row, failed)
             check = replace(
                 check,
-                finding=f"{statistic.finding(in_failed)}, against {normal:.0%} usually",
+                finding=f"{statistic.finding(in_failed, np.nanmax(shares))}, against {normal:.0%} usually",
                 consequence=statistic.consequence,
                 suspects=rows["observation_id"][_suspects(rows, statistic, in_failed, normal)].tolist(),
             )

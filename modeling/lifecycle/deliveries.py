@@ -23,8 +23,9 @@ from modeling.summaries.update import Summaries
 
 SOURCE_STOPPED = Incident(
     "{market} rows missing from {source}",
-    "Ask the provider for the rows, and import them. If they will never come, run `write off` for the market "
-    "{market} and the source {source}. Figures that they could move are not fit to publish meanwhile.",
+    "Ask the provider for the rows, and import them. If they will never come, use the form `write off` or "
+    "run `pricegrove write-off` for {market} and {source}. Figures that they could move are not fit to "
+    "publish meanwhile.",
 )
 DELIVERIES_RECALLED, MIN_ARRIVALS = 6, 3
 ASSUMED_STEP_DAYS = 31  # Until a source has delivered twice, it may be one that sends a file a month.

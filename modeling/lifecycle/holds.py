@@ -22,8 +22,9 @@ LOOK_UP_ONE_IN = 10  # A sample this thin is quicker to look up by key than to f
 _HOLD_COLUMNS = ", ".join(column.name for column in fields(Hold))
 ROWS_HELD = Incident(
     "{market} hold {n}",
-    "Compare the examples with their source. If the prices are true, run `release hold` with hold {n}. "
-    "If not, run `retract` with hold {n}, or import a corrected file. Other rows are published meanwhile.",
+    "Compare the held rows with their source. If they are right in every column, use the form `release hold` "
+    "or run `pricegrove release --hold {n}`. If not, import a corrected file, or use the form `retract` or "
+    "run `pricegrove retract hold {n}`. Other rows are published meanwhile.",
 )
 # Of the holds that found a source's prices too high, or too low, the latest speaks for the others.
 _RETRACTED_HOLDS = f"""
@@ -306,10 +307,13 @@ def _settle(connection: Connection, market: Market) -> None:
     """Close the groups that hold nothing any more."""
     settled = execute(
         connection,
-        """update core.holds h set settled_at = now(), outcome = case
+        f"""update core.holds h set settled_at = now(), outcome = case
                when exists (select from core.held_rows r where r.hold_id = h.hold_id and released)
                    then 'released'
-               when exists (select from core.held_rows r where r.hold_id = h.hold_id) then 'retracted'
+               when exists (select from core.held_rows r
+                            join core.{market.observations} t on t.{market.settings.key} = observation_id
+                            where r.hold_id = h.hold_id and retraction is distinct from 'replaced')
+                   then 'retracted'
                else 'corrected' end
            where market = :market and outcome is null and grouping <> :outliers and not exists (
                select from core.held_rows r join core.observations o using (market, observation_id)
@@ -351,5 +355,6 @@ def _review_incidents(connection: Connection, market: Market) -> list[str]:
 
 
 def _describe_example(row: dict) -> str:
-    expected = f" where {row['expected']:,.0f} was expected" if row["expected"] else ""
-    return f"{row['origin']} row {row['source_row'] or '?'} has {row['price']:,.0f}{expected}"
+    """A row that failed a check of its columns has no expected price, and its own price is not in doubt."""
+    prices = f" has {row['price']:,.0f} where {row['expected']:,.0f} was expected" if row["expected"] else ""
+    return f"{row['origin']} row {row['source_row'] or '?'}{prices}"

@@ -58,7 +58,7 @@ class RefreshReport:
             self.decision, self.sentence = self._without_contest(situation, planned, champion_id)
             return
         if planned.reason and not planned.only_reports:
-            self.notes.insert(0, f"A contest is held because {planned.reason}.")
+            self.notes.insert(0, f"A contest takes place because {planned.reason}.")
         self.notes += dataset.market.caveats(dataset.evidence, dataset.version)
         self._add_scores(decision.contest)
         entry, subject = decision.contest_entry, f"model {champion_id}" if champion_id else "no model"

@@ -7,6 +7,7 @@ These pure functions read a tally, which counts accepted rows by `source`, `batc
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ WHOLE = "source"  # This level has one part, with all of a source's rows.
 EPOCH = date(1970, 1, 1)
 MIN_GAP_DAYS, MIN_PAST_DAYS, USUAL_DAYS, YEAR_DAYS = 7, 21, 91, 365
 MIN_MISSING_ROWS = 20
+MIN_PAUSE_DAYS = 28  # The whole market may pause for less than this, as over a holiday.
 MIN_SURPRISE = 16  # A gap needs odds of under exp(-16), or one in nine million, of being chance.
 TRICKLE_SHARE = 0.05  # A day counts as empty if a part has less than this much of its usual share.
 OFF_SEASON_SHARE = 0.3
@@ -80,6 +82,7 @@ def find_gaps(counts: pd.DataFrame) -> list[Gap]:
         return []
     sources = counts[counts["level"] == WHOLE].assign(part=lambda rows: rows["source"])
     found = [Gap(source, WHOLE, "", *gap) for source, *gap in _gaps_among(sources, newest_day(sources))]
+    found += _pauses(sources)
     for source, own in counts.groupby("source"):
         newest = newest_day(own)
         gaps = [
@@ -89,6 +92,24 @@ def find_gaps(counts: pd.DataFrame) -> list[Gap]:
         ]
         found += [gap for gap in gaps if gap.level == _level_to_report(gap, gaps)]
     return found
+
+
+def _pauses(sources: pd.DataFrame) -> Iterator[Gap]:
+    """Find a month or more without any rows, as when the only source's file was skipped or retracted."""
+    days = np.unique(sources["day"])
+    days = days[days <= (newest_day(sources) - EPOCH).days]
+    for last, following in pairwise(days):
+        if following - last < MIN_PAUSE_DAYS:
+            continue
+        past = days[(days <= last) & (days > last - YEAR_DAYS - MIN_PAUSE_DAYS * 2)]
+        life, longest = last - past[0], np.diff(past).max(initial=0)
+        empty = min(following - last - longest, days_remembered(life))
+        if life >= MIN_PAST_DAYS and empty >= max(MIN_PAUSE_DAYS, (LONGER - 1) * longest):
+            since = max(last - USUAL_DAYS, past[0])
+            recent = sources[sources["day"].between(since, last, "right")].groupby("source")["rows"].sum()
+            for source, due in (recent * empty / (last - since)).items():
+                if due >= MIN_MISSING_ROWS:
+                    yield Gap(source, WHOLE, "", _date(last + 1), _date(last + empty), due, is_open=False)
 
 
 def _level_to_report(gap: Gap, gaps: list[Gap]) -> str:

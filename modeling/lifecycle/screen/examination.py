@@ -29,7 +29,7 @@ LATE_DAYS = 31  # Rows dated this long before a hold's latest may still have its
 RECOVERY_A_MONTH = 0.15
 # For this long after a release, prices may also return to where they were before it.
 RETURN_DAYS = 30
-SOURCE_WIDE = ("file", "day")  # These faults are followed by source, since the next file or day differs.
+SOURCE_WIDE = ("file", "day", "source")  # A fault of a file or a day is followed through its whole source.
 
 
 class Examination:
@@ -71,6 +71,9 @@ class Examination:
             replace(hold, hold_id=None, reason=wording.reason_for_recurrence(hold))
             for hold in given.retracted_holds
         ]
+        for hold in self._retracted:
+            if hold.grouping in SOURCE_WIDE:
+                hold.grouping, hold.label = "source", ", ".join(hold.sources)
         self._released = [
             (release.hold, np.flatnonzero(rows["observation_id"].isin(release.observation_ids)))
             for release in given.releases
@@ -160,16 +163,14 @@ class Examination:
         return len(self._scope(hold, later)) * self._given.sampled_one_in < self._settings.level_rows
 
     def _hold_groups(self, rows: np.ndarray) -> None:
-        prices = self._prices
+        prices, file_rows = self._prices, np.bincount(self._batch)
         while len(rows := self._standing(rows)):
             finding = worst_group(prices.residuals(rows), self._groupings, prices.norms, self._limits)
             if finding is None or not finding.faulty.any():
                 return
             faulty = rows[finding.faulty]
             hold, members = self._describe(finding, faulty), rows[finding.faulty & finding.members]
-            is_whole = (
-                hold.grouping == "file" and len(members) == (self._batch == self._batch[members[0]]).sum()
-            )
+            is_whole = hold.grouping == "file" and len(members) == file_rows[self._batch[members[0]]]
             enough = max(len(rows), prices.norms.rows_a_month)
             is_group = matters(hold, self._rows.iloc[members], is_whole, enough, self.holds)
             self._add(hold if is_group else self._outliers, faulty)
@@ -181,10 +182,7 @@ class Examination:
             return hold
         residual = self._prices.residual[rows]
         off = rows[residual / finding.shift > 0.5]
-        mistakes = {
-            name: np.broadcast_to(added, len(self._rows))[off] for name, added in self._terms.mistakes.items()
-        }
-        cause = wording.likely_cause(self._prices.residual[off], mistakes)
+        cause = wording.likely_cause(self._prices.residual, off, self._terms.mistakes)
         return replace(hold, shift=finding.shift, threshold=finding.shift / 2, likely_cause=cause)
 
     def _hold_drift(self, rows: np.ndarray) -> None:

@@ -6,22 +6,18 @@ import numpy as np
 import pandas as pd
 
 from common.markets.policy import MarketSettings
+from common.periods import whole_day_runs
+from features.timeline import day_numbers
 from modeling.lifecycle.screen.additive_model import MIN_LEVEL_ROWS
 from modeling.lifecycle.screen.examination import NOT_HELD, Examination, matters
 from modeling.lifecycle.screen.groups import MIN_FAR_SHARE
-from modeling.lifecycle.screen.records import (
-    OUTLIERS,
-    Findings,
-    Hold,
-    ScreenInput,
-    outliers_hold,
-    position_among,
-)
+from modeling.lifecycle.screen.records import Findings, Hold, ScreenInput, outliers_hold, position_among
 from modeling.markets.market import Market
 from modeling.markets.screening import ScreenTerms
 
 MIN_REFERENCE_ROWS, MAX_REFERENCE_ROWS = 30, 60_000
 MOSTLY_FAULTY_SHARE = 0.8
+LONG_FILE_DAYS, MIN_ROWS_A_FIT, MAX_FITS = 62, 500, 12
 
 
 def screen(market: Market, given: ScreenInput) -> Findings:
@@ -53,7 +49,7 @@ def screen(market: Market, given: ScreenInput) -> Findings:
         if not is_new.all():
             examined = pd.concat([outliers[unanswered.to_numpy()], pending[~is_new]])
             reference = pd.concat([accepted, outliers[~unanswered.to_numpy()].iloc[:: given.sampled_one_in]])
-            held.append(_examine(market, given, holds, reference, examined))
+            held.append(_examine_by_month(market, given, holds, reference, examined))
             held.append(_held_with_their_files(pending, is_new, held[-1], holds))
             is_new = is_new & ~pending["observation_id"].isin(held[-1].index).to_numpy()
     if is_new.sum() >= MIN_REFERENCE_ROWS:
@@ -85,6 +81,21 @@ def _adds_past_of_new_area(rows: pd.DataFrame, is_accepted: pd.Series, terms: Sc
     return (is_unknown & is_past).groupby(rows["batch_id"]).transform("mean") > 0.5
 
 
+def _examine_by_month(
+    market: Market, given: ScreenInput, holds: list[Hold], accepted: pd.DataFrame, pending: pd.DataFrame
+) -> pd.DataFrame:
+    """What is usual changes over a long file, so it is learnt again, as if the months had come one by one."""
+    pending, found = pending.sort_values("observed_on", kind="stable"), []
+    days = day_numbers(pending["observed_on"])
+    least = max(len(days) // MAX_FITS, MIN_ROWS_A_FIT) if np.ptp(days) > LONG_FILE_DAYS else len(days)
+    for rows in (pending.iloc[run] for run in whole_day_runs(days, least, 28)):
+        found.append(_examine(market, given, holds, accepted, rows))
+        findings, ids = Findings(holds, found[-1]), rows["observation_id"]
+        accepted = pd.concat([accepted, rows[~findings.is_in_group(ids)].iloc[:: given.sampled_one_in]])
+        given = replace(given, outliers=pd.concat([given.outliers, rows[findings.is_held(ids)]]))
+    return pd.concat(found)
+
+
 def _examine(
     market: Market, given: ScreenInput, holds: list[Hold], accepted: pd.DataFrame, pending: pd.DataFrame
 ) -> pd.DataFrame:
@@ -100,9 +111,8 @@ def _held_with_their_files(
     pending: pd.DataFrame, is_new: np.ndarray, held: pd.DataFrame, holds: list[Hold]
 ) -> pd.DataFrame:
     """Hold a faulty file's rows that could not be examined, and a remnant too small to be a fair sample."""
-    in_groups = held.loc[[holds[position].grouping != OUTLIERS for position in held["hold"]], "hold"]
     ids, file = pending["observation_id"], pending["batch_id"]
-    hold = ids.map(in_groups)
+    hold = ids.map(held["hold"]).where(Findings(holds, held).is_in_group(ids))
     faulty_share = file.map(hold[~is_new].notna().groupby(file).mean())
     follows = (faulty_share >= np.where(is_new, MIN_FAR_SHARE, MOSTLY_FAULTY_SHARE)) & ~ids.isin(held.index)
     commonest = hold.dropna().groupby(file).agg(lambda positions: positions.mode().iloc[0])

@@ -26,11 +26,11 @@ def reason_for_recurrence(hold: Hold) -> str:
     return f"prices are {how_far(hold.shift or 0)} again, as in hold {hold.hold_id}, which was retracted"
 
 
-def likely_cause(residuals: np.ndarray, mistakes: dict[str, np.ndarray]) -> str | None:
-    """Name the mistake that accounts for the residuals. One that a row cannot have made is NaN there."""
+def likely_cause(residuals: np.ndarray, rows: np.ndarray, mistakes: dict) -> str | None:
+    """Name the mistake that accounts for these rows' residuals. It is NaN where a row cannot have made it."""
     left = {
-        name: float(np.median(np.nan_to_num(np.abs(residuals - added), nan=np.inf)))
+        name: float(np.median(np.nan_to_num(np.abs(residuals - added)[rows], nan=np.inf)))
         for name, added in mistakes.items()
     }
     name = min(left, key=left.__getitem__)
-    return name if left[name] < (1 - MIN_EXPLAINED) * np.median(np.abs(residuals)) else None
+    return name if left[name] < (1 - MIN_EXPLAINED) * np.median(np.abs(residuals[rows])) else None

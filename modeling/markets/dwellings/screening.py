@@ -8,7 +8,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from common.listing_fields import SQFT_PER_SQUARE_METRE
+from common.periods import whole_day_runs
 from features.grid import ROW_STRIDE, cells
+from features.timeline import day_numbers
 from modeling.markets.screening import Grouping, ScreenTerms, by_size, by_value, codes_of
 
 METRO_DEGREES = 0.2
@@ -16,6 +18,7 @@ DISTRICT_DEGREES, NEIGHBOURHOOD_DEGREES, BLOCK_DEGREES, SITE_DEGREES = 0.1, 0.02
 SIZE_CUTS_SQFT = (500, 650, 800, 900, 1000, 1200, 1500, 2000, 3000)
 MAX_ROOMS = 5
 ATTRIBUTE_BANDS = 8
+PERIOD_ROWS, MAX_SHARE_CHANGE = 300, 0.2
 MAX_SQUARE_METRES = 500
 PRICE_ELASTICITY_OF_AREA = 0.6
 
@@ -29,7 +32,7 @@ def screen_terms(rows: pd.DataFrame, price_mistakes: dict[str, float]) -> Screen
         cells(rows, degrees) for degrees in (DISTRICT_DEGREES, NEIGHBOURHOOD_DEGREES, BLOCK_DEGREES)
     )
     site = _sites(rows, is_coarse)
-    attributes = _attribute_bands(rows["attributes"])
+    attributes, periods = _attribute_bands(rows["attributes"]), _periods(rows)
     mistakes: dict[str, np.ndarray | float] = {
         **{name: np.log(factor) for name, factor in price_mistakes.items()},
         "prices per bedroom": -np.log(rows["bedrooms"].fillna(rows["rooms"]).clip(lower=1)).to_numpy(),
@@ -43,7 +46,7 @@ def screen_terms(rows: pd.DataFrame, price_mistakes: dict[str, float]) -> Screen
             # Rooms say more where no floor area does.
             *(codes_of(count + 0.5 * sqft.isna()) for count in counts.values()),
             *map(codes_of, (district, neighbourhood, block)),
-            *map(codes_of, attributes.values()),
+            *(codes_of(bands) for bands in attributes.values() if _is_steady(bands, periods)),
             site,
         ],
         submarket=_metros(rows),
@@ -114,3 +117,21 @@ def _attribute_bands(attributes: pd.Series) -> dict[str, np.ndarray]:
             values = pd.qcut(values, ATTRIBUTE_BANDS, labels=False, duplicates="drop")
         bands[name] = codes_of(values.astype(str))[row]
     return bands
+
+
+def _periods(rows: pd.DataFrame) -> list[np.ndarray]:
+    """Return the positions of each run of at least a week, if it has enough rows to show their mix."""
+    days = -day_numbers(rows["observed_on"])  # The short run that is left out is then the oldest.
+    by_day = np.argsort(days, kind="stable")
+    runs = [by_day[run] for run in whole_day_runs(days[by_day], PERIOD_ROWS, 7)]
+    return [run for run in runs if len(run) >= PERIOD_ROWS]
+
+
+def _is_steady(bands: np.ndarray, periods: list[np.ndarray]) -> bool:
+    """An attribute whose values change for much of the market at once has changed its meaning.
+
+    When a law abolishes a fee, say, "no fee" stops telling dear flats from cheap ones.
+    """
+    overall = np.bincount(bands) / len(bands)
+    shares = (np.bincount(bands[rows], minlength=len(overall)) / len(rows) for rows in periods)
+    return all(np.abs(share - overall).max() <= MAX_SHARE_CHANGE for share in shares)

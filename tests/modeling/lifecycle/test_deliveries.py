@@ -90,9 +90,11 @@ def test_an_area_may_fall_silent_in_the_season_in_which_it_did_last_year(engine)
     assert ask(engine, "select * from analytics.gaps").empty
 
 
-def test_a_pause_of_the_whole_market_is_no_area_s_fault(engine):
-    deliver(engine, FEED[FEED["posted_on"].dt.month != 5])
-    assert ask(engine, "select * from analytics.gaps").empty
+@pytest.mark.parametrize(("last", "levels"), [("2020-05-14", []), ("2020-05-31", ["source"])])
+def test_a_pause_of_the_whole_market_is_no_area_s_fault_and_a_gap_only_if_long(engine, last, levels):
+    deliver(engine, FEED[~FEED["posted_on"].between("2020-05-01", last)])
+    assert ask(engine, "select * from analytics.gaps")["part_level"].tolist() == levels
+    assert incidents(engine) == {}
 
 
 @pytest.mark.parametrize("last", ["2019-12-31", "2020-02-15"])

@@ -165,3 +165,11 @@ def test_retracting_a_hold_leaves_the_sound_rows_of_its_file(rents, run_flows):
     with run_flows(Settings(offline=True, rent=QUICK | {"candidates": ["ols"]})):
         corrections.retract("hold", rents.column("select hold_id from analytics.holds"), "ops", "weekly")
     assert standings(rents) == {"accepted": len(HISTORY) + len(NEXT_DAYS[1::2])} and incidents(rents) == []
+
+
+def test_the_prices_of_a_held_file_are_no_changes_of_earlier_listings(rents):
+    seen_again = HISTORY.tail(20).assign(posted_on=NEXT_DAYS["posted_on"].max())
+    rents.load(at(1.5, pd.concat([NEXT_DAYS, seen_again])))
+    assert len(rents.column("select listing_id from analytics.rent_changes")) >= 20
+    rents.refresh()
+    assert rents.column("select listing_id from analytics.rent_changes") == []

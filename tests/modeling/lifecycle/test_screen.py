@@ -277,3 +277,29 @@ def test_a_thin_kind_of_trade_given_as_totals_is_held():
         .held.index.sort_values()
         .equals(findings.held.index.sort_values())
     )
+
+
+def test_an_attribute_that_loses_its_meaning_holds_no_rows():
+    def with_fees(rows, is_stated):
+        has_no_fee = np.arange(len(rows)) % 5 > 0
+        attributes = np.where(has_no_fee & is_stated, '{"no_fee": true}', '{"no_fee": false}')
+        return rows.assign(price=rows["price"] * np.where(has_no_fee, 1.15, 1), attributes=attributes)
+
+    rents = Screened(with_fees(PAST, True))
+    assert (rents.take(with_fees(arriving(400), False)) == "accepted").all()
+
+
+def test_a_long_file_of_a_market_whose_rise_gathers_pace_is_accepted():
+    rows = arriving(4200, 210)
+    months = (rows["observed_on"] - TODAY).dt.days.to_numpy() / 30
+    rents = Screened()
+    rents.take(rows.assign(price=rows["price"] * np.exp(0.01 * months + 0.005 * months**2)))
+    assert rents.groups == []
+
+
+def test_a_fault_that_comes_again_is_named_by_its_source_and_not_by_the_retracted_file():
+    rents = Screened()
+    rents.take(arriving(factor=1.3))
+    rents.retract()
+    rents.take(arriving(seed=2, after=7, factor=1.3))
+    assert [hold.grouping for hold in rents.groups] == ["source"]

@@ -154,3 +154,10 @@ def test_a_thin_figure_is_in_doubt_if_other_rows_in_place_of_the_held_ones_could
     hold(engine, "posted_on >= '2020-06-15'")
     summarise(engine)
     assert doubts(engine)["(all)"] == "held rows"
+
+
+def test_a_thin_figure_is_in_doubt_once_a_month_of_the_only_source_is_retracted(engine):
+    add_listings(engine, feed(last="2020-07-31", a_day=2))
+    change(engine, "update core.listings set retracted = true where date_part('month', posted_on) = 6")
+    summarise(engine)
+    assert doubts(engine)["(all)"] == "missing rows"
