@@ -188,3 +188,11 @@ def test_the_past_year_of_a_dearer_borough_next_door_is_not_held(rents):
     north = np.random.default_rng(3).random(len(BLOCKS)) / 1000  # Its blocks are not the known ones, moved.
     notes = deliver(rents, borough.assign(lat=borough["lat"] + north[borough["lon"].factorize()[0]] * 20))
     assert holds(rents) == [] and all(note.startswith("failed check (warning)") for note in notes)
+
+
+@pytest.mark.parametrize("share", [0.4, 1.0])
+def test_rents_that_are_capped_or_replaced_by_one_figure_are_held(rents, share):
+    cap = NEXT["rent"].quantile(1 - share, "nearest")
+    notes = deliver(rents, NEXT.assign(rent=NEXT["rent"].clip(upper=cap)))
+    assert any("price is one and the same figure" in note for note in notes)
+    assert holds(rents)[0][:2] == ["price", (NEXT["rent"] >= cap).sum()]
