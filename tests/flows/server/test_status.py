@@ -43,7 +43,7 @@ def test_an_analyst_sees_every_declared_market_and_each_problem_with_its_advice(
     with engine.begin() as connection:
         open_incident(connection, ROWS_HELD.about(market="huts", n=12), "weekly prices?")
     ((market, item, advice),) = rows(analyst, PROBLEMS)
-    assert (market, item) == ("huts", "huts hold 12") and "`release hold` with hold 12" in advice
+    assert (market, item) == ("huts", "huts hold 12") and "`pricegrove release --hold 12`" in advice
     ages = rows(analyst, "select market, summary from analytics.health where item = 'data age'")
     assert ages == [(name, "no data yet") for name in ("huts", "rent", "water")]
 
