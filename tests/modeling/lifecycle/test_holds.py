@@ -97,6 +97,7 @@ def test_an_outlier_opens_no_incident_and_counts_in_the_live_error(rents):
     assert rents.column("select observations from analytics.live_errors") == [len(NEXT_DAYS)]
 
 
+@pytest.mark.slow
 def test_a_feed_that_inflates_day_by_day_is_held_before_prices_move_far(rents):
     before = champion_pricer(rents.engine, rents.market).price(FLAT)["predicted"].item()
     for day, (_, rows) in enumerate(posted("2021-06-16").groupby("posted_on"), 1):
