@@ -1,11 +1,12 @@
 """The forward test: load all that came before a month, refresh, and price the month without its prices.
 
-python -m benchmarks.forward [SERIES...] [--months 2024-02 2024-05] [--no-attributes]
+python -m benchmarks.forward [SERIES...] [--old | --months 2024-02 2024-05] [--no-attributes] [--no-autogluon]
 
 pricegrove gets each file as it was saved, with no option but its market. Each month is also priced with its
 attributes blanked, to compare with a run that has --no-attributes.
 
-Try ideas with --months, and keep the test months for the end.
+There are two sets of test months, and the old set has been scored many times. Try ideas with --months, and
+keep both sets for the end.
 """
 
 import argparse
@@ -21,7 +22,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Engine
 
-from benchmarks.forward_peer import building_residuals, peer_predictions
+from benchmarks.forward_peer import autogluon_predictions, building_residuals, peer_predictions
 from benchmarks.measure import measure
 from benchmarks.real_data import scratch_workspace
 from benchmarks.series import SERIES, Series
@@ -33,13 +34,17 @@ ENVIRONMENT = dict(os.environ)
 @dataclass(frozen=True)
 class ForwardTest:
     months: str
-    columns: str  # the peer's, beside the date
+    old_months: str
+    columns: str  # The peers get these, and the date.
     plausible: tuple[float, float]
     fields: str  # These are the file's columns that are no attributes.
     categories: str = ""  # numbers that are only labels
     telling: list[str] = field(default_factory=list)  # columns that would give the price away
     repeated_id: str | None = None  # only the first month of each counts
     building: str | None = None
+    # The peers get these columns as numbers: a date in days from the row's own, and an id by its digits.
+    other_date: str | None = None
+    parcel: str | None = None
     dwelling: str = ""  # columns on which a new id may be a repost, which `predict` cannot know
     place: str = "neighborhood"  # This column names the place of rows that have no coordinates.
     # Of a register, this finds the rows that an expert would keep. The peer gets no others.
@@ -59,6 +64,7 @@ DISTANCES = (
 )
 TESTS = {
     "poland": ForwardTest(
+        "2024-01 2024-04",
         "2024-03 2024-06",
         "latitude longitude city type squareMeters rooms floor floorCount buildYear centreDistance poiCount "
         "buildingMaterial condition hasParkingSpace hasBalcony hasElevator hasSecurity hasStorageRoom "
@@ -69,28 +75,34 @@ TESTS = {
         dwelling="latitude longitude squareMeters rooms",
     ),
     "singapore": ForwardTest(
+        "2022-01 2022-07 2023-07",
         "2022-03 2022-10 2023-05",
         "latitude longitude flat_type floor_area_sqm lease_commence_date",
         (200, 20_000),
         "floor_area_sqm latitude longitude monthly_rent year month",
     ),
     "new_york": ForwardTest(
+        "2025-08 2026-01",
         "2025-10 2026-02",
         "lat lng zip_code bedrooms bathrooms half_baths building_type sqft furnished no_fee lease_months "
-        "months_free",
+        "months_free neighborhood",
         (500, 30_000),
         "neighborhood bedrooms bathrooms half_baths price sqft date_listed building_key unit_key",
         categories="zip_code",
         telling=["net_effective_price"],
         building="building_key",
+        other_date="available_date",
     ),
     "seattle": ForwardTest(
+        "2012-10 2014-09 2016-10",
         "2013-05 2015-05 2016-05",
         "latitude longitude use_type area lot_sf wfnt bldg_grade tot_sf beds baths age eff_age",
         (20_000, 30_000_000),
         "pinx sale_id sale_price sale_date tot_sf beds baths longitude latitude",
+        parcel="pinx",
     ),
     "bronx": ForwardTest(
+        "2008-10 2010-11 2013-10 2014-06 2020-10 2022-05",
         "2009-02 2010-06 2011-09 2015-06 2017-09 2019-05",
         "lat lon NEIGHBORHOOD BUILDING_CLASS_CATEGORY BLOCK LOT ZIP_CODE RESIDENTIAL_UNITS COMMERCIAL_UNITS "
         "LAND_SQUARE_FEET GROSS_SQUARE_FEET YEAR_BUILT BUILDING_CLASS_AT_TIME_OF_SALE",
@@ -123,6 +135,11 @@ def peer_features(series: Series, test: ForwardTest, rows: pd.DataFrame) -> pd.D
         rows["BUILDING_CLASS_CATEGORY"] = rows["BUILDING_CLASS_CATEGORY"].str.slice(0, 2)
     typed = pd.read_csv(io.StringIO(rows[test.columns.split()].to_csv(index=False))).set_axis(rows.index)
     labels = [*typed.select_dtypes(exclude="number"), *test.categories.split()]
+    if test.other_date:
+        other = pd.to_datetime(rows[test.other_date], format="ISO8601", errors="coerce")
+        typed[test.other_date] = (other - series.dates(rows)).dt.days
+    if test.parcel:
+        typed[test.parcel] = pd.to_numeric(rows[test.parcel].str.replace(r"\D", "", regex=True))
     return typed.astype(dict.fromkeys(labels, "category")).assign(day=days)
 
 
@@ -160,10 +177,12 @@ class Trial:
                 earlier, file = self.month_of < month, f"before-{month}.csv"
                 rows[earlier & ~loaded].to_csv(home / file, index=False)
                 loaded = earlier
-                with measure(f"{name}: import and refresh before {month}", children_only=True):
+                with measure(f"{name}: import and refresh before {month}", children_only=True) as cost:
                     print(pricegrove(home, "import", "listings", file, "--market", name))
                     print(pricegrove(home, "refresh", name))
-                answer = self._predict(home, month, rows)
+                with measure(f"{name}: predict {month}", children_only=True) as predicting:
+                    answer = self._predict(home, month, rows)
+                answer["cpu pricegrove"] = (cost.cpu_seconds + predicting.cpu_seconds) / len(answer)
                 if with_attributes:
                     blanked = self._predict(home, month, rows.assign(**dict.fromkeys(self.attributes, "")))
                     answer = answer.assign(blanked=blanked["pricegrove"], covered_blanked=blanked["covered"])
@@ -175,16 +194,20 @@ class Trial:
                 self._print_index(context.engine)
         return pd.concat(answers)
 
-    def by_peers(self) -> pd.DataFrame:
-        """Refitted for each month."""
+    def by_peers(self, with_autogluon: bool = True) -> pd.DataFrame:
+        """Both are refitted for each month, and know the earlier errors in a row's building."""
         answers, test = [], self.test
         for month in self.months:
             known, wanted = self.prices[self.counts & (self.month_of < month)], self._scored_in(month)
-            answer = pd.DataFrame({"peer": peer_predictions(self.features, known, wanted)})
+            features, labels = self.features, {}
             if test.building:
-                residuals = building_residuals(self.features, known, self.rows[test.building])
-                aware = self.features.assign(building=residuals)
-                answer["peer with buildings"] = peer_predictions(aware, known, wanted)
+                features = features.assign(
+                    building=building_residuals(features, known, self.rows[test.building])
+                )
+                labels = {test.building: self.rows[test.building].astype("category")}
+            answer = pd.DataFrame({"lightgbm": peer_predictions(features, known, wanted)})
+            if with_autogluon:  # CatBoost can also learn from thousands of labels.
+                answer = answer.join(autogluon_predictions(features.assign(**labels), known, wanted))
             if test.dwelling:
                 dwellings = self.rows.groupby(test.dwelling.split()).ngroup()
                 answer["repost"] = dwellings.isin(dwellings[self.month_of.between(month - 2, month - 1)])
@@ -226,31 +249,33 @@ class Trial:
 def figures(scored: pd.DataFrame) -> pd.Series:
     """Errors are mean absolute log errors, on the rows that pricegrove priced."""
     priced = scored[scored["pricegrove"].notna()]
-    logs = np.log(priced.filter(regex="^(pricegrove|peer)").div(priced["price"], axis=0))
+    logs = np.log(priced.filter(regex="^(pricegrove|lightgbm|autogluon)").div(priced["price"], axis=0))
     errors = logs.abs().mean()
     ratios = (errors["pricegrove"] / errors.drop("pricegrove")).add_prefix("over ")
     if "repost" in priced:
         new = logs[~priced["repost"]].abs().mean()
-        ratios["over peer, with no likely reposts"] = new["pricegrove"] / new["peer"]
+        ratios["over lightgbm, with no likely reposts"] = new["pricegrove"] / new["lightgbm"]
     counts = pd.Series({"rows": len(scored), "unpriced": len(scored) - len(priced)})
     others = pd.Series({"median bias": logs["pricegrove"].median(), "80% coverage": priced["covered"].mean()})
     if "blanked" in priced:
         others["blanked"] = np.log(priced["blanked"] / priced["price"]).abs().mean()
         others["80% coverage, blanked"] = priced["covered_blanked"].mean()
-    return pd.concat([counts, errors, ratios, others])
+    return pd.concat([counts, errors, ratios, others, scored.filter(regex="^cpu").sum()])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("series", nargs="*", default=list(TESTS))
     parser.add_argument("--months", nargs="+")
+    parser.add_argument("--old", action="store_true")
+    parser.add_argument("--no-autogluon", dest="with_autogluon", action="store_false")
     parser.add_argument("--no-attributes", dest="with_attributes", action="store_false")
     arguments = parser.parse_args()
-    trials = (Trial(name, arguments.months) for name in arguments.series)
-    table = {
-        trial.name: figures(trial.by_pricegrove(arguments.with_attributes).join(trial.by_peers()))
-        for trial in trials
-    }
+    table = {}
+    for name in arguments.series:
+        trial = Trial(name, TESTS[name].old_months.split() if arguments.old else arguments.months)
+        ours = trial.by_pricegrove(arguments.with_attributes)
+        table[name] = figures(ours.join(trial.by_peers(arguments.with_autogluon)))
     print(pd.DataFrame(table).T.round(4).to_string())
 
 

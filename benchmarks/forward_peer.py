@@ -1,16 +1,43 @@
-"""The model that a user would write in an afternoon: LightGBM on a file's columns."""
+"""The peers learn from a file's columns: an afternoon's LightGBM script, and AutoGluon."""
+
+import hashlib
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
+from platformdirs import user_cache_path
+
+from benchmarks.peer_environment import peer_python
 
 FOLDS = 2
+AUTOGLUON = ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.*", "pyarrow"]
 
 
 def peer_predictions(features: pd.DataFrame, prices: pd.Series, wanted: pd.Series) -> pd.Series:
     """Fitted on the rows of `prices`, for the `wanted` rows of `features`."""
     model = fit_peer(features.loc[prices.index], np.log(prices))
     return pd.Series(np.exp(model.predict(features[wanted])), features.index[wanted])
+
+
+def autogluon_predictions(features: pd.DataFrame, prices: pd.Series, wanted: pd.Series) -> pd.DataFrame:
+    """Return prices, and each row's share of the CPU time. A fit takes minutes, so answers are cached."""
+    script = Path(__file__).with_name("peer_autogluon.py")
+    known, asked = features.loc[prices.index].assign(target=np.log(prices)), features[wanted]
+    contents = script.read_text() + known.to_csv() + asked.to_csv()
+    folder = (
+        user_cache_path("pricegrove") / "autogluon-answers" / hashlib.sha256(contents.encode()).hexdigest()
+    )
+    if not (folder / "answer.parquet").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        known.to_parquet(folder / "known.parquet")
+        asked.to_parquet(folder / "wanted.parquet")
+        subprocess.run([peer_python("autogluon", AUTOGLUON), script, folder], check=True)
+    answer = pd.read_parquet(folder / "answer.parquet")
+    return pd.DataFrame(
+        {"autogluon": np.exp(answer["target"]), "cpu autogluon": answer["cpu_seconds"] / len(answer)}
+    )
 
 
 def building_residuals(features: pd.DataFrame, prices: pd.Series, buildings: pd.Series) -> pd.Series:

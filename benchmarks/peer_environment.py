@@ -1,4 +1,4 @@
-"""Environments for the peers pandana and assesspy, which are AGPL and never installed beside pricegrove."""
+"""Peers get environments of their own: pandana and assesspy are AGPL, and AutoGluon pins other versions."""
 
 import os
 import subprocess
