@@ -19,8 +19,8 @@ from modeling.outlook.history import (
 )
 
 CONFIDENCE = 0.8  # A method's gain over no change must be above zero with this confidence, one-sided.
-LEAST_GAIN = 0.1  # It must also be at least this share of no change's error.
-TOLERATED_LOSS = 0.03  # At no number of months ahead may its error exceed no change's by more than this.
+LEAST_GAIN = 0.05  # It must also be at least this share of no change's error.
+TOLERATED_LOSS = 0.1  # At no number of months ahead may its error exceed no change's by more than this.
 HALF_LIFE_MONTHS = 24  # An outcome of this age counts half.
 MIN_SCORED_MONTHS = 6
 # Outlooks that overlap err together, so the gains of months up to this far apart count as related.

@@ -13,6 +13,7 @@ from modeling.outlook.history import (
     mean_so_far,
     pool_mean,
     ratio,
+    shifted,
     when_scored,
 )
 from modeling.outlook.season import seasons
@@ -27,14 +28,18 @@ WINDOWS = (1, 3, 12)
 KEPT_EACH_MONTH = (0.7, 0.85, 0.95)
 # A pairing's weight is its past error to this power, negated. So 3.5% more error halves the weight.
 WEIGHT_POWER = 20
-# Long-run growth is averaged as if the history began with this many months of no change, so that a first
-# month or two is not taken for a trend.
-STILL_MONTHS = 9
+# Long-run growth is averaged as if the history began with this many months of this growth, in logs a month.
+# So a first year's rise or fall is not taken for a trend. Prices are nominal, and so drift up by 3% a year.
+ASSUMED_MONTHS = 24
+ASSUMED_GROWTH = 0.0025
 # Growth that lasts is seldom much above these, in logs a month: for the long run, and for a while. The more a
 # pool's months scatter beyond them, the more of its growth is taken for noise, as in a price of water.
 USUAL_TREND = 0.01
 USUAL_MOMENTUM = 0.02
 POOLED_SHARE = 0.5  # This share of a series' recent growth is replaced by the pool's.
+# Growth that has begun to slow, or to quicken, tends to go on doing so. So up to this share of the gap between
+# the pool's growth over the shortest window and over the longest is added to each series' recent growth.
+TURN_SHARE = 0.5
 
 
 def candidates(history: History) -> dict[str, Floats]:
@@ -47,16 +52,31 @@ def candidates(history: History) -> dict[str, Floats]:
     recent = history.recent()
     growth = recent[..., :-1] - recent[..., 1:] - season_of(-np.arange(RECENT_MONTHS - 1))
     pooled = pool_mean(np.diff(history.logs, axis=1, prepend=np.nan))
-    variance = np.maximum(mean_so_far(pooled**2) - mean_so_far(pooled) ** 2, 0)
-    still_months = STILL_MONTHS + variance / USUAL_TREND**2
-    long_run = np.nancumsum(pooled, axis=1) / (np.isfinite(pooled).cumsum(axis=1) + still_months)
+    variance = _variance_so_far(pooled)
+    months_counted = np.isfinite(pooled).cumsum(axis=1) + ASSUMED_MONTHS + variance / USUAL_TREND**2
+    long_run = (np.nancumsum(pooled, axis=1) + ASSUMED_MONTHS * ASSUMED_GROWTH) / months_counted
     seasonal = season_of(AHEAD).cumsum(axis=-1)
     steady = seasonal + long_run[..., None] * AHEAD
     excesses = [
         _recent_excess(growth[..., :window], long_run) / (1 + variance / window / USUAL_MOMENTUM**2)
         for window in WINDOWS
     ]
+    turn = TURN_SHARE * _persistence(pool_mean(growth[..., 0])) * pool_mean(excesses[0] - excesses[-1])
+    excesses = [excess + turn for excess in excesses]
     return {SEASON: seasonal, LONG_RUN: steady, MOMENTUM: steady + _momentum(history, steady, excesses)}
+
+
+def _variance_so_far(values: Floats) -> Floats:
+    return np.maximum(mean_so_far(values**2) - mean_so_far(values) ** 2, 0)
+
+
+def _persistence(growth: Floats) -> Floats:
+    """Return the correlation so far of a month's growth with the last month's, or zero if it is negative.
+
+    It is near zero in an index of few sales, where one month's slowing is mostly noise.
+    """
+    steps = mean_so_far((growth - shifted(growth, 1)) ** 2)
+    return np.clip(1 - ratio(steps, 2 * _variance_so_far(growth), 1.0), 0, 1)
 
 
 def _recent_excess(growth: Floats, long_run: Floats) -> Floats:

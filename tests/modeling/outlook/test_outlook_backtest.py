@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from modeling.outlook.backtest import backtest
 from modeling.outlook.history import History
-from modeling.outlook.methods import MOMENTUM
+from modeling.outlook.methods import LONG_RUN, MOMENTUM, candidates
 from modeling.outlook.paths import NO_CHANGE, SeriesKey
 from modeling.outlook.pools import Pool, backtest_pool, collect
 from modeling.outlook.ranges import prior_path
@@ -43,6 +43,30 @@ def test_lasting_growth_is_followed_and_beats_no_change():
     tested = run(booms(20, 150))
     assert tested.path(0).method == MOMENTUM
     assert np.mean([r.error[2] / r.no_change_error[2] for r in tested.records()]) < 0.8
+
+
+def test_a_boom_that_is_slowing_is_expected_to_slow_further():
+    def next_year(last_year):
+        growth = np.hstack([np.diff(booms(20, 151)), np.tile(last_year, (20, 1))])
+        return run(growth.cumsum(axis=1)).path(0).change[11]
+
+    # Both end with the same three months, and the first was growing faster before them.
+    slowing, steady = next_year([0.015] * 9 + [0.005] * 3), next_year([0.005] * 12)
+    assert slowing < steady - 0.01
+
+
+def test_one_low_month_of_a_noisy_index_is_no_turn(monkeypatch):
+    logs = 0.005 * np.arange(120) + noise(1, 120, 0.01)
+    logs[0, -1] -= 0.02
+    history = History(JANUARY_2000, logs)
+    with_turns = candidates(history)[MOMENTUM][0, -1]
+    monkeypatch.setattr("modeling.outlook.methods.TURN_SHARE", 0)
+    assert candidates(history)[MOMENTUM][0, -1] == pytest.approx(with_turns, abs=0.001)
+
+
+def test_a_first_years_fall_is_not_taken_for_the_long_run():
+    falling = History(JANUARY_2000, -0.004 * np.arange(13)[None])
+    assert candidates(falling)[LONG_RUN][0, -1, 11] > 0
 
 
 def test_a_wild_start_does_not_bar_a_method_for_good():
