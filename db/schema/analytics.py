@@ -17,6 +17,7 @@ from sqlalchemy import Connection
 
 from common.confidence import grade_sql
 from common.earth import METRES_PER_DEGREE
+from common.errors import PricegroveError
 from common.home_types import HOME_TYPE_PATTERN
 from common.listing_fields import ADDED_FIELDS
 from common.markets.declaration import SCRAPED_MARKET, Declaration
@@ -29,6 +30,8 @@ VIEWS = Path(__file__).parents[1] / "views"
 CREATED_OBJECT = re.compile(r"^(?:create or replace|-- creates) (view|function) (\w+\.\w+)", re.MULTILINE)
 # The columns of core.listings, as `l`, that its views end with.
 FIELD_VALUES: dict[str, Any] = {"added_fields": ", ".join(f"l.{field.column}" for field in ADDED_FIELDS)}
+# A market has this as its `described_as` once it has lost its views. `core.market_units` then omits it.
+WITHOUT_VIEWS = "without views"
 
 Comments = dict[str, dict[str, str]]  # by view, then by column; the key `_` describes the view itself
 
@@ -42,13 +45,17 @@ def create_views(connection: Connection) -> None:
         "price_name": _by_kind(lambda kind: f"'{kind.price_name}'"),
         "scraped_market": SCRAPED_MARKET,
     }
-    for script in sorted(VIEWS.glob("*.sql")):
-        run_script(connection, _template(script.read_text(encoding="utf-8")).render(values))
+    paths = sorted(VIEWS.glob("*.sql"))
+    scripts = [_template(path.read_text(encoding="utf-8")).render(values) for path in paths]
+    _settle_clashes(connection, {name for _, name in CREATED_OBJECT.findall("\n".join(scripts))})
+    for script in scripts:
+        run_script(connection, script)
     comments = _read_comments(VIEWS.glob("*.toml"))
     comments["requests"] |= {name: field.description for name, field in TERM_COLUMNS.items()}
     comments["stored_requests"] = comments["requests"] | comments["stored_requests"]
     _comment(connection, comments)
-    execute(connection, "update core.markets set described_as = null")
+    sql = "update core.markets set described_as = null where described_as <> :without"
+    execute(connection, sql, without=WITHOUT_VIEWS)
     update_market_views(connection)
 
 
@@ -84,6 +91,30 @@ def comparables_script(market: StoredMarket, schema: str, rows: str, batches: st
 def drop_market_views(connection: Connection, market: StoredMarket) -> None:
     for name, kind in reversed(market_objects(market).items()):
         run_script(connection, f"drop {kind} if exists {name}")
+
+
+def _settle_clashes(connection: Connection, taken: set[str]) -> None:
+    """An earlier version may have allowed a market whose views have names that are now taken.
+
+    While it is declared, the upgrade is refused. After that it loses its views, and its rows stay.
+    """
+    sql = """select market, kind, (select document -> 'markets' -> market is not null from core.settings)
+             from core.markets where described_as is distinct from :without order by length(market)"""
+    for name, kind, is_declared in execute(connection, sql, without=WITHOUT_VIEWS).all():
+        market = StoredMarket(name, kind)
+        objects = market_objects(market)
+        if not (clashes := sorted(taken & objects.keys())):
+            taken |= objects.keys()
+            continue
+        if is_declared:
+            raise PricegroveError(
+                f"the market {name} needs the view {clashes[0]}, which this version uses otherwise, so "
+                "nothing was upgraded. With the earlier version, import its files into a market of another "
+                f"name, remove [markets.{name}] from pricegrove.toml, and run `pricegrove upgrade`"
+            )
+        drop_market_views(connection, market)
+        sql = "update core.markets set described_as = :without where market = :name"
+        execute(connection, sql, without=WITHOUT_VIEWS, name=name)
 
 
 def _by_family(name: str) -> str:

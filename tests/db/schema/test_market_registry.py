@@ -99,3 +99,43 @@ def test_a_name_whose_views_exist_already_is_refused(engine):
 def test_an_unusable_name_is_refused(name):
     with pytest.raises(ValidationError, match="market"):
         Settings(markets={name: {"kind": "rentals"}})
+
+
+def declare_as_an_earlier_version_could(engine, name, view):
+    """The view stands for the market's own, which had the name before this version took it."""
+    declare(engine)
+    with engine.begin() as connection:
+        run_script(
+            connection,
+            f"""insert into core.markets (market, kind) values ('{name}', 'rentals');
+                update core.settings
+                set document = jsonb_set(document::jsonb, '{{markets,{name}}}', '{{"kind": "rentals"}}');
+                drop view analytics.{view} cascade;
+                create view analytics.{view} as select 1 as of_the_market""",
+        )
+    add_listing(engine, name)
+
+
+CLASHES = [("portfolio", "portfolio_changes"), ("rent_monthly", "rent_monthly_index")]
+
+
+@pytest.mark.parametrize(("name", "view"), CLASHES)
+def test_an_upgrade_stops_at_a_declared_market_whose_views_now_clash(engine, name, view):
+    declare_as_an_earlier_version_could(engine, name, view)
+    with pytest.raises(PricegroveError, match=f"the market {name} needs the view analytics.{view}"):
+        upgrade(engine, force=True)
+    assert list(ask(engine, f"select * from analytics.{view}")) == ["of_the_market"]
+
+
+@pytest.mark.parametrize(("name", "view"), CLASHES)
+def test_a_clashing_market_that_is_no_longer_declared_loses_only_its_views(engine, name, view):
+    declare_as_an_earlier_version_could(engine, name, view)
+    with engine.begin() as connection:
+        run_script(connection, f"update core.settings set document = document::jsonb #- '{{markets,{name}}}'")
+    for _ in range(2):
+        upgrade(engine, force=True)
+        declare(engine)
+    assert "of_the_market" not in ask(engine, f"select * from analytics.{view}")
+    assert ask(engine, "select market from core.listings")["market"].tolist() == [name]
+    with pytest.raises(PricegroveError, match="cannot name a market"):
+        declare(engine, **{name: {"kind": "rentals"}})
