@@ -2,10 +2,35 @@
 
 from collections.abc import Sequence
 
+# Registers shorten these words in their headers, and each has one meaning there.
+ABBREVIATIONS = {
+    "apt": "apartment",
+    "avg": "average",
+    "bldg": "building",
+    "bsmt": "basement",
+    "eff": "effective",
+    "flr": "floor",
+    "nbhd": "neighbourhood",
+    "nbr": "number",
+    "num": "number",
+    "pct": "percent",
+    "qual": "quality",
+    "sqft": "sq ft",
+    "tot": "total",
+    "wfnt": "waterfront",
+    "yr": "year",
+    "yrs": "years",
+}
+
+
+def spelt_out(name: str) -> str:
+    """Write a column's name for a sentence: `bldg_grade` as "building grade"."""
+    return " ".join(ABBREVIATIONS.get(word, word) for word in name.split("_"))
+
 
 def plain(name: str) -> str:
     """`year_built` as "Year built"."""
-    return capitalized(name.replace("_", " "))
+    return capitalized(spelt_out(name))
 
 
 def capitalized(text: str) -> str:

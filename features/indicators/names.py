@@ -1,5 +1,7 @@
 """Give plain names to the indicators, and to the features made from them."""
 
+import re
+
 from common.words import plain
 from features.indicators.joins import INDICATOR_OF_PREDICTOR, SEVERE_DROUGHT
 
@@ -23,10 +25,21 @@ INDICATOR_NAMES = {
     "construction_index": "Construction activity",
 }
 OWN_SERIES_ENDINGS = {"season": "last three months", "year": "past year", "ratio": "change in a year"}
+# A gauge's series is often named by what it measures, perhaps a unit, and the station's long number.
+GAUGE = re.compile(
+    r"(?P<measure>rain|rainfall|precip|snow|swe|storage|flow|inflow|level)(?:_(?P<unit>mm|cm|ml|gl|af|cfs))?"
+    r"_(?P<station>(?:[a-z]{1,2}_)?[a-z]?\d{5,}[a-z]?)"
+)
+UNIT_WORDS = {"ml": "ML", "gl": "GL", "af": "acre-feet"}
 
 
 def indicator_name(indicator: str) -> str:
-    return INDICATOR_NAMES.get(indicator) or plain(indicator)
+    """`pdsi` is "Palmer drought index", and `rain_mm_80109` is "Rain at station 80109 (mm)"."""
+    if not (gauge := GAUGE.fullmatch(indicator)):
+        return INDICATOR_NAMES.get(indicator) or plain(indicator)
+    measure, unit, station = gauge.groups()
+    name = f"{indicator_name(measure)} at station {station.replace('_', ' ').upper()}"
+    return f"{name} ({UNIT_WORDS.get(unit, unit)})" if unit else name
 
 
 def indicator_feature_name(feature: str) -> str | None:
@@ -34,4 +47,4 @@ def indicator_feature_name(feature: str) -> str | None:
     if indicator := (INDICATOR_OF_PREDICTOR | {"SevereDrought": SEVERE_DROUGHT}).get(feature):
         return indicator_name(indicator)
     series, _, ending = feature.rpartition("_")
-    return f"{plain(series)}, {OWN_SERIES_ENDINGS[ending]}" if ending in OWN_SERIES_ENDINGS else None
+    return f"{indicator_name(series)}, {OWN_SERIES_ENDINGS[ending]}" if ending in OWN_SERIES_ENDINGS else None

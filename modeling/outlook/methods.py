@@ -37,8 +37,8 @@ ASSUMED_GROWTH = 0.0025
 USUAL_TREND = 0.01
 USUAL_MOMENTUM = 0.02
 POOLED_SHARE = 0.5  # This share of a series' recent growth is replaced by the pool's.
-# Growth that has begun to slow, or to quicken, tends to go on doing so. So up to this share of the gap between
-# the pool's growth over the shortest window and over the longest is added to each series' recent growth.
+# Growth that has begun to slow, or to quicken, tends to go on doing so. So up to this share of the gap
+# between the pool's growth over the shortest window and the longest is added to each series' recent growth.
 TURN_SHARE = 0.5
 
 

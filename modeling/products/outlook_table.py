@@ -72,7 +72,7 @@ def remarks(outlooks: Outlooks, as_of: date, indicator: Indicator | None = None)
     if age > USUAL_AGE_MONTHS:
         lines.append(f"That is {age} months before {as_of}, so its source may have stopped.")
     if earlier := sum(path.last_month < last for path in paths):
-        lines.append(f"An earlier month is the last known of {earlier:,} of the {len(paths):,} series.")
+        lines.append(f"For {earlier:,} of the {len(paths):,} series they are from an earlier month.")
     if not _is_in_logs(indicator):
         lines.append(
             "The series reaches zero, so read its values: a change from zero or below is left blank."

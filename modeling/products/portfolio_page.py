@@ -20,6 +20,7 @@ from modeling.reports.page import MISSING, facts, footnote, heading, note, parag
 from modeling.reports.places.atlas import Atlas
 from modeling.reports.places.regions import market_title
 from modeling.reports.quarterly.parts import amount, change, count, day_name
+from modeling.reports.water.region import region_name
 from modeling.reports.words import day_words
 
 ROWS_SHOWN = 10
@@ -223,7 +224,7 @@ class _Page:
             return []
         sums = sums.sort_values("sum", ascending=False)
         cells = {
-            "Region": sums.index,
+            "Region": [capitalized(region_name(code, self.units)) for code in sums.index],
             "Properties": sums["size"].map(count),
             self.units.with_currency("Value"): sums["sum"].map(_large),
             "Share": (sums["sum"] / sums["sum"].sum()).map("{:.0%}".format),

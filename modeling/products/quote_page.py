@@ -103,8 +103,8 @@ def quote_page(quote: Quote, simulated: bool, region: str = "") -> str:
         *_accuracy(quote),
     ]
     credits = [] if quote.credits is None else geography_credits(quote.credits)
-    point = quote.surroundings.point if quote.surroundings else None
-    where = atlas.describe(*point) if point else None
+    around = quote.surroundings
+    where = atlas.describe(*around.point) if around and not around.is_centre else None
     title = f"{quote.title}, {where}" if where else f"{quote.title} {region}".strip()
     return render_page(
         title, blocks, simulated=simulated, subtitle=quote.subject, credits=credits + atlas.credits
@@ -182,14 +182,22 @@ def _adjusted_sentence(quote: Quote) -> str:
 
 
 def _surroundings(quote: Quote, atlas: "Atlas") -> list[Markup]:
-    from modeling.reports.maps import point_map  # loads Matplotlib, which the terminal's lines do not need
+    from modeling.reports import maps  # This loads Matplotlib, which the terminal's lines do not need.
 
     if (around := quote.surroundings) is None:
         return []
     blocks = []
-    if around.point:
+    if around.others is not None:
         caption = "North is up. The numbers are those of the comparables."
-        blocks.append(point_map(around.point, around.others, caption, around.streets, around.homes, atlas))
+        blocks.append(
+            maps.point_map(around.point, around.others, caption, around.streets, around.homes, atlas)
+        )
+    elif where := atlas.describe(*around.point):
+        subject = "The star is the centre of the home's postcode or neighbourhood, which"
+        caption = f"{subject if around.is_centre else 'The home'} is {where}."
+        blocks.append(maps.locator_map(around.point, atlas, caption))
+    if around.remark:
+        blocks.append(paragraph(around.remark))
     caption = "Counted along the streets, and compared with a sample of the market's recent homes."
     return _section("Location", *blocks, *_table(around.within_reach, caption))
 

@@ -13,7 +13,7 @@ from common.errors import PricegroveError
 from common.words import capitalized, counted, first_few
 from db.engine import execute
 from features.geography.versions import credits, load_geography, load_version
-from modeling.learning.future_dates import MONTHS_AHEAD, too_far_note
+from modeling.learning.future_dates import MONTHS_AHEAD, FutureDates, too_far_note
 from modeling.markets.market import Market
 from modeling.markets.reference import BASE_PRICE, EFFECT_PREFIX
 from modeling.markets.response import Response
@@ -27,6 +27,7 @@ from modeling.reports.words import day_words, significant
 
 DIFFERENCES_NAMED = 3
 MIN_FOR_ONE_SIDE = 3  # So many comparables on one side of the price are worth a warning.
+FORECAST_DAYS = 30  # A quote mentions the outlook if its date is further than this past the data.
 RANGE_MEANS = (
     "The range is set so that 8 in 10 real prices fall inside it, with 1 in 10 above and 1 in 10 below."
 )
@@ -121,7 +122,8 @@ def make_quote(
             _headlines(presentation, terms, price),
             _caveats(price, snapshot) + presentation.caveats(terms, price),
             _definitions(connection, presentation, terms, price),
-            _support(presentation, price, day_words(model.trained_through, precision)),
+            _support(presentation, price, day_words(model.trained_through, precision))
+            + _forecast(pricer.load(day).future, price["priced_on"]),
             _factors(presentation, _first_row(pricer.reference.row), terms, price),
             _what_if(presentation, response, located, terms, price) if response else None,
             _with_differences(comparables, price),
@@ -228,6 +230,16 @@ def _support(presentation: Presentation, price: Row, trained_through: str) -> st
         f"Priced for {day_words(price['priced_on'])} by model {price['model_id']} "
         f"(trained on prices up to {trained_through}). "
         f"It rests on {presentation.evidence_words(price['support'])}.{age}"
+    )
+
+
+def _forecast(future: FutureDates, priced_on: date) -> str:
+    """Say that a date well past the data rests on a forecast."""
+    if (last_day := future.last_day.date()) >= priced_on - timedelta(days=FORECAST_DAYS):
+        return ""
+    return (
+        f" The data end on {day_words(last_day)}. From there on the price follows the market's outlook, "
+        "which is a forecast, and the range is widened for its error."
     )
 
 

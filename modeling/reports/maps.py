@@ -162,11 +162,12 @@ def point_map(
     figures = [canvas.figure(caption, "", key)]
     is_close_up = canvas.metres_per_pixel * SMALL_WIDTH < LOCATOR_M / 2
     if atlas and is_close_up and (where := atlas.describe(*subject)):
-        figures.append(_locator(subject, atlas, f"The home is {where}."))
+        figures.append(locator_map(subject, atlas, f"The home is {where}."))
     return Markup('<div class="maps">{}</div>').format(Markup().join(figures))
 
 
-def _locator(subject: tuple[float, float], atlas: Atlas, caption: str) -> Markup:
+def locator_map(subject: tuple[float, float], atlas: Atlas, caption: str) -> Markup:
+    """Show the subject among the towns and shores around it."""
     half = np.array([-0.5, 0.5]) * LOCATOR_M / METRES_PER_DEGREE
     canvas = Canvas(subject[0] + half, np.full(2, subject[1]), SMALL_WIDTH, SMALL_WIDTH)
     canvas.water(atlas)

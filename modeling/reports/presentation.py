@@ -44,9 +44,11 @@ class Conditions:
 @dataclass(frozen=True)
 class Surroundings:
     within_reach: QuoteTable | None
-    point: tuple[float, float] | None  # lat and lon; None if too vague for a map
-    others: pd.DataFrame  # `label, lat, lon` of the comparables whose place is exact
-    streets: shapely.Geometry | None
+    point: tuple[float, float]  # lat and lon
+    is_centre: bool  # The point is only the centre of a postcode or another named place.
+    others: pd.DataFrame | None  # `label, lat, lon` of the comparables to draw; None if there is no close-up
+    remark: str | None  # This says why comparables are not drawn.
+    streets: shapely.Geometry | None = None
     homes: pd.DataFrame | None = None  # `lat, lon` of other homes, which show the blocks where no streets do
 
 

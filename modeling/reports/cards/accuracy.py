@@ -11,7 +11,8 @@ from modeling.reports.page import bullets, footnote, heading, note, paragraph, t
 ESTIMATOR_NAMES = {
     BASELINE: "the baseline",
     OLS: "linear regression",
-    AVERAGE: "an average of three tree models",
+    AVERAGE: "an average of three models",
+    "neural_network": "a neural network",
     "extra_trees": "a forest of randomised trees",
     "random_forest": "a random forest",
 }

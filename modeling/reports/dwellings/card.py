@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from common.words import spelt_out
 from db.markets import StoredMarket
 from modeling.reports.cards.subject import CardSubject
 from modeling.reports.ratios.groups import attribute_columns
@@ -18,7 +19,7 @@ def card_subject(units: StoredMarket, rows: pd.DataFrame, attributes: list[str])
         **rows[["bedrooms", "rooms", "bathrooms"]],
     }
     for name, values in attribute_columns(rows).filter(attributes).items():
-        label = str(name).replace("_", " ")
+        label = spelt_out(str(name))
         if pd.api.types.infer_dtype(values) == "boolean":
             terms.setdefault(label, values.eq(True))
         elif pd.api.types.is_numeric_dtype(values):

@@ -9,7 +9,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from common.home_types import is_home_type
-from common.words import capitalized, counted, plain
+from common.words import capitalized, counted, plain, spelt_out
 from db.frames import read_frame
 from features.geography.accessibility import Geography
 from features.geography.areas import AreaFinder
@@ -65,8 +65,7 @@ class DwellingPresentation(Presentation):
         place = ", ".join(filter(None, [terms["place"], terms["city"]]))
         ids = [f"{name} {terms[f'{name}_id']}" for name in ("building", "unit") if terms[f"{name}_id"]]
         further = ids + [
-            f"{name.replace('_', ' ')}: {words.value_words(value)}"
-            for name, value in _attributes(terms).items()
+            f"{spelt_out(name)}: {words.value_words(value)}" for name, value in _attributes(terms).items()
         ]
         where = point + (f" in {place}" if place else "")
         return "; ".join([capitalized(self._size(terms) or "a home") + where, *further])
@@ -116,7 +115,7 @@ class DwellingPresentation(Presentation):
             found.append(f"It has recent prices from only {counted(price['support'], 'home')} nearby.")
         learnt = [name.removeprefix(EFFECT_PREFIX) for name in price if name.startswith(EFFECT_PREFIX)]
         if not any(map(is_home_type, _attributes(terms))) and (types := list(filter(is_home_type, learnt))):
-            found.append(f"No {types[0].replace('_', ' ')} was given, so the price is less certain.")
+            found.append(f"No {spelt_out(types[0])} was given, so the price is less certain.")
         if terms["sqft"] is None:
             found.append("No floor area was given, so the price is less certain.")
         if terms["is_coarse"]:
@@ -158,13 +157,18 @@ class DwellingPresentation(Presentation):
         reach = within_reach(geography, located, peers) if geography else None
         exact = comparables[~comparables["is_coarse"].astype(bool)]
         others = exact[["lat", "lon"]].assign(label=exact["rank"].astype(str))
+        point, remark = (
+            (located["lat"], located["lon"]),
+            compared.not_drawn(located["is_coarse"], comparables),
+        )
         if located["is_coarse"] or (others.empty and geography is None):
-            return Surroundings(reach, None, others, None)
-        point = (located["lat"], located["lon"])
+            return Surroundings(reach, point, bool(located["is_coarse"]), None, remark)
         points = pd.DataFrame([point, *others[["lat", "lon"]].to_numpy()], columns=["lat", "lon"])
         if geography:
-            return Surroundings(reach, point, others, streets_around(geography, points))
-        return Surroundings(reach, point, others, None, homes_around(history, points))
+            return Surroundings(
+                reach, point, False, others, remark, streets=streets_around(geography, points)
+            )
+        return Surroundings(reach, point, False, others, remark, homes=homes_around(history, points))
 
     def conditions(self, connection: Connection, terms: Row, day: date) -> Conditions:
         area = main_area(connection, self.market.settings, pd.DataFrame([terms]))

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Connection
 
-from common.words import capitalized, counted
+from common.words import capitalized, counted, spelt_out
 from db.engine import execute, to_json
 from db.frames import read_frame
 from features.indicators.joins import OWN_SOURCE, SEVERE_DROUGHT
@@ -17,6 +17,7 @@ from modeling.reports.presentation import LATEST_QUARTERS, RANGE, Conditions, Pr
 from modeling.reports.water import words
 from modeling.reports.water.card import card_subject
 from modeling.reports.water.ratios import WaterRatios
+from modeling.reports.water.region import region_name
 from modeling.reports.words import dates_as_known, day_words, significant
 
 LIKE_PARCEL_RATIO = 3  # A parcel is of like size from a third of the volume to three times it.
@@ -64,7 +65,7 @@ class WaterPresentation(Presentation):
     def subject(self, terms: Row) -> str:
         volume, years = self._volume(terms["quantity"]), terms["duration_years"]
         contract = f"Sale of {volume}" if years is None else f"{years:g}-year lease of {volume}"
-        return f"{contract} a year in {_kind(terms)}"
+        return f"{contract} a year in {self._kind(terms)}"
 
     def price_label(self, terms: Row) -> str:
         return f"Price per {self._unit}" + (", whole lease" if (terms["duration_years"] or 0) > 1 else "")
@@ -105,7 +106,7 @@ class WaterPresentation(Presentation):
         years = terms["duration_years"]
         return {
             TERM: f"Term: {'permanent sale' if years is None else f'{years:g}-year lease'}",
-            KIND: f"Kind: {_kind(terms)}",
+            KIND: f"Kind: {self._kind(terms)}",
             VOLUME: f"Volume: {self._volume(terms['quantity'])} a year",
             CONDITIONS: f"Market conditions on {day_words(day)}",
         }
@@ -116,14 +117,14 @@ class WaterPresentation(Presentation):
                   join core.trades t using (trade_id) order by rank"""
         rows = read_frame(connection, sql, **_parameters(terms), day=day)
         rows["date"] = dates_as_known(rows["traded_on"], rows["date_precision"])
-        own = _terms_of_kind(terms)
+        own = self._terms_of_kind(terms)
         rows["differences"] = [
             {
                 name: f"{name} {other.get(name, 'not stated')}"
                 for name in own | other
                 if own.get(name) != other.get(name)
             }
-            for other in map(_terms_of_kind, rows.fillna({"direction": ""}).to_dict("records"))
+            for other in map(self._terms_of_kind, rows.fillna({"direction": ""}).to_dict("records"))
         ]
         rows["yearly"] = _yearly(rows["price"], rows["duration_years"])
         price = f"{self.units.currency} per {self._unit}"
@@ -140,7 +141,7 @@ class WaterPresentation(Presentation):
         )
 
     def comparables_remarks(self, terms: Row, comparables: pd.DataFrame) -> list[str]:
-        own, count = _terms_of_kind(terms), len(comparables)
+        own, count = self._terms_of_kind(terms), len(comparables)
         unlike = sum(bool(own.keys() & found.keys()) for found in comparables["differences"])
         return [f"{unlike} of the {count} comparables are of another region or kind."] * bool(unlike)
 
@@ -151,7 +152,7 @@ class WaterPresentation(Presentation):
                   where region = :region and duration_class = :term {LATEST_QUARTERS}"""
         quarters = read_frame(connection, sql, region=terms["region"], term=term, day=day)
         return Conditions(
-            f"{words.DURATION_WORDS[term]} in {terms['region']}",
+            f"{words.DURATION_WORDS[term]} in {region_name(terms['region'], self.units)}",
             QuoteTable(quarters, {"trades": "Trades"}, {}),
             _indicators(connection, terms["region"], day),
         )
@@ -181,17 +182,15 @@ class WaterPresentation(Presentation):
     def _volume(self, quantity: float) -> str:
         return f"{quantity:,.10g} {self._unit if quantity == 1 else self._units}"
 
+    def _kind(self, terms: Row) -> str:
+        direction = [words.direction_words(terms["direction"])] if terms["direction"] else []
+        attributes = [f"{spelt_out(name)} {value}" for name, value in sorted(terms["attributes"].items())]
+        return ", ".join([region_name(terms["region"], self.units), *direction, *attributes])
 
-def _kind(terms: Row) -> str:
-    direction = [words.direction_words(terms["direction"])] if terms["direction"] else []
-    attributes = [f"{name.replace('_', ' ')} {value}" for name, value in sorted(terms["attributes"].items())]
-    return ", ".join([terms["region"], *direction, *attributes])
-
-
-def _terms_of_kind(terms: Row) -> dict[str, str]:
-    direction = {"direction": words.direction_words(terms["direction"])} if terms["direction"] else {}
-    attributes = {name.replace("_", " "): value for name, value in terms["attributes"].items()}
-    return {"region": terms["region"], **direction, **attributes}
+    def _terms_of_kind(self, terms: Row) -> dict[str, str]:
+        direction = {"direction": words.direction_words(terms["direction"])} if terms["direction"] else {}
+        attributes = {spelt_out(name): value for name, value in terms["attributes"].items()}
+        return {"region": region_name(terms["region"], self.units), **direction, **attributes}
 
 
 def _indicators(connection: Connection, region: str, day: date) -> QuoteTable:

@@ -4,22 +4,28 @@ import numpy as np
 import pandas as pd
 
 from common.words import capitalized
+from db.markets import StoredMarket
 from modeling.reports.quarterly.monthly import Series, sound_months
 from modeling.reports.quarterly.parts import MIN_SAMPLE, Headline, change
 from modeling.reports.quarterly.report import ALL, QUARTER, YEAR, MarketReport
+from modeling.reports.water.region import region_name
 from modeling.reports.water.words import DURATION_WORDS
 
 TERMS = {term: capitalized(words) for term, words in DURATION_WORDS.items()} | {"sale": "Permanent sales"}
 MOST_CHARTED = 4
 
 
-def product_words(product: str, region: str) -> str:
+def region_words(region: str, units: StoredMarket) -> str:
+    return "all regions" if region == ALL else region_name(region, units)
+
+
+def product_words(product: str, region: str, units: StoredMarket) -> str:
     """`sale, reliability: High` as "Permanent sales (reliability: High) in Murray"."""
     term, _, kind = product.partition(", ")
-    return f"{TERMS[term]}{f' ({kind})' if kind else ''} in {'all regions' if region == ALL else region}"
+    return f"{TERMS[term]}{f' ({kind})' if kind else ''} in {region_words(region, units)}"
 
 
-def most_traded(months: pd.DataFrame, quarter: pd.Timestamp) -> list[Series]:
+def most_traded(months: pd.DataFrame, quarter: pd.Timestamp, units: StoredMarket) -> list[Series]:
     """The products, each in a region or else in all, with the most trades in the last four quarters."""
     year = months[(months["month"] >= quarter + QUARTER - YEAR) & (months["month"] < quarter + QUARTER)]
     keys = ["area_level", "region", "product"]
@@ -28,7 +34,7 @@ def most_traded(months: pd.DataFrame, quarter: pd.Timestamp) -> list[Series]:
         if len(largest := trades[trades >= MIN_SAMPLE].nlargest(MOST_CHARTED)):
             return [
                 Series(
-                    product_words(product, region),
+                    product_words(product, region, units),
                     level,
                     region,
                     product,

@@ -14,14 +14,18 @@ def topic(_: StoredMarket) -> str:
     return "Water prices"
 
 
+def region_name(code: str, units: StoredMarket) -> str:
+    """Write a state of the market's own country in full, as `VIC` is "Victoria". Other regions stay."""
+    # WA is Washington or Western Australia. The first two letters of a currency are its country.
+    return state_name(code, (units.currency or "")[:2]) or code
+
+
 def region(connection: Connection, units: StoredMarket, _: Atlas, schema: str) -> str:
     sql = f"""select region from {schema}.{units.rows_view} where standing = 'accepted'
               group by 1 order by count(*) desc, 1"""
     regions = list(execute(connection, sql).scalars())
-    # WA is Washington or Western Australia. The first two letters of a currency are its country.
-    states = [name for code in regions if (name := state_name(code, (units.currency or "")[:2]))]
-    are_states = len(states) == len(regions)
-    names = states if are_states else regions
+    names = [region_name(code, units) for code in regions]
+    are_states = set(names).isdisjoint(regions)
     if len(names) > MOST_NAMES:
         names = [*names[:2], f"{len(names) - 2} other {'states' if are_states else 'regions'}"]
     return f"in {joined(names)}" if names else ""

@@ -6,7 +6,9 @@ from functools import cached_property
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.words import capitalized, plain
 from features.indicators.joins import EVERY_REGION, OWN_SOURCE
+from features.indicators.names import indicator_name
 from modeling.markets.water.features import ATTRIBUTE_PREFIX
 from modeling.markets.water.quarters import product_names
 from modeling.reports.quarterly import monthly
@@ -22,7 +24,7 @@ from modeling.reports.quarterly.parts import (
     count,
 )
 from modeling.reports.quarterly.report import ALL, DOUBTS, NO_TREND, QUARTER, YEAR, MarketReport
-from modeling.reports.water.products import TERMS, most_traded, product_movement, product_words
+from modeling.reports.water.products import TERMS, most_traded, product_movement, product_words, region_words
 
 DROUGHT_AND_SNOW = {
     "drought_d2": "Severe drought or worse",
@@ -78,7 +80,7 @@ class WaterReport(MarketReport):
             movement = product_movement(self, months[is_own & (months["product"] == kind["product"])])
         else:
             movement = Headline({}, ["Only a monthly index can give the change for one kind of right."])
-        what = product_words(kind["product"], region)
+        what = product_words(kind["product"], region, self.units)
         what, level = what[0].lower() + what[1:], self.units.money(amount(kind["quarter_median"]))
         sentences = [
             f"In {self.period(self.quarter)} the median price of the {count(kind['in_quarter'])} {what} was "
@@ -115,7 +117,7 @@ class WaterReport(MarketReport):
             "By region and term": self._by_region,
             "Map": self._map,
         }
-        products = most_traded(self._months, self.quarter) if len(self._months) else []
+        products = most_traded(self._months, self.quarter, self.units) if len(self._months) else []
         return {
             **({} if self.withheld else {title: parts() for title, parts in statistics.items()}),
             monthly.HEADING: monthly.monthly_section(self, products),
@@ -151,6 +153,9 @@ class WaterReport(MarketReport):
     @property
     def _price_label(self) -> str:
         return f"Median price, {self.units.currency} per {self._unit}"
+
+    def _region_label(self, region: str) -> str:
+        return capitalized(region_words(region, self.units))
 
     @cached_property
     def _series(self) -> pd.DataFrame:
@@ -189,7 +194,7 @@ class WaterReport(MarketReport):
             first=min(self.trend_quarters[0], self.quarter - YEAR).date(),
             end=(self.quarter + self.step).date(),
         )
-        names = rows["indicator"].str.replace("_", " ").str.capitalize()
+        names = rows["indicator"].map(indicator_name)
         units = (", " + rows["unit"]).mask(rows["unit"].isin(["unstated", "index"]), "")
         rows["label"] = rows["indicator"].map(DROUGHT_AND_SNOW).fillna(names).astype("str") + units
         rows["is_other"] = ~rows["indicator"].isin(list(DROUGHT_AND_SNOW))
@@ -208,7 +213,7 @@ class WaterReport(MarketReport):
         # The whole market's row says more only where several regions trade on that term.
         now = pd.concat([regions, rows[(rows["region"] == ALL) & (len(regions) > 1)]])
         now["yearly_change"] = [self.yearly_change(self._series_of(region, term)) for region in now["region"]]
-        labels = pd.DataFrame({"Region": now["region"].replace(ALL, "All regions")})
+        labels = pd.DataFrame({"Region": now["region"].map(self._region_label)})
         figures = {
             "Trades": now["sample"].map(count),
             f"Volume, {self._unit}": now["total_quantity"].map(count),
@@ -266,10 +271,10 @@ class WaterReport(MarketReport):
         doubted = year[year["left_out"].isin(DOUBTS.values())]
         is_doubted = solid["key"].isin(doubted["region"] + " " + doubted["duration_class"])
         attributes = pd.DataFrame(solid["attributes"].tolist(), solid.index, dtype="str").fillna("Not stated")
-        attributes = attributes.sort_index(axis=1).rename(
-            columns=lambda key: key.replace("_", " ").capitalize()
+        attributes = attributes.sort_index(axis=1).rename(columns=plain)
+        labels = pd.DataFrame(
+            {"Region": solid["region"].map(self._region_label), "Term": solid["duration_class"].map(TERMS)}
         )
-        labels = pd.DataFrame({"Region": solid["region"], "Term": solid["duration_class"].map(TERMS)})
         labels = pd.concat([labels, attributes], axis=1)
         quarter = self.period(self.quarter)
         figures = {
@@ -316,7 +321,7 @@ class WaterReport(MarketReport):
             before = known[known["quarter"] == self.quarter - YEAR]
             now = now.merge(before, "left", ["region", "label"], suffixes=("", "_before"))
             cells = {
-                "Region": now["region"],
+                "Region": now["region"].map(self._region_label),
                 "Indicator": now["label"],
                 self.period(self.quarter): now["value"].map(amount),
                 "Readings": now["readings"].map(count),
@@ -339,7 +344,7 @@ class WaterReport(MarketReport):
         for region, term in [*pooled, *leaders]:
             series = self._series_of(region, term)
             panels = self.index_panels(
-                series, f"{TERMS[term]} in {'all regions' if region == ALL else region}: like-for-like index"
+                series, f"{TERMS[term]} in {region_words(region, self.units)}: like-for-like index"
             )
             if panels and len(charts) < REGIONS_CHARTED:
                 readings = self._conditions[self._conditions["region"] == region]

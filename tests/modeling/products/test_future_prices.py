@@ -84,7 +84,9 @@ def test_water_follows_the_outlook_of_its_own_product(estate):
         estate.predict(RIGHTS.assign(traded_on=day), "water")["predicted"]
         for day in (LAST_DAY + timedelta(1), months_on(10))
     )
-    assert (later / now)[["lease", "share"]].tolist() == pytest.approx([1.02**10, 1], rel=0.04)
+    # Growth of 2% a month fades, so it counts for somewhat fewer than the ten months.
+    assert 1.02**7 < (later / now)["lease"] < 1.02**10
+    assert (later / now)["share"] == pytest.approx(1, abs=0.01)
 
 
 def test_the_standard_prices_of_water_are_those_of_predict(estate):
@@ -120,6 +122,12 @@ def test_a_quote_on_old_data_says_first_that_it_is_for_the_last_day(estate, run)
     page = BeautifulSoup((estate.folder / "quote.html").read_text(), "html.parser").get_text()
     assert lines[0].startswith(opening) and page.index(opening) < page.index("Monthly rent")
     assert sum("last day" in line for line in lines) == 1
+
+
+@pytest.mark.parametrize(("months", "is_forecast"), [(0, False), (6, True), (13, False)])
+def test_a_quote_says_when_it_rests_on_the_outlook(run, months, is_forecast):
+    said = run("quote", "rent", *FLAT, "--date", str(months_on(months)))
+    assert ("follows the market's outlook, which is a forecast" in said) == is_forecast
 
 
 def test_a_request_is_answered_with_the_date_for_which_its_price_holds(estate):

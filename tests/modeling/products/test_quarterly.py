@@ -385,7 +385,7 @@ def test_water_prices_by_region_and_term_are_the_views_fit_rows(published, water
               where {QUARTER} and i.fit_to_publish order by duration_class desc, region"""
     expected = [
         [
-            row.region,
+            {"CA": "California", "CO": "Colorado"}[row.region],
             f"{row.trades:,}",
             f"{row.total_quantity:,.0f}",
             f"{row.median_price:,.0f}",
@@ -396,13 +396,13 @@ def test_water_prices_by_region_and_term_are_the_views_fit_rows(published, water
     sales, leases = (water.table("By region and term", number) for number in (0, 1))
     shown = [row[:6] for row in sales + leases if row[0] != "All regions"]
     assert len(expected) > 2 and shown == expected
-    assert "the sample is under 30: NV." in water.text
+    assert "the sample is under 30: Nevada." in water.text
 
 
 def test_waters_headline_is_of_one_kind_of_right(published, water):
     sql = """select price from analytics.trades where region = 'CA' and duration_years is null
              and attributes ->> 'reliability' = 'High' and traded_on >= '2021-01-01'"""
-    label = "Median price per acre-foot, permanent sales (reliability: High) in CA"
+    label = "Median price per acre-foot, permanent sales (reliability: High) in California"
     prices = ask(published, sql)["price"]
     assert water.figures[label] == f"USD {prices.median():,.0f}"
     assert water.figures["Trades counted"] == f"{len(prices):,}"
@@ -414,8 +414,8 @@ def test_waters_headline_is_of_one_kind_of_right(published, water):
 
 
 def test_water_has_a_monthly_index_for_each_of_its_main_products(water):
-    assert next(iter(water.fans)) == "Permanent sales (reliability: High) in CA"
-    assert "Leases of up to a year (reliability: High) in CO" in water.fans
+    assert next(iter(water.fans)) == "Permanent sales (reliability: High) in California"
+    assert "Leases of up to a year (reliability: High) in Colorado" in water.fans
 
 
 def test_kinds_of_right_are_priced_apart(published, water):
@@ -425,14 +425,14 @@ def test_kinds_of_right_are_priced_apart(published, water):
     [row] = (
         row
         for row in water.table("By kind of trade, and over 12 months")
-        if row[:3] == ["CA", "Permanent sales", "Low"]
+        if row[:3] == ["California", "Permanent sales", "Low"]
     )
     assert row[4:] == [DASH, str(len(low)), f"{low.median():,.0f}"]
 
 
 def test_conditions_are_the_quarters_average_beside_the_year_befores(water):
     assert water.table("Drought, snow and other conditions") == [
-        ["CA", "Reservoir storage", "170", "3", "1.67", "3"]
+        ["California", "Reservoir storage", "170", "3", "1.67", "3"]
     ]
     assert "No drought index or snow readings are loaded" in water.text
 
@@ -440,7 +440,7 @@ def test_conditions_are_the_quarters_average_beside_the_year_befores(water):
 def test_drought_and_snow_stand_beside_their_regions_prices(copy):
     change(copy, "update core.indicator_series set source = 'usdm', indicator = 'drought_d2'")
     beside = {row[0]: row[-1] for row in Page(copy, "water").table("By region and term")}
-    assert (beside["CA"], beside["CO"]) == ("170", DASH)
+    assert (beside["California"], beside["Colorado"]) == ("170", DASH)
 
 
 def test_trades_dated_only_by_year_are_reported_by_year(engine):

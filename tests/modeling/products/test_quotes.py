@@ -184,6 +184,20 @@ def test_a_rent_quote_is_in_a_client_s_words_and_has_a_map(studio):
     assert [marker.text for marker in page.svg("text", "marker")][1:] == list("12345")
 
 
+def test_a_quote_whose_comparables_have_no_exact_place_says_so_beside_a_wider_map(context, new_database):
+    with new_database(copy_of=context.engine) as engine:
+        change(engine, "update core.listings set is_coarse = true, place = '00-950'")
+        made = quote(Context(engine, context.settings), "rent", STUDIO)
+    page = BeautifulSoup(quote_page(made, False), "lxml")
+    assert "No map shows the comparables, since they are placed only by a postcode" in page.main.text
+    assert page.figcaption.text.startswith("The home is ") and len(page.svg("text", "marker")) == 1
+
+
+def test_a_water_quote_names_its_state_in_full(lease):
+    text = BeautifulSoup(quote_page(lease, False), "lxml").text
+    assert "a year in California" in text and not re.search(r"\bCA\b", text)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("made", ["studio", "lease"])
 def test_a_quote_can_be_read_on_a_phone_and_in_print(request, made):

@@ -1,6 +1,7 @@
 import pandas as pd
+import pytest
 
-from modeling.reports.dwellings.comparables import differences, remarks
+from modeling.reports.dwellings.comparables import differences, not_drawn, remarks
 
 
 def comparables(types, lats=(1, 2, 3, 4, 5)):
@@ -32,3 +33,25 @@ def test_only_attributes_that_differ_are_named():
         {"lift": True, "year_built": 1960, "pool": False}, {"lift": False, "year_built": 1960}
     )
     assert list(found.values()) == ["lift no", "pool not stated"]
+
+
+def test_a_registers_abbreviations_are_spelt_out():
+    found = differences({"wfnt": 1, "bldg_grade": 9}, {"wfnt": 0, "bldg_grade": 7})
+    assert list(found.values()) == ["waterfront 0", "building grade 7"]
+
+
+@pytest.mark.parametrize(
+    ("is_coarse", "theirs", "said"),
+    [
+        (False, [True, True, True], "No map shows the comparables, since they are placed only by a postcode"),
+        (
+            True,
+            [False, False, True],
+            "No map shows the comparables beside this home, since it is placed only",
+        ),
+        (False, [False, True, True], "Comparables 2 and 3 are not on the map"),
+        (False, [True, False, False], "Comparable 1 is not on the map"),
+    ],
+)
+def test_comparables_that_cannot_be_drawn_are_named(is_coarse, theirs, said):
+    assert not_drawn(is_coarse, pd.DataFrame({"rank": [1, 2, 3], "is_coarse": theirs})).startswith(said)
