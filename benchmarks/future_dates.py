@@ -20,7 +20,7 @@ import pandas as pd
 
 from benchmarks.real_data import scratch_workspace
 from benchmarks.series import SERIES, load_series
-from common.estimators import AVERAGE, AVERAGE_VOTES
+from common.estimators import AVERAGE
 from common.parallel import map_in_threads
 from modeling.learning.dataset import Dataset, predict_prices
 from modeling.learning.estimators import EstimatorSpec
@@ -52,9 +52,8 @@ def known_by(dataset: Dataset, origin: pd.Period) -> Dataset:
 def champions(dataset: Dataset, origins: pd.PeriodIndex) -> Iterator[tuple[pd.Period, Dataset, Model]]:
     """Yield each origin with the rows known by its end, and a model whose ranges fit its latest errors."""
     market = dataset.market
-    choice = Choice(
-        AVERAGE, "nearby", [EstimatorSpec(kind, market.variants[kind][0]) for kind in AVERAGE_VOTES]
-    )
+    parts = [EstimatorSpec(kind, market.variants_of(kind)[0]) for kind in market.averaged]
+    choice = Choice(AVERAGE, "nearby", parts)
     for number, origin in enumerate(origins):
         known = known_by(dataset, origin)
         if number % MONTHS_A_MODEL == 0:

@@ -17,6 +17,7 @@ class Estimator:
 FITTED_TYPES = {
     "trees": "modeling.learning.packed_trees:PackedTrees",
     "log_linear": "modeling.learning.log_linear:LogLinear",
+    "network": "modeling.learning.neural_network:Network",
 }
 
 OLS = "ols"
@@ -38,12 +39,25 @@ ESTIMATORS = {
             {"num_iterations": 160, "learning_rate": 0.08, "num_leaves": 24, "min_data_in_leaf": 8},
         ],
     ),
+    "neural_network": Estimator(
+        "modeling.learning.neural_network:fit_neural_network",
+        [
+            {
+                "epochs": 20,
+                "max_steps": 1400,
+                "learning_rate": 0.01,
+                "weight_decay": 0.2,
+                "huber_reach": 0.25,
+                "full_weight_share": 0.6,
+            }
+        ],
+    ),
 }
 
-# The average is of these alone, whatever else joins. The two forests are much alike, and share one half.
+# Each family of markets names the estimators that it averages. Forests are much alike, and get fewer votes.
 AVERAGE = "forest_average"
-AVERAGE_VOTES = {"boosted_trees": 2, "extra_trees": 1, "random_forest": 1}
+AVERAGE_VOTES = {"boosted_trees": 2, "extra_trees": 1, "random_forest": 1, "neural_network": 2}
 
 
-def candidate_names() -> tuple[str, ...]:
-    return (*ESTIMATORS, AVERAGE)
+def candidate_names(*left_out: str) -> tuple[str, ...]:
+    return tuple(name for name in (*ESTIMATORS, AVERAGE) if name not in left_out)

@@ -4,15 +4,19 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, field_validator
 
+from common.estimators import candidate_names
 from common.listing_fields import FLOOR_AREA, TERM_FIELDS, limited_fields
 from common.markets.declaration import Declaration
-from common.markets.policy import MarketSettings
+from common.markets.policy import Candidate, MarketSettings
 from common.settings import Range
 
 
 class DwellingSettings(MarketSettings):
     """The keys of `[rent]`."""
 
+    candidates: tuple[Candidate, ...] = Field(
+        default_factory=lambda: candidate_names("neural_network", "random_forest"), min_length=1
+    )
     currency: str | None = Field(default=None, pattern="^[A-Za-z]{3}$")
     area_unit: Literal["sqft", "m2"] | None = None
     limits: dict[str, Range] = Field(default_factory=dict)  # by field, in place of its declared limits

@@ -20,7 +20,9 @@ Candidate = Annotated[str, AfterValidator(_is_candidate)]
 
 class TrainingSettings(Section):
     seed: int = Field(0, ge=0, lt=2**31)
-    candidates: tuple[Candidate, ...] = Field(default_factory=candidate_names, min_length=1)
+    candidates: tuple[Candidate, ...] = Field(
+        default_factory=lambda: candidate_names("neural_network"), min_length=1
+    )
     trees: int = Field(96, ge=4)
     max_training_rows: int = Field(60_000, ge=100)
     selection_fits: int = Field(36, ge=4)

@@ -1,11 +1,12 @@
 """This module fits gradient-boosted trees with LightGBM."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from common.errors import PricegroveError
-from modeling.learning.estimators import FitJob, without_outliers
+from modeling.learning.estimators import FitJob, capped_weights, typical_deviation
 from modeling.learning.packed_trees import PackedTrees, Tree, pack_trees
 
 try:
@@ -20,16 +21,18 @@ REPEATABLE = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "
 
 
 def fit_boosted_trees(job: FitJob) -> PackedTrees:
-    """Fit the trees with LightGBM's parameters and two of our own.
+    """Fit the trees with LightGBM's parameters and three of our own.
 
-    `outlier_reach` clips the target, as in `without_outliers`. `full_weight_share` caps the weights, so that
-    this share of the rows all have the highest weight.
+    `huber_reach` is where Huber's loss turns from squared to absolute, in multiples of `typical_deviation`.
+    With fewer rows than `ample_rows`, there are fewer trees. `full_weight_share` is for `capped_weights`.
     """
     parameters: dict[str, Any] = DEFAULTS | job.part.parameters | REPEATABLE | {"seed": job.seed}
     target, weight = job.target[job.rows], job.weight[job.rows]
-    if reach := parameters.pop("outlier_reach", None):
-        target = without_outliers(target, reach)
-    weight = (weight / np.quantile(weight, 1 - parameters.pop("full_weight_share", 0))).clip(max=1)
+    share = min(len(target) / parameters.pop("ample_rows", 1), 1) ** 0.5
+    parameters["num_iterations"] = ceil(share * parameters["num_iterations"])
+    if reach := parameters.pop("huber_reach", None):
+        parameters |= {"objective": "huber", "alpha": reach * typical_deviation(target)}
+    weight = capped_weights(weight, parameters.pop("full_weight_share", 0))
     booster = lightgbm.train(parameters, lightgbm.Dataset(job.features[job.rows], target, weight=weight))
     return pack_booster(booster)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from common.parallel import Mapper, cores, map_in_threads
 from modeling.learning.estimators import EstimatorSpec, FitJob, fit_part
@@ -74,4 +75,5 @@ def fit_ensemble(
 def run_fits(jobs: list[FitJob], mapper: Mapper) -> list[Any]:
     # On a cluster each job gets one core. Locally, spare cores are shared among the jobs to grow trees.
     threads = max(1, cores() // max(len(jobs), 1)) if mapper is map_in_threads else 1
-    return mapper(fit_part, [replace(job, threads=threads) for job in jobs])
+    with threadpool_limits(1, "blas"):  # Threads of matrix products would only contend with the other jobs.
+        return mapper(fit_part, [replace(job, threads=threads) for job in jobs])

@@ -37,7 +37,12 @@ def fit_part(job: FitJob) -> Any:
     return resolve_name(ESTIMATORS[job.part.kind].fitter)(job)
 
 
-def without_outliers(target: np.ndarray, reach: float) -> np.ndarray:
-    """A leaf predicts the mean of its rows, so a few absurd prices would otherwise distort it."""
-    low, middle, high = np.quantile(target, [0.1, 0.5, 0.9])
-    return target.clip(middle - reach * (middle - low), middle + reach * (high - middle))
+def typical_deviation(target: np.ndarray) -> float:
+    """Return the median distance from the median, or the mean distance if most values are equal."""
+    distances = np.abs(target - np.median(target))
+    return float(np.median(distances) or distances.mean() or 1e-6)
+
+
+def capped_weights(weight: np.ndarray, full_weight_share: float) -> np.ndarray:
+    """Cap the weights at one, so that this share of the rows all have the highest weight."""
+    return (weight / np.quantile(weight, 1 - full_weight_share)).clip(max=1)

@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
+from common.estimators import ESTIMATORS
+
 # These arrays define a model's features. "specification" is JSON, and the others were fitted in training.
 FeatureParameters = Mapping[str, np.ndarray]
 
@@ -76,11 +78,14 @@ class Learnable(Protocol):
     linear_anchor: ClassVar[str]  # OLS starts from this anchor.
     # These replace an estimator's default parameters.
     variants: ClassVar[dict[str, list[dict[str, Any]]]] = {}
-    # Other parameters than an estimator's first must lower the error by this share.
-    variant_margin: ClassVar[float] = 0.0
+    # These estimators make up `forest_average`.
+    averaged: ClassVar[tuple[str, ...]] = ("boosted_trees", "extra_trees", "random_forest")
     # A row is out of range if one of these features lies beyond its extremes in training.
     # Each has the words that name it in a note.
     range_columns: ClassVar[dict[str, str]]
+
+    def variants_of(self, kind: str) -> list[dict[str, Any]]:
+        return self.variants.get(kind, ESTIMATORS[kind].variants)
 
     def caveats(self, evidence: Evidence, version: int | None) -> list[str]:
         """Describe the inputs that a model trained now would lack. A change makes a new contest due."""

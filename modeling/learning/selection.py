@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from common.estimators import AVERAGE, AVERAGE_VOTES, ESTIMATORS, OLS
+from common.estimators import AVERAGE, OLS
 from common.parallel import Mapper
 from modeling.learning.ensemble import FOLDS, NO_FOLD, fit_ensemble, run_fits
 from modeling.learning.estimators import EstimatorSpec
@@ -80,7 +80,7 @@ def choose(data: TrainingSet, mapper: Mapper) -> Choice:
     settings = data.market.settings
     origins = _origins(data)
     trials = Trials(data, _folds(data, origins), mapper)
-    averaged = AVERAGE_VOTES if AVERAGE in settings.candidates else {}
+    averaged = data.market.averaged if AVERAGE in settings.candidates else ()
     kinds = sorted({*settings.candidates, *averaged} - {OLS, AVERAGE})
     linear = [ols_choice(data)] if OLS in settings.candidates else []
     trials.run(linear)
@@ -107,7 +107,7 @@ def describe_choice(chosen: str, errors: dict[str, float]) -> str:
 
 def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list[Choice]:
     """Choose the anchor, then the optional columns, and then each estimator's parameters."""
-    offered = {kind: data.market.variants.get(kind, ESTIMATORS[kind].variants) for kind in kinds}
+    offered = {kind: data.market.variants_of(kind) for kind in kinds}
     trial_kind = "extra_trees" if "extra_trees" in kinds else kinds[0]  # Extra trees are the quickest to fit.
     by_anchor = [
         Choice(trial_kind, anchor, [EstimatorSpec(trial_kind, offered[trial_kind][0])])
@@ -127,9 +127,9 @@ def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list
         for kind in kinds
     ]
     trials.run([of_kind[0] for of_kind in variants] + [v for of_kind in variants for v in of_kind[1:]])
-    singles = [trials.best(of_kind, data.market.variant_margin) for of_kind in variants]
-    averaged = [single.parts[0] for single in singles if single.estimator in AVERAGE_VOTES]
-    is_whole = len(averaged) == len(AVERAGE_VOTES)
+    singles = [trials.best(of_kind, margin=0) for of_kind in variants]
+    averaged = [single.parts[0] for single in singles if single.estimator in data.market.averaged]
+    is_whole = len(averaged) == len(data.market.averaged)
     return [replace(setup, estimator=AVERAGE, parts=averaged), *singles] if is_whole else singles
 
 

@@ -60,24 +60,26 @@ SCALES = [
 ]
 # fmt: on
 
-_BOOSTING = {
-    "learning_rate": 0.09,
-    "num_leaves": 24,
-    "min_data_in_leaf": 30,
-    "max_bin": 63,
-    "feature_fraction": 0.5,
-    "feature_fraction_bynode": 0.6,
-    "full_weight_share": 0.6,
-}
-# There are few settings to try. On real series no other did better, and a short history chooses badly.
+# Each estimator has one set of parameters. On real series no other did better, and a short history chooses
+# badly.
 VARIANTS: dict[str, list[dict[str, Any]]] = {
-    "random_forest": [{"max_features": 0.1, "min_samples_leaf": 6, "max_bins": 63}],
+    "random_forest": [{"max_features": 0.1, "min_samples_leaf": 6}],
     "extra_trees": [{"max_features": 0.4, "min_samples_leaf": 4}],
     "boosted_trees": [
-        # Squared loss on a clipped target is usually as accurate as absolute loss, and much quicker.
-        _BOOSTING | {"num_iterations": 130, "objective": "l2", "outlier_reach": 1.6},
-        # A register has many sales far below the market and few far above it, which drag a mean down.
-        _BOOSTING | {"num_iterations": 160, "objective": "l1"},
+        {
+            # Sales far below the market would drag a mean down. Huber's loss resists them as well as absolute
+            # loss does, in half the time.
+            "huber_reach": 0.6,
+            "num_iterations": 140,
+            "ample_rows": 15_000,
+            "learning_rate": 0.22,
+            "num_leaves": 24,
+            "min_data_in_leaf": 30,
+            "max_bin": 63,
+            "feature_fraction": 0.5,
+            "feature_fraction_bynode": 0.6,
+            "full_weight_share": 0.6,
+        }
     ],
 }
 

@@ -84,7 +84,7 @@ class DwellingMarket(Market):
     anchors: ClassVar[tuple[str, ...]] = ("nearby",)
     linear_anchor: ClassVar[str] = "index"
     variants: ClassVar[dict[str, list[dict[str, Any]]]] = fitting.VARIANTS
-    variant_margin: ClassVar[float] = 0.01
+    averaged: ClassVar[tuple[str, ...]] = ("boosted_trees", "extra_trees", "neural_network")
     range_columns: ClassVar[dict[str, str]] = {
         "sqft": "floor area",
         "bedrooms": "number of bedrooms",

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+from common.estimators import ESTIMATORS
 from common.parallel import map_in_threads
 from modeling.learning.ensemble import FOLDS, NO_FOLD, TrainingMatrix, fit_ensemble
 from modeling.learning.estimators import EstimatorSpec
@@ -19,6 +20,7 @@ def ensemble():
         EstimatorSpec("boosted_trees", {"num_iterations": 5}),
         EstimatorSpec("ols"),
         EstimatorSpec("extra_trees"),
+        EstimatorSpec("neural_network", ESTIMATORS["neural_network"].variants[0]),
     ]
     return fit_ensemble(MATRIX, parts, 8, 0, map_in_threads)
 
@@ -39,5 +41,5 @@ from modeling.learning.model_files import load_ensemble
 print(load_ensemble(sys.stdin.buffer.read()).votes)"""
     assert (
         subprocess.check_output([sys.executable, "-c", program], input=dump_ensemble(ensemble))
-        == b"[2, 1, 1]\n"
+        == b"[2, 1, 1, 2]\n"
     )

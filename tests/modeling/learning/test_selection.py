@@ -29,7 +29,7 @@ def test_one_registration_makes_an_estimator_a_candidate(newcomer):
 
 def test_a_new_estimator_does_not_join_the_forest_average(newcomer):
     choice = trained(HISTORY, candidates=["forest_average", "constant"], selection_fits=6).metadata.choice
-    assert [part.kind for part in choice.parts] == ["boosted_trees", "extra_trees", "random_forest"]
+    assert [part.kind for part in choice.parts] == ["boosted_trees", "extra_trees", "neural_network"]
 
 
 def test_an_unknown_candidate_is_refused_with_the_names_that_exist():
