@@ -1,10 +1,12 @@
 """What is held of sound real data, loaded file by file and screened with no operator.
 
-    python -m benchmarks.real_moves [SERIES...] [--by whole year month week area] [--attributes with without]
+    python -m benchmarks.real_moves [SERIES...] [--by whole parts year month week area]
+                                    [--attributes with without]
 
 A series that is dated by the month is dealt into four files a month, in place of weeks. By area, each of six
 bands from south to north is one file; so is each trading zone, or each sixth of the postcodes. `murray` is
 simulated around the real prices of one-season leases, and an operator releases each hold that it opens.
+In parts, the files end where the old test months of the forward test begin.
 """
 
 import argparse
@@ -15,6 +17,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from benchmarks.forward import TESTS
 from benchmarks.real_data import WATER, scratch_workspace
 from benchmarks.series import DATA, SERIES
 from common.read_options import ReadOptions
@@ -72,7 +75,9 @@ def files_of(name: str, by: str) -> Iterator[pd.DataFrame]:
         dates = SERIES[name].dates(rows := SERIES[name].read())
         if (dates.dt.day == 1).all():
             dates += pd.to_timedelta(7 * (np.arange(len(rows)) % 4), "D")
-    if by != "area":
+    if by == "parts":
+        keys = pd.to_datetime(TESTS[name].old_months.split()).searchsorted(dates, "right")
+    elif by != "area":
         keys = dates.dt.to_period(PERIODS[by]) if PERIODS[by] else np.zeros(len(rows))
     elif name == "victoria":
         keys = rows["Trading Zone Source"]
@@ -107,6 +112,8 @@ def load_in_files(name: str, by: str, with_attributes: bool) -> None:
                 releases += 1
         with context.engine.connect() as connection:
             findings = read_frame(connection, FINDINGS)["finding"]
+            sql = "select distinct key from core.incidents where key like '% attribute %'"
+            ignored = read_frame(connection, sql)["key"].tolist()
             sql = (
                 f"select avg((standing = 'held')::int) from core.current_{context.market(name).observations}"
             )
@@ -114,10 +121,10 @@ def load_in_files(name: str, by: str, with_attributes: bool) -> None:
         holds = findings.str.startswith("hold").sum()
         print(
             f"{name} by {by}, {'with' if with_attributes else 'without'} attributes: {number} files, "
-            f"{holds} holds, {releases} releases, {len(findings) - holds} failed checks, "
-            f"{held:.2%} held"
+            f"{holds} holds, {releases} releases, {len(ignored)} attributes ignored, "
+            f"{len(findings) - holds} failed checks, {held:.2%} held"
         )
-        print("".join(f"  {finding}\n" for finding in findings[:12]), end="", flush=True)
+        print("".join(f"  {finding}\n" for finding in [*ignored, *findings[:12]]), end="", flush=True)
         if name == "murray":
             totals = rows.assign(
                 price=rows["price"] * rows["quantity"], date=rows["date"] + pd.DateOffset(months=1)
@@ -129,12 +136,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("series", nargs="*", default=[*SERIES, "victoria", "murray"])
     parser.add_argument(
-        "--by", nargs="+", default=["whole", "month", "week", "area"], choices=[*PERIODS, "area"]
+        "--by", nargs="+", default=["whole", "month", "week", "area"], choices=[*PERIODS, "parts", "area"]
     )
     parser.add_argument("--attributes", nargs="+", default=["with", "without"])
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     for wanted, period, attributes in product(given.series, given.by, given.attributes):
+        if period == "parts" and wanted not in TESTS:
+            continue
         if (attributes == given.attributes[0] or wanted in SERIES) and (
             wanted != "murray" or period == "month"
         ):

@@ -9,7 +9,7 @@ from db.frames import read_frame
 from ingest.batches.batch import Batch
 from ingest.batches.validation import failing_rows, within
 from ingest.checks.limits import highest_share
-from ingest.checks.results import Check, Consequence
+from ingest.checks.results import Check, Consequence, telling_apart
 
 EARLIER_BATCHES = 30
 MIN_BATCHES, MIN_ROWS = 3, 10
@@ -85,6 +85,8 @@ def check_counts(batch: Batch, loaded_ids: list[int]) -> list[Check]:
 
 def _check(statistic: str, observed: float, low: float, high: float, form: str) -> Check:
     [failed] = failing_rows(pd.DataFrame({"value": [observed]}), [within("value", low, high, "")])
+    if failed:
+        form = telling_apart(observed, high if observed > high else low, form)
     expected = f"{low:{form}} to {high:{form}}"
     finding = f"the {statistic} is {observed:{form}}, where {expected} is expected" if failed else None
     return Check("rows", statistic, expected, f"{observed:{form}}", finding)

@@ -16,6 +16,7 @@ from ingest.checks.counts import check_counts
 from ingest.checks.own import check_expectations
 from ingest.checks.pooling import pool_for
 from ingest.checks.results import HOLDING, Check, Consequence, store_checks
+from ingest.checks.spellings import new_spellings
 from ingest.checks.statistics import MIN_PAST_VALUES, Statistic, late_dates, stray_dates
 from ingest.checks.suite import run_suite
 
@@ -44,7 +45,7 @@ def check_delivery(batch: Batch, observations: ObservationTable) -> None:
     pool = pool_for(batch, observations)
     rows, checks = _read_with_past(batch, observations, pool), []
     if len(rows):
-        checks = run_suite(rows, statistics)
+        checks = run_suite(_in_old_spellings(batch, rows), statistics)
         rows["is_delivered"] = rows["batch_id"] == batch.batch_id  # The pool's rows were only counted.
         own = set(rows.loc[rows["is_delivered"], "observation_id"])
         checks = [replace(check, suspects=[i for i in check.suspects if i in own]) for check in checks]
@@ -108,6 +109,19 @@ def _attribute_columns(rows: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(json.loads(f"[{','.join(distinct)}]", parse_int=float), range(len(distinct)))
     texts = table.select_dtypes(exclude="float").map(str, na_action="ignore").astype("str")
     return table.assign(**texts).take(codes).set_axis(rows.index).add_prefix(NESTED)
+
+
+def _in_old_spellings(batch: Batch, rows: pd.DataFrame) -> pd.DataFrame:
+    """Only the checks read a new spelling as the old one. A model has to learn it, so it gets a note."""
+    for name in rows.select_dtypes("str").filter(like=NESTED):
+        spellings = new_spellings(rows[name], rows["day"])
+        past = set(rows.loc[~rows["is_delivered"], name].unique())
+        if first := [
+            f"{new!r} for {old!r}" for new, old in spellings.items() if old in past and new not in past
+        ]:
+            batch.notes.append(f"{name.removeprefix(NESTED)} has new spellings, such as {first[0]}")
+        rows = rows.assign(**{name: rows[name].replace(spellings)})
+    return rows
 
 
 def _record_suspects(batch: Batch, rows: pd.DataFrame, failed: list[Check]) -> None:

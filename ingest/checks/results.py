@@ -38,6 +38,12 @@ class Check:
     suspects: Sequence[int] = ()
 
 
+def telling_apart(observed: float, limit: float, form: str) -> str:
+    """Add decimals to a format that has none, such as ".0%", until the two figures read differently."""
+    forms = [form.replace(".0", f".{decimals}") for decimals in range(5)]
+    return next((one for one in forms if f"{observed:{one}}" != f"{limit:{one}}"), form)
+
+
 def store_checks(connection: Connection, batch_id: int, checks: Sequence[Check]) -> None:
     if checks:
         table = pd.DataFrame(map(vars, checks)).drop(columns="suspects").astype({"consequence": "str"})

@@ -55,6 +55,10 @@ def column_statistics(
     if len(usual) < MIN_PAST_VALUES:
         return
     yield Statistic(label, "is blank", where(~is_stated), least_rise=0.15)
+    if is_stated[rows["is_delivered"]].mean() > 2 * is_stated[rows["is_reference"]].mean():
+        # The few values so far were no fair sample, as when a source begins to write 0 for "none".
+        yield Statistic(label, "is stated", where(is_stated))
+        return
     if pd.api.types.is_float_dtype(values):
         low, middle, high = usual.quantile([USUAL_RANGE[0], 0.5, USUAL_RANGE[1]], "nearest")
         is_outside = where(~values.between(low, high), is_stated)

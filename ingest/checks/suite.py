@@ -11,7 +11,7 @@ from common.periods import whole_day_runs
 from ingest.batches.validation import failing_rows, within
 from ingest.checks.districts import in_worst_district
 from ingest.checks.limits import highest_share, usual_share
-from ingest.checks.results import HOLDING, Check, Consequence
+from ingest.checks.results import HOLDING, Check, Consequence, telling_apart
 from ingest.checks.statistics import DOUBTFUL_RISE, Statistic
 
 PERIOD_DAYS, PERIOD_ROWS = 7, 60
@@ -64,7 +64,8 @@ def run_suite(
     checks = []
     for (statistic, shares, usual, limit), failed in zip(expectations, is_over, strict=True):
         wording = f"share of {statistic.among} where it {statistic.statement.rstrip(',')}"
-        check = Check(statistic.column, wording, f"at most {limit:.0%}", f"{np.nanmax(shares):.0%}")
+        form = telling_apart(np.nanmax(shares), limit, ".0%") if failed.any() else ".0%"
+        check = Check(statistic.column, wording, f"at most {limit:{form}}", f"{np.nanmax(shares):{form}}")
         if failed.any():
             in_failed = np.isin(delivered.of_row, np.flatnonzero(failed))
             check = replace(

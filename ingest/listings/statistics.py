@@ -11,6 +11,7 @@ import pandas as pd
 
 from common.attributes import NESTED
 from common.listing_fields import TERM_FIELDS
+from common.places import is_barely_known
 from ingest.checks.results import Consequence
 from ingest.checks.statistics import (
     MIN_PAST_VALUES,
@@ -52,8 +53,9 @@ def listing_statistics(rows: pd.DataFrame, has_reposts: bool) -> Iterator[Statis
     for name in ("price", "city", *SIZES):
         yield from column_statistics(rows, name)
     # In other neighbourhoods than before, an attribute such as a postcode may truly have another range.
-    squares = [rows[name] // NEIGHBOURHOOD_DEGREES for name in ("lat", "lon")]
-    is_familiar = rows["is_reference"].groupby(squares).transform("any")[rows["is_delivered"]].mean() > 0.5
+    squares = group_numbers(*(rows[name] // NEIGHBOURHOOD_DEGREES for name in ("lat", "lon")))
+    is_delivered = rows["is_delivered"]
+    is_familiar = is_barely_known(squares, rows["is_reference"], is_delivered)[is_delivered].mean() < 0.5
     for name in attributes:
         yield from column_statistics(rows, name, Consequence.IGNORE if is_familiar else Consequence.WARN)
     for name in ("source_id", "unit_id", "building_id"):

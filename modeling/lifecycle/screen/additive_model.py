@@ -4,6 +4,7 @@ It is deliberately not the champion. A contest's rows are then never chosen by h
 them, and neither a promotion nor a rollback changes what is held.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ HUBER_SIGMAS = 2.0
 SIGMAS_PER_MAD = 1.4826
 MIN_SIGMA = 0.04
 MIN_CLASS_ROWS = 40
-UNSEEN_CLASS_SIGMAS = 2  # A new kind of row, such as one with no floor area, errs this much more.
 MIN_LEVEL_ROWS = 3
 PERIOD_DAYS = 14
 SMOOTHED_PERIODS = 5
@@ -34,12 +34,12 @@ class Deviations(NamedTuple):
 
 
 def fit_deviations(
-    terms: ScreenTerms, factors: list[np.ndarray], target: np.ndarray, days: np.ndarray, known: np.ndarray
+    terms: ScreenTerms, sources: pd.Series, target: np.ndarray, days: np.ndarray, known: np.ndarray
 ) -> Deviations:
     """Fit on the rows at the positions `known`, and take the fit out of every row."""
     sample = known[:: -(-len(known) // MAX_FITTED_ROWS)]
     period = codes_of(terms.submarket.codes.astype(np.int64) * 10_000 + days // 30)
-    factors = [*terms.factors, *factors]
+    factors = [*terms.factors, codes_of(sources)]
 
     def explained(fitted_on: np.ndarray, rows: np.ndarray) -> np.ndarray:
         slopes, effects = _backfit(terms.numbers, period, factors, target, fitted_on)
@@ -67,13 +67,10 @@ def _backfit(
     for _ in range(SWEEPS):
         weight = 1 / np.maximum(np.abs(residual) / (HUBER_SIGMAS * sigma_of(residual)), 1)
         totals = np.maximum(np.bincount(period, weight), 1e-9)
-        within = numbers - np.column_stack(
-            [(np.bincount(period, weight * x) / totals)[period] for x in numbers.T]
-        )
+        within = numbers - np.array([np.bincount(period, weight * x) / totals for x in numbers.T]).T[period]
         residual -= (np.bincount(period, weight * residual) / totals)[period]
-        step = np.linalg.solve(
-            (within.T * weight) @ within + np.eye(len(slopes)), within.T @ (weight * residual)
-        )
+        weighted = within.T * weight
+        step = np.linalg.solve(weighted @ within + np.eye(len(slopes)), weighted @ residual)
         slopes += step
         residual -= within @ step
         for effect, all_codes in zip(effects, factors, strict=True):
@@ -83,6 +80,10 @@ def _backfit(
             effect /= np.bincount(codes, weight, len(effect)) + SHRINKAGE_ROWS
             residual -= effect[codes]
     return slopes, effects
+
+
+def rows_by_code(rows: np.ndarray, codes: np.ndarray) -> dict[int, np.ndarray]:
+    return {code: rows[at] for code, at in pd.Series(rows).groupby(codes[rows]).indices.items()}
 
 
 def sigma_of(residuals: np.ndarray) -> float:
@@ -95,22 +96,28 @@ def sigmas_by_class(residuals: np.ndarray, classes: np.ndarray, wanted: np.ndarr
     own = (SIGMAS_PER_MAD * sizes.loc[sizes["size"] >= MIN_CLASS_ROWS, "median"]).clip(lower=MIN_SIGMA)
     finite = residuals[np.isfinite(residuals)]
     common = sigma_of(finite) if len(finite) else np.inf
-    unseen = np.where(np.isin(wanted, classes), 1, UNSEEN_CLASS_SIGMAS)
-    return own.reindex(wanted).fillna(common).to_numpy() * unseen
+    return own.reindex(wanted).fillna(common).to_numpy(copy=True)
+
+
+def is_extrapolated(terms: ScreenTerms, known: np.ndarray) -> np.ndarray:
+    """Find rows of a category that was hardly seen in their class, such as condos that gain a floor area."""
+    classes, is_known = terms.precision, np.bincount(known, minlength=len(terms.precision))
+    share, found = np.bincount(classes, is_known)[classes] / len(known), np.zeros(len(classes), bool)
+    for codes in terms.factors:
+        due, pairs = np.bincount(codes, is_known)[codes] * share, codes * (classes.max() + 1) + classes
+        found |= (due >= MIN_CLASS_ROWS) & (np.bincount(pairs, is_known)[pairs] < due / 10)
+    return found
 
 
 def smooth_levels(
-    deviations: np.ndarray, days: np.ndarray, submarkets: np.ndarray, level_rows: int
+    deviations: np.ndarray, days: np.ndarray, submarkets: Iterable[np.ndarray], level_rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's level and the day that the level is of, from the periods on both sides of its own.
 
     It is a running median of the periods' medians, so one or two bad periods do not bend it.
     """
     levels, level_days = np.full((2, len(days)), np.nan)
-    for rows in pd.Series(days).groupby(submarkets).indices.values():
-        if len(rows) < MIN_LEVEL_ROWS:
-            continue
-        rows = rows[np.argsort(days[rows], kind="stable")]
+    for rows in (rows for rows in submarkets if len(rows) >= MIN_LEVEL_ROWS):  # Each is in order of date.
         periods = [rows[run] for run in whole_day_runs(days[rows], level_rows, PERIOD_DAYS)]
         medians = np.array([np.median(deviations[period]) for period in periods])
         middles = np.array([np.median(days[period]) for period in periods])

@@ -9,6 +9,7 @@ from common.markets.policy import MarketSettings
 from features.timeline import day_numbers
 from modeling.learning.metrics import MEDIAN_INEFFICIENCY
 from modeling.lifecycle.screen import wording
+from modeling.lifecycle.screen.additive_model import rows_by_code
 from modeling.lifecycle.screen.drift import drift_of
 from modeling.lifecycle.screen.expected_prices import ExpectedPrices
 from modeling.lifecycle.screen.groups import Fault, Finding, worst_group
@@ -24,6 +25,7 @@ MIN_HOLD_ROWS, MIN_HOLD_SHARE = 15, 0.01
 # A day may truly be this far off, as when a bank's sales are recorded together. It then opens an incident
 # only if it would move the mean of a month by so much.
 ODD_DAY_SHIFT, ODD_DAY_EFFECT = 0.3, 0.03
+LONG_FILE_DAYS = 62
 LATE_DAYS = 31  # Rows dated this long before a hold's latest may still have its fault.
 # Held prices that return to normal by more than this share of their fault a month were a true move.
 RECOVERY_A_MONTH = 0.15
@@ -48,11 +50,9 @@ class Examination:
         self._rows, self._terms, self._given, self._settings = rows, terms, given, settings
         self._days, self._batch = day_numbers(rows["observed_on"]), rows["batch_id"].to_numpy()
         self._source = by_value("source", rows["source"], is_wide=True)
-        names = given.file_names
+        files = {n: f"{given.file_names.get(n, 'a file')} (batch {n})" for n in np.unique(self._batch)}
         self._groupings = [
-            by_value(
-                "file", rows["batch_id"], lambda n: f"{names.get(n, 'a file')} (batch {n})", is_wide=True
-            ),
+            by_value("file", rows["batch_id"], files.__getitem__, is_wide=True),
             self._source,
             replace(terms.submarket, is_wide=True, drifts=True),
             by_value("day", rows["observed_on"], lambda day: f"{day:%Y-%m-%d}", is_wide=True),
@@ -61,9 +61,9 @@ class Examination:
         ]
         outlier_ids = [] if given.outliers is None else given.outliers["observation_id"]
         is_outlier = rows["observation_id"].isin(outlier_ids).to_numpy()
-        self._prices = ExpectedPrices(
-            rows, is_pending, is_outlier, terms, self._source.codes, given.sampled_one_in, settings
-        )
+        self._prices = ExpectedPrices(rows, is_pending, is_outlier, terms, given.sampled_one_in, settings)
+        # Rows before this day are history that a long file brings along. A few stray dates do not move it.
+        self._long_past = np.quantile(day_numbers(given.pending["observed_on"]), 0.98) - LONG_FILE_DAYS
         self._members: dict[tuple[str, str], np.ndarray] = {}
         self._retracted = [
             replace(hold, hold_id=None, reason=wording.reason_for_recurrence(hold))
@@ -88,12 +88,13 @@ class Examination:
             prices.measure(rows)
             self._allow_for_releases(rows)
             self._join_lasting_faults(rows)
-            self._hold_groups(rows)
+            self._hold_groups(rows, self._groupings)
             self._hold_drift(rows)
             prices.admit(self._sound(rows))
         if len(stretches) > 1 and np.median(list(map(len, stretches))) < AMPLE_STRETCH_ROWS:
-            # A fault may be too thinly spread to show in any one.
-            self._hold_groups(np.concatenate(stretches))
+            # A fault may be too thinly spread to show in any one. Over months, places truly move apart.
+            is_short = np.ptp(self._days[rows := np.concatenate(stretches)]) <= LONG_FILE_DAYS
+            self._hold_groups(rows, [g for g in self._groupings if is_short or g.is_wide or not g.is_place])
         for rows in stretches:
             self._add(outliers_hold(), np.setdiff1d(self._standing(rows), self._sound(rows)))
 
@@ -115,9 +116,7 @@ class Examination:
         if hold.grouping in SOURCE_WIDE:
             return rows
         if (key := (hold.grouping, hold.label)) not in self._members:
-            named = [
-                grouping.has(hold.label) for grouping in self._groupings if grouping.name == hold.grouping
-            ]
+            named = [one.has(hold.label) for one in self._groupings if one.name == hold.grouping]
             self._members[key] = np.any([np.zeros(len(self._rows), bool), *named], axis=0)
         return rows[self._members[key][rows]]
 
@@ -161,10 +160,11 @@ class Examination:
         later = self._prices.sound_rows_after(hold.last_day or 0)
         return len(self._scope(hold, later)) * self._given.sampled_one_in < self._settings.level_rows
 
-    def _hold_groups(self, rows: np.ndarray) -> None:
+    def _hold_groups(self, rows: np.ndarray, groupings: list[Grouping]) -> None:
         prices, file_rows = self._prices, np.bincount(self._batch)
+        is_history = prices.is_own_reference or self._days[rows].max() < self._long_past
         while len(rows := self._standing(rows)):
-            finding = worst_group(prices.residuals(rows), self._groupings, prices.norms, prices.moves)
+            finding = worst_group(prices.residuals(rows), groupings, prices.norms, prices.moves, is_history)
             if finding is None or not finding.faulty.any():
                 return
             faulty, members = rows[finding.faulty], rows[finding.faulty & finding.members]
@@ -172,7 +172,7 @@ class Examination:
             is_whole = hold.grouping == "file" and len(members) == file_rows[self._batch[members[0]]]
             enough = max(len(rows), prices.norms.rows_a_month)
             is_group = matters(hold, self._rows.iloc[members], is_whole, enough, self.holds)
-            if prices.is_own_reference:  # Every long history has some odd buildings, and no source to mend.
+            if is_history:  # Every long history has some odd buildings, and no source to mend.
                 is_group &= len(set(self._terms.site[members])) >= MIN_HOLD_ROWS
             self._add(hold if is_group else outliers_hold(), faulty)
 
@@ -191,10 +191,9 @@ class Examination:
         if prices.is_own_reference:
             return
         for grouping in (self._source, *(grouping for grouping in self._groupings if grouping.drifts)):
-            standing = self._sound(rows)
-            keys = grouping.codes[standing].astype(np.int64) * (submarket.max() + 1) + submarket[standing]
-            for positions in pd.Series(keys).groupby(keys).indices.values():
-                self._hold_drift_of(grouping, standing[positions])
+            keys = grouping.codes.astype(np.int64) * (submarket.max() + 1) + submarket
+            for own in rows_by_code(self._sound(rows), keys).values():
+                self._hold_drift_of(grouping, own)
 
     def _hold_drift_of(self, grouping: Grouping, own: np.ndarray) -> None:
         prices, code, submarket = self._prices, grouping.codes[own[0]], self._terms.submarket.codes[own[0]]

@@ -8,6 +8,7 @@ from common.periods import whole_day_runs
 from features.timeline import day_numbers
 from modeling.learning.metrics import MEDIAN_INEFFICIENCY
 from modeling.lifecycle.screen import additive_model
+from modeling.lifecycle.screen.additive_model import fit_deviations, rows_by_code, smooth_levels
 from modeling.lifecycle.screen.moves import UsualMoves
 from modeling.lifecycle.screen.norms import Norms, Residuals
 from modeling.markets.screening import ScreenTerms
@@ -15,6 +16,7 @@ from modeling.markets.screening import ScreenTerms
 MAX_STRETCHES = 200
 LEVEL_DAYS = np.array([7, 31])  # A level spans a week to a month, unless that gives under `level_rows` rows.
 SITE_CORRELATION = 0.3
+NEW_KIND_SIGMAS = 2  # A new kind of row, such as one with no floor area, errs this much more.
 # In a district with no history, all rows may be off together, by about this much.
 MIN_DISTRICT_SITES, MIN_KNOWN_SHARE = 5, 0.15
 NEW_DISTRICT_SIGMA = 0.2
@@ -31,7 +33,6 @@ class ExpectedPrices:
         is_pending: np.ndarray,
         is_outlier: np.ndarray,
         terms: ScreenTerms,
-        sources: np.ndarray,
         sampled_one_in: int,
         settings: MarketSettings,
     ) -> None:
@@ -42,17 +43,13 @@ class ExpectedPrices:
         self._pending = by_day[is_pending[by_day]]
         known = by_day if self.is_own_reference else by_day[~is_pending[by_day]]
         sound = known[~is_outlier[known]]
-        fit = additive_model.fit_deviations(terms, [sources], np.log(rows["price"].to_numpy()), days, sound)
+        fit = fit_deviations(terms, rows["source"], np.log(rows["price"].to_numpy()), days, sound)
         self.deviation = fit.fitted
-        self.sound_rows = {  # Each submarket's are in order of date.
-            code: sound[positions]
-            for code, positions in pd.Series(sound).groupby(self._submarket[sound]).indices.items()
-        }
+        self.sound_rows = rows_by_code(sound, self._submarket)  # Each submarket's are in order of date.
 
-        levels, level_days = additive_model.smooth_levels(
-            fit.cross_fitted[known], days[known], self._submarket[known], settings.level_rows
-        )
-        errors = fit.cross_fitted[known] - levels
+        submarkets = rows_by_code(known, self._submarket)
+        levels, level_days = smooth_levels(fit.cross_fitted, days, submarkets.values(), settings.level_rows)
+        errors = (fit.cross_fitted - levels)[known]
         self.sigma = additive_model.sigmas_by_class(errors, terms.precision[known], terms.precision)
         # Where prices scatter widely, a level takes enough rows to err by a third of the least move.
         precise = (3 * MEDIAN_INEFFICIENCY * min(np.median(self.sigma), 1) / settings.LEAST_MOVE) ** 2
@@ -65,10 +62,9 @@ class ExpectedPrices:
         self.residual[known] = errors
         history = pd.DataFrame({"submarket": self._submarket, "day": days, "deviation": self.deviation})
         self.moves = UsualMoves(history.assign(sigma=self.sigma).iloc[sound], not is_pending.all(), settings)
-        for code, positions in pd.Series(known).groupby(self._submarket[known]).indices.items():
-            own = known[positions]
+        for code, own in submarkets.items():
             # A running median cuts off true peaks, so a row is allowed at least a month's move from it.
-            apart = np.fmax(np.abs(days[own] - level_days[positions]), 30)
+            apart = np.fmax(np.abs(days[own] - level_days[own]), 30)
             with_time = self.moves.allowance(code, days[own] - apart, days[own])
             self.allowance[own] = with_time + self._place_doubt[own]
         rows_a_month = float((days[known] > days[known[-1]] - 30).sum() * sampled_one_in)
@@ -81,9 +77,11 @@ class ExpectedPrices:
         return Residuals(rows, *(values[rows] for values in (*columns, *labels)))
 
     def _allow_for_new_places(self, terms: ScreenTerms, known: np.ndarray) -> None:
-        """Expect less precision in places that have little history."""
+        """Expect less precision of places, and of kinds of dwelling, that have little history."""
+        self.sigma[~np.isin(terms.precision, terms.precision[known])] *= NEW_KIND_SIGMAS
         if terms.cells is None:
             return
+        self.sigma[is_new_kind := additive_model.is_extrapolated(terms, known)] *= NEW_KIND_SIGMAS
         places = terms.cells.assign(site=terms.site)
         sites = places.iloc[known].drop_duplicates(["site", "neighbourhood"])
         in_district, in_neighbourhood = (
@@ -91,7 +89,7 @@ class ExpectedPrices:
             for size in ("district", "neighbourhood")
         )
         self._place_doubt = np.maximum(
-            NEW_DISTRICT_DOUBT / (1 + in_district) ** 0.7,
+            NEW_DISTRICT_DOUBT / (1 + in_district * ~is_new_kind) ** 0.7,
             NEW_NEIGHBOURHOOD_DOUBT / (1 + in_neighbourhood) ** 0.7,
         )
         in_all = places["district"].map(places.drop_duplicates("site")["district"].value_counts()).to_numpy()
@@ -110,8 +108,7 @@ class ExpectedPrices:
         """Set the residuals of a stretch, from the level of the sound rows nearest to its start."""
         if self.is_own_reference:
             return
-        for code, positions in pd.Series(rows).groupby(self._submarket[rows]).indices.items():
-            own = rows[positions]
+        for code, own in rows_by_code(rows, self._submarket).items():
             level, level_day, level_rows = self._level(code, self._days[own[0]])
             self._level_error[own] = MEDIAN_INEFFICIENCY / np.sqrt(level_rows)
             error = self._level_error[own] * self.sigma[own] + self._place_doubt[own]
@@ -128,8 +125,8 @@ class ExpectedPrices:
         """Let the rows that passed inform the level of the next stretch."""
         if self.is_own_reference:
             return
-        for code, positions in pd.Series(rows).groupby(self._submarket[rows]).indices.items():
-            sound = np.r_[self.sound_rows[code], rows[positions]]
+        for code, own in rows_by_code(rows, self._submarket).items():
+            sound = np.r_[self.sound_rows[code], own]
             self.sound_rows[code] = sound[np.argsort(self._days[sound], kind="stable")]
 
     def sound_rows_after(self, day: int) -> np.ndarray:

@@ -50,9 +50,9 @@ class Finding(NamedTuple):
 
 
 def worst_group(
-    residuals: Residuals, groupings: list[Grouping], norms: Norms, moves: UsualMoves
+    residuals: Residuals, groupings: list[Grouping], norms: Norms, moves: UsualMoves, is_history: bool
 ) -> Finding | None:
-    search, batches = _Search(residuals, norms, moves), codes_of(residuals.batch)
+    search, batches = _Search(residuals, norms, moves, is_history), codes_of(residuals.batch)
     findings: list[Finding] = []
     for grouping in groupings:
         codes = grouping.codes[residuals.rows].astype(np.int64)
@@ -65,9 +65,10 @@ def worst_group(
 
 
 class _Search:
-    def __init__(self, residuals: Residuals, norms: Norms, moves: UsualMoves) -> None:
+    def __init__(self, residuals: Residuals, norms: Norms, moves: UsualMoves, is_history: bool) -> None:
         self.residuals, self.norms, self.moves = residuals, norms, moves
         self.weight, self.limit = residuals.weight, max(moves.of_group, moves.least) + residuals.allowance
+        self.sigmas = moves.group_sigmas * (3 if is_history else 1)  # A long history has more extremes.
         self.for_time = np.quantile(residuals.allowance, 0.25)  # Rows of new places are allowed more.
         self.z = np.clip(residuals.residual / residuals.sigma, -CLIP_SIGMAS, CLIP_SIGMAS)
 
@@ -96,10 +97,13 @@ class _Search:
             return others / np.maximum(weight.sum() - sites, MIN_SITES)
 
         usual, mean_z = self.norms.of(grouping, residuals), mean(self.z) - self.norms.mean_z
+        # A group's mean is less sure where its rows disagree, as when some are forced sales.
+        spread = np.maximum(mean(self.z**2) - mean(self.z) ** 2, 1)
+        variance = spread / sites + mean(residuals.level_error) ** 2
         moves, others, rest = self.moves, weight.sum() - sites, mean_of_rest(self.z * residuals.sigma)[codes]
         is_large = grouping.is_place & (np.minimum(sites, others) >= LARGE_PLACE_SITES)
         of_part = np.where(is_large, moves.of_large_place, moves.of_group)
-        move = moves.least if grouping.is_wide else of_part.clip(moves.group_sigmas * mean(residuals.sigma))
+        move = moves.least if grouping.is_wide else of_part.clip(self.sigmas * mean(residuals.sigma))
         limit = (move * np.where(is_few, 1, 1 + DOUBLING_SITES / sites))[codes] + residuals.allowance
         for side in (-1, 1):
             # A part of the market may also move along with the rest of it.
@@ -107,11 +111,11 @@ class _Search:
             if grouping.name == DOUBTED:  # The rows that no check doubts show just how far the market moved.
                 along = np.where(others[codes] >= MIN_SPREAD_SITES, side * rest - self.for_time, along)
             is_off = mean(side * residuals.residual > limit + along + usual.leeway[side]) > 0.5
-            variance = 1 / sites + mean(residuals.level_error) ** 2
             yield Fault.SHIFTED, side, np.maximum(side * mean_z, 0) ** 2 / 2 / variance * (matters & is_off)
 
             far = is_far(residuals.residual, residuals.sigma, self.limit + along + usual.leeway[side], side)
-            share, normal = mean(far), mean(usual.far_share[side])
+            share, elsewhere = mean(far), 0 if grouping.is_wide else mean_of_rest(far)
+            normal = np.maximum(mean(usual.far_share[side]), elsewhere)
             many = (share >= np.maximum(MIN_FAR_SHARE, 3 * normal)) & (share * sites >= MIN_FAR_SITES)
             yield Fault.MIXED, side, sites * _divergence(share, normal) * many
 

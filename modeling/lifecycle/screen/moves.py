@@ -29,31 +29,24 @@ class UsualMoves:
         self.least = np.log1p(settings.max_move or settings.DEFAULT_MOVE) if is_rough else settings.LEAST_MOVE
         self.of_group = np.log1p(settings.max_group_move or settings.DEFAULT_GROUP_MOVE)
         self.of_large_place = self.of_group if is_rough or settings.max_group_move else 2 * self.least
-        # The less that prices can be predicted, the further groups lie apart, above all over a long history.
-        self.group_sigmas = 0 if settings.max_group_move else 0.5 if is_screened else 1.5
-        months = rows.groupby(["submarket", _months(rows["day"].to_numpy())]).agg(
-            level=("deviation", "median"),
-            rows=("day", "size"),
-            sigma=("sigma", "median"),
-            day=("day", "median"),
-        )
+        # The less that prices can be predicted, the further groups lie apart.
+        self.group_sigmas = 0 if settings.max_group_move else 0.5
+        by_month = rows.groupby(["submarket", _months(rows["day"].to_numpy())])
+        months = by_month[["deviation", "sigma", "day"]].median().assign(rows=by_month.size())
         months = months[months["rows"] >= settings.level_rows / 4].rename_axis(["submarket", "month"])
         months["noise"] = (MEDIAN_INEFFICIENCY * months["sigma"]) ** 2 / months["rows"]
         before = months.groupby("submarket").shift()
         elapsed = np.maximum((months["day"] - before["day"]) / DAYS_A_MONTH, 1)
-        squares = (months["level"] - before["level"]) ** 2 - months["noise"] - before["noise"]
+        squares = (months["deviation"] - before["deviation"]) ** 2 - months["noise"] - before["noise"]
         squares = (squares / elapsed ** (2 * OVER_MONTHS)).dropna()
         if not is_screened:  # The largest moves may be faults, which must not excuse themselves.
             squares = squares.clip(upper=squares.quantile(0.8, "lower"))
         calendar = squares.index.get_level_values("month")
-        assumed = ASSUMED_MONTHS * settings.usual_move**2
-        self._overall = (max(squares.groupby(calendar).mean().sum(), 0) + assumed) / (
-            calendar.nunique() + ASSUMED_MONTHS
-        )
+        total = max(squares.groupby(calendar).mean().sum(), 0) + ASSUMED_MONTHS * settings.usual_move**2
+        self._overall = total / (calendar.nunique() + ASSUMED_MONTHS)
         own = squares.groupby("submarket").agg(["sum", "size"])
-        self._variance = (own["sum"].clip(lower=0) + POOLED_MONTHS * self._overall) / (
-            own["size"] + POOLED_MONTHS
-        )
+        pooled = own["sum"].clip(lower=0) + POOLED_MONTHS * self._overall
+        self._variance = pooled / (own["size"] + POOLED_MONTHS)
         self._by_season = squares.groupby(["submarket", calendar % 12]).max().clip(lower=0).to_dict()
 
     def allowance(self, submarket: int, since: np.ndarray | float, until: np.ndarray | float) -> np.ndarray:
@@ -68,10 +61,8 @@ class UsualMoves:
         growth = months ** np.where(months < 1, WITHIN_A_MONTH, OVER_MONTHS)
         # A season may begin with a jump, so its move comes in full as soon as the month has turned.
         has_turned = _months(since) != _months(until)
-        reach = np.maximum(
-            USUAL_MOVES * usual * growth, SEASON_MARGIN * seasonal * np.fmax(growth, has_turned)
-        )
-        return np.hypot(self.least, reach) - self.least
+        with_season = SEASON_MARGIN * seasonal * np.fmax(growth, has_turned)
+        return np.hypot(self.least, np.maximum(USUAL_MOVES * usual * growth, with_season)) - self.least
 
 
 def _months(days: np.ndarray | float) -> np.ndarray:

@@ -62,17 +62,15 @@ def is_far(residual: np.ndarray, sigma: np.ndarray, limit: np.ndarray | float, s
 class Norms:
     """Norms come from reference rows, each predicted from other sites. No row counts in its own norm."""
 
-    def __init__(
-        self, reference: Residuals, is_outlier: np.ndarray, limit: float, rows_a_month: float
-    ) -> None:
+    def __init__(self, known: Residuals, is_outlier: np.ndarray, limit: float, rows_a_month: float) -> None:
         self.rows_a_month = rows_a_month
-        z = np.clip(reference.residual / reference.sigma, -CLIP_SIGMAS, CLIP_SIGMAS)
-        far = [is_far(reference.residual, reference.sigma, limit, side) for side in (-1, 1)]
+        z = np.clip(known.residual / known.sigma, -CLIP_SIGMAS, CLIP_SIGMAS)
+        far = [is_far(known.residual, known.sigma, limit, side) for side in (-1, 1)]
         # Outliers show how often a group has those, and must not make their prices seem normal.
-        z[is_outlier[reference.rows]] = 0
+        z[is_outlier[known.rows]] = 0
         measures = np.array([np.ones(len(z)), z, *far, np.abs(z)])
         self._weighted = np.zeros((len(measures), len(is_outlier)), np.float32)
-        self._weighted[:, reference.rows] = measures * reference.weight
+        self._weighted[:, known.rows] = measures * known.weight
         self._totals: dict[int, np.ndarray] = {}
         overall = self._weighted.sum(axis=1) / max(self._weighted[0].sum(), 1)
         self.mean_z = float(overall[1])  # It is not zero where prices have one long tail.
@@ -80,11 +78,10 @@ class Norms:
         self.mean_sigmas = max(float(overall[4]), MIN_MEAN_SIGMAS)
 
     def of(self, grouping: Grouping, residuals: Residuals) -> Usual:
+        codes = grouping.codes + 1
         if id(grouping) not in self._totals:
-            self._totals[id(grouping)] = np.array(
-                [np.bincount(grouping.codes + 1, x) for x in self._weighted]
-            )
-        groups, of_row = np.unique(grouping.codes[residuals.rows] + 1, return_inverse=True)
+            self._totals[id(grouping)] = np.array([np.bincount(codes, x) for x in self._weighted])
+        groups, of_row = np.unique(codes[residuals.rows], return_inverse=True)
         own = np.array([np.bincount(of_row, x) for x in self._weighted[:, residuals.rows]])
         floors = np.array([0, -np.inf, 0, 0, 0])[:, None]  # Only the sum of residuals may be negative.
         totals = np.maximum(self._totals[id(grouping)][:, groups] - own, floors)

@@ -7,9 +7,10 @@ import pandas as pd
 
 from common.markets.policy import MarketSettings
 from common.periods import whole_day_runs
+from common.places import is_barely_known
 from features.timeline import day_numbers
 from modeling.lifecycle.screen.additive_model import MIN_LEVEL_ROWS
-from modeling.lifecycle.screen.examination import NOT_HELD, Examination, matters
+from modeling.lifecycle.screen.examination import LONG_FILE_DAYS, NOT_HELD, Examination, matters
 from modeling.lifecycle.screen.groups import MIN_FAR_SHARE
 from modeling.lifecycle.screen.records import Findings, Hold, ScreenInput, outliers_hold, position_among
 from modeling.markets.market import Market
@@ -17,7 +18,7 @@ from modeling.markets.screening import ScreenTerms
 
 MIN_REFERENCE_ROWS, MAX_REFERENCE_ROWS = 30, 60_000
 MOSTLY_FAULTY_SHARE = 0.8
-LONG_FILE_DAYS, MIN_ROWS_A_FIT, MAX_FITS = 62, 500, 12
+MIN_ROWS_A_FIT, MAX_FITS = 500, 12
 
 
 def screen(market: Market, given: ScreenInput) -> Findings:
@@ -76,9 +77,9 @@ def _adds_past_of_new_area(rows: pd.DataFrame, is_accepted: pd.Series, terms: Sc
     """A market may be loaded one borough at a time, and the last borough says little of the next."""
     if terms.cells is None:
         return pd.Series(False, rows.index)
-    is_unknown = ~is_accepted.groupby(terms.cells["neighbourhood"].to_numpy()).transform("any")
+    is_unknown = is_barely_known(terms.cells["neighbourhood"], is_accepted, rows["standing"] == "pending")
     is_past = rows["observed_on"] < rows["observed_on"][is_accepted].max() - pd.Timedelta(days=28)
-    return (is_unknown & is_past).groupby(rows["batch_id"]).transform("mean") > 0.5
+    return (is_unknown & is_past).groupby(rows["batch_id"]).transform("mean") > 1 / 3
 
 
 def _examine_by_month(

@@ -279,3 +279,47 @@ def test_many_more_refused_rows_than_usual_give_a_warning(rents):
 def test_new_rows_of_long_past_dates_among_fresh_ones_give_a_warning(rents):
     notes = deliver(rents, pd.concat([NEXT, month(40, 100).assign(date="2020-03")]))
     assert any("before those of earlier files" in note for note in notes)
+
+
+def of_kinds(number, *labels):
+    rows = month(number)
+    return rows.assign(type=np.where(rows["year_built"] % 2, *labels))
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_sound"),
+    [(("01 family dwellings", "02 walkup flats"), True), (("02 walk up flats", "01 family homes"), False)],
+    ids=["spelt anew", "exchanged"],
+)
+@pytest.mark.slow
+def test_a_new_spelling_of_a_category_is_no_change(rents, labels, is_sound):
+    deliver(rents, pd.concat(of_kinds(n, "01 family homes", "02 walk up flats") for n in range(12, 15)))
+    notes = deliver(rents, of_kinds(15, *labels))
+    incidents = rents.column("select key from core.incidents where closed_at is null")
+    assert (notes == [], incidents == []) == (is_sound, is_sound)
+
+
+@pytest.mark.slow
+def test_zeros_in_place_of_blanks_give_one_warning_and_the_attribute_stays(rents):
+    def with_offers(number, otherwise):
+        rows = month(number)
+        return rows.assign(floor=np.where(rows["year_built"] % 5 == 0, 1 + rows["year_built"] % 3, otherwise))
+
+    deliver(rents, pd.concat(with_offers(number, np.nan) for number in range(12, 15)))
+    [note] = deliver(rents, with_offers(15, 0))
+    assert note.startswith("failed check (warning): floor is stated")
+    assert deliver(rents, with_offers(16, 0)) == []
+    assert rents.frame("select key from core.incidents").empty
+
+
+@pytest.mark.slow
+def test_an_attribute_may_have_another_range_in_places_that_were_barely_known(rents):
+    def borough(rows):
+        return rows.assign(lat=50.06 + rows["lat"] % 0.01, lon=20 + rows["lon"] % 0.02)
+
+    deliver(rents, pd.concat([NEXT, borough(month(30, 8)).assign(date="2021-01")]))
+    rows = borough(month(13))
+    deliver(
+        rents, rows.assign(lat=rows["lat"] + np.linspace(0, 0.001, 250), year_built=1900 + rows.index % 30)
+    )
+    assert rents.column("select count(*) from core.listings where ignored_attributes is not null") == [0]

@@ -344,3 +344,80 @@ def test_a_like_fault_of_another_group_months_later_has_its_own_hold():
         rows = arriving(300, 30, month + 1, 30 * month)
         rents.take(rows.assign(price=rows["price"] * np.where(rows["bedrooms"] == bedrooms, 0.5, 1)))
     assert [hold.label for hold in rents.groups] == ["1 bedrooms", "3 bedrooms"]
+
+
+def houses_and_condos(rows, condos_have_area):
+    """Condos are small, and cost 60% of what a house of their size would."""
+    is_condo = np.arange(len(rows)) % 3 == 0
+    return rows.assign(
+        attributes=np.where(is_condo, '{"type": "condo"}', '{"type": "house"}'),
+        price=rows["price"].mask(is_condo, 440 * np.random.default_rng(0).lognormal(0, 0.05, len(rows))),
+        sqft=rows["sqft"].mask(is_condo, 450 if condos_have_area else np.nan),
+        bedrooms=np.nan,
+    )
+
+
+def test_a_category_that_gains_a_floor_area_is_not_held():
+    rents = Screened(houses_and_condos(PAST, False))
+    rents.take(houses_and_condos(arriving(), True))
+    assert rents.groups == []
+
+
+def test_a_wrong_file_is_held_although_a_category_gains_a_floor_area_in_it():
+    rents = Screened(houses_and_condos(PAST, False))
+    assert (rents.take(houses_and_condos(arriving(), True).eval("price = price * 12")) == "held").all()
+
+
+@pytest.mark.parametrize(("after", "standing"), [(0, "outlier"), (175, "held")])
+def test_an_odd_building_of_a_long_file_opens_an_incident_only_if_it_is_recent(after, standing):
+    odd = arriving(60, 5, 3, after, 1 / 8, lat=50.01, lon=20.02)
+    found = Screened().take(pd.concat([arriving(3000, 180), odd], ignore_index=True))
+    assert found.value_counts().to_dict() == {"accepted": 3000, standing: 60}
+
+
+def noisy(rows, sigma):
+    """Prices scatter as those of sales do, and one row in fifteen is in the town of Vale."""
+    noise = np.random.default_rng(len(rows)).lognormal(0, sigma, len(rows))
+    return rows.assign(price=rows["price"] * noise, city=np.where(rows.index % 15, "Hill", "Vale"))
+
+
+def test_a_small_group_whose_prices_disagree_is_not_held():
+    rents, rows = Screened(noisy(PAST, 0.2)), noisy(arriving(), 0.2)
+    factors = np.exp([-2] * 4 + [-0.45] * 9 + [0.1] * 7)
+    rows.loc[::15, "price"] = arriving()["price"][::15] * factors
+    rents.take(rows)
+    assert rents.groups == []
+
+
+def test_forced_sales_all_over_the_market_do_not_hold_the_place_that_has_most():
+    rents, rows = Screened(noisy(PAST, 0.2)), noisy(arriving(1200), 0.2)
+    is_forced = np.random.default_rng(0).random(len(rows)) < np.where(rows["city"] == "Vale", 0.3, 0.12)
+    rents.take(rows.assign(price=rows["price"] * np.where(is_forced, 0.45, 1)))
+    assert rents.groups == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("after", "is_held"), [(0, False), (173, True)])
+def test_a_place_may_be_further_off_in_the_past_of_a_long_file_than_at_its_end(after, is_held):
+    dearer = noisy(arriving(60, 5, 3, after, 1.55), 0.3).assign(city="Vale")
+    rents = Screened(noisy(PAST, 0.3))
+    rents.take(pd.concat([noisy(arriving(9000, 180), 0.3).assign(city="Hill"), dearer], ignore_index=True))
+    assert bool(rents.groups) == is_held
+
+
+def test_a_thin_place_that_moves_apart_over_months_is_not_held():
+    rents, rows = Screened(noisy(PAST, 0.2)), noisy(arriving(480, 200), 0.2)
+    rents.take(rows.assign(price=rows["price"] * np.where(rows["city"] == "Vale", 1.5, 1)))
+    assert rents.groups == []
+
+
+def test_the_past_of_a_dearer_area_is_accepted_although_a_few_of_its_rows_were_known():
+    def borough(count, seed):
+        return town(count, 120, seed, lat=50.04, price=1700)
+
+    rents = Screened(pd.concat([PAST, borough(120, 2).eval("price = price / 1.7")], ignore_index=True))
+    assert (rents.take(borough(2400, 3)) == "accepted").all()
+
+
+def test_the_wrong_past_of_a_known_area_is_held():
+    assert (Screened().take(town(2400, 120, 3, price=1700)) == "held").all()
