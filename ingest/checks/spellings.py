@@ -12,7 +12,8 @@ OVERLAP_DAYS = 31  # Both spellings may be in use for this long.
 def new_spellings(labels: pd.Series, days: pd.Series) -> dict[str, str]:
     """Map each label that took over from a like one to that one. Their digits must be the same."""
     spans = days.groupby(labels).agg(["min", "max", "size"]).sort_values("size", ascending=False)
-    earlier, found = spans[spans["size"] >= MIN_ROWS], {}
+    earlier = spans[spans["size"] >= MIN_ROWS]
+    found: dict[str, str] = {}
     for label, first, last, _ in spans[spans["min"] > earlier["min"].min()].itertuples():
         has_ended = (earlier["min"] < first) & (earlier["max"] < min(last, first + OVERLAP_DAYS))
         free = [old for old in earlier.index[has_ended] if old not in found.values()]
