@@ -25,6 +25,7 @@ NO_VALUE_COLOUR = "#d8d5cf"
 CELLS_ACROSS = 60
 MAX_HEIGHT = 720
 STAR = "\N{BLACK STAR}"
+SMALL_MAPS = Markup('<div class="maps">{}</div>')
 LOCATOR_M = 24_000  # This is the width of the map that shows where a close-up lies.
 
 
@@ -162,12 +163,16 @@ def point_map(
     figures = [canvas.figure(caption, "", key)]
     is_close_up = canvas.metres_per_pixel * SMALL_WIDTH < LOCATOR_M / 2
     if atlas and is_close_up and (where := atlas.describe(*subject)):
-        figures.append(locator_map(subject, atlas, f"The home is {where}."))
-    return Markup('<div class="maps">{}</div>').format(Markup().join(figures))
+        figures.append(_locator(subject, atlas, f"The home is {where}."))
+    return SMALL_MAPS.format(Markup().join(figures))
 
 
 def locator_map(subject: tuple[float, float], atlas: Atlas, caption: str) -> Markup:
-    """Show the subject among the towns and shores around it."""
+    """Show the subject among the towns and shores around it, with no close-up."""
+    return SMALL_MAPS.format(_locator(subject, atlas, caption))
+
+
+def _locator(subject: tuple[float, float], atlas: Atlas, caption: str) -> Markup:
     half = np.array([-0.5, 0.5]) * LOCATOR_M / METRES_PER_DEGREE
     canvas = Canvas(subject[0] + half, np.full(2, subject[1]), SMALL_WIDTH, SMALL_WIDTH)
     canvas.water(atlas)

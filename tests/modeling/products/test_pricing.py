@@ -209,7 +209,7 @@ def test_a_quote_is_not_relabelled_in_another_currency(context):
 
 def test_a_water_quote_shows_outside_text_as_text_or_declines(context):
     lease = ["quote", "water", "--quantity", "100", "--duration-years", "5", "--set", f"zone={HOSTILE}"]
-    assert "5-year lease of 100 acre-feet a year in CA" in run(
+    assert "5-year lease of 100 acre-feet a year in California" in run(
         *lease, "--region", "ca", "--save", "lease.html"
     )
     page = BeautifulSoup(Path("lease.html").read_text("utf-8"), "lxml")
