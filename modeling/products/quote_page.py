@@ -46,6 +46,7 @@ ERROR_CAPTION = (
     "Against real prices that the model was not trained on. Half of its estimates missed by less than the "
     "typical error. A bias above zero means that it tended to be high."
 )
+WIDE_CHANGE = 0.1  # A quarter's change is given with its 95% interval if that is wider than this.
 UNTESTED_DAYS = 90  # A quote says so if its date is further than this beyond the last test.
 
 
@@ -236,6 +237,14 @@ def _side_by_side(quote: Quote) -> QuoteTable:
     return QuoteTable(pd.DataFrame(rows, columns=list(headers)), headers, {})
 
 
+def _caution(quarter: dict) -> str | None:
+    cautions = [words for flag, words in FLAGS.items() if quarter[flag]]
+    low, high = quarter["change_low"], quarter["change_high"]
+    if high - low > WIDE_CHANGE:
+        cautions.append(f"the change could be {low:+z.0%} to {high:+z.0%}")
+    return ", ".join(cautions) or None
+
+
 def _quarters(quote: Quote) -> QuoteTable:
     own = quote.conditions.quarters
     # Rows that are known only by their year are all filed under its first quarter.
@@ -245,10 +254,7 @@ def _quarters(quote: Quote) -> QuoteTable:
     rows = own.rows.assign(
         quarter=own.rows["quarter"].dt.to_period("Q").dt.strftime(written),
         since=since.dt.to_period("Q").dt.strftime(written),
-        note=[
-            ", ".join(words for flag, words in FLAGS.items() if row[flag]) or None
-            for row in own.rows.fillna({"in_doubt_because": ""}).to_dict("records")
-        ],
+        note=list(map(_caution, own.rows.fillna({"in_doubt_because": ""}).to_dict("records"))),
     )
     changes = {"index_value": "Index", "mix_adjusted_change": "Change", "since": "Since", "note": "Caution"}
     formats = own.formats | {"index_value": ".1f", "mix_adjusted_change": "+.1%"}

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from datetime import date
 from math import prod
 
@@ -191,6 +192,14 @@ def test_a_quote_whose_comparables_have_no_exact_place_says_so_beside_a_wider_ma
     page = BeautifulSoup(quote_page(made, False), "lxml")
     assert "No map shows the comparables, since they are placed only by a postcode" in page.main.text
     assert page.figcaption.text.startswith("The home is ") and len(page.svg("text", "marker")) == 1
+
+
+@pytest.mark.parametrize(("low", "is_said"), [(0.48, True), (1.85, False)])
+def test_a_quote_gives_the_interval_of_a_change_that_is_unsure(studio, low, is_said):
+    table = studio.conditions.quarters
+    quarters = replace(table, rows=table.rows.assign(change_low=low, change_high=1.9))
+    page = quote_page(replace(studio, conditions=replace(studio.conditions, quarters=quarters)), False)
+    assert (f"the change could be {low:+.0%} to +190%" in page) == is_said
 
 
 def test_a_water_quote_names_its_state_in_full(lease):
