@@ -22,6 +22,7 @@ MIN_OWN_PERIODS = 4
 SITE_CORRELATION = 0.5
 MOSTLY = 0.8  # Once a statistic is true of this share of a period, the rest is no fair sample.
 MIN_AREA_ROWS = 15
+FICKLE_SHARE = 0.2  # An attribute that usually fails a check for this share of rows is no fixed trait.
 MILD = (Consequence.WARN, Consequence.DOUBT)
 
 
@@ -98,6 +99,8 @@ def _expectation(
     usual, rise = usual_share(earlier, weights, is_unchecked), statistic.least_rise
     if not rise:
         return _Expectation(statistic, shares[of_period], usual, 0)
+    if statistic.consequence is Consequence.IGNORE and usual > FICKLE_SHARE:
+        statistic = replace(statistic, consequence=Consequence.WARN)
     if heeds_slight_rise and statistic.consequence in HOLDING and np.nanmax(shares) <= usual + rise:
         statistic, rise = replace(statistic, consequence=statistic.when_slight), DOUBTFUL_RISE
     limit = highest_share(earlier, weights, is_unchecked, sizes[np.isfinite(shares)].min(), tests)

@@ -323,3 +323,14 @@ def test_an_attribute_may_have_another_range_in_places_that_were_barely_known(re
         rents, rows.assign(lat=rows["lat"] + np.linspace(0, 0.001, 250), year_built=1900 + rows.index % 30)
     )
     assert rents.column("select count(*) from core.listings where ignored_attributes is not null") == [0]
+
+
+@pytest.mark.slow
+def test_an_attribute_that_often_changes_is_not_ignored_when_it_changes_more(rents):
+    def with_floors(number, share_upstairs):
+        rows = month(number)
+        return rows.assign(floor=1 + (np.random.default_rng(number).random(len(rows)) < share_upstairs))
+
+    deliver(rents, pd.concat(with_floors(number, 0.17) for number in range(12, 20)))
+    [note] = deliver(rents, with_floors(20, 1))
+    assert note.startswith("failed check (warning): floor")
