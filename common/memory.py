@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 
-def return_freed_memory() -> None:
+def return_freed_memory(collect_garbage: bool = True) -> None:
     import pyarrow as pa
 
-    gc.collect()
+    if collect_garbage:
+        gc.collect()
     pa.default_memory_pool().release_unused()
     with suppress(AttributeError):  # Only glibc has this function.
         ctypes.CDLL(None).malloc_trim(0)

@@ -18,6 +18,7 @@ from prefect.logging.handlers import APILogHandler
 from sqlalchemy.exc import DBAPIError
 
 from common.errors import PricegroveError
+from common.memory import return_freed_memory
 from common.parallel import Mapper, map_in_threads
 from common.remedies import worded_by
 from common.words import shortened
@@ -163,6 +164,7 @@ def step(name: str, function: Callable[..., R], *args: Any, **kwargs: Any) -> R:
         results.append(function(*args, **kwargs))
 
     run()
+    return_freed_memory(collect_garbage=False)  # Otherwise each step's peak comes on top of the last one's.
     return results.pop()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from dataclasses import asdict, dataclass, replace
 from datetime import date, timedelta
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import pandas as pd
 from sqlalchemy import Connection, Engine
@@ -68,7 +68,7 @@ def summarise_changes(
             changed |= {*stored, *map(quarter_of, execute(connection, sql, m=market.name).scalars())}
         starts = sorted(changed | stored.keys())
         weeks = Weeks(quarters, changed_days, max(starts, default=date.today()))
-        accepted_in = lru_cache(maxsize=2)(weeks.rows)
+        accepted_in = cache(weeks.rows)  # The tallies and the comparisons both need each quarter.
         tallies = {
             start: tally(rows, quarters.parts(rows))
             for start in sorted(changed)
