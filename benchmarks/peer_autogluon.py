@@ -19,6 +19,7 @@ def main(folder: Path) -> None:
             known,
             hyperparameters={"GBM": {}, "CAT": {}, "XGB": {}, "XT": {}},
             num_bag_folds=5,
+            num_cpus=1,  # Threads that wait for each other would count against its CPU time.
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
         )
         if failures := len(predictor.model_failures()):
