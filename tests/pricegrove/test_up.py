@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -271,6 +271,7 @@ def test_an_edit_of_the_settings_is_followed(up):
 
 
 def test_children_that_die_are_started_again(up):
+    up.wait_until_idle()  # A run that died with them would leave an incident behind.
     servers = {name: up.pid(name) for name in ("postgres", "prefect", "worker")}
     for pid in servers.values():
         os.kill(pid, signal.SIGKILL)
@@ -280,6 +281,7 @@ def test_children_that_die_are_started_again(up):
 
 
 def test_sigterm_stops_everything_and_runs_missed_meanwhile_become_one(up):
+    up.wait_until_idle()
     everything = psutil.Process(up.process.pid).children(recursive=True)
     assert up.stop() == 0
     assert len(everything) > 3 and all(map(is_gone, everything))
@@ -300,7 +302,10 @@ def test_sigterm_stops_everything_and_runs_missed_meanwhile_become_one(up):
         )
         == 1
     )
-    eventually(lambda: not rows(up.engine, "select from analytics.health where state = 'problem'"))
+    problems = "select item, summary from analytics.health where state = 'problem'"
+    with suppress(AssertionError):  # The assertion below names the problems that are left.
+        eventually(lambda: not rows(up.engine, problems))
+    assert rows(up.engine, problems) == []
 
 
 QUEUE_RUN = """

@@ -172,6 +172,16 @@ class Up:
             self.api = PrefectApi(self.printed["Prefect UI"], self.printed["UI login"])
         return self
 
+    def wait_until_idle(self):
+        """New data starts a refresh two ticks later. Return once the data is refreshed and nothing runs."""
+        pulse = "select marked_at from core.marks where name = 'scheduler pulse'"
+        pulses = set()
+        eventually(lambda: pulses.add(value(self.engine, pulse)) or len(pulses) > 4)
+        under_way = """select from prefect.flow_run
+                       where deployment_id is not null and expected_start_time < now()
+                         and state_type in ('SCHEDULED', 'PENDING', 'RUNNING')"""
+        eventually(lambda: not rows(self.engine, under_way))
+
     def stop(self):
         self.process.terminate()
         return self.process.wait(120)
