@@ -17,7 +17,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from benchmarks.forward import TESTS
+from benchmarks.forward import TESTS, underscored
 from benchmarks.real_data import WATER, scratch_workspace
 from benchmarks.series import DATA, SERIES
 from common.read_options import ReadOptions
@@ -93,7 +93,7 @@ def load_in_files(name: str, by: str, with_attributes: bool) -> None:
     settings = Settings.model_validate({"markets": {name: {"kind": series.kind if series else "water"}}})
     options = ReadOptions(constants=LEASE_TERMS) if name == "murray" else ReadOptions(date_order="day-first")
     if series:
-        options = series.options if with_attributes else ReadOptions(constants=series.options.constants)
+        options = ReadOptions(constants=series.options.constants)
     with scratch_workspace() as (workspace, folder):
         store_settings(workspace.engine, settings)
         context = Context(workspace.engine, settings)
@@ -101,6 +101,8 @@ def load_in_files(name: str, by: str, with_attributes: bool) -> None:
             import_places(context.engine, series.places)
 
         def deliver(rows: pd.DataFrame, number: int) -> list[str]:
+            if not with_attributes:
+                rows = rows[[header for header in rows if underscored(header) in TESTS[name].fields.split()]]
             rows.to_csv(path := folder / f"{number}.csv", index=False)
             import_file(context.engine, context.observations(name), path, options)
             return screen_pending(context.engine, context.market(name), Options()).open_holds
@@ -144,7 +146,5 @@ if __name__ == "__main__":
     for wanted, period, attributes in product(given.series, given.by, given.attributes):
         if period == "parts" and wanted not in TESTS:
             continue
-        if (attributes == given.attributes[0] or wanted in SERIES) and (
-            wanted != "murray" or period == "month"
-        ):
+        if (attributes == "with" or wanted in SERIES) and (wanted != "murray" or period == "month"):
             load_in_files(wanted, period, attributes == "with")

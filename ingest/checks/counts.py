@@ -16,7 +16,7 @@ MIN_BATCHES, MIN_ROWS = 3, 10
 # The share of rows beyond the limits of plausibility may always reach the first, and never pass the second.
 IMPLAUSIBLE_SHARES = (0.25, 0.5)
 MAX_REFUSED_SHARE = 0.9
-REFUSED_RISE = 0.05
+REFUSED_RISE = 0.01
 VOLUME_FACTOR = 4
 COUNTS = """
     select batch_id, rows_read, rows_loaded, rows_duplicate, rows_quarantined - set_aside as refused, q.*

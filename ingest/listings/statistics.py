@@ -12,6 +12,7 @@ import pandas as pd
 from common.attributes import NESTED
 from common.listing_fields import TERM_FIELDS
 from common.places import is_barely_known
+from ingest.checks.lost_values import lost_values
 from ingest.checks.results import Consequence
 from ingest.checks.statistics import (
     MIN_PAST_VALUES,
@@ -58,6 +59,8 @@ def listing_statistics(rows: pd.DataFrame, has_reposts: bool) -> Iterator[Statis
     is_familiar = is_barely_known(squares, rows["is_reference"], is_delivered)[is_delivered].mean() < 0.5
     for name in attributes:
         yield from column_statistics(rows, name, Consequence.IGNORE if is_familiar else Consequence.WARN)
+    for name in ("price", *SIZES, *attributes):
+        yield from lost_values(rows, name)
     for name in ("source_id", "unit_id", "building_id"):
         if rows.loc[rows["is_reference"], name].notna().any():
             yield Statistic(name.removeprefix("source_"), "is blank", where(rows[name].isna()))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from common.attributes import NESTED
+from ingest.checks.lost_values import lost_values
 from ingest.checks.results import Consequence
 from ingest.checks.statistics import Statistic, column_statistics, price_figures, repeats
 
@@ -20,6 +21,8 @@ def trade_statistics(rows: pd.DataFrame) -> Iterator[Statistic]:
     terms = ["region", "direction", "duration_years", *(name for name in rows if name.startswith(NESTED))]
     for name in ("quantity", *terms):
         yield from column_statistics(rows, name)
+    for name in ("price", "quantity", *terms):
+        yield from lost_values(rows, name)
     # A scheme or a large buyer may truly pay one price to all.
     yield from price_figures(rows, when_heaped=Consequence.DOUBT)
     content = rows.groupby([*terms, "quantity", "price"], dropna=False).ngroup()

@@ -73,6 +73,19 @@ def test_another_mix_of_true_dwellings_is_not_held(rents):
     assert holds(rents) == []
 
 
+def test_a_filter_on_price_is_named_with_its_limit(rents):
+    kept = NEXT[NEXT["rent"] <= 1700]
+    notes = deliver(rents, kept)
+    assert any(f"price is at most {kept['rent'].max():,.0f} for 100% of rows" in note for note in notes), (
+        notes
+    )
+
+
+def test_a_join_that_loses_one_size_of_dwelling_is_named(rents):
+    notes = deliver(rents, NEXT.query("rooms != 3"))
+    assert any("rooms is other than 3 for 100% of rows" in note for note in notes), notes
+
+
 def test_rooms_that_are_one_lower_are_held_and_named(rents):
     deliver(rents, NEXT.assign(rooms=NEXT["rooms"] - 1))
     [(column, rows, reason)] = holds(rents)
