@@ -64,7 +64,7 @@ def main(name: str) -> None:
         if series.places:
             pricegrove("import places", home, "import", "places", series.places)
         ours = [
-            pricegrove("import", home, "import", "listings", series.file, "--market", name, *series.flags),
+            pricegrove("import", home, "import", "listings", series.file, "--market", name),
             pricegrove("first refresh", home, "refresh", name),
         ]
         compare(context.engine, home, job, ours)

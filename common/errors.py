@@ -22,5 +22,9 @@ class PartialFailure(PricegroveError):
         self.lines = lines
 
 
+class ClusterUnavailable(PricegroveError):
+    """Work could not be spread over the cluster. The work itself is not at fault."""
+
+
 class ReportedFailure(PricegroveError):
     """The cause has an incident of its own, so the run that fails with this opens no other."""

@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from common.errors import PricegroveError
+from common.errors import ClusterUnavailable
 from common.parallel import Mapper
 
 CONNECT_SECONDS = 20
@@ -28,14 +28,14 @@ def cluster_mapper(address: str) -> Iterator[Mapper]:
             try:
                 from prefect_dask import DaskTaskRunner
             except ImportError:
-                raise PricegroveError(
+                raise ClusterUnavailable(
                     "compute.dask_address needs pricegrove's `dask` extra installed"
                 ) from None
             options = {"timeout": CONNECT_SECONDS, "set_as_default": False}
             try:
                 return stack.enter_context(DaskTaskRunner(address=address, client_kwargs=options)).client
             except OSError:
-                raise PricegroveError(f"no Dask scheduler answers at {address}") from None
+                raise ClusterUnavailable(f"no Dask scheduler answers at {address}") from None
 
         yield lambda function, items: _map(client(), function, items) if len(items) else []
 
@@ -55,7 +55,7 @@ def _map(client: Any, function: Callable[[Any], Any], items: Sequence[Any]) -> l
         if client.nthreads():
             last_seen_workers = time.monotonic()
         elif time.monotonic() - last_seen_workers > NO_WORKERS_SECONDS:
-            raise PricegroveError(f"the Dask cluster has had no workers for {NO_WORKERS_SECONDS} seconds")
+            raise ClusterUnavailable(f"the Dask cluster has had no workers for {NO_WORKERS_SECONDS} seconds")
     return list(client.gather(futures))
 
 

@@ -23,6 +23,9 @@ FITS_PER_FOLD = 12
 # of the estimators and the most local anchor.
 MARGIN = 0.01
 OPTIONAL_MARGIN = 0.02
+# With this many rows, no single estimator has beaten the average on a real series.
+AMPLE_ROWS = 25_000
+QUICKEST = "extra_trees"
 
 
 @dataclass(frozen=True)
@@ -77,21 +80,30 @@ def ols_choice(data: TrainingSet) -> Choice:
 
 
 def choose(data: TrainingSet, mapper: Mapper) -> Choice:
-    settings = data.market.settings
-    origins = _origins(data)
+    candidates, origins = _candidates(data), _origins(data)
     trials = Trials(data, _folds(data, origins), mapper)
-    averaged = data.market.averaged if AVERAGE in settings.candidates else ()
-    kinds = sorted({*settings.candidates, *averaged} - {OLS, AVERAGE})
-    linear = [ols_choice(data)] if OLS in settings.candidates else []
+    averaged = data.market.averaged if AVERAGE in candidates else ()
+    kinds = sorted({*candidates, *averaged} - {OLS, AVERAGE})
+    linear = [ols_choice(data)] if OLS in candidates else []
     trials.run(linear)
-    finalists = (_tree_finalists(data, kinds, trials) if kinds else []) + linear
-    allowed = [choice for choice in finalists if choice.estimator in settings.candidates]
+    finalists = (_tree_finalists(data, kinds, trials, len(candidates) > 1) if kinds else []) + linear
+    allowed = [choice for choice in finalists if choice.estimator in candidates]
     choice = trials.best(allowed)
     log.info("%s", describe_choice(choice.estimator, {c.estimator: trials.error(c) for c in allowed}))
     return _calibrated(data, choice, origins, mapper)
 
 
+def _candidates(data: TrainingSet) -> set[str]:
+    """Leave out the candidates that would not win, unless the operator has named others than the usual."""
+    settings = data.market.settings
+    usual = type(settings).model_fields["candidates"].get_default(call_default_factory=True)
+    is_ample = len(data.sample) >= AMPLE_ROWS and set(settings.candidates) == set(usual)
+    return {AVERAGE} if is_ample else set(settings.candidates)
+
+
 def describe_choice(chosen: str, errors: dict[str, float]) -> str:
+    if len(errors) == 1:
+        return f"Chose {chosen}, the only candidate"
     tried = {name: error for name, error in errors.items() if np.isfinite(error)}
     if chosen not in tried:
         return f"Chose {chosen}, the default, as there was no earlier period or no budget to try it on"
@@ -105,19 +117,22 @@ def describe_choice(chosen: str, errors: dict[str, float]) -> str:
     )
 
 
-def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list[Choice]:
-    """Choose the anchor, then the optional columns, and then each estimator's parameters."""
+def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials, has_rivals: bool) -> list[Choice]:
+    """Choose the anchor, then the optional columns, and then each estimator's parameters.
+
+    Nothing is tried that has no alternative to be compared with.
+    """
     offered = {kind: data.market.variants_of(kind) for kind in kinds}
-    trial_kind = "extra_trees" if "extra_trees" in kinds else kinds[0]  # Extra trees are the quickest to fit.
+    trial_kind = QUICKEST if QUICKEST in kinds else kinds[0]
     by_anchor = [
         Choice(trial_kind, anchor, [EstimatorSpec(trial_kind, offered[trial_kind][0])])
         for anchor in data.market.anchors
     ]
-    trials.run(by_anchor)
+    trials.run(by_anchor if len(by_anchor) > 1 else [])
     setup = trials.best(by_anchor)
     for group in (group for group, columns in data.feature_set.optional_columns.items() if columns):
         wider = replace(setup, optional=[*setup.optional, group])
-        trials.run([wider])
+        trials.run([setup, wider])
         setup = trials.best([setup, wider], OPTIONAL_MARGIN)
     variants = [
         [
@@ -126,7 +141,8 @@ def _tree_finalists(data: TrainingSet, kinds: list[str], trials: Trials) -> list
         ]
         for kind in kinds
     ]
-    trials.run([of_kind[0] for of_kind in variants] + [v for of_kind in variants for v in of_kind[1:]])
+    firsts = [of_kind[0] for of_kind in variants if has_rivals or len(of_kind) > 1]
+    trials.run(firsts + [variant for of_kind in variants for variant in of_kind[1:]])
     singles = [trials.best(of_kind, margin=0) for of_kind in variants]
     averaged = [single.parts[0] for single in singles if single.estimator in data.market.averaged]
     is_whole = len(averaged) == len(data.market.averaged)
@@ -171,10 +187,12 @@ def _calibrated(data: TrainingSet, choice: Choice, origins: list[pd.Timestamp], 
     later = matrix.keeping(~before)
     if len(later.target) == 0:
         return choice
-    # A sample is enough, as these widths are replaced once the model's errors on its hold-out are known.
+    # A sample and one estimator are enough, as these widths are replaced once the model's errors on its
+    # hold-out are known.
+    parts = [part for part in choice.parts if part.kind == QUICKEST] or choice.parts
     some = np.random.default_rng(settings.seed).permutation(np.flatnonzero(before))[: settings.selection_rows]
     earlier = matrix.keeping(np.sort(some))
-    ensemble = fit_ensemble(earlier, choice.parts, settings.trees // 2, settings.seed, mapper)
+    ensemble = fit_ensemble(earlier, parts, settings.trees // 2, settings.seed, mapper)
     errors = later.target - ensemble.predict(later.features, np.full(len(later.target), NO_FOLD))
     kinds = data.feature_set.kinds | {SEEN: _seen_before(data, origin).to_numpy()}
     kinds = {name: flags[~before] for name, flags in kinds.items()}

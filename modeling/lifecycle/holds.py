@@ -8,7 +8,7 @@ import pandas as pd
 from sqlalchemy import Connection, Engine
 
 from common.errors import PricegroveError
-from db.engine import execute, lock
+from db.engine import execute, lock, run_script
 from db.frames import copy_frame, read_frame
 from db.journal.events import Incident, close_incident, open_incident
 from db.journal.run_changes import note_change
@@ -71,6 +71,8 @@ def screen_pending(engine: Engine, market: Market, options: Options) -> Screenin
     findings, ids = screen(market, given), given.pending["observation_id"]
     with engine.begin() as connection:
         _store(connection, market, given.pending, findings, vouched=options.accept_move)
+        # A planner that expects no held rows would compare every accepted row with each of them.
+        run_script(connection, "analyze (skip_locked) core.held_rows")
         note_change(connection, f"screened {len(ids):,} {market.observations}")
         record_screened(connection, market.name, given.pending["known_on"].max().date(), revision)
         _settle(connection, market)

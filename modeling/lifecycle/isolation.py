@@ -5,6 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 from sqlalchemy.exc import OperationalError
 
+from common.errors import ClusterUnavailable
 from modeling.lifecycle.state import StalePublication
 
 MAX_NOTE_LENGTH = 1_000
@@ -22,8 +23,8 @@ def isolating_failures(
         part = parts.pop()
         try:
             answers.append(price(part))
-        except (OperationalError, StalePublication):
-            raise  # This is the database's or the market's trouble, and not the row's.
+        except (OperationalError, ClusterUnavailable, StalePublication):
+            raise  # This is a server's or the market's trouble, and not the row's.
         except Exception as error:
             failures += 1
             if len(part) > 1:

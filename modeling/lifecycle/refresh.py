@@ -74,17 +74,8 @@ def refresh(
             deliveries = step("look for missing rows", review_deliveries, engine, market, summaries, as_of)
             if (champion := winner or situation.champion) and not dataset.evidence.history.empty:
                 state = state_after(situation.state, decision, prices, deliveries)
-                valuations = step(
-                    "value portfolios",
-                    value_portfolios,
-                    engine,
-                    dataset,
-                    champion,
-                    state,
-                    outlook,
-                    as_of,
-                    bool(prices),
-                )
+                basis = (dataset, champion, state, outlook, as_of, bool(prices))
+                valuations = step("value portfolios", value_portfolios, engine, *basis, mapper)
         results = (decision, prices, summaries, deliveries, valuations, outlooks)
         champion_id = step("publish", commit, engine, market, situation.championship, *results)
         analyze_grown_tables(engine)

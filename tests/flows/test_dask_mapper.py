@@ -1,12 +1,11 @@
 import os
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
 
+from benchmarks.dask_cluster import local_cluster
 from common.errors import PricegroveError
 from common.parallel import cores
 from flows.dask_mapper import cluster_mapper
@@ -14,6 +13,7 @@ from operations.context import Context
 from operations.settings import Settings
 from pricegrove.services.state import free_port
 from tests.support.operations import QUICK, eventually, load, refresh_rent, rows
+from tests.support.portfolios import Estate, listings, published_markets
 
 pytest.importorskip("prefect_dask")
 
@@ -23,24 +23,14 @@ PRICES = """select listing_id, predicted_rent, predicted_low, predicted_high
 
 @pytest.fixture(scope="module")
 def dask_cluster(tmp_path_factory):
-    """A scheduler and two worker processes, each told to stay on loopback."""
-    address = f"tcp://127.0.0.1:{free_port()}"
-    quiet = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    worker = ("distributed.cli.dask_worker", address, "--nthreads", "1", "--no-nanny", *quiet)
-    scheduler = ("distributed.cli.dask_scheduler", "--port", address.rpartition(":")[2], *quiet)
-    folder = tmp_path_factory.mktemp("dask")
-    with (folder / "log").open("w") as log:
-        processes = [
-            subprocess.Popen([sys.executable, "-m", *arguments], cwd=folder, stderr=log)
-            for arguments in (scheduler, worker, worker)
-        ]
-    try:
-        eventually(lambda: (folder / "log").read_text().count("Registered to") == 2)
-        yield address, processes[1:]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+    with local_cluster(tmp_path_factory.mktemp("dask")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def doomed_cluster(tmp_path_factory):
+    with local_cluster(tmp_path_factory.mktemp("dask")) as cluster:
+        yield cluster
 
 
 def test_work_runs_on_the_workers_on_one_core_each(dask_cluster):
@@ -78,8 +68,43 @@ def test_flows_use_the_cluster_that_the_settings_name(dask_cluster, run_flows):
 
 
 @pytest.mark.slow
+def test_a_large_portfolio_is_valued_on_the_workers_as_it_is_locally(
+    dask_cluster, new_database, tmp_path, monkeypatch
+):
+    from modeling.lifecycle.plan import Options
+    from modeling.lifecycle.refresh import refresh
+
+    address, workers = dask_cluster
+    monkeypatch.setattr("modeling.lifecycle.portfolios.valuing.PIECE_ROWS", 25)
+    flats = listings(200, 9, 0).drop(columns=["posted_on", "rent"]).assign(reference=range(200))
+    used = set()
+
+    def with_process(function, item):
+        time.sleep(0.2)  # Otherwise one worker might do all the pieces before the other has begun.
+        return os.getpid(), function(item)
+
+    with published_markets(new_database, tmp_path) as local, cluster_mapper(address) as mapper:
+
+        def noting_workers(function, items):
+            pids, results = zip(*mapper(partial(with_process, function), items), strict=True)
+            used.update(pids)
+            return list(results)
+
+        Estate(local, tmp_path).keep(flats, market="rent")
+        with new_database(copy_of=local) as spread:
+            refresh(spread, Estate(spread, tmp_path).context.market("rent"), Options(), noting_workers)
+            Estate(local, tmp_path).refresh()
+            values = (
+                "select reference, predicted, predicted_low, predicted_high from analytics.portfolio_values"
+            )
+            assert sorted(rows(spread, values)) == sorted(rows(local, values))
+            assert len(rows(spread, f"{values} where predicted > 0")) == 200
+    assert used == {worker.pid for worker in workers}
+
+
+@pytest.mark.slow
 def test_a_refresh_gives_the_local_result_though_a_worker_is_killed(
-    dask_cluster, new_database, weekly_files, tmp_path
+    doomed_cluster, new_database, weekly_files, tmp_path
 ):
     from ingest.geography.network_files import import_network
     from ingest.geography.zone_files import import_zones
@@ -87,7 +112,7 @@ def test_a_refresh_gives_the_local_result_though_a_worker_is_killed(
     from modeling.lifecycle.refresh import refresh
     from pricegrove.demo.city import simulate_city
 
-    address, workers = dask_cluster
+    address, workers = doomed_cluster
     city = simulate_city(3000, seed=1, months=6).write(tmp_path)
     caught = tmp_path / "caught"
 

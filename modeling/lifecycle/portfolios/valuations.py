@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
 from common.errors import PricegroveError
+from common.parallel import Mapper, map_in_threads
 from db.analysts.portfolios import Portfolio, portfolios
 from db.journal.runs import first_line
 from modeling.learning.dataset import Dataset
@@ -40,6 +41,7 @@ def value_portfolios(
     outlook: Outlook,
     day: date,
     was_priced: bool,
+    mapper: Mapper = map_in_threads,
 ) -> Valuations:
     """Value those that are due. One that fails is noted, and stops neither the others nor the market.
 
@@ -48,7 +50,7 @@ def value_portfolios(
     with engine.connect() as connection:
         stored = portfolios(connection, "market = :name and import_id is not null", name=dataset.market.name)
     valuations = Valuations(day)
-    publication = _Publication(engine, dataset, champion, state, outlook, day, was_priced)
+    publication = _Publication(engine, dataset, champion, state, outlook, day, was_priced, mapper)
     for portfolio in stored:
         try:
             valuations.made += filter(None, [publication.value_if_due(portfolio.portfolio_id)])
@@ -70,6 +72,7 @@ class _Publication:
     outlook: Outlook
     day: date
     was_priced: bool
+    mapper: Mapper
     _earlier_valuers: dict[int, Valuer | None] = field(default_factory=dict)
 
     def value_if_due(self, portfolio_id: int) -> Valuation | None:
@@ -169,11 +172,9 @@ class _Publication:
     @cached_property
     def _valuer(self) -> Valuer:
         model, dataset = replace(self.champion, latest_widths=self.state.widths), self._published
-        featurize, future = (
-            dataset.featurizer(model),
-            FutureDates.after(self._market, dataset.evidence, self.outlook),
-        )
-        return Valuer(self._market, model, featurize, dataset.locator, self.day, future, self.state.cautions)
+        future = FutureDates.after(self._market, dataset.evidence, self.outlook)
+        tools = (dataset.featurizer(model), dataset.locator, self.mapper)
+        return Valuer(self._market, model, *tools, self.day, future, self.state.cautions)
 
     def _earlier_valuer(self, model_id: int) -> Valuer | None:
         """Return None if that model can no longer be loaded."""

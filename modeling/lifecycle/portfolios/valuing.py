@@ -12,11 +12,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from common.errors import PricegroveError
+from common.parallel import Mapper
 from modeling.learning.dataset import Locator
 from modeling.learning.future_dates import FutureDates
 from modeling.learning.market import FeatureSet, Featurizer
@@ -27,6 +29,7 @@ from modeling.lifecycle.state import Caution
 from modeling.markets.market import Market
 
 FAILED_ATTEMPTS = 200
+PIECE_ROWS = 12_500  # One worker prices this many properties at a time.
 NUMBERS = ["predicted", "low", "high", "market_level"]
 TYPES = dict.fromkeys(NUMBERS, float) | {
     "out_of_range": "boolean",
@@ -46,6 +49,7 @@ class Valuer:
     model: Model
     featurize: Featurizer
     locator: Locator
+    mapper: Mapper
     day: date
     future: FutureDates
     cautions: Sequence[Caution] = ()
@@ -56,22 +60,40 @@ class Valuer:
         version = (geography_of or self.model).metadata.geography_version
         # Nothing is remembered of where the properties are, since the portfolio may be private.
         rows = self.locator(self.market.rows_to_price(dated), version, False)
-        levels = [pd.Series(dtype=float)]
-
-        def featurize(part: pd.DataFrame) -> FeatureSet:
-            feature_set = self.future.featurizer(self.featurize)(part)
-            levels.append(pd.Series(feature_set.anchors["index"], part.index))
-            return feature_set
-
-        prices = cautioned_prices(self.market, self.model, featurize, self.future, self.cautions, rows)
-        prices["series"] = self.future.series_of(rows)
-        # The level is rounded as it will be stored, so that a level which stays has an effect of exactly 1.
-        prices = prices.assign(market_level=pd.concat(levels).astype(np.float32), county=rows["county"])
-        return prices[list(TYPES)].astype(TYPES).assign(**self.groups(rows)).set_axis(terms.index)
+        price = partial(_price_located, self.market, self.model, self.featurize, self.future, self.cautions)
+        if len(rows) <= PIECE_ROWS:  # Sending the evidence to a cluster would take longer than the pricing.
+            prices = price(rows)
+        else:
+            pieces = [rows.iloc[start : start + PIECE_ROWS] for start in range(0, len(rows), PIECE_ROWS)]
+            prices = pd.concat(self.mapper(price, pieces))
+        return prices.assign(**self.groups(rows)).set_axis(terms.index)
 
     def groups(self, rows: pd.DataFrame) -> dict[str, pd.api.extensions.ExtensionArray]:
         groups = enumerate(self.market.shared_error_groups(rows))
         return {f"{GROUP_PREFIX}{depth}": pd.array(keys, "Int64") for depth, keys in groups}
+
+
+def _price_located(
+    market: Market,
+    model: Model,
+    featurize: Featurizer,
+    future: FutureDates,
+    cautions: Sequence[Caution],
+    rows: pd.DataFrame,
+) -> pd.DataFrame:
+    """This needs no database, so it can run on any worker."""
+    levels = [pd.Series(dtype=float)]
+
+    def noting_levels(part: pd.DataFrame) -> FeatureSet:
+        feature_set = future.featurizer(featurize)(part)
+        levels.append(pd.Series(feature_set.anchors["index"], part.index))
+        return feature_set
+
+    prices = cautioned_prices(market, model, noting_levels, future, cautions, rows)
+    prices["series"] = future.series_of(rows)
+    # The level is rounded as it will be stored, so that a level which stays has an effect of exactly 1.
+    prices = prices.assign(market_level=pd.concat(levels).astype(np.float32), county=rows["county"])
+    return prices[list(TYPES)].astype(TYPES)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from common.estimators import candidate_names
+from common.markets.dwellings import Rentals
 from common.parallel import map_in_threads
 from db.standing import record_screened
 from modeling.learning.contest import hold_contest
@@ -116,6 +117,25 @@ def test_predictions_follow_the_market_between_promotions(dataset, contest):
         for each in (dataset, with_history(dataset, risen))
     )
     assert (after / before).median() == pytest.approx(1.1, abs=0.02)
+
+
+@pytest.mark.parametrize(("is_default", "is_tried"), [(True, False), (False, True)])
+def test_with_ample_rows_only_candidates_of_the_operator_s_are_tried(
+    dataset, monkeypatch, is_default, is_tried
+):
+    monkeypatch.setattr("modeling.learning.selection.AMPLE_ROWS", 100)
+    candidates = Rentals(name="rent").candidates if is_default else ("ols", "forest_average")
+    settings = dataset.market.settings.model_copy(update={"candidates": candidates, "selection_fits": 12})
+    kinds = set()
+
+    def noting(function, jobs):
+        kinds.update(job.part.kind for job in jobs)
+        return map_in_threads(function, jobs)
+
+    data = training_set(replace(dataset, market=replace(dataset.market, settings=settings)), HOLDOUT)
+    choice = choose(data, noting)
+    assert ("ols" in kinds) == ("neural_network" in kinds) == is_tried
+    assert is_tried or (choice.estimator == "forest_average" and choice.widths is not None)
 
 
 def test_selection_keeps_to_its_budget_of_fits_and_rows(dataset):
