@@ -80,6 +80,9 @@ def main() -> None:
     # Importing the libraries makes many lasting objects. Sweeping them often, and at exit, costs seconds.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # The program spreads its own work over the cores. Threads of matrix products would spin while they wait
+    # for each other, which makes small products ten times slower on a busy machine.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     progress = logging.StreamHandler(sys.stderr)
     for package in PACKAGES:
         logger = logging.getLogger(package)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
+from common.attribute_table import attribute_table
 from features.grid import cells
 from features.prices.imputation import Setting, fit_imputation
 from features.prices.sites import UNKNOWN, building_keys, site_keys, twin_keys
@@ -18,7 +19,6 @@ from features.prices.terms import (
     ATTRIBUTE_PREFIX,
     MAX_LEVELS,
     Term,
-    attribute_columns,
     learn_term,
 )
 from features.prices.unknown_attributes import (
@@ -90,7 +90,7 @@ class Hedonic:
         size, quality = _size_terms(sqft, rooms) @ self.fit["unit"], np.zeros(len(listings))
         features: dict[str, np.ndarray] = {}
         if self.spec.terms:
-            kind, described = self._distinct_terms(listings, rooms)
+            kind, described = self._distinct_terms(listings, rooms, [t.label for t in self.spec.attributes])
             described = described.reindex(columns=[term.name for term in self.spec.terms])
         effects = {}
         for term in self.spec.terms:
@@ -143,19 +143,21 @@ class Hedonic:
             rooms[unstated] = 1
         return sqft, rooms
 
-    def _distinct_terms(self, listings: pd.DataFrame, rooms: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
+    def _distinct_terms(
+        self, listings: pd.DataFrame, rooms: np.ndarray, attributes: Collection[str] | None
+    ) -> tuple[np.ndarray, pd.DataFrame]:
         """Return each listing's position in a table of the distinct values of the terms, and that table.
 
         The layout's hundreds and thousands say whether area and rooms are stated, since that bears on price.
         """
-        stated = listings[["sqft", self.spec.room_count]].notna().to_numpy() @ [100, 1000]
-        layout = stated + rooms.clip(max=MAX_ROOMS + 3).round().astype(int)
+        layout = listings[["sqft", self.spec.room_count]].notna().to_numpy() @ [100, 1000]
+        layout += rooms.clip(max=MAX_ROOMS + 3).round().astype(int)
         other_count = "rooms" if self.spec.room_count == "bedrooms" else "bedrooms"
         own = listings[["bathrooms", other_count, "attributes"]].assign(**{LAYOUT: layout})
         kind = own.groupby(list(own), sort=False, dropna=False).ngroup().to_numpy()
         own = own[~pd.Index(kind).duplicated()].astype({LAYOUT: str})
-        attributes = attribute_columns(own.pop("attributes"))
-        return kind, pd.concat([own, attributes], axis=1)
+        stated = attribute_table(own.pop("attributes"), attributes).add_prefix(ATTRIBUTE_PREFIX)
+        return kind, pd.concat([own, stated], axis=1)
 
     def _setting(
         self,
@@ -205,12 +207,12 @@ def hedonic_design(
     """Learn the terms of these attributes, or of all, and lay the listings out for a regression on them."""
     model = _unfitted(listings)
     (sqft, rooms), days = model._sizes(listings), day_numbers(listings["known_on"])
-    kind, described = model._distinct_terms(listings, rooms)
+    kind, described = model._distinct_terms(listings, rooms, attributes)
     learnt = []
     for name, values in described.items():
         if not name.startswith(ATTRIBUTE_PREFIX):
             learnt.append(learn_term(name, values.iloc[kind]))
-        elif attributes is None or name.removeprefix(ATTRIBUTE_PREFIX) in attributes:
+        else:
             learnt.append(learn_attribute(name, values.iloc[kind], days, max_levels))
     spec = replace(model.spec, terms=list(filter(None, learnt)))
     statements = read_statements(spec.attributes, 0, listings, kind, described)

@@ -1,6 +1,5 @@
 """Turn a listing's other fields and attributes into terms of the hedonic model, and into features."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -114,13 +113,6 @@ def learn_term(name: str, values: pd.Series, max_levels: int = MAX_LEVELS) -> Te
     counts = counts[(counts >= MIN_ROWS) & (counts < len(values))].sort_index()
     levels = counts.sort_values(ascending=False, kind="stable").index[:max_levels].tolist()
     return Term(name, kind, levels=levels, often_unstated=often_unstated) if levels else None
-
-
-def attribute_columns(attributes: pd.Series) -> pd.DataFrame:
-    """Make a column for each attribute, from the JSON text of each row."""
-    codes, distinct = pd.factorize(attributes)
-    table = pd.DataFrame(json.loads(f"[{','.join(distinct)}]"), range(len(distinct)), dtype=object)
-    return table.sort_index(axis=1).take(codes).set_axis(attributes.index).add_prefix(ATTRIBUTE_PREFIX)
 
 
 def _kind_of(value: Any) -> Kind:

@@ -1,10 +1,10 @@
 """Check a batch that has just been stored, and record what the next refresh should do about it."""
 
-import json
 from dataclasses import replace
 
 import pandas as pd
 
+from common.attribute_table import attribute_table, holds_numbers
 from common.attributes import NESTED
 from db.engine import execute
 from db.frames import copy_frame, read_frame
@@ -106,9 +106,9 @@ def _read_with_past(batch: Batch, observations: ObservationTable, pool: list[int
 def _attribute_columns(rows: pd.DataFrame) -> pd.DataFrame:
     """Give each attribute a column of numbers, or else of text."""
     codes, distinct = pd.factorize(rows["attributes"])
-    table = pd.DataFrame(json.loads(f"[{','.join(distinct)}]", parse_int=float), range(len(distinct)))
-    texts = table.select_dtypes(exclude="float").map(str, na_action="ignore").astype("str")
-    return table.assign(**texts).take(codes).set_axis(rows.index).add_prefix(NESTED)
+    table = attribute_table(pd.Series(distinct))
+    table = table.astype({name: float if holds_numbers(values) else "str" for name, values in table.items()})
+    return table.take(codes).set_axis(rows.index).add_prefix(NESTED)
 
 
 def _in_old_spellings(batch: Batch, rows: pd.DataFrame) -> pd.DataFrame:

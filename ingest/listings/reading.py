@@ -299,10 +299,13 @@ def remarks_on_rows(rows: pd.DataFrame, layout: Layout) -> list[str]:
     """On the valid rows of a whole file."""
     empty = [f.name for f in TERM_FIELDS if f.name in layout.columns and rows[f.column].isna().all()]
     remarks = [f"column {layout.columns[name]!r} has no values" for name in empty]
+    # Most attributes show in the first rows, which spares a search of all.
+    searched = (rows["attributes"].head(1000), rows["attributes"])
     remarks += [
         f"column {column.header!r} has no usable values, so no row has the attribute {name}"
         for name, column in layout.attribute_columns.items()
-        if column.header and not rows["attributes"].str.contains(f'"{name}": ', regex=False).any()
+        if column.header
+        and not any(part.str.contains(f'"{name}": ', regex=False).any() for part in searched)
     ]
     for name, unless in (("sqft", "sqft"), ("bedrooms", "rooms")):
         if not layout.has(name) and not layout.has(unless):

@@ -1,6 +1,5 @@
 """What a market's earlier files have settled: its units, its attributes and the spelling of their values."""
 
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import pandas as pd
 from slugify import slugify
 from sqlalchemy import Connection
 
+from common.attribute_table import attribute_table
 from common.attributes import AttributeType
 from common.markets.dwellings import Dwellings
 from common.read_options import ReadOptions
@@ -76,7 +76,7 @@ def remember(connection: Connection, declaration: Dwellings, rows: pd.DataFrame,
     _remember_ignored(connection, declaration.name, layout)
     if not layout.attribute_columns:
         return
-    stated = pd.DataFrame(json.loads(f"[{','.join(rows['attributes'].unique())}]"))
+    stated = attribute_table(rows["attributes"].drop_duplicates())
     for name in stated:
         column = layout.attribute_columns[name]
         levels = stated[name].explode().dropna().unique() if column.type in ("category", "list") else []

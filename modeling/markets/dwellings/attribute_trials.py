@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from common.attribute_table import attribute_table
 from common.leakage import bands_give_away, number_gives_away
 from common.protected_traits import protected_trait
 from features.grid import cells
@@ -23,7 +24,7 @@ from features.prices.hedonic import (
     hedonic_design,
 )
 from features.prices.sites import UNKNOWN, site_keys
-from features.prices.terms import ATTRIBUTE_PREFIX, MAX_LEVELS, attribute_columns
+from features.prices.terms import MAX_LEVELS
 from features.prices.unknown_attributes import MISSED_STATEMENTS
 from features.timeline import month_numbers
 from modeling.learning.splits import export_day, known_before
@@ -64,7 +65,7 @@ def try_attributes(training: pd.DataFrame, later: pd.DataFrame | None = None) ->
     An attribute is not used if the `later` rows show that its column no longer arrives.
     """
     rows = training.tail(4 * MAX_ROWS).drop_duplicates("entity_id", keep="last").tail(MAX_ROWS)
-    stated = attribute_columns(rows["attributes"]).rename(columns=lambda n: n.removeprefix(ATTRIBUTE_PREFIX))
+    stated = attribute_table(rows["attributes"])
     if stated.columns.empty:
         return []
     barred = {name: reason for name, values in stated.items() if (reason := _objection(name, values, rows))}
@@ -101,7 +102,7 @@ def describe_trials(trials: list[AttributeTrial]) -> list[str]:
 def _gone(stated: pd.DataFrame, later: pd.DataFrame) -> list[str]:
     """List the attributes that the newer half of the later rows has all but stopped stating."""
     newest = later["attributes"].tail(min(len(later) - len(later) // 2, MAX_ROWS))
-    counts = attribute_columns(newest).count().reindex(ATTRIBUTE_PREFIX + stated.columns, fill_value=0)
+    counts = attribute_table(newest).count().reindex(stated.columns, fill_value=0)
     expected = stated.notna().mean() * len(newest)
     return list(stated.columns[(expected >= MISSED_STATEMENTS) & (counts.to_numpy() < GONE_SHARE * expected)])
 

@@ -50,7 +50,9 @@ class DwellingFeatureSet(FeatureSet):
 class DwellingFeatures:
     def __init__(self, evidence: Evidence, parameters: FeatureParameters) -> None:
         spec = self._spec = specification_of(parameters)
-        self._evidence, self._parameters = evidence, parameters
+        self._parameters = parameters
+        # The attributes are most of a wide history, and would travel to a cluster along with this object.
+        self._plain_evidence = replace(evidence, history=evidence.history.assign(attributes="{}"))
         self._hedonic = Hedonic(spec, parameters)
         self._indicators, self._region = evidence.indicators, spec.indicator_region
         self._days = np.unique(day_numbers(evidence.history["known_on"]))
@@ -98,8 +100,7 @@ class DwellingFeatures:
     @cached_property
     def _plain(self) -> "DwellingFeatures":
         """These are the features of a model that never had attributes. Most uses never need them."""
-        evidence = replace(self._evidence, history=self._evidence.history.assign(attributes="{}"))
-        return DwellingFeatures(evidence, plain_parameters(self._parameters))
+        return DwellingFeatures(self._plain_evidence, plain_parameters(self._parameters))
 
     def _features(self, rows: pd.DataFrame, units: Units) -> DwellingFeatureSet:
         nearby, neighbourhoods = self._nearby.at(rows, units)

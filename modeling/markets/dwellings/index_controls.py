@@ -1,10 +1,11 @@
 """What the mix-adjusted index holds constant besides place and bedrooms: floor area, rooms and attributes."""
 
-import json
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+
+from common.attribute_table import attribute_table
 
 MIN_ROWS_A_SIDE = 5  # with and without a feature, for its worth to be estimated
 ROWS_PER_CONTROL = 20
@@ -63,9 +64,7 @@ def _is_relabelled(flips: np.ndarray) -> bool:
 
 
 def _described(pair: pd.DataFrame) -> pd.DataFrame:
-    row, texts = pd.factorize(pair["attributes"])
-    attributes = pd.DataFrame([json.loads(text) for text in texts], range(len(texts))).sort_index(axis=1)
-    attributes = attributes.add_prefix("attribute ").take(row).set_axis(pair.index)
+    attributes = attribute_table(pair["attributes"]).infer_objects().add_prefix("attribute ")
     return pair[["bathrooms", "rooms"]].join(attributes).dropna(axis=1, how="all")
 
 

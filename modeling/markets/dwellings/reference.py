@@ -7,10 +7,11 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from common.attribute_table import attribute_table
 from common.attributes import attributes_text
 from common.errors import PricegroveError
 from common.words import plain
-from features.prices.terms import ATTRIBUTE_PREFIX, attribute_columns
+from features.prices.terms import ATTRIBUTE_PREFIX
 from modeling.learning.market import day_after_newest
 from modeling.markets.dwellings.specification import specification_of
 from modeling.markets.reference import Pricing, Reference
@@ -75,12 +76,13 @@ class TypicalDwelling(Reference):
 
     def rough_effects(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Those of the additive model that underlies the features."""
-        stated = attribute_columns(rows["attributes"]).reindex(columns=[t.name for t in self._terms.values()])
+        labels = [term.label for term in self._terms.values()]
+        stated = attribute_table(rows["attributes"], labels).reindex(columns=labels)
         effects = {}
         for factor, term in self._terms.items():
-            values = pd.Series([*stated[term.name], None], dtype=object)
+            values = pd.Series([*stated[term.label], None], dtype=object)
             effect = term.basis(values) @ np.array(term.effects)
-            effects[factor] = np.where(stated[term.name].notna(), effect[:-1] - effect[-1], np.nan)
+            effects[factor] = np.where(stated[term.label].notna(), effect[:-1] - effect[-1], np.nan)
         return pd.DataFrame(effects, rows.index)
 
 

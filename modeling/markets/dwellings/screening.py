@@ -1,6 +1,5 @@
 """Listings as the screen sees them."""
 
-import json
 from functools import partial
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from common.attribute_table import attribute_table, holds_numbers
 from common.listing_fields import SQFT_PER_SQUARE_METRE
 from common.periods import whole_day_runs
 from features.grid import ROW_STRIDE, cells, name_of_cell
@@ -115,10 +115,11 @@ def _attribute_bands(attributes: pd.Series) -> dict[str, np.ndarray]:
     """Each attribute as a category: a number by its band, and a list as a whole."""
     row, distinct = pd.factorize(attributes)
     bands = {}
-    for name, values in pd.DataFrame(map(json.loads, distinct)).items():
-        if pd.api.types.is_numeric_dtype(values) and values.nunique() > 2 * ATTRIBUTE_BANDS:
+    for name, values in attribute_table(pd.Series(distinct)).items():
+        values = values.astype(float if holds_numbers(values) else "str")
+        if values.dtype == float and values.nunique() > 2 * ATTRIBUTE_BANDS:
             values = pd.qcut(values, ATTRIBUTE_BANDS, labels=False, duplicates="drop")
-        bands[name] = codes_of(values.astype(str))[row]
+        bands[name] = codes_of(values)[row]
     return bands
 
 

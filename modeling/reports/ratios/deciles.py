@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 BANDS = 10
 FOLDS = 5
 # A rough ranking is enough, so the forest is small.
-TREES, MAX_TRAINING_ROWS, MIN_LEAF_ROWS = 25, 3000, 3
+TREES, MAX_TRAINING_ROWS, MIN_LEAF_ROWS, COLUMNS_A_SPLIT = 25, 3000, 3, 24
 MIN_LEVEL_SHARE = 0.02  # Rarer labels, such as ids, do not inform the ranking.
 
 
@@ -27,7 +27,12 @@ def price_deciles(terms: pd.DataFrame, price: pd.Series, clusters: pd.Series) ->
         folds, expected = random.permutation(codes.max() + 1)[codes] % FOLDS, np.empty(len(terms))
         for fold in range(FOLDS):
             others = random.permutation(np.flatnonzero(folds != fold))[:MAX_TRAINING_ROWS]
-            forest = ExtraTreesRegressor(TREES, min_samples_leaf=MIN_LEAF_ROWS, random_state=fold)
+            forest = ExtraTreesRegressor(
+                TREES,
+                min_samples_leaf=MIN_LEAF_ROWS,
+                max_features=min(features.shape[1], COLUMNS_A_SPLIT),
+                random_state=fold,
+            )
             forest.fit(features[others], np.log(price.to_numpy()[others]))
             expected[folds == fold] = forest.predict(features[folds == fold])
         bands = expected.argsort(kind="stable").argsort() * BANDS // len(terms)

@@ -1,6 +1,5 @@
 """The ways in which a ratio study divides its sales: by price decile, area, term and attribute."""
 
-import json
 import re
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from common.attribute_table import attribute_table
 from common.attributes import tidy
 from common.errors import PricegroveError
 from db.frames import read_frame
@@ -71,9 +71,9 @@ def groups_of(connection: Connection, family: RatioFamily, sales: pd.DataFrame) 
 
 def attribute_columns(sales: pd.DataFrame) -> pd.DataFrame:
     """Return a column for each attribute. Each item of a list, such as an amenity, gets a column of flags."""
-    stated = pd.DataFrame(list(map(json.loads, sales["attributes"])), sales.index)
+    stated = attribute_table(sales["attributes"]).infer_objects()
     columns = {}
-    for name, values in stated.sort_index(axis=1).items():
+    for name, values in stated.items():
         if isinstance(next(iter(values.dropna()), None), list):
             items = values.explode().dropna()
             for item in items.value_counts().index[:MAX_VALUES]:
