@@ -116,6 +116,8 @@ def _wrong_exports(scene: Scene, past: pd.DataFrame, random: np.random.Generator
     dummy = past.dropna(subset=places).sample(1, random_state=int(random.integers(2**31)))
     rates = past.groupby("district")["price"].median()
     step, fee = int(random.integers(3, 9)), past["price"].median() * random.uniform(0.08, 0.3)
+    required = str(random.choice([*_sizes(past), *scene.attributes]))
+    dropped = past[required].mode().iloc[0]
 
     def with_test_records(rows: pd.DataFrame) -> pd.DataFrame:
         dates = rows["date"].iloc[::step]
@@ -146,6 +148,7 @@ def _wrong_exports(scene: Scene, past: pd.DataFrame, random: np.random.Generator
             **{name: rows[name].to_numpy()[np.arange(len(rows)) // 25 * 25] for name in places}
         ),
         f"{size} read as the price": lambda rows: rows.assign(price=rows[size]),
+        f"inner join loses the usual {required}": lambda rows: rows[rows[required] != dropped],
     }
     if not scene.is_monthly:
         found["day and month swapped"] = day_for_month
@@ -158,6 +161,9 @@ def _wrong_exports(scene: Scene, past: pd.DataFrame, random: np.random.Generator
         found[f"{rooms} of three or more collapsed"] = lambda rows: rows.assign(
             **{rooms: rows[rooms].clip(upper=3)}
         )
+        found["floor area cut at the thousands comma"] = lambda rows: rows.assign(
+            sqft=rows["sqft"].mask(rows["sqft"] >= 1000, rows["sqft"] // 1000)
+        )
     if "lat" in past:
         found["latitude and longitude swapped"] = lambda rows: rows.assign(lat=rows["lon"], lon=rows["lat"])
     if keys := [name for name in ("id", "unit_key") if name in past]:
@@ -169,9 +175,10 @@ def _wrong_exports(scene: Scene, past: pd.DataFrame, random: np.random.Generator
 
 def not_developed_on(scene: Scene, past: pd.DataFrame, random: np.random.Generator) -> Corruptions:
     size, step = "quantity" if scene.kind == "water" else "sqft", int(random.integers(3, 9))
-    joined, required = (str(name) for name in random.choice([*_sizes(past), *scene.attributes], 2))
-    matches, dropped = past[joined].value_counts().index[:2], past[required].mode().iloc[0]
+    joined, dragged = str(random.choice([*_sizes(past), *scene.attributes])), str(random.choice(_sizes(past)))
+    matches, edges = past[joined].value_counts().index[:2], past[size].quantile([0.05, 0.4, 0.8]).to_numpy()
     limit, archive = 10 ** np.floor(np.log10(past["price"].quantile(0.98))), past.head(len(past) // 2 + 1)
+    silent = random.choice(past["district"].value_counts().index[:2])
 
     def with_subtotals(rows: pd.DataFrame) -> pd.DataFrame:
         groups = rows.groupby(np.arange(len(rows)) // (5 * step))
@@ -183,6 +190,16 @@ def not_developed_on(scene: Scene, past: pd.DataFrame, random: np.random.Generat
         whole = rows["price"].where(member < 3).groupby(deal).transform("sum")
         return rows.assign(price=np.where(member < 3, whole, rows["price"]))
 
+    def in_bands(rows: pd.DataFrame) -> pd.DataFrame:
+        """The source now gives a range, such as 500-749, of which only the first number is read."""
+        band = (np.searchsorted(edges, rows[size], side="right") - 1).clip(min=0)
+        return rows.assign(**{size: rows[size].mask(rows[size].notna(), edges[band])})
+
+    def counted_up(rows: pd.DataFrame) -> pd.DataFrame:
+        """A cell is dragged down the sheet, which adds one on each row that it overwrites."""
+        counts = rows[dragged].fillna(past[dragged].median()).head(1).sum() + np.arange(len(rows))
+        return rows.assign(**{dragged: rows[dragged].mask(np.arange(len(rows)) < 25 * step, counts)})
+
     found: Corruptions = {
         "leading digit of long prices lost": lambda rows: rows.assign(price=rows["price"] % limit),
         "subtotal rows left in": with_subtotals,
@@ -190,18 +207,17 @@ def not_developed_on(scene: Scene, past: pd.DataFrame, random: np.random.Generat
         f"join on {joined} fans out": lambda rows: pd.concat(
             [rows, *(rows[rows[joined] != value].assign(**{joined: value}) for value in matches)]
         ),
-        f"inner join loses the usual {required}": lambda rows: rows[rows[required] != dropped],
         "dated on the day of the export": lambda rows: rows.assign(date=rows["date"].max()),
         "archive appended to the delivery": lambda rows: pd.concat([rows, archive.tail(len(rows))]),
         "scraper stuck on the first page": lambda rows: rows.iloc[np.arange(len(rows)) % (5 * step)],
+        "duplicates removed on the price alone": lambda rows: rows.drop_duplicates("price"),
+        "office of a large district stops reporting": lambda rows: rows[rows["district"] != silent],
+        f"{size} as the lower edge of its band": in_bands,
+        f"{dragged} counted up by the fill handle": counted_up,
     }
     if scene.kind == "water":
         found["decimal point lost in volumes"] = lambda rows: rows.assign(
             quantity=pd.to_numeric(rows["quantity"].map("{:g}".format).str.replace(".", ""), errors="coerce")
-        )
-    else:
-        found["floor area cut at the thousands comma"] = lambda rows: rows.assign(
-            sqft=rows["sqft"].mask(rows["sqft"] >= 1000, rows["sqft"] // 1000)
         )
     if "year_built" in past:
         found["year built in two digits"] = lambda rows: rows.assign(year_built=rows["year_built"] % 100)
