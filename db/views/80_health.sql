@@ -111,7 +111,11 @@ with declared as (
            'Prices rest on old data. See that files still reach the inbox, that `scrape` finds listings, and that '
                'no newer rows wait in a hold.',
            current_date - newest, null
-    from declared m, lateral (select {{ by_family("newest_day") }} as newest) dates
+    -- A market with no rows would be looked for among all the others' rows. The offset makes it one search.
+    from declared m, lateral (
+        select case when exists (select from core.batches b where b.market = m.market)
+                    then {{ by_family("newest_day") }} end as newest offset 0
+    ) dates
     union all
     select 18, market, 'checks', 'warning', format('%s (batch %s): %s', origin, batch_id, findings),
            'This alone holds no rows. Look at the file, and `retract` the batch if it is wrong.', null, null
