@@ -14,7 +14,7 @@ from modeling.studies.water.procedure import TradeData
 def run_r(script: str, trades: TradeData, **tables: pd.DataFrame) -> pd.DataFrame:
     """The script finds `x`, `y` and the named tables, and ends with the data frame that is returned."""
     if shutil.which("Rscript") is None:
-        raise SystemExit("This needs R with randomForest and ranger (r-cran-randomforest, r-cran-ranger).")
+        raise SystemExit("This needs R with randomForest (r-cran-randomforest).")
     # R's forests refuse missing values. Below all others is where ours sorts them.
     x = trades.predictors.fillna(trades.predictors.min(numeric_only=True) - 1)
     tables |= {"x": x, "y": pd.DataFrame({"y": trades.price})}

@@ -1,16 +1,13 @@
-"""From import to published predictions at the rent paper's scale, against the paper's stack and LightGBM.
+"""From import to published predictions at the rent paper's scale, against LightGBM.
 
-    python -m benchmarks.scale [--listings 363010 3630100] [--no-peer]
+    python -m benchmarks.scale [--listings 363010 3630100]
 
 Simulated listings lie where the housing is, on the real Bay Area networks. Services are up throughout, and
 memory is that of the command's own process. The routine retraining runs in a second, empty workspace that
-has been given nothing but the first one's choice of estimator, so no cache is warm. The paper's stack
-runs at the first size.
+has been given nothing but the first one's choice of estimator, so no cache is warm.
 """
 
 import argparse
-import json
-import os
 import tempfile
 import time
 from datetime import date, timedelta
@@ -20,25 +17,15 @@ import pandas as pd
 from sqlalchemy import Engine
 
 from benchmarks.against_lightgbm import compare
-from benchmarks.measure import Cost, measure
-from benchmarks.peer_environment import peer_python
 from benchmarks.real_data import RENT, load_bay_geography, scratch_workspace
-from benchmarks.timed_commands import UNSCHEDULED, pricegrove, run
-from common.parallel import map_in_threads
+from benchmarks.timed_commands import UNSCHEDULED, pricegrove
 from db.engine import execute
-from db.frames import read_frame
-from features.geography.settings import PAPER_DEFINITIONS
-from modeling.learning.metrics import error_figures
-from modeling.learning.training import train, training_set
 from modeling.lifecycle.state import LastContest, MarketState, load_state, save_state
-from modeling.markets.market import load_dataset
-from operations.context import Context
 from pricegrove.demo.rentals import simulate_listings
 
 # The next four days end a quarter, when its summaries have most rows. A sixth would bring a contest.
 END, DAYS = date(2024, 9, 26), 5
 DAY_ROWS = 1000
-HOLDOUT_FROM = END - timedelta(days=13)
 LIGHTGBM_JOB = {
     "places": None,
     "price": "rent",
@@ -99,33 +86,6 @@ def print_stages(engine: Engine) -> None:
         print(f"  champion in the database: {size.scalar_one() / 1e6:.0f} MB")
 
 
-def against_peer(engine: Engine, home: Path, history: Path, ours: list[Cost]) -> None:
-    variables = home / "variables.json"
-    variables.write_text(json.dumps({n: v.model_dump() for n, v in PAPER_DEFINITIONS.items() if not v.per}))
-    script = Path(__file__).with_name("peer_pipeline.py")
-    peer = run("peer", [peer_python(), script, RENT, history, variables, HOLDOUT_FROM], home, show=True)
-    print(f"peer / pricegrove: time {peer.seconds / sum(cost.seconds for cost in ours):.2f}, ", end="")
-    print(f"memory {peer.peak_mb / max(cost.peak_mb for cost in ours):.2f}")
-    with engine.begin() as connection:
-        execute(connection, "analyze peer_listings, peer_predictions, core.predictions")
-        rows = read_frame(
-            connection,
-            """select distinct on (p.dwelling_id)
-                      p.rent as price, p.sqft as scale, predicted_rent, peer.predicted
-               from analytics.rent_predictions p
-               join peer_listings l on l.posted_on >= :start and l.posted_on::date = p.posted_on
-                    and (l.lat, l.lon, l.sqft, l.rent) = (p.lat, p.lon, p.sqft, p.rent)
-               join peer_predictions peer using (id)
-               where split = 'holdout' and not exists (
-                   select from core.listings e where e.dwelling_id = p.dwelling_id and e.posted_on < :start)
-               order by p.dwelling_id, p.posted_on""",
-            start=HOLDOUT_FROM,
-        )
-    for name, scored in (("peer", rows), ("pricegrove", rows.assign(predicted=rows["predicted_rent"]))):
-        figures = error_figures(scored)
-        print(f"{name} on {len(rows):,} unseen simulated dwellings: MdAPE {figures['mdape']:.2%}")
-
-
 def time_look_ups(engine: Engine) -> None:
     with engine.connect() as connection:
         for name, sql in LOOK_UPS.items():
@@ -135,18 +95,6 @@ def time_look_ups(engine: Engine) -> None:
                 rows = execute(connection, sql).all()
                 times.append(time.perf_counter() - started)
             print(f"look-up by {name}: {len(rows):,} rows, median {1000 * sorted(times)[2]:.0f} ms")
-
-
-def time_training(context: Context, contest: LastContest) -> None:
-    assert contest.choice is not None
-    dataset = load_dataset(context.engine, context.market("rent"), END, None, map_in_threads)
-    data, allowed = training_set(dataset, pd.Timestamp(HOLDOUT_FROM)), sorted(os.sched_getaffinity(0))
-    data.fill(contest.choice)  # cached, so neither run should pay for it
-    for count in (1, 2):
-        os.sched_setaffinity(0, allowed[:count])
-        with measure(f"training {contest.choice.estimator} on {count} of the cores"):
-            train(data, contest.choice, map_in_threads)
-    os.sched_setaffinity(0, allowed)
 
 
 def time_day(home: Path, file: Path, label: str) -> None:
@@ -164,7 +112,7 @@ def time_days(home: Path, days: list[Path]) -> None:
     time_day(home, days[-1], "that also reprices every zone")
 
 
-def routine(history: Path, days: list[Path], contest: LastContest, with_peer: bool) -> None:
+def routine(history: Path, days: list[Path], contest: LastContest) -> None:
     with scratch_workspace(prefect=True) as (context, home):
         load_bay_geography(context.engine)
         with context.engine.begin() as connection:
@@ -177,16 +125,13 @@ def routine(history: Path, days: list[Path], contest: LastContest, with_peer: bo
         print(f"in all: {sum(cost.seconds for cost in ours):.1f} s", flush=True)
         print_stages(context.engine)
         compare(context.engine, home, LIGHTGBM_JOB | {"file": history}, ours)
-        if with_peer:
-            against_peer(context.engine, home, history, ours)
-            time_training(context, contest)
         time_days(home, days)
         time_look_ups(context.engine)
         for arguments in (["--help"], ["status"], ["sql", "select * from analytics.champions"]):
             pricegrove(arguments[0], home, *arguments)
 
 
-def main(sizes: list[int], with_peer: bool) -> None:
+def main(sizes: list[int]) -> None:
     contest = None
     for size in sizes:
         print(f"== {size:,} simulated listings", flush=True)
@@ -195,17 +140,10 @@ def main(sizes: list[int], with_peer: bool) -> None:
             contest = contest or with_full_selection(history)
             assert contest is not None
             # However many rows there are, the choice counts as made on them.
-            routine(
-                history,
-                days,
-                contest.model_copy(update={"chosen_on_rows": size}),
-                with_peer and size == sizes[0],
-            )
+            routine(history, days, contest.model_copy(update={"chosen_on_rows": size}))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--listings", type=int, nargs="+", default=[363_010, 3_630_100])
-    parser.add_argument("--no-peer", action="store_true")
-    given = parser.parse_args()
-    main(given.listings, not given.no_peer)
+    main(parser.parse_args().listings)

@@ -33,12 +33,6 @@ class Series:
     options: ReadOptions
     places: Path | None = None
 
-    @property
-    def flags(self) -> list[str]:
-        """The options as the command line takes them."""
-        constants = [f"--set={key}={value}" for key, value in self.options.constants.items()]
-        return constants + [f"--attribute={header}" for header in self.options.attributes]
-
     def read(self) -> pd.DataFrame:
         """Every cell as typed."""
         return pd.read_csv(self.file, dtype="str", keep_default_na=False)

@@ -304,8 +304,7 @@ def remarks_on_rows(rows: pd.DataFrame, layout: Layout) -> list[str]:
     remarks += [
         f"column {column.header!r} has no usable values, so no row has the attribute {name}"
         for name, column in layout.attribute_columns.items()
-        if column.header
-        and not any(part.str.contains(f'"{name}": ', regex=False).any() for part in searched)
+        if column.header and not any(part.str.contains(f'"{name}": ', regex=False).any() for part in searched)
     ]
     for name, unless in (("sqft", "sqft"), ("bedrooms", "rooms")):
         if not layout.has(name) and not layout.has(unless):

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from benchmarks.oversized_files import parquet_repeating, workbook_with
 from common.errors import PricegroveError
 from common.listing_fields import RENTAL_FIELDS as FIELDS
 from ingest.files.table import open_table
 from ingest.settings import FileLimits
+from tests.support.packed_files import parquet_repeating, workbook_with
 
 HEADER = b"date,lat,lon,rent,sqft\n"
 ROW = b"2019-09-15,37.75,-122.41,2335,917\n"

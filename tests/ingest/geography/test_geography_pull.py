@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.metro import API_KEY, Metro, addresses, write_grid
 from common.errors import PricegroveError
 from common.us_states import CENTRES
 from db.engine import execute
@@ -27,6 +26,7 @@ from ingest.geography.settings import GeographySettings
 from ingest.http import HttpClient
 from ingest.http_settings import HttpSettings
 from pricegrove.demo.loopback import serve
+from tests.support.metro import API_KEY, Metro, addresses, write_grid
 
 MIDTOWN = "29095"
 JOBS_FILE = "/mo/wac/mo_wac_S000_JT00_2023.csv"

@@ -3,12 +3,27 @@ import io
 
 import pytest
 
-from benchmarks.scraping import SETTINGS, postings_asked
-from benchmarks.unreliable_site import LASTING_FAULTS, PASSING_FAULTS, UnreliableSite
 from common.errors import PricegroveError
 from operations.settings import Settings
-from pricegrove.demo.site import site_profile
+from pricegrove.demo.site import POSTING_PATH, site_profile
 from pricegrove.services.daemon import wait_until
+from tests.support.unreliable_site import LASTING_FAULTS, PASSING_FAULTS, UnreliableSite
+
+SETTINGS = """offline = true
+simulated = true
+http = { backoff_seconds = 0 }
+
+[scrape]
+delay_seconds = 0
+max_pages = 1_000_000
+max_page_seconds = 1
+
+[scrape.sites.city]
+"""
+
+
+def postings_asked(site):
+    return {path.removeprefix(POSTING_PATH) for path in list(site.requests) if path.startswith(POSTING_PATH)}
 
 
 @pytest.mark.slow

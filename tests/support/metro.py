@@ -32,8 +32,8 @@ TABLE_LINES = {
 API_KEY = "simulated-census-key"
 
 
-def write_grid(path: Path, rows: int, columns: int, bends: int = 0) -> int:
-    """An extract of a street grid with `bends` nodes between junctions. Returns its number of nodes."""
+def write_grid(path: Path, rows: int, columns: int, bends: int = 0) -> None:
+    """An extract of a street grid with `bends` nodes between junctions."""
     step = bends + 1
     width = (columns - 1) * step + 1
     height = (rows - 1) * step + 1
@@ -59,7 +59,6 @@ def write_grid(path: Path, rows: int, columns: int, bends: int = 0) -> int:
                 for start in range(0, len(ids) - 1, 2 * step):
                     way += 1
                     writer.add_way(Way(id=way, nodes=ids[start : start + 2 * step + 1].tolist(), tags=tags))
-    return int(max(east.max(), north.max()))
 
 
 class Metro:

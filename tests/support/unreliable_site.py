@@ -23,10 +23,9 @@ class UnreliableSite(ListingSite):
         self._one_in, self._stall_seconds = one_in, stall_seconds
         self.requests: Counter[str] = Counter()
         self.faults: Counter[str] = Counter()
-        self.sound: set[str] = set()
 
     def fault_of(self, path: str) -> str | None:
-        is_breakable = path.startswith(POSTING_PATH) and path.removeprefix(POSTING_PATH) not in self.sound
+        is_breakable = path.startswith(POSTING_PATH)
         faults = PASSING_FAULTS + LASTING_FAULTS if is_breakable else PASSING_FAULTS
         return dict(enumerate(faults)).get(zlib.crc32(path.encode()) % self._one_in)
 
