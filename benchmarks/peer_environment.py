@@ -8,15 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-PACKAGES = [
-    "pandana==0.8",
-    "numpy<2",
-    "pandas<3",
-    "pyarrow<21",
-    "scikit-learn",
-    "sqlalchemy",
-    "psycopg2-binary",
-]
+PACKAGES = ["pandana==0.8", "numpy<2", "pandas<3", "pyarrow<21"]
 
 
 def peer_python(name: str = "pandana", packages: Sequence[str] = PACKAGES) -> Path:
