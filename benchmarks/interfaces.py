@@ -29,7 +29,7 @@ from pricegrove.workspace import session
 SETTINGS = "simulated = true" + UNSCHEDULED + 'reports = ""\n[inbox]\nsettle_seconds = 0\n'
 MARKET = '[markets.sales]\nkind = "home-sales"\ncurrency = "USD"\nschedule = ""\n'
 EXTRA_COLUMNS = 40
-DAYS = 4
+DAYS = 2
 VIEWS = """select table_name from information_schema.views
            where table_schema = 'analytics' and table_name !~ '^(rent|water)_'"""
 VALUES = "select reference, predicted, predicted_low, predicted_high from portfolio_values order by 1"
@@ -179,5 +179,6 @@ def timings(size: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    table = pd.DataFrame({size: timings(size) for size in map(int, sys.argv[1:] or [50_000, 500_000])})
+    sizes = list(map(int, sys.argv[1:])) or [25_000, 250_000]
+    table = pd.DataFrame({size: timings(size) for size in sizes})
     print(table.assign(ratio=table.iloc[:, -1] / table.iloc[:, 0]).round(2).to_string())
