@@ -2,7 +2,7 @@
 
 python -m benchmarks.against_lightgbm [new_york] [singapore]
 
-The servers are up beforehand. pricegrove's time includes a full model selection.
+The servers are up beforehand. pricegrove gets no option but the market.
 """
 
 import json
