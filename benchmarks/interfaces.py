@@ -3,7 +3,7 @@
     python -m benchmarks.interfaces [LISTINGS...]
 
 The market is a simulated city's home sales over five years, in a file with 40 more columns. The portfolio
-has half as many homes as there are sales. The last column of the table should be at most the ratio of sizes.
+has half as many homes as there are sales. The last column of the table is the ratio of the times.
 """
 
 import os
