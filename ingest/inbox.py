@@ -15,9 +15,10 @@ def waiting_files(settings: InboxSettings, name: str) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     # Some copying tools keep the old modification time while they write; the change time gives them away.
     settled = time.time() - settings.settle_seconds
-    files = [(path.stat(), path) for path in map(_with_storable_name, files_in_folder(folder))]
+    files = [(path.stat(), path) for path in files_in_folder(folder)]
     files.sort(key=lambda entry: (entry[0].st_mtime, entry[1]))
-    return [path for status, path in files if status.st_ctime <= settled]
+    # Renaming a file sets its change time, so that comes last.
+    return [_with_storable_name(path) for status, path in files if status.st_ctime <= settled]
 
 
 def put_away(path: Path, outcome: str) -> None:
