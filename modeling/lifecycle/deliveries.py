@@ -13,6 +13,7 @@ from common.remedies import Parameter
 from db.engine import execute
 from db.frames import copy_frame
 from db.journal.events import Incident, close_incident, open_incident
+from modeling.learning.metrics import MIN_GROUP_ROWS
 from modeling.lifecycle.cautions import of_gap, of_holds
 from modeling.lifecycle.state import load_state
 from modeling.markets.market import Market
@@ -30,6 +31,7 @@ SOURCE_STOPPED = Incident(
 DELIVERIES_RECALLED, MIN_ARRIVALS = 6, 3
 ASSUMED_STEP_DAYS = 31  # Until a source has delivered twice, it may be one that sends a file a month.
 PARTS_NAMED = 5
+NEGLIGIBLE_SHARE = 0.005
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,8 @@ def _is_overdue(gap: Gap, gaps: list[Gap], counts: pd.DataFrame) -> bool:
     last = (gap.first_on - tallies.EPOCH).days - 1
     own = counts[(counts["source"] == gap.source) & (counts["level"] == gap.level)]
     if gap.level != WHOLE:
+        if _is_negligible(gap, own.loc[own["day"] > last, "rows"].sum()):
+            return False
         absent = [other.part for other in gaps if other.is_open and other.source == gap.source]
         latest = own.loc[(own["part"] == gap.part) & (own["day"] == last), "batch_id"]
         shared = own[own["batch_id"].isin(latest)]
@@ -149,6 +153,12 @@ def _is_overdue(gap: Gap, gaps: list[Gap], counts: pd.DataFrame) -> bool:
         lag = (market[reached.index] - reached).tail(DELIVERIES_RECALLED).median()
     step = steps.median() if len(steps) else max(ASSUMED_STEP_DAYS, lag)
     return (gap.last_on - gap.first_on).days + 1 > lag + LONGER * step
+
+
+def _is_negligible(gap: Gap, arrived_meanwhile: int) -> bool:
+    """Such a part is too small to have a quarterly figure of its own, or to move one of its source."""
+    rows_a_quarter = gap.rows * tallies.USUAL_DAYS / ((gap.last_on - gap.first_on).days + 1)
+    return rows_a_quarter < MIN_GROUP_ROWS and gap.rows < NEGLIGIBLE_SHARE * arrived_meanwhile
 
 
 def _reached(counts: pd.DataFrame) -> pd.Series:

@@ -87,6 +87,15 @@ def test_a_thin_area_may_be_silent_for_weeks(engine):
     assert incidents(engine) == {}
 
 
+@pytest.mark.parametrize(("a_day", "status"), [(5, "stopped"), (60, "missing")])
+def test_a_hamlet_that_stops_is_an_incident_only_where_it_could_move_a_figure(engine, a_day, status):
+    rows = feed("2020-01-01", "2020-08-15", a_day)
+    hamlet = rows[rows["posted_on"] < "2020-05-01"].drop_duplicates("posted_on").iloc[::4]
+    deliver(engine, pd.concat([rows, hamlet.assign(city="Thorpe", lat=39.5)]))
+    assert ask(engine, "select part, status from analytics.gaps").to_numpy().tolist() == [["Thorpe", status]]
+    assert bool(incidents(engine)) == (status == "stopped")
+
+
 @pytest.mark.slow
 def test_an_area_may_fall_silent_in_the_season_in_which_it_did_last_year(engine):
     rows = feed("2019-01-01", a_day=6)
