@@ -49,6 +49,7 @@ class ForwardTest:
     place: str = "neighborhood"  # This column names the place of rows that have no coordinates.
     # Of a register, this finds the rows that an expert would keep. The peer gets no others.
     cleaned: Callable[[pd.DataFrame], pd.Series] | None = None
+    autogluon_families: str = "GBM CAT XGB XT"  # These are LightGBM, CatBoost, XGBoost and extra trees.
 
 
 def houses_sold_singly(rows: pd.DataFrame) -> pd.Series:
@@ -92,6 +93,7 @@ TESTS = {
         telling=["net_effective_price"],
         building="building_key",
         other_date="available_date",
+        autogluon_families="GBM XGB XT",  # CatBoost would take many hours on so many rows.
     ),
     "seattle": ForwardTest(
         "2012-10 2014-09 2016-10",
@@ -206,8 +208,9 @@ class Trial:
                 )
                 labels = {test.building: self.rows[test.building].astype("category")}
             answer = pd.DataFrame({"lightgbm": peer_predictions(features, known, wanted)})
-            if with_autogluon:  # CatBoost can also learn from thousands of labels.
-                answer = answer.join(autogluon_predictions(features.assign(**labels), known, wanted))
+            if with_autogluon:
+                labelled = features.assign(**labels)
+                answer = answer.join(autogluon_predictions(labelled, known, wanted, test.autogluon_families))
             if test.dwelling:
                 dwellings = self.rows.groupby(test.dwelling.split()).ngroup()
                 answer["repost"] = dwellings.isin(dwellings[self.month_of.between(month - 2, month - 1)])

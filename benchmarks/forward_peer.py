@@ -21,11 +21,13 @@ def peer_predictions(features: pd.DataFrame, prices: pd.Series, wanted: pd.Serie
     return pd.Series(np.exp(model.predict(features[wanted])), features.index[wanted])
 
 
-def autogluon_predictions(features: pd.DataFrame, prices: pd.Series, wanted: pd.Series) -> pd.DataFrame:
+def autogluon_predictions(
+    features: pd.DataFrame, prices: pd.Series, wanted: pd.Series, families: str
+) -> pd.DataFrame:
     """Return prices, and each row's share of the CPU time. A fit takes minutes, so answers are cached."""
     script = Path(__file__).with_name("peer_autogluon.py")
     known, asked = features.loc[prices.index].assign(target=np.log(prices)), features[wanted]
-    contents = script.read_text() + known.to_csv() + asked.to_csv()
+    contents = script.read_text() + families + known.to_csv() + asked.to_csv()
     folder = (
         user_cache_path("pricegrove") / "autogluon-answers" / hashlib.sha256(contents.encode()).hexdigest()
     )
@@ -33,7 +35,7 @@ def autogluon_predictions(features: pd.DataFrame, prices: pd.Series, wanted: pd.
         folder.mkdir(parents=True, exist_ok=True)
         known.to_parquet(folder / "known.parquet")
         asked.to_parquet(folder / "wanted.parquet")
-        subprocess.run([peer_python("autogluon", AUTOGLUON), script, folder], check=True)
+        subprocess.run([peer_python("autogluon", AUTOGLUON), script, folder, *families.split()], check=True)
     answer = pd.read_parquet(folder / "answer.parquet")
     return pd.DataFrame(
         {"autogluon": np.exp(answer["target"]), "cpu autogluon": answer["cpu_seconds"] / len(answer)}

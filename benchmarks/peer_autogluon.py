@@ -12,12 +12,12 @@ import pandas as pd
 from autogluon.tabular import TabularPredictor
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, families: list[str]) -> None:
     known, wanted = (pd.read_parquet(folder / f"{name}.parquet") for name in ("known", "wanted"))
     with tempfile.TemporaryDirectory() as models:
         predictor = TabularPredictor("target", "regression", "mean_absolute_error", models, verbosity=0).fit(
             known,
-            hyperparameters={"GBM": {}, "CAT": {}, "XGB": {}, "XT": {}},
+            hyperparameters={family: {} for family in families},
             num_bag_folds=5,
             num_cpus=1,  # Threads that wait for each other would count against its CPU time.
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
@@ -29,4 +29,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -3,8 +3,7 @@
     python -m benchmarks.scale [--listings 363010 3630100]
 
 Simulated listings lie where the housing is, on the real Bay Area networks. Services are up throughout, and
-memory is that of the command's own process. The routine retraining runs in a second, empty workspace that
-has been given nothing but the first one's choice of estimator, so no cache is warm.
+memory is that of the command's own process.
 """
 
 import argparse
@@ -20,7 +19,6 @@ from benchmarks.against_lightgbm import compare
 from benchmarks.real_data import RENT, load_bay_geography, scratch_workspace
 from benchmarks.timed_commands import UNSCHEDULED, pricegrove
 from db.engine import execute
-from modeling.lifecycle.state import LastContest, MarketState, load_state, save_state
 from pricegrove.demo.rentals import simulate_listings
 
 # The next four days end a quarter, when its summaries have most rows. A sixth would bring a contest.
@@ -53,15 +51,6 @@ def write_listings(folder: Path, size: int) -> tuple[Path, list[Path]]:
         day = day.assign(posted_on=END + timedelta(number), repost_of=None)
         day.assign(id=day["id"] + size, sqft=day["sqft"] + 1).to_csv(path, index=False)
     return folder / "history.csv", days
-
-
-def with_full_selection(history: Path) -> LastContest | None:
-    with scratch_workspace(prefect=True) as (context, home):
-        load_bay_geography(context.engine)
-        pricegrove("import", home, "import", "listings", history)
-        pricegrove("refresh with a full model selection", home, "refresh", "rent")
-        with context.engine.connect() as connection:
-            return load_state(connection, "rent").contest
 
 
 def print_stages(engine: Engine) -> None:
@@ -112,15 +101,13 @@ def time_days(home: Path, days: list[Path]) -> None:
     time_day(home, days[-1], "that also reprices every zone")
 
 
-def routine(history: Path, days: list[Path], contest: LastContest) -> None:
+def time_market(history: Path, days: list[Path]) -> None:
     with scratch_workspace(prefect=True) as (context, home):
         load_bay_geography(context.engine)
-        with context.engine.begin() as connection:
-            save_state(connection, "rent", MarketState(contest=contest))
         (home / "pricegrove.toml").write_text(UNSCHEDULED)
         ours = [
             pricegrove("import", home, "import", "listings", history),
-            pricegrove("routine retraining", home, "refresh", "rent"),
+            pricegrove("first refresh", home, "refresh", "rent"),
         ]
         print(f"in all: {sum(cost.seconds for cost in ours):.1f} s", flush=True)
         print_stages(context.engine)
@@ -132,15 +119,10 @@ def routine(history: Path, days: list[Path], contest: LastContest) -> None:
 
 
 def main(sizes: list[int]) -> None:
-    contest = None
     for size in sizes:
         print(f"== {size:,} simulated listings", flush=True)
         with tempfile.TemporaryDirectory() as folder:
-            history, days = write_listings(Path(folder), size)
-            contest = contest or with_full_selection(history)
-            assert contest is not None
-            # However many rows there are, the choice counts as made on them.
-            routine(history, days, contest.model_copy(update={"chosen_on_rows": size}))
+            time_market(*write_listings(Path(folder), size))
 
 
 if __name__ == "__main__":
