@@ -33,37 +33,46 @@ class RollingMedian:
     def __init__(self, history: pd.DataFrame, groups: np.ndarray, values: np.ndarray) -> None:
         known, observed = day_numbers(history["known_on"]), day_numbers(history["observed_on"])
         self._days = np.unique(known)
-        group_codes = pd.factorize(groups, sort=True)[0]
+        group_codes, self._groups = pd.factorize(groups.astype(np.int64), sort=True)
         order = order_by(group_codes, observed)
         order = order[np.isfinite(values[order])]
-        codes, self._entities = pd.factorize(history["entity_id"])
-        groups, values = groups[order].astype(np.int64), values[order].astype(np.float64)
+        codes, self._entities = pd.factorize(history["entity_id"].to_numpy(np.int64), sort=True)
+        codes, values = codes[order].astype(np.int32), values[order].astype(np.float64)
+        # The rows of each group lie between two of these bounds. The last pair is empty, for unknown groups.
+        bounds = np.r_[0, np.bincount(group_codes[order], minlength=len(self._groups) + 1).cumsum()]
         by_value = np.argsort(values)
         by_value = by_value[order_by(group_codes[order][by_value], np.zeros(len(order), np.int8))]
         ranks = np.empty(len(order), np.int32)  # Rows are ranked by group, and then by value.
         ranks[by_value] = np.arange(len(order))
-        self._columns = (groups, known[order], observed[order], codes[order], ranks, values[by_value])
+        self._columns = (bounds, known[order], observed[order], codes, ranks, values[by_value])
 
     def at(self, rows: pd.DataFrame, groups: np.ndarray, window: Window) -> Recent:
         """Summarise, for each row, its group's rows known before its `cutoff`, except its own entity's."""
         cutoffs = day_numbers(rows["cutoff"])
         earliest = latest_day_before(self._days, cutoffs).astype(np.int64) - window.max_days
-        own = self._entities.get_indexer(rows["entity_id"])
-        queries = (np.lexsort((cutoffs, groups)), groups.astype(np.int64), cutoffs, earliest, own)
+        own = _positions_in(self._entities, rows["entity_id"].to_numpy(np.int64))
+        groups = _positions_in(self._groups, groups.astype(np.int64))
+        queries = (np.lexsort((cutoffs, groups)), groups, cutoffs, earliest, own)
         # An entity is in the current window if its stamp is that window's number.
         stamps, own_values = np.zeros(len(self._entities), np.int32), np.empty(len(self._entities))
-        size = len(self._columns[0])
+        size = len(self._columns[1])
         scratch = (stamps, own_values, np.zeros(size // 64 + 1, np.uint64), np.empty(size), np.empty(size))
         result = np.full((4, len(rows)), np.nan)
         _medians(self._columns, queries, scratch, window.min_rows, window.min_days, result)
         return Recent(*result)
 
 
+def _positions_in(ascending: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """A key that is absent gets the position after the last. A hash table would take much more memory."""
+    positions = ascending.searchsorted(keys)
+    return np.where(ascending.searchsorted(keys, "right") > positions, positions, len(ascending))
+
+
 @compiled
 def _medians(
     history: tuple, queries: tuple, scratch: tuple, min_rows: int, min_days: int, result: np.ndarray
 ) -> None:
-    groups, known, observed, entities, ranks, by_rank = history
+    bounds, known, observed, entities, ranks, by_rank = history
     order, query_groups, cutoffs, earliest, own = queries
     stamp, value_of, is_taken, ranked, days = scratch
     number, count, typical_day = 0, 0, 0.0
@@ -72,10 +81,7 @@ def _medians(
         group, cutoff = query_groups[query], cutoffs[query]
         if position == 0 or group != query_groups[previous] or cutoff != cutoffs[previous]:
             number, count = number + 1, 0
-            first, last = (
-                first_from(groups, 0, len(groups), group),
-                first_from(groups, 0, len(groups), group + 1),
-            )
+            first, last = bounds[group], bounds[group + 1]
             newest = first_from(observed, first, last, cutoff) - 1
             for row in range(newest, first - 1, -1):
                 enough = count >= min_rows and observed[newest] - observed[row] >= min_days
@@ -89,7 +95,7 @@ def _medians(
             _drain(is_taken, first, last, by_rank, ranked)
             typical_day = _quantile(days, count, count, 0.5) if count else np.nan
         skip = count
-        if own[query] >= 0 and stamp[own[query]] == number:
+        if own[query] < len(stamp) and stamp[own[query]] == number:
             skip = first_from(ranked, 0, count, value_of[own[query]])
         support = count - (skip < count)
         result[1, query] = support

@@ -229,7 +229,7 @@ class Sightings:
         fresh = pd.Series(self._reserve_keys(len(new)), new.index)
         is_one_of_several = (keys < 0) & keys.duplicated(keep=False)
         keys = renumbered(keys, fresh)
-        several = rows[is_one_of_several].assign(**{self._key: keys})
+        several = rows.assign(**{self._key: keys})[is_one_of_several]
         several = several[~observations.comparable(several).assign(key=several[self._key]).duplicated()]
         self._record(several[several[self._key].duplicated(keep=False)])
         new = new[["batch_id", "source_row", *observations.columns]].assign(**{self._key: fresh})

@@ -20,7 +20,7 @@ from modeling.learning.market import (
 )
 from modeling.learning.model import Model
 
-MAX_CHUNK_ROWS = 25_000
+MAX_CHUNK_ROWS = 12_800
 MIN_CHUNK_ROWS = 2_000
 STALE_DAYS = 90
 
@@ -90,9 +90,13 @@ class Dataset(Generic[M]):
     def featurizer(self, model: Model) -> Featurizer:
         """Return the model's featurizer. Building one takes seconds, so the last one is cached."""
         if self._last_featurizer is None or self._last_featurizer[0] is not model.parameters:
-            self._last_featurizer = None  # This frees the old one's memory before the new one is built.
+            self.forget_featurizer()
             self._last_featurizer = model.parameters, self.market.featurizer(self.evidence, model.parameters)
         return self._last_featurizer[1]
+
+    def forget_featurizer(self) -> None:
+        """Free its memory, which is more than the history's."""
+        self._last_featurizer = None
 
 
 def price_observations(model: Model, featurize: Featurizer, rows: pd.DataFrame) -> pd.DataFrame:

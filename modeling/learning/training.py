@@ -43,6 +43,11 @@ class TrainingSet:
         matrix = self.feature_set.matrix
         return matrix.loc[:, matrix.max() > matrix.min()].median().astype(float)
 
+    @cached_property
+    def folds(self) -> pd.DataFrame:
+        """Every model of a contest shares this as its `training`."""
+        return self.rows.set_index("observation_id")[["entity_id", "fold"]].sort_index()
+
     def fill(self, choice: Choice) -> dict[str, float]:
         medians = self._medians_of_varying
         if choice.estimator == "ols":
@@ -161,5 +166,4 @@ def train(data: TrainingSet, choice: Choice, mapper: Mapper) -> Model:
         deciles=dict(zip(fill, np.quantile(some, np.arange(1, 10) / 10, axis=0).T.tolist(), strict=True)),
         held_out_ids=data.held_out_ids,
     )
-    training = data.rows.set_index("observation_id")[["entity_id", "fold"]].sort_index()
-    return Model(metadata, data.parameters, training, ensemble, matrix, data.feature_check)
+    return Model(metadata, data.parameters, data.folds, ensemble, matrix, data.feature_check)

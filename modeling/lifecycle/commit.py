@@ -128,6 +128,7 @@ def _write_entry(
 
 
 def _store_training_error(connection: Connection, prices: Prices) -> None:
-    trained_on = prices.priced[prices.priced["split"] == "train"]
+    is_trained_on = prices.priced["split"] == "train"
+    trained_on = prices.priced.loc[is_trained_on, ["price", "scale", "predicted", "low", "high"]]
     if len(trained_on):
         store_figures(connection, prices.model.model_id, {"train": {"all": error_figures(trained_on)}})

@@ -13,6 +13,7 @@ from features.geography.income import store_income_fifths
 from modeling.learning.dataset import Dataset, price_observations, set_aside_reasons
 from modeling.learning.diagnostics import feature_drift
 from modeling.learning.future_dates import FutureDates
+from modeling.learning.market import Featurizer
 from modeling.learning.model import Model
 from modeling.learning.recalibration import recalibrated
 from modeling.lifecycle.cautions import cautioned_prices
@@ -21,6 +22,7 @@ from modeling.markets.market import Market
 from modeling.outlook.paths import Outlook
 
 DRIFT_ROWS = 2000
+BLOCK_ROWS = 256_000
 PREDICTION_COLUMNS = [
     "observation_id",
     "predicted",
@@ -60,16 +62,14 @@ def price_rows(
     # widths, and live coverage would be no test.
     pricing = calibrated if of_all_rows and not model.latest_widths else model
     parts = dataset.located_parts(model.metadata.geography_version, since)
-    parts = [price_observations(pricing, featurize, part) for part in parts]
-    rows = pd.concat([part[[*PREDICTION_COLUMNS, "price", "scale", "set_aside"]] for part in parts])
-    accepted, unpriced = parts[0], rows[rows["predicted"].isna()]
-    is_unseen = accepted["predicted"].notna() & (accepted["split"] != "train")
-    latest = accepted.iloc[np.flatnonzero(is_unseen)[-DRIFT_ROWS:]]
+    priced, unpriced = _priced_and_unpriced(pricing, featurize, parts)
+    unseen = priced.index[priced["split"] != "train"]
+    latest = parts[0].iloc[np.flatnonzero(parts[0].index.isin(unseen))[-DRIFT_ROWS:]]
     standard_due = of_all_rows or changes.corrected or standard_prices_are_stale(situation, dataset)
     return Prices(
         model,
         of_all_rows,
-        priced=rows.loc[rows["predicted"].notna(), [*PREDICTION_COLUMNS, "price", "scale"]],
+        priced=priced,
         set_aside=unpriced[["observation_id"]].assign(reason=set_aside_reasons(unpriced)),
         standard=_standard_prices(engine, dataset, calibrated, outlook, today) if standard_due else None,
         drift=feature_drift(model, featurize(latest).matrix) if len(latest) and model.ensemble else None,
@@ -84,6 +84,20 @@ def price_rows(
             "widths": calibrated.latest_widths,
         },
     )
+
+
+def _priced_and_unpriced(
+    model: Model, featurize: Featurizer, parts: list[pd.DataFrame]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Price a block at a time, and keep only what is published, so that a huge market fits in memory."""
+    priced, unpriced = [], []
+    for part in parts:
+        for start in range(0, max(len(part), 1), BLOCK_ROWS):
+            rows = price_observations(model, featurize, part.iloc[start : start + BLOCK_ROWS])
+            has_price = rows["predicted"].notna()
+            priced.append(rows.loc[has_price, [*PREDICTION_COLUMNS, "price", "scale"]])
+            unpriced.append(rows.loc[~has_price, ["observation_id", "set_aside"]])
+    return pd.concat(priced), pd.concat(unpriced)
 
 
 def _standard_prices(
@@ -107,8 +121,10 @@ def write_prices(connection: Connection, market: Market, prices: Prices) -> None
     labels = {"market": market.name, "model_id": prices.model.model_id}
     ids = pd.concat([prices.priced["observation_id"], prices.set_aside["observation_id"]])
     withdraw(connection, market, None if prices.of_all_rows else ids.tolist())
-    predictions = prices.priced[PREDICTION_COLUMNS].astype({"split": str, "out_of_range": bool})
-    copy_frame(connection, "core.predictions", predictions.sort_values("observation_id").assign(**labels))
+    by_id = prices.priced["observation_id"].to_numpy().argsort()
+    for block in np.split(by_id, range(BLOCK_ROWS, len(by_id), BLOCK_ROWS)):
+        predictions = prices.priced[PREDICTION_COLUMNS].iloc[block].assign(**labels)
+        copy_frame(connection, "core.predictions", predictions.astype({"split": str, "out_of_range": bool}))
     copy_frame(connection, "core.set_aside", prices.set_aside.assign(market=market.name))
     if (version := prices.model.metadata.geography_version) is not None:
         store_income_fifths(connection, version)

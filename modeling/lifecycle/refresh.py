@@ -34,8 +34,8 @@ def refresh(
     mapper: Mapper = map_in_threads,
     step: Step = run_directly,
 ) -> RefreshReport:
-    """Screen, find what changed, summarise, make the outlook, price with the champion, hold a contest if one
-    is due, value the portfolios, and commit.
+    """Screen, find what changed, summarise, make the outlook, look for missing rows, price with the champion,
+    hold a contest if one is due, value the portfolios, and commit.
 
     A second refresh of the market waits for the first, and then finds the work done.
     """
@@ -48,10 +48,11 @@ def refresh(
         dataset = step(f"load {rows}", load_dataset, engine, market, as_of, span, mapper)
         planned = plan(situation, dataset)
 
-        summaries = outlooks = None
+        summaries = outlooks = deliveries = valuations = None
         if not planned.only_reports:
             summaries = step("summarise", summarise_changes, engine, market, situation.changes.days, as_of)
             outlooks = step("make the outlook", make_outlooks, engine, market, summaries, as_of)
+            deliveries = step("look for missing rows", review_deliveries, engine, market, summaries, as_of)
         outlook = outlooks.current if outlooks else Outlook({})
 
         prices = []
@@ -69,13 +70,12 @@ def refresh(
         if winner := decision.new_champion:
             prices.append(step(f"price all {rows}", price_rows, engine, dataset, winner, situation, outlook))
 
-        deliveries = valuations = None
-        if summaries is not None:
-            deliveries = step("look for missing rows", review_deliveries, engine, market, summaries, as_of)
-            if (champion := winner or situation.champion) and not dataset.evidence.history.empty:
-                state = state_after(situation.state, decision, prices, deliveries)
-                basis = (dataset, champion, state, outlook, as_of, bool(prices))
-                valuations = step("value portfolios", value_portfolios, engine, *basis, mapper)
+        champion = winner or situation.champion
+        if champion and not planned.only_reports and not dataset.evidence.history.empty:
+            state = state_after(situation.state, decision, prices, deliveries)
+            basis = (dataset, champion, state, outlook, as_of, bool(prices))
+            valuations = step("value portfolios", value_portfolios, engine, *basis, mapper)
+        dataset.forget_featurizer()
         results = (decision, prices, summaries, deliveries, valuations, outlooks)
         champion_id = step("publish", commit, engine, market, situation.championship, *results)
         analyze_grown_tables(engine)

@@ -1,5 +1,7 @@
 """What drives a model's whole price: how far each factor of its explanations differs from row to row."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from modeling.markets.market import Market
 from modeling.markets.reference import BASE_PRICE, Pricing
 
 MIN_ROWS, MAX_ROWS = 10, 1000
+REFERENCE_ROWS = 100_000  # The typical row is found among this many of the latest training rows.
 # Explaining a row takes 8 to 128 prices. One price for each training row keeps this to a small part of a
 # contest's time, whatever the size of the market.
 FEWEST_PRICES, MOST_PRICES = 4_000, 16_000
@@ -31,7 +34,8 @@ def price_drivers(dataset: Dataset[Market], model: Model) -> pd.DataFrame | None
     rows = rows[rows["set_aside"].isna()]
     # The reference is dated at the end of training, and held-out locations leave the evidence. So no row's
     # own price is known on either of the dates that it is priced for.
-    training = dataset.evidence.keeping(model.folds(history) != NO_FOLD)
+    latest_trained = np.flatnonzero(model.folds(history) != NO_FOLD)[-REFERENCE_ROWS:]
+    training = replace(dataset.evidence, history=history.iloc[latest_trained])
     if len(rows) < MIN_ROWS or training.history.empty:
         return None
     featurize = (dataset.keeping(~is_later) if model.held_out_locations else dataset).featurizer(model)

@@ -50,7 +50,7 @@ def codes_of(values: pd.Series | np.ndarray) -> np.ndarray:
 
 def by_value(name: str, values: pd.Series, label: Callable[..., str] = str, **traits: bool) -> Grouping:
     codes, distinct = pd.factorize(values)
-    return Grouping(name, codes, lambda code: label(distinct[code]), **traits)
+    return Grouping(name, codes.astype(np.int32), lambda code: label(distinct[code]), **traits)
 
 
 def by_size(sizes: pd.Series, cuts: tuple[float, ...], unit: str) -> list[Grouping]:

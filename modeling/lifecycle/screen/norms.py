@@ -68,9 +68,10 @@ class Norms:
         far = [is_far(known.residual, known.sigma, limit, side) for side in (-1, 1)]
         # Outliers show how often a group has those, and must not make their prices seem normal.
         z[is_outlier[known.rows]] = 0
-        measures = np.array([np.ones(len(z)), z, *far, np.abs(z)])
+        measures = (1, z, *far, np.abs(z))
         self._weighted = np.zeros((len(measures), len(is_outlier)), np.float32)
-        self._weighted[:, known.rows] = measures * known.weight
+        for weighted, measure in zip(self._weighted, measures, strict=True):
+            weighted[known.rows] = measure * known.weight
         self._totals: dict[int, np.ndarray] = {}
         overall = self._weighted.sum(axis=1) / max(self._weighted[0].sum(), 1)
         self.mean_z = float(overall[1])  # It is not zero where prices have one long tail.

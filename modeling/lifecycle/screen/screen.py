@@ -100,7 +100,7 @@ def _examine_by_month(
 def _examine(
     market: Market, given: ScreenInput, holds: list[Hold], accepted: pd.DataFrame, pending: pd.DataFrame
 ) -> pd.DataFrame:
-    rows = pd.concat([accepted, pending], ignore_index=True)
+    rows = (pd.concat([accepted, pending]) if len(accepted) else pending).reset_index(drop=True)
     is_pending = np.arange(len(rows)) >= len(accepted)
     examination = Examination(rows, is_pending, market.screen_terms(rows), holds, given, market.settings)
     examination.run()

@@ -65,22 +65,25 @@ class DwellingFeatures:
         units = self._hedonic.units(history)
         self._estimates = units.estimates
         self._absences = units.estimates.statements.absences if units.estimates else None
-        target = np.log(history["price"].to_numpy()) - units.offset
-        like_for_like = target - units.effect
         weights = source_weights(history, spec.influence)
-        counted = np.where(counts_in_level(history, weights, spec.influence), 0, np.nan)
-        levelled = like_for_like - self._hedonic.place_effect(history) + counted
-        self._level = MarketLevel(history, levelled, self._hedonic, spec.level)
-        per_area = np.log(history["price"].to_numpy() / units.sqft) + counted
-        self._baselines = [RollingMedian(history, groups, per_area) for groups in _segments(history, units)]
+        is_counted = counts_in_level(history, weights, spec.influence)
+        self._level, premiums = self._level_and_premiums(history, units, is_counted)
+        self._baselines = _baseline_medians(history, units, is_counted)
+        self._nearby = NearbyPrices(history, units, premiums, weights, spec.scales, spec.likeness)
+
+    def _level_and_premiums(
+        self, history: pd.DataFrame, units: Units, is_counted: np.ndarray
+    ) -> tuple[MarketLevel, np.ndarray]:
+        like_for_like = np.log(history["price"].to_numpy()) - units.offset - units.effect
+        levelled = np.where(is_counted, like_for_like - self._hedonic.place_effect(history), np.nan)
+        level = MarketLevel(history, levelled, self._hedonic, self._spec.level)
         # Each neighbour's price is taken relative to the market level on its own date, so that old and new
         # prices can be averaged.
         at_close = history[["observed_on", "lat", "lon"]].assign(
             cutoff=history["known_on"] + DAY, entity_id=NO_ENTITY
         )
-        premiums = like_for_like - self._level.at(at_close, with_trend=False)
-        premiums = premiums.clip(-spec.premium_limit, spec.premium_limit)
-        self._nearby = NearbyPrices(history, units, premiums, weights, spec.scales, spec.likeness)
+        premiums = like_for_like - level.at(at_close, with_trend=False)
+        return level, premiums.clip(-self._spec.premium_limit, self._spec.premium_limit)
 
     def __call__(self, rows: pd.DataFrame) -> DwellingFeatureSet:
         rows = self._with_known_units(rows)
@@ -226,6 +229,11 @@ def _with_opening_rows_known_early(history: pd.DataFrame, opening_ids: np.ndarra
         observed_on=dates.mask(is_opening, dates - DAY),
         known_on=history["known_on"].mask(is_opening, dates - DAY),
     )
+
+
+def _baseline_medians(history: pd.DataFrame, units: Units, is_counted: np.ndarray) -> list[RollingMedian]:
+    per_area = np.where(is_counted, np.log(history["price"].to_numpy() / units.sqft), np.nan)
+    return [RollingMedian(history, groups, per_area) for groups in _segments(history, units)]
 
 
 def _segments(rows: pd.DataFrame, units: Units) -> list[np.ndarray]:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine
 
 from common.listing_fields import TERM_FIELDS
 from common.markets.dwellings import Dwellings
+from common.memory import return_freed_memory
 from common.parallel import Mapper
 from common.protected_traits import protected_trait
 from db.engine import execute
@@ -189,7 +190,10 @@ class DwellingMarket(Market):
         return fitting.fit_parameters(training, self.settings, later)
 
     def featurizer(self, evidence: Evidence, parameters: FeatureParameters) -> Featurizer:
-        return DwellingFeatures(evidence, parameters)
+        features = DwellingFeatures(evidence, parameters)
+        # The threads that price rows could not reuse the memory that building this has freed.
+        return_freed_memory(collect_garbage=False)
+        return features
 
     def kinds_of(self, rows: pd.DataFrame) -> list[pd.Series]:
         size = rows["bedrooms"].round().astype("str").fillna(rows["rooms"].round().astype("str") + " rooms")
@@ -289,13 +293,14 @@ def _shaped(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(subcluster=_subclusters(rows))
 
 
-def _subclusters(rows: pd.DataFrame) -> np.ndarray:
+def _subclusters(rows: pd.DataFrame) -> np.ndarray | pd.Series:
     """Within a coarse place, only the rows of one day that are described alike may be of one site."""
-    subclusters = rows["cluster"].to_numpy(copy=True)
     is_wide = (rows["is_coarse"] & rows["building_id"].isna()).to_numpy()
-    if is_wide.any():
-        alike = ["cluster", "observed_on", "sqft", "bathrooms", "unit_id", "attributes"]
-        subclusters[is_wide] = hashed(rows.loc[is_wide, alike])
+    if not is_wide.any():
+        return rows["cluster"]
+    subclusters = rows["cluster"].to_numpy(copy=True)
+    alike = ["cluster", "observed_on", "sqft", "bathrooms", "unit_id", "attributes"]
+    subclusters[is_wide] = hashed(rows.loc[is_wide, alike])
     return subclusters
 
 
