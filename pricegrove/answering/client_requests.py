@@ -19,7 +19,6 @@ from db.analysts.portfolios import portfolios
 from ingest.proposals import Proposals, read_proposals
 from modeling.products.loaded import LoadedChampion, earliest_day
 from modeling.products.prices import predict_columns, price_terms
-from modeling.products.requests import EXPLANATION_COST
 from operations.context import Context
 from pricegrove.client import NotAnswering
 from pricegrove.client.exchange import MAX_ROWS, Answer
@@ -36,6 +35,9 @@ LIMITS = {
     "max_workbook_cells": 500_000,
 }
 
+# Most of a turn's time does not depend on its rows, so 2,500 take little longer than 500.
+PLAIN_ROWS_A_TURN, EXPLAINED_ROWS_A_TURN = 2500, 20
+
 Work = Generator[None, None, Answer]  # it pauses wherever another login may have a turn
 
 
@@ -46,19 +48,17 @@ class FileArguments(BaseModel):
     rows: int = Field(default=0, ge=0, le=MAX_ROWS)
 
 
-def work_on(request: ClientRequest, context: Context, champion: LoadedChampion, rows_a_turn: int) -> Work:
+def work_on(request: ClientRequest, context: Context, champion: LoadedChampion) -> Work:
     """Raises PricegroveError for the request's fault, and NotAnswering if a command should go on alone."""
     if request.kind == "frame":
-        return (yield from _price_frame(request, context, champion, rows_a_turn))
+        return (yield from _price_frame(request, context, champion))
     if request.kind == "page":
         return _portfolio_page(request, context)
     if request.arguments["today"] != str(date.today()):
         raise NotAnswering("the command is in another time zone")
     arguments = json.loads(request.arguments["command"])
     if request.kind == "predict":
-        return (
-            yield from _predict(FileArguments(**arguments), request.content, context, champion, rows_a_turn)
-        )
+        return (yield from _predict(FileArguments(**arguments), request.content, context, champion))
     texts = quote_texts(context, champion.market.name, **arguments, loaded=champion)
     return Answer(json.dumps(texts).encode(), [])
 
@@ -75,9 +75,7 @@ def _portfolio_page(request: ClientRequest, context: Context) -> Answer:
     return Answer(portfolio_page(context.engine, found[0], context.settings.simulated).html.encode(), [])
 
 
-def _price_frame(
-    request: ClientRequest, context: Context, champion: LoadedChampion, rows_a_turn: int
-) -> Work:
+def _price_frame(request: ClientRequest, context: Context, champion: LoadedChampion) -> Work:
     try:
         arguments = FileArguments.model_validate(request.arguments).model_copy(update={"name": "the frame"})
     except ValidationError as error:
@@ -85,19 +83,17 @@ def _price_frame(
         raise PricegroveError(f"{'.'.join(map(str, problem['loc'][-1:]))}: {problem['msg']}") from None
     if not request.content.startswith(b'[{"'):  # analysts get no reader but that of JSON
         raise PricegroveError("the frame is not an array of JSON objects")
-    asked, prices = yield from _price(arguments, request.content, context, champion, rows_a_turn)
+    asked, prices = yield from _price(arguments, request.content, context, champion)
     prices = prices.reindex(range(1, arguments.rows + 1))  # the reader leaves blank rows out
     prices.loc[~prices.index.isin(asked.terms.index), "prediction_note"] = "the row is empty"
     types = {"priced_on": "datetime64[us]", "model_id": "Int64"}
     return Answer(prices.astype(types).to_parquet(index=False), asked.notes)
 
 
-def _predict(
-    arguments: FileArguments, content: bytes, context: Context, champion: LoadedChampion, rows_a_turn: int
-) -> Work:
+def _predict(arguments: FileArguments, content: bytes, context: Context, champion: LoadedChampion) -> Work:
     text, notes = io.StringIO(), list[str]()
     try:
-        priced = yield from _price(arguments, content, context, champion, rows_a_turn)
+        priced = yield from _price(arguments, content, context, champion)
         write_predictions(champion.market.settings, [priced], partial(write_csv, text), notes.append)
     except (PricegroveError, ClickException) as error:
         # The limits here may be the only cause. If not, the command meets it too, and says more.
@@ -120,12 +116,12 @@ def _read(
 
 
 def _price(
-    arguments: FileArguments, content: bytes, context: Context, champion: LoadedChampion, rows_a_turn: int
+    arguments: FileArguments, content: bytes, context: Context, champion: LoadedChampion
 ) -> Generator[None, None, tuple[Proposals, pd.DataFrame]]:
     """All by one champion, even if another takes over meanwhile."""
     options, assumed = split_assumptions(context, champion.market.name, arguments.options)
     asked, explain = _read(arguments.name, options, content, context, champion), arguments.explain
-    today, size = date.today(), max(1, rows_a_turn // EXPLANATION_COST) if explain else rows_a_turn
+    today, size = date.today(), EXPLAINED_ROWS_A_TURN if explain else PLAIN_ROWS_A_TURN
     pricer, parts = champion.pricer(earliest_day(champion.market, asked, today)), []
     response = pricer.response(assumed)
     for start in range(0, len(asked.terms), size):

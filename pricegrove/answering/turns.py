@@ -23,7 +23,7 @@ from pricegrove.client import NotAnswering
 
 log = logging.getLogger(__name__)
 
-ROWS_A_TURN = 500
+REQUESTS_A_TURN = 500
 # While a refresh runs, a login that has had BURST_SECONDS of work gets only this share of the time.
 SHARE_BESIDE_REFRESH = 0.2
 BURST_SECONDS = 2
@@ -113,7 +113,7 @@ class Turns:
         context = self._context()
         try:
             champion, parse = self._champion(context.market(queue.market)), context.parser(queue.market)
-            return answer_login(context.engine, champion, parse, queue.login, ROWS_A_TURN) > 0
+            return answer_login(context.engine, champion, parse, queue.login, REQUESTS_A_TURN) > 0
         except OperationalError:
             raise
         except Exception as error:
@@ -131,7 +131,7 @@ class Turns:
                 if (request := answering.start_client_request(self._connection, request_id)) is None:
                     return False
                 champion = self._champion(context.market(queue.market))
-                self._under_way[request_id] = work_on(request, context, champion, ROWS_A_TURN)
+                self._under_way[request_id] = work_on(request, context, champion)
             next(self._under_way[request_id])
             return True
         except StopIteration as done:

@@ -131,7 +131,7 @@ def waiting(engine):
 @pytest.mark.parametrize("dates", [None, ["2021-04-20", None]])
 @pytest.mark.slow
 def test_the_client_gives_the_columns_and_figures_of_predict(engine, client, monkeypatch, dates):
-    monkeypatch.setattr("pricegrove.answering.turns.ROWS_A_TURN", 1)
+    monkeypatch.setattr("pricegrove.answering.client_requests.EXPLAINED_ROWS_A_TURN", 1)
     homes = HOMES.assign(posted_on=dates)
     with answering(engine):
         priced = client.predict("Rent", homes, explain=True)
@@ -143,6 +143,7 @@ def test_the_client_gives_the_columns_and_figures_of_predict(engine, client, mon
 
 def test_every_row_of_a_frame_comes_back_in_its_place(engine, client, monkeypatch):
     monkeypatch.setattr("pricegrove.client.frames.MAX_ROWS", 3)
+    monkeypatch.setattr("pricegrove.answering.client_requests.PLAIN_ROWS_A_TURN", 1)
     homes = HOMES.reindex([0, 9, 1, 0]).set_axis(list("aaba")).assign(model_id=[1, None, 3, 4])
     homes.iloc[3, 0] = 95
     with answering(engine):
