@@ -26,6 +26,7 @@ from benchmarks.forward_peer import autogluon_predictions, building_residuals, p
 from benchmarks.measure import measure
 from benchmarks.real_data import scratch_workspace
 from benchmarks.series import SERIES, Series
+from common.confidence import MARGINS
 from db.frames import read_frame
 
 ENVIRONMENT = dict(os.environ)
@@ -148,11 +149,10 @@ def peer_features(series: Series, test: ForwardTest, rows: pd.DataFrame) -> pd.D
 class Trial:
     """One series, cut at each of some months."""
 
-    def __init__(self, name: str, months: list[str] | None = None, history_months: int = 1200) -> None:
+    def __init__(self, name: str, months: list[str] | None = None) -> None:
         self.name, self.series, self.test = name, SERIES[name], TESTS[name]
         self.months = [pd.Period(month) for month in months or self.test.months.split()]
-        rows = self.series.read()
-        rows = self.rows = rows[self.series.dates(rows) >= (self.months[0] - history_months).start_time]
+        rows = self.rows = self.series.read()
         self.month_of = self.series.dates(rows).dt.to_period("M")
         self.prices = pd.to_numeric(rows[self.series.price_column])
         self.features = peer_features(self.series, self.test, rows)
@@ -266,6 +266,15 @@ def figures(scored: pd.DataFrame) -> pd.Series:
     return pd.concat([counts, errors, ratios, others, scored.filter(regex="^cpu").sum()])
 
 
+def by_grade(scored: pd.DataFrame) -> pd.DataFrame:
+    """Show whether confidence grades rank the errors, and how many prices lie within each grade's margin."""
+    margin, ratio = scored["confidence"].map(MARGINS), scored["price"] / scored["pricegrove"]
+    within_margin = ((ratio - 1).abs() <= margin).astype(float).where(margin.notna())
+    rows = pd.DataFrame({"error": np.log(ratio).abs(), "within margin": within_margin})
+    grades = rows.groupby(scored["confidence"])
+    return grades.mean().assign(rows=grades.size())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("series", nargs="*", default=list(TESTS))
@@ -278,6 +287,7 @@ def main() -> None:
     for name in arguments.series:
         trial = Trial(name, TESTS[name].old_months.split() if arguments.old else arguments.months)
         ours = trial.by_pricegrove(arguments.with_attributes)
+        print(by_grade(ours).round(3).to_string(), flush=True)
         table[name] = figures(ours.join(trial.by_peers(arguments.with_autogluon)))
     print(pd.DataFrame(table).T.round(4).to_string())
 
