@@ -159,7 +159,7 @@ def _series(context: Context, name: str) -> None:
         monthly_index.replay(context, name, *REPLAYED[name])
     with measure(f"{name}: summarise"):
         index = _summarised(context, name, "index", "area = '(all)'")
-    shown = ["quarter", "index_value", "mix_adjusted_change", "change_low", "change_high", "fit_to_publish"]
+    shown = ["quarter", "index_value", "mix_adjusted_change", "change_low", "change_high"]
     print(index[[*shown, "poorly_matched_because"]].join(index.filter(like="median_")).to_string(index=False))
     if len(years := index.groupby(index["quarter"].dt.year)["index_value"].mean()) > 3:
         print(

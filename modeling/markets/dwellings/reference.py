@@ -49,6 +49,10 @@ class TypicalDwelling(Reference):
                 "no recent listing can be priced, so there is no base price to explain from"
             )
         trials = [places.assign(**_size_at(recent, spec.room_count, share)) for share in SIZES_TRIED]
+        if self._terms:
+            # An unstated attribute is taken to be as usual in the place. One trial states the same attributes
+            # everywhere, so that a cheap place does not pass for a middling one because of its fine homes.
+            trials.append(trials[0].assign(attributes=max(recent["attributes"], key=len)))
         prices = pricing.log_prices(pd.concat(trials, ignore_index=True)).reshape(len(trials), -1)
         # Middling for small and large dwellings too, so that the quirks of one spot stay out of the factors.
         oddness = np.abs(prices - np.median(prices, axis=1, keepdims=True)).sum(axis=0)
