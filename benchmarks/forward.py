@@ -249,15 +249,19 @@ class Trial:
         return answer[["confidence"]].assign(price=actual, pricegrove=predicted, covered=covered)
 
 
+def over_peers(log_errors: pd.DataFrame) -> pd.Series:
+    errors = log_errors.abs().mean()
+    return (errors["pricegrove"] / errors.drop("pricegrove")).add_prefix("over ")
+
+
 def figures(scored: pd.DataFrame) -> pd.Series:
     """Errors are mean absolute log errors, on the rows that pricegrove priced."""
     priced = scored[scored["pricegrove"].notna()]
     logs = np.log(priced.filter(regex="^(pricegrove|lightgbm|autogluon)").div(priced["price"], axis=0))
-    errors = logs.abs().mean()
-    ratios = (errors["pricegrove"] / errors.drop("pricegrove")).add_prefix("over ")
+    errors, ratios = logs.abs().mean(), over_peers(logs)
     if "repost" in priced:
-        new = logs[~priced["repost"]].abs().mean()
-        ratios["over lightgbm, with no likely reposts"] = new["pricegrove"] / new["lightgbm"]
+        new = over_peers(logs[~priced["repost"]]).add_suffix(", with no likely reposts")
+        ratios = pd.concat([ratios, new, pd.Series({"likely reposts": priced["repost"].mean()})])
     counts = pd.Series({"rows": len(scored), "unpriced": len(scored) - len(priced)})
     others = pd.Series({"median bias": logs["pricegrove"].median(), "80% coverage": priced["covered"].mean()})
     if "blanked" in priced:
