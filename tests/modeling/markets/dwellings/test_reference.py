@@ -52,9 +52,11 @@ def test_its_peers_stand_for_the_whole_market(found):
     assert (reference.peers["lat"] > 50.1).mean() == pytest.approx((history["lat"] > 50.1).mean(), abs=0.04)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_typical_home_is_not_in_a_cheap_building_of_fine_flats(seed):
-    """Half of all flats are renovated, but each of 150 buildings has a share of its own."""
+def renovation_in_the_base_price(seed):
+    """The share of a renovation's worth that the typical home's price includes.
+
+    Half of all flats are renovated, but each of 150 buildings has a share of its own.
+    """
     flats, random = town(3000, seed=seed), np.random.default_rng(seed)
     building = random.integers(150, size=len(flats))
     is_renovated = random.random(len(flats)) < random.beta(0.5, 0.5, 150)[building]
@@ -67,4 +69,10 @@ def test_the_typical_home_is_not_in_a_cheap_building_of_fine_flats(seed):
     reference, log_prices = reference_of(history_of(flats))
     stated = described(renovated=[None, False, True])
     base, plain, renovated = log_prices(pd.concat([reference.row] * 3).assign(attributes=stated))
-    assert (base - plain) / (renovated - plain) == pytest.approx(0.5, abs=0.25)
+    return (base - plain) / (renovated - plain)
+
+
+def test_the_typical_home_is_in_a_building_with_about_the_usual_share_of_fine_flats():
+    """In any one town the choice of building turns on noise, so many towns are averaged."""
+    shares = np.array([renovation_in_the_base_price(seed) for seed in range(16)])
+    assert np.abs(shares - 0.5).mean() < 0.22
