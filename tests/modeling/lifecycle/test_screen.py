@@ -1,3 +1,5 @@
+"""Which arriving rows the screen holds, and which it accepts."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -7,57 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.markets.water import Water
-from modeling.lifecycle.screen.records import OUTLIERS, Release, ScreenInput
+from modeling.lifecycle.screen.records import OUTLIERS, ScreenInput
 from modeling.lifecycle.screen.screen import screen
 from modeling.markets.water.market import WaterMarket
 from tests.support.dwellings import START, history_of, market, town
-
-PAST = town(2400, days=120)
-TODAY = START + pd.Timedelta(days=120)
-
-
-def arriving(count=300, days=7, seed=1, after=0, factor=1.0, **columns):
-    rows = town(count, days, seed).assign(**columns)
-    rows["observed_on"] += TODAY - START + pd.Timedelta(days=after)
-    return rows.assign(price=rows["price"] * factor)
-
-
-class Screened:
-    """A market that goes through one screening after another, each file being a batch."""
-
-    def __init__(self, past=PAST, **settings):
-        self.market, self.retracted = market(**settings), []
-        self.accepted, self.holds, self.releases = history_of(past), [], []
-        self.outliers, self.last_id = self.accepted[:0], len(past)
-
-    def take(self, *files, suspects=None):
-        """Returns each row's standing: accepted, outliers or held."""
-        parts = []
-        for rows in map(history_of, files):
-            ids = rows["observation_id"] + self.last_id
-            parts.append(rows.assign(observation_id=ids, entity_id=ids, batch_id=self.last_id))
-            self.last_id += len(rows)
-        self.pending = pending = pd.concat(parts).sort_values("observation_id", ignore_index=True)
-        earlier = (self.holds, self.releases, self.outliers, self.retracted)
-        findings = screen(self.market, ScreenInput(self.accepted, pending, {}, *earlier, suspects))
-        ids, self.holds = pending["observation_id"], findings.holds
-        standing = pd.Series(
-            np.select([findings.is_in_group(ids), findings.is_held(ids)], ["held", "outlier"], "accepted")
-        )
-        self.accepted = pd.concat([self.accepted, pending[standing == "accepted"]])
-        self.outliers = pd.concat([self.outliers, pending[standing == "outlier"]])
-        return standing
-
-    def retract(self):
-        self.retracted, self.holds = self.groups, []
-
-    def release(self):
-        self.releases.append(Release(self.holds.pop(), self.pending["observation_id"].tolist()))
-        self.accepted = pd.concat([self.accepted, self.pending])
-
-    @property
-    def groups(self):
-        return [hold for hold in self.holds if hold.grouping != OUTLIERS]
+from tests.support.screening import PAST, TODAY, Screened, arriving
 
 
 @settings(max_examples=8, derandomize=True, deadline=None)
@@ -140,36 +96,6 @@ def test_a_boom_of_a_third_a_year_passes():
         assert (rents.take(arriving(400, 30, month, 30 * month, 1.025 ** (month + 1))) == "accepted").all()
 
 
-def test_a_feed_that_stays_wrong_stays_held_however_long():
-    rents = Screened()
-    for days in (0, 300, 900):
-        assert (rents.take(arriving(after=days, factor=1.25)) == "held").all()
-    assert len(rents.groups) == 1
-
-
-def test_a_feed_that_is_mended_is_accepted_while_its_hold_is_open():
-    rents = Screened()
-    rents.take(arriving(factor=12 / 52))
-    assert (rents.take(arriving(seed=2, after=7)) == "accepted").all()
-
-
-@pytest.mark.parametrize("count", [16, 300])
-def test_a_released_jump_is_not_held_again(count):
-    rents = Screened()
-    assert (rents.take(arriving(count, 1, factor=1.6)) == "held").all()
-    rents.release()
-    for day in range(1, 5):
-        assert (rents.take(arriving(25, 1, day, day, 1.6)) == "accepted").all()
-
-
-def test_outliers_that_trickle_in_add_up_to_a_hold():
-    rents = Screened()
-    for day in range(9):
-        standing = rents.take(arriving(1, 1, day, day, 3), arriving(1, 1, day + 20, day, 3))
-        assert "accepted" not in set(standing)
-    assert len(rents.groups) == 1
-
-
 def test_a_first_load_is_screened_against_itself():
     rows = history_of(PAST)
     is_weekly = rows["observed_on"] < START + pd.Timedelta(days=14)
@@ -192,37 +118,6 @@ def test_a_few_rows_that_failed_a_check_open_no_incident():
     suspects = pd.DataFrame({"column_name": "date", "finding": "stray"}, len(PAST) + np.arange(1, 4))
     assert rents.take(arriving(), suspects=suspects).tolist() == ["outlier"] * 3 + ["accepted"] * 297
     assert rents.groups == []
-
-
-@pytest.mark.parametrize("growth", [0.98, 1, 1.02])
-@pytest.mark.parametrize("fault", [1.14, 1 / 1.14])
-@pytest.mark.slow
-def test_a_retracted_fault_stays_out_however_long_it_lasts_and_the_mended_feed_comes_in(growth, fault):
-    rents = Screened()
-    for month in range(9):
-        assert (rents.take(arriving(300, 30, month, 30 * month, fault * growth**month)) == "held").all()
-        rents.retract()
-    assert (rents.take(arriving(300, 30, 20, 270, growth**9)) == "accepted").all()
-
-
-@pytest.mark.slow
-def test_a_hold_that_nobody_settles_takes_no_true_prices_once_its_fault_is_over():
-    rents = Screened()
-    rents.take(arriving(factor=1.14))
-    for month in range(1, 12):
-        assert (rents.take(arriving(300, 30, month, 30 * month, 1.02**month)) == "accepted").all()
-
-
-def test_older_rows_do_not_join_an_open_hold():
-    rents = Screened()
-    rents.take(arriving(factor=0.85))
-    assert (rents.take(arriving(300, 30, after=-600, factor=0.85)) == "accepted").all()
-
-
-def test_one_fault_in_several_files_opens_one_hold():
-    rents = Screened()
-    assert (rents.take(*(arriving(100, seed=seed, factor=12 / 52) for seed in range(3))) == "held").all()
-    assert len(rents.groups) == 1
 
 
 def swinging(seed):
@@ -301,14 +196,6 @@ def test_a_long_file_of_a_market_whose_rise_gathers_pace_is_accepted():
     assert rents.groups == []
 
 
-def test_a_fault_that_comes_again_is_named_by_its_source_and_not_by_the_retracted_file():
-    rents = Screened()
-    rents.take(arriving(factor=1.3))
-    rents.retract()
-    rents.take(arriving(seed=2, after=7, factor=1.3))
-    assert [hold.grouping for hold in rents.groups] == ["source"]
-
-
 def test_an_odd_building_in_a_first_load_is_held_without_an_incident():
     odd = town(100, 20, 3).assign(lat=50.01, lon=20.02).eval("price = price / 8")
     rows = history_of(pd.concat([PAST, odd], ignore_index=True))
@@ -325,25 +212,6 @@ def test_districts_that_drift_apart_in_a_long_and_noisy_first_load_are_accepted(
     noise = np.random.default_rng(0).normal(0, 0.35, len(rows))
     rows = history_of(rows.assign(price=rows["price"] * np.exp(noise + is_north * 0.4 * np.sin(years))))
     assert not screen(market(), ScreenInput(rows[:0], rows)).is_in_group(rows["observation_id"]).any()
-
-
-@pytest.mark.slow
-def test_a_hold_of_one_size_takes_no_true_prices_after_its_fault_has_faded():
-    rents = Screened()
-    for month, factor in enumerate(np.r_[np.linspace(0.6, 1, 11), 1, 1]):
-        rows = arriving(300, 30, month + 1, 30 * month)
-        is_hit = (rows["bedrooms"] == 1).to_numpy()
-        standing = rents.take(rows.assign(price=rows["price"] * np.where(is_hit, factor, 1)))
-        assert month > 0 or (standing[is_hit] == "held").mean() > 0.9
-    assert (standing == "accepted").all()
-
-
-def test_a_like_fault_of_another_group_months_later_has_its_own_hold():
-    rents = Screened()
-    for month, bedrooms in enumerate([1, None, None, None, 3]):
-        rows = arriving(300, 30, month + 1, 30 * month)
-        rents.take(rows.assign(price=rows["price"] * np.where(rows["bedrooms"] == bedrooms, 0.5, 1)))
-    assert [hold.label for hold in rents.groups] == ["1 bedrooms", "3 bedrooms"]
 
 
 def houses_and_condos(rows, condos_have_area):
