@@ -16,16 +16,22 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import Engine
 
 from benchmarks.forward import TESTS, underscored
 from benchmarks.real_data import WATER, scratch_workspace
 from benchmarks.series import DATA, SERIES
 from common.read_options import ReadOptions
+from db.engine import execute
 from db.frames import read_frame
 from ingest.imports import import_file
 from ingest.listings.places import import_places
+from modeling.lifecycle.failed_checks import review_failed_checks
 from modeling.lifecycle.holds import screen_pending
 from modeling.lifecycle.plan import Options
+from modeling.markets.market import Market
+from modeling.summaries.update import update_summaries
+from modeling.summaries.weeks import quarter_of
 from operations.context import Context, store_settings
 from operations.settings import Settings
 
@@ -88,6 +94,24 @@ def files_of(name: str, by: str) -> Iterator[pd.DataFrame]:
     return (part for _, part in rows.groupby(keys))
 
 
+def review_questioned_days(engine: Engine, market: Market, summarised: int) -> int:
+    """Summarise the batches after `summarised` if the latest quarter is questioned, and return the last one.
+
+    Other quarters can open no incident for a failed check, so they are not summarised after every file.
+    """
+    with engine.connect() as connection:
+        sql = f"""select {market.date_field} as day, max(batch_id) as batch_id
+                  from core.{market.observations} where batch_id > :summarised group by 1"""
+        days = execute(connection, sql, summarised=summarised).all()
+        latest = execute(connection, "select max(day) from core.questioned_days").scalar()
+    if not (days and latest and quarter_of(latest) >= quarter_of(max(days).day)):
+        return summarised
+    update_summaries(engine, market, {row.day for row in days})
+    with engine.begin() as connection:
+        review_failed_checks(connection, market.name)
+    return max(row.batch_id for row in days)
+
+
 def load_in_files(name: str, by: str, with_attributes: bool) -> None:
     series = SERIES.get(name)
     settings = Settings.model_validate({"markets": {name: {"kind": series.kind if series else "water"}}})
@@ -107,15 +131,16 @@ def load_in_files(name: str, by: str, with_attributes: bool) -> None:
             import_file(context.engine, context.observations(name), path, options)
             return screen_pending(context.engine, context.market(name), Options()).open_holds
 
-        releases = 0
+        releases = summarised = 0
         for number, rows in enumerate(files_of(name, by), 1):
             if deliver(rows, number) and name == "murray":
                 screen_pending(context.engine, context.market(name), Options(accept_move=True))
                 releases += 1
+            summarised = review_questioned_days(context.engine, context.market(name), summarised)
         with context.engine.connect() as connection:
             findings = read_frame(connection, FINDINGS)["finding"]
-            sql = "select distinct key from core.incidents where key like '% attribute %'"
-            ignored = read_frame(connection, sql)["key"].tolist()
+            sql = "select message from core.incidents where key ~ ' (attribute|failed check) '"
+            incidents = read_frame(connection, sql)["message"].tolist()
             sql = (
                 f"select avg((standing = 'held')::int) from core.current_{context.market(name).observations}"
             )
@@ -123,10 +148,10 @@ def load_in_files(name: str, by: str, with_attributes: bool) -> None:
         holds = findings.str.startswith("hold").sum()
         print(
             f"{name} by {by}, {'with' if with_attributes else 'without'} attributes: {number} files, "
-            f"{holds} holds, {releases} releases, {len(ignored)} attributes ignored, "
+            f"{holds} holds, {releases} releases, {len(incidents)} other incidents, "
             f"{len(findings) - holds} failed checks, {held:.2%} held"
         )
-        print("".join(f"  {finding}\n" for finding in [*ignored, *findings[:12]]), end="", flush=True)
+        print("".join(f"  {finding}\n" for finding in [*incidents, *findings[:12]]), end="", flush=True)
         if name == "murray":
             totals = rows.assign(
                 price=rows["price"] * rows["quantity"], date=rows["date"] + pd.DateOffset(months=1)

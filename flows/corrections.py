@@ -71,23 +71,28 @@ def release_hold(hold_id: int, who: str, why: str) -> str:
 def release(
     batch_id: int, who: str, why: str, rows: list[int] | None = None, reason: str | None = None
 ) -> str:
-    """Accept what is held of a batch or, if nothing is, load its quarantined rows though implausible.
+    """Accept what is held or in doubt of a batch or, if nothing is, load its implausible quarantined rows.
 
     `rows` (source_row numbers) and `reason` (part of a quarantine's text) narrow it to some of its rows.
     """
+    from modeling.lifecycle.failed_checks import release_questioned
     from modeling.lifecycle.holds import release_rows
 
     context = current()
     with context.engine.connect() as connection:
         name = batch_report(connection, batch_id).market
     if name and not reason:
-        market = context.market(name)
+        market, outcomes = context.market(name), []
         with exclusive(context.engine, f"refresh {name}"), context.engine.begin() as connection:
             if count := release_rows(connection, market, batch_id=batch_id, source_rows=rows or []):
                 _record(connection, "release", f"held rows of batch {batch_id}", who, why)
-        if count:
-            outcome = f"Released {count:,} held {market.observations} of batch {batch_id}."
-            return _then_refresh(tell("release", "What release did", outcome), {name})
+                outcomes.append(f"Released {count:,} held {market.observations} of batch {batch_id}.")
+            if not rows and (settled := release_questioned(connection, name, batch_id)):
+                batches = f"batch{'es' * (len(settled) > 1)} {', '.join(map(str, settled))}"
+                _record(connection, "release", f"failed checks of {batches}", who, why)
+                outcomes.append(f"The failed checks of {batches} no longer put figures in doubt.")
+        if outcomes:
+            return _then_refresh(tell("release", "What release did", " ".join(outcomes)), {name})
     return _review("release", batch_id, who, why, rows or [], reason)
 
 

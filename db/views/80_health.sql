@@ -124,7 +124,8 @@ with declared as (
         where status = 'loaded' and rows_loaded > 0 order by market, source, batch_id desc
     ) latest, lateral (
         select string_agg(finding, '; ' order by check_id) as findings from core.checks c
-        where c.batch_id = latest.batch_id and consequence in ('warning', 'those rows are held if their prices are off')
+        where c.batch_id = latest.batch_id and consequence in (
+            'warning', 'figures that the rows move are in doubt', 'those rows are held if their prices are off')
     ) failed
     where findings is not null
     union all

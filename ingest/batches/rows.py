@@ -181,6 +181,6 @@ def stage(connection: Connection, name: str, like: str, frame: pd.DataFrame) -> 
     execute(connection, f"analyze {name}")
 
 
-def array_literal(keys: Iterable[int]) -> str:
+def array_literal(keys: Iterable[object]) -> str:
     """Write keys for `cast(:keys as bigint[])`, which PostgreSQL reads far faster than a list of numbers."""
     return "{" + ",".join(map(str, keys)) + "}"

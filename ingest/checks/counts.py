@@ -64,13 +64,12 @@ def check_counts(batch: Batch, loaded_ids: list[int]) -> list[Check]:
         replace(check, finding=check.finding and doubt, consequence=Consequence.HOLD_ALL, suspects=loaded_ids)
         for check in refusals
     ]
-    if earlier.any():  # A smaller rise loses rows that may be unlike the rest, which is worth a warning.
+    if earlier.any():  # A smaller rise loses rows that may be unlike the rest.
         usual = counts["refused"][earlier].sum() / (counts["refused"] + valid)[earlier].sum()
-        checks.append(
-            check_share(
-                "refused", counts["refused"], counts["refused"] + valid, usual + REFUSED_RISE, 1, batches=1
-            )
+        check = check_share(
+            "refused", counts["refused"], counts["refused"] + valid, usual + REFUSED_RISE, 1, batches=1
         )
+        checks.append(replace(check, consequence=Consequence.QUESTION, suspects=loaded_ids))
     checks.append(check_share("not new", counts["rows_duplicate"], valid, MAX_REFUSED_SHARE, 1))
     if counts["set_aside"].iloc[-1] and earlier.sum() >= MIN_BATCHES:
         checks.append(

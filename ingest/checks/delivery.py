@@ -15,6 +15,7 @@ from ingest.batches.rows import ObservationTable, array_literal
 from ingest.checks.counts import check_counts
 from ingest.checks.own import check_expectations
 from ingest.checks.pooling import pool_for
+from ingest.checks.questioned import settle_supplemented, with_questioned_days
 from ingest.checks.results import HOLDING, Check, Consequence, store_checks
 from ingest.checks.spellings import new_spellings
 from ingest.checks.statistics import MIN_PAST_VALUES, Statistic, late_dates, stray_dates
@@ -27,12 +28,16 @@ ATTRIBUTE_IGNORED = Incident(
 )
 MAX_DELIVERED_ROWS = 150_000  # Of a longer file, the latest rows are checked.
 PAST_ROWS = 12_000
+OF_FILES_ONLY = (Consequence.WARN, Consequence.QUESTION)  # A crawl's batch is never a fair sample.
 # A row is sound if an operator released it, or if neither the screen nor a check has anything against it.
+# Questioned rows count as sound after a quarter, so that a true change becomes the new normal by itself.
 IS_SOUND = """not retracted and coalesce(
     (select released from core.held_rows h where (h.observation_id, h.market) = (t.{key}, t.market)),
     not exists (select from core.suspect_rows s
                 where (s.observation_id, s.market, s.revision) = (t.{key}, t.market, t.revision)
-                  and not is_doubt))"""
+                  and not is_doubt)
+    and t.batch_id not in (select batch_id from core.questioned_days
+                           where market = :market and day > date '1970-01-01' + :last - 92))"""
 
 
 def check_delivery(batch: Batch, observations: ObservationTable) -> None:
@@ -40,8 +45,9 @@ def check_delivery(batch: Batch, observations: ObservationTable) -> None:
 
     def statistics(rows: pd.DataFrame) -> list[Statistic]:
         found = [stray_dates(rows), late_dates(rows), *observations.statistics(rows)]
-        return [one for one in found if batch.is_file or one.consequence is not Consequence.WARN]
+        return [one for one in found if batch.is_file or one.consequence not in OF_FILES_ONLY]
 
+    settle_supplemented(batch, observations)
     pool = pool_for(batch, observations)
     rows, checks = _read_with_past(batch, observations, pool), []
     if len(rows):
@@ -50,7 +56,7 @@ def check_delivery(batch: Batch, observations: ObservationTable) -> None:
         own = set(rows.loc[rows["is_delivered"], "observation_id"])
         checks = [replace(check, suspects=[i for i in check.suspects if i in own]) for check in checks]
     checks = [*check_counts(batch, rows.loc[rows["is_delivered"], "observation_id"].tolist()), *checks]
-    store_checks(batch.connection, batch.batch_id, checks)
+    store_checks(batch.connection, batch.batch_id, with_questioned_days(checks, rows))
 
     # One fault may fail several checks. The first of those with the gravest consequence speaks for it.
     failed = sorted((c for c in checks if c.finding), key=lambda c: list(Consequence).index(c.consequence))

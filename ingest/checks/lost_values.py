@@ -56,7 +56,7 @@ def lost_values(rows: pd.DataFrame, name: str) -> Iterator[Statistic]:
     is_true = np.full(len(rows), np.nan)
     is_true[compared] = where(pd.Series(~found.is_lost), found.is_in_part)
     least_rise = max(MIN_LOST_SHARE, -np.expm1(-MIN_SURPRISE / found.sites))
-    consequence = Consequence.DOUBT if name == "price" else Consequence.WARN
+    consequence = Consequence.DOUBT if name == "price" else Consequence.QUESTION
     yield Statistic(
         name.removeprefix(NESTED), statement, is_true, consequence, least_rise, among, is_local=False
     )

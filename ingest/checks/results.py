@@ -18,11 +18,13 @@ class Consequence(StrEnum):
     IGNORE = "the attribute is ignored"
     DOUBT = "those rows are held if their prices are off"
     HOLD_BATCH = "the batch is held"
+    QUESTION = "figures that the rows move are in doubt"  # Each row may be true, and yet no fair sample.
     WARN = "warning"
     REFUSE = "those rows are not loaded"
 
 
 HOLDING = (Consequence.HOLD_ALL, Consequence.HOLD_THOSE)
+QUESTIONING = (Consequence.DOUBT, Consequence.QUESTION)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Check:
     finding: str | None = None
     consequence: Consequence = Consequence.WARN
     suspects: Sequence[int] = ()
+    questioned_days: str | None = None  # This is an array of dates, as PostgreSQL reads it.
 
 
 def telling_apart(observed: float, limit: float, form: str) -> str:

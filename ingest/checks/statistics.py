@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from common.attributes import NESTED
-from ingest.checks.results import Consequence
+from ingest.checks.results import Consequence, telling_apart
 
 MIN_PAST_VALUES = 30
 USUAL_RANGE = (0.01, 0.99)
@@ -23,7 +24,7 @@ class Statistic:
     column: str
     statement: str  # This ends the sentence "In 40% of rows, COLUMN ...".
     is_true: np.ndarray
-    consequence: Consequence = Consequence.WARN
+    consequence: Consequence = Consequence.QUESTION
     least_rise: float = 0.25  # A smaller rise of the share is no fault, however many rows show it.
     among: str = "rows"
     counts_sites: bool = True  # Rows of one site are usually alike, and then count as less than independent.
@@ -31,12 +32,13 @@ class Statistic:
     is_local: bool = True  # The share is as steady in one district as in all of them.
     when_slight: Consequence = Consequence.DOUBT  # This replaces a hold if the rise is sure, but smaller.
 
-    def finding(self, rows: np.ndarray, share: float) -> str:
+    def finding(self, rows: np.ndarray, share: float, usual: float) -> str:
         """Say what is true of these rows, such as "rooms fell by 1 for 94% of known dwellings"."""
         statement = self.statement
         if self.change is not None:
             statement += f" by {abs(self.change[rows & (self.is_true == 1)].median()):,.3g}"
-        return f"{self.column} {statement} for {share:.0%} of {self.among}"
+        form = telling_apart(share, usual, ".0%")
+        return f"{self.column} {statement} for {share:{form}} of {self.among}, against {usual:{form}} usually"
 
 
 def where(is_true: pd.Series, applies: pd.Series | bool = True) -> np.ndarray:
@@ -44,7 +46,10 @@ def where(is_true: pd.Series, applies: pd.Series | bool = True) -> np.ndarray:
 
 
 def column_statistics(
-    rows: pd.DataFrame, name: str, when_out_of_range: Consequence = Consequence.WARN
+    rows: pd.DataFrame,
+    name: str,
+    when_unusual: Consequence = Consequence.QUESTION,
+    when_out_of_range: Consequence | None = None,
 ) -> Iterator[Statistic]:
     """Describe a column's blanks, and its range and middle or its levels.
 
@@ -54,27 +59,27 @@ def column_statistics(
     usual, is_stated = values[rows["is_reference"]].dropna(), values.notna()
     if len(usual) < MIN_PAST_VALUES:
         return
-    yield Statistic(label, "is blank", where(~is_stated), least_rise=0.15)
+    statistic = partial(Statistic, label, consequence=when_unusual)
+    yield statistic("is blank", where(~is_stated), least_rise=0.15)
     if is_stated[rows["is_delivered"]].mean() > 2 * is_stated[rows["is_reference"]].mean():
         # The few values so far were no fair sample, as when a source begins to write 0 for "none".
-        yield Statistic(label, "is stated", where(is_stated))
+        yield statistic("is stated", where(is_stated), consequence=Consequence.WARN)
         return
     if pd.api.types.is_float_dtype(values):
         low, middle, high = usual.quantile([USUAL_RANGE[0], 0.5, USUAL_RANGE[1]], "nearest")
-        is_outside = where(~values.between(low, high), is_stated)
-        yield Statistic(label, f"is outside {low:,.6g} to {high:,.6g}", is_outside, when_out_of_range, 0.4)
+        is_outside, consequence = where(~values.between(low, high), is_stated), when_out_of_range
+        statement = f"is outside {low:,.6g} to {high:,.6g}"
+        yield statistic(statement, is_outside, consequence=consequence or when_unusual, least_rise=0.4)
         if name != "price":  # Prices move, and the screen judges how far they may.
             for side, is_true in (("under", values < middle), ("over", values > middle)):
-                yield Statistic(label, f"is {side} {middle:,.6g}", where(is_true, is_stated), least_rise=0.35)
-            yield Statistic(label, "is one and the same figure", _is_commonest(rows, values), is_local=False)
+                yield statistic(f"is {side} {middle:,.6g}", where(is_true, is_stated), least_rise=0.35)
+            yield statistic("is one and the same figure", _is_commonest(rows, values), is_local=False)
         return
     counts = usual.value_counts()
-    yield Statistic(
-        label, "has a rare or new value", where(~values.isin(counts.index[counts > 2]), is_stated)
-    )
+    yield statistic("has a rare or new value", where(~values.isin(counts.index[counts > 2]), is_stated))
     is_commonest = values == (commonest := counts.index[0])
-    yield Statistic(label, f"is {commonest!r}", where(is_commonest, is_stated), least_rise=0.4)
-    yield Statistic(label, f"is not {commonest!r}", where(~is_commonest, is_stated), least_rise=0.4)
+    yield statistic(f"is {commonest!r}", where(is_commonest, is_stated), least_rise=0.4)
+    yield statistic(f"is not {commonest!r}", where(~is_commonest, is_stated), least_rise=0.4)
 
 
 def price_figures(rows: pd.DataFrame, when_heaped: Consequence) -> Iterator[Statistic]:

@@ -11,7 +11,7 @@ from common.periods import whole_day_runs
 from ingest.batches.validation import failing_rows, within
 from ingest.checks.districts import in_worst_district
 from ingest.checks.limits import highest_share, usual_share
-from ingest.checks.results import HOLDING, Check, Consequence, telling_apart
+from ingest.checks.results import HOLDING, QUESTIONING, Check, Consequence, telling_apart
 from ingest.checks.statistics import DOUBTFUL_RISE, Statistic
 
 PERIOD_DAYS, PERIOD_ROWS = 7, 60
@@ -23,7 +23,7 @@ SITE_CORRELATION = 0.5
 MOSTLY = 0.8  # Once a statistic is true of this share of a period, the rest is no fair sample.
 MIN_AREA_ROWS = 15
 FICKLE_SHARE = 0.2  # An attribute that usually fails a check for this share of rows is no fixed trait.
-MILD = (Consequence.WARN, Consequence.DOUBT)
+MILD = (Consequence.WARN, *QUESTIONING)
 
 
 def run_suite(
@@ -71,7 +71,7 @@ def run_suite(
             in_failed = np.isin(delivered.of_row, np.flatnonzero(failed))
             check = replace(
                 check,
-                finding=f"{statistic.finding(in_failed, np.nanmax(shares))}, against {usual:.0%} usually",
+                finding=statistic.finding(in_failed, np.nanmax(shares), usual),
                 consequence=statistic.consequence,
                 suspects=rows["observation_id"][_suspects(rows, statistic, in_failed, usual)].tolist(),
             )

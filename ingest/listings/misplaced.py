@@ -78,7 +78,7 @@ def _off_the_map(rows: pd.DataFrame) -> Statistic:
     statement = "is in a block where no known dwelling is"
     # New blocks may truly have other prices, so a few of them are not doubted.
     is_new = where(neighbours == 0, applies)
-    return Statistic("place", statement, is_new, Consequence.HOLD_ALL, 0.5, when_slight=Consequence.WARN)
+    return Statistic("place", statement, is_new, Consequence.HOLD_ALL, 0.5, when_slight=Consequence.QUESTION)
 
 
 def _displaced(rows: pd.DataFrame) -> Statistic:

@@ -1,6 +1,6 @@
 """The statistics by which a delivery of listings is compared with the past of its source.
 
-Another mix of dwellings is no fault, so a column's own distribution gives only a warning. Rows are held when
+Another mix of dwellings is no fault, so a column's own distribution holds no rows. Rows are held when
 columns stop agreeing with each other, or with what was said of the same dwellings before.
 """
 
@@ -57,8 +57,10 @@ def listing_statistics(rows: pd.DataFrame, has_reposts: bool) -> Iterator[Statis
     squares = group_numbers(*(rows[name] // NEIGHBOURHOOD_DEGREES for name in ("lat", "lon")))
     is_delivered = rows["is_delivered"]
     is_familiar = is_barely_known(squares, rows["is_reference"], is_delivered)[is_delivered].mean() < 0.5
-    for name in attributes:
-        yield from column_statistics(rows, name, Consequence.IGNORE if is_familiar else Consequence.WARN)
+    for name in attributes:  # No summary needs one, so they put none in doubt.
+        yield from column_statistics(
+            rows, name, Consequence.WARN, Consequence.IGNORE if is_familiar else None
+        )
     for name in ("price", *SIZES, *attributes):
         yield from lost_values(rows, name)
     for name in ("source_id", "unit_id", "building_id"):
@@ -109,7 +111,7 @@ def _known_dwellings(rows: pd.DataFrame, attributes: list[str]) -> Iterator[Stat
 def _rooms_for_floor_area(rows: pd.DataFrame) -> Iterator[Statistic]:
     """Rooms go with floor area in any mix of dwellings, unless one of the two columns is wrong.
 
-    If it is the floor areas that have moved, only a warning is given: the prices will show if they are wrong.
+    If it is the floor areas that have moved, no row is held here: the prices will show if they are wrong.
     """
     usual = rows[rows["is_reference"]]
     name = max(("bedrooms", "rooms"), key=lambda name: usual[name].count())

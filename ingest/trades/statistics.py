@@ -27,4 +27,4 @@ def trade_statistics(rows: pd.DataFrame) -> Iterator[Statistic]:
     yield from price_figures(rows, when_heaped=Consequence.DOUBT)
     content = rows.groupby([*terms, "quantity", "price"], dropna=False).ngroup()
     # A deal may truly be cut into many equal parcels.
-    yield from repeats(rows, content, rows["observation_id"], when_alike=Consequence.WARN)
+    yield from repeats(rows, content, rows["observation_id"], when_alike=Consequence.QUESTION)

@@ -15,6 +15,7 @@ from db.frames import copy_frame
 from db.journal.events import Incident, close_incident, open_incident
 from modeling.learning.metrics import MIN_GROUP_ROWS
 from modeling.lifecycle.cautions import of_gap, of_holds
+from modeling.lifecycle.failed_checks import review_failed_checks, settle_questions
 from modeling.lifecycle.state import load_state
 from modeling.markets.market import Market
 from modeling.summaries import gaps as tallies
@@ -87,6 +88,7 @@ def write_deliveries(connection: Connection, market: Market, deliveries: Deliver
     for key in keys - {incident.key for incident in deliveries.incidents}:
         if key.startswith(prefix):
             close_incident(connection, key)
+    review_failed_checks(connection, market.name)
 
 
 def write_off(connection: Connection, market: str, source: str, part: str | None) -> list[str]:
@@ -96,14 +98,17 @@ def write_off(connection: Connection, market: str, source: str, part: str | None
         """update core.gaps set status = :written_off, is_open = false
            where (market, source) = (:market, :source) and part = coalesce(:part, part)
              and status <> :written_off
-           returning format('%s from %s', coalesce(nullif(part, ''), 'all rows'), first_on)""",
+           returning format('%s from %s', coalesce(nullif(part, ''), 'all rows'), first_on), first_on""",
         written_off=WRITTEN_OFF,
         market=market,
         source=source,
         part=part,
-    ).scalars()
-    if found := list(gaps):
-        return found
+    ).all()
+    if gaps:  # The loss also explains why the source's files have failed their checks since.
+        sql = "select batch_id from core.questioned_days where (market, source) = (:m, :s) and day >= :since"
+        batch_ids = execute(connection, sql, m=market, s=source, since=min(gap.first_on for gap in gaps))
+        settle_questions(connection, market, list(set(batch_ids.scalars())))
+        return [description for description, _ in gaps]
     narrowed = (" with that ", Parameter("part")) if part else ()
     raise PricegroveError(f"{market} lacks no rows of the source {source}", *narrowed, "; see analytics.gaps")
 

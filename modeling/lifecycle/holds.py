@@ -14,6 +14,7 @@ from db.journal.events import Incident, close_incident, open_incident
 from db.journal.run_changes import note_change
 from db.schema.statistics import analyze_grown_tables
 from db.standing import NEW_REVISION, NEW_REVISION_SAME_STANDING, record_screened, screened_through
+from modeling.lifecycle.failed_checks import settle_questions
 from modeling.lifecycle.plan import Options
 from modeling.lifecycle.screen.records import DOUBTED, OUTLIERS, Findings, Hold, Release, ScreenInput
 from modeling.lifecycle.screen.screen import reference_window, screen, thinning
@@ -56,6 +57,7 @@ def screen_pending(engine: Engine, market: Market, options: Options) -> Screenin
             for hold_id in execute(connection, sql, m=market.name, outliers=OUTLIERS).scalars().all():
                 release_rows(connection, market, hold_id=hold_id)
                 note_change(connection, f"released hold {hold_id}")
+            settle_questions(connection, market.name)
         _reopen_mended_groups(connection, market)
         _settle(connection, market)
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
@@ -69,15 +71,17 @@ def screen_pending(engine: Engine, market: Market, options: Options) -> Screenin
             record_screened(connection, market.name, date.min, revision)
             return Screening(open_holds=_review_incidents(connection, market))
     findings, ids = screen(market, given), given.pending["observation_id"]
+    is_in_group = findings.is_in_group(ids)
     with engine.begin() as connection:
         _store(connection, market, given.pending, findings, vouched=options.accept_move)
+        # A hold speaks for all the failed checks of its files.
+        settle_questions(connection, market.name, given.pending["batch_id"][is_in_group].unique().tolist())
         # A planner that expects no held rows would compare every accepted row with each of them.
         run_script(connection, "analyze (skip_locked) core.held_rows")
         note_change(connection, f"screened {len(ids):,} {market.observations}")
         record_screened(connection, market.name, given.pending["known_on"].max().date(), revision)
         _settle(connection, market)
         open_holds = _review_incidents(connection, market)
-    is_in_group = findings.is_in_group(ids)
     outliers = int((findings.is_held(ids) & ~is_in_group).sum())
     in_groups = 0 if options.accept_move else int(is_in_group.sum())
     return Screening(len(ids) - outliers - in_groups, outliers, in_groups, open_holds)

@@ -45,7 +45,7 @@ class Quarter:
     sources: dict[str, int]  # This gives the number of rows from each source.
     products: dict[str, int]  # This gives the number of trades of each product. It is empty for dwellings.
     few_days: bool
-    doubts: str  # This is a hash of the held and missing rows, from `Doubts.fingerprint`.
+    doubts: str  # This is a hash of the held, missing and questioned rows, from `Doubts.fingerprint`.
     compared_with: date | None = None
     depends_on: str = ""  # The quarter is also summarised again when this differs from its `references`.
     is_poorly_matched: bool = False  # This is said of the whole market's change.

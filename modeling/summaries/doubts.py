@@ -1,4 +1,6 @@
-"""A figure is in doubt if held or missing rows could move it, or if its mix of rows is unusual."""
+"""A figure is in doubt if held or missing rows could move it, if rows that failed a check do move it, or if
+its mix of rows is unusual.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -27,7 +29,9 @@ from modeling.summaries.weeks import last_day_of
 
 MAX_MOVE = 0.02  # The SQL function core.index_doubt applies the same limit to index values.
 MIN_USUAL_DAYS = 35
-HELD_ROWS, MISSING_ROWS = "held rows", "missing rows"
+HELD_ROWS, MISSING_ROWS, FAILED_CHECK = "held rows", "missing rows", "failed check"
+# Rows that failed a check must also move a figure by this many. The bar is low, as they are suspect already.
+MIN_STANDARD_ERRORS = 1.5
 
 # `mix` is the log of a median over its like-for-like index, so it moves only when what is on offer changes.
 # It is unusual if it lies far from its values one, two and four quarters before. "Far" is measured in
@@ -97,20 +101,23 @@ def rows_before(quarters: Quarters, gap: Gap) -> pd.DataFrame:
 
 
 class Doubts:
-    """This summarises a quarter again with the rows that it lacks, to see which figures they would move."""
+    """This summarises a quarter again with the rows that it lacks, or without those that failed a check."""
 
     def __init__(self, quarters: Quarters, gaps: list[Gap], rows_of: Callable[[date], pd.DataFrame]) -> None:
         """`rows_of` gives a quarter's accepted rows, as `Quarters.read` does."""
         self._quarters, self._rows_of, self._held = quarters, rows_of, quarters.read_held()
         self._gaps = [gap for gap in gaps if gap.status != WRITTEN_OFF]
+        sql = "select distinct source, day from core.questioned_days where market = :market order by 1, 2"
+        self._questioned = execute(quarters.connection, sql, market=quarters.declaration.name).all()
 
     def fingerprint(self, start: date) -> str:
-        """Return a text that changes whenever the rows that this quarter lacks do."""
+        """Return a text that changes whenever this quarter's lacking or questioned rows do."""
         held = self._held_in(start)
-        facts = [
+        facts: list[tuple] = [
             (gap.source, gap.part, gap.status, max(gap.first_on, start), min(gap.last_on, last_day_of(start)))
             for gap in self._gaps_in(start)
         ]
+        facts += self._questioned_in(start)
         total = pd.util.hash_pandas_object(held, index=False).sum() if len(held) else 0
         return hashlib.sha256(f"{facts} {total}".encode()).hexdigest() if facts or len(held) else ""
 
@@ -151,6 +158,27 @@ class Doubts:
                 fillers = pd.concat([self._filler_rows(gap, start) for gap in gaps], ignore_index=True)
                 filled = summarised(self._quarters.as_new(fillers))
                 yield reason, is_moved_or_could_be(filled), filled
+        if questioned := self._questioned_in(start):
+            rest = self._summarised_without(questioned, cells, start, earlier)
+            yield FAILED_CHECK, _rests_on_the_others(cells, rest), rest
+
+    def _summarised_without(
+        self, days: list[tuple[str, pd.Timestamp]], cells: pd.DataFrame, start: date, earlier: date | None
+    ) -> pd.DataFrame:
+        rows = self._rows_of(start)
+        rows = rows[~pd.MultiIndex.from_frame(rows[["source", "observed_on"]]).isin(days)]
+        rest = cells[:0]
+        if len(rows):
+            before = self._quarters.prepare(self._rows_of(earlier), earlier).rows if earlier else None
+            rest = summarise(
+                self._quarters, self._quarters.prepare(rows.reset_index(drop=True), start), before
+            )
+        counts = ["observations", *by_months("observations")]
+        return cells[CELL].merge(rest, "left", CELL).fillna(dict.fromkeys(counts, 0))
+
+    def _questioned_in(self, start: date) -> list[tuple[str, pd.Timestamp]]:
+        last = last_day_of(start)
+        return [(source, pd.Timestamp(day)) for source, day in self._questioned if start <= day <= last]
 
     def _with(self, start: date, added: pd.DataFrame) -> Prepared:
         rows = self._rows_of(start)
@@ -196,10 +224,24 @@ def _parts(quarters: Quarters, rows: pd.DataFrame, level: str) -> pd.Series | st
     return "" if level == WHOLE else quarters.parts(rows)[level].astype("str")
 
 
-def _is_moved(cells: pd.DataFrame, trial: pd.DataFrame) -> pd.Series:
+def _moves(cells: pd.DataFrame, trial: pd.DataFrame) -> pd.DataFrame:
     figures = trial.filter(regex="^(median_|change$)").columns.intersection(cells.columns)
     one, other = (frame[figures].astype(float) + (figures == "change") for frame in (cells, trial))
-    return ((one / other - 1).abs() > MAX_MOVE).any(axis=1)
+    return (one / other - 1).abs()
+
+
+def _is_moved(cells: pd.DataFrame, trial: pd.DataFrame) -> pd.Series:
+    return (_moves(cells, trial) > MAX_MOVE).any(axis=1)
+
+
+def _rests_on_the_others(cells: pd.DataFrame, rest: pd.DataFrame) -> pd.Series:
+    """Say which figures lose most of their rows in `rest`, or move further than chance would explain."""
+    moves, rows, kept = _moves(cells, rest), cells["observations"], rest["observations"]
+    of_median = MEDIAN_INEFFICIENCY * cells["spread"] * np.sqrt((1 / kept - 1 / rows).clip(lower=0))
+    errors = pd.DataFrame(dict.fromkeys(moves, of_median))
+    if "change" in moves:
+        errors["change"] = np.sqrt((rest["variance"] - cells["variance"]).astype(float).clip(lower=0))
+    return (moves > (MIN_STANDARD_ERRORS * errors).clip(lower=MAX_MOVE)).any(axis=1) | (kept < rows / 2)
 
 
 def _could_move_by_chance(spread: pd.Series, rows: pd.Series, rows_in_trial: pd.Series) -> pd.Series:
@@ -213,10 +255,10 @@ def _could_move_by_chance(spread: pd.Series, rows: pd.Series, rows_in_trial: pd.
 
 
 def _months_in_doubt(cells: pd.DataFrame, trial: pd.DataFrame, is_moved: pd.Series) -> np.ndarray:
-    """A month that lacks rows shares its quarter's doubt. Being thinner, it may also be in doubt alone."""
+    """A month whose rows differ in the trial shares its quarter's doubt. It may also be in doubt alone."""
     return np.column_stack(
         [
-            (is_moved & (trial[rows] > cells[rows]))
+            (is_moved & (trial[rows] != cells[rows]))
             | _could_move_by_chance(cells["spread"], cells[rows], trial[rows])
             for rows in by_months("observations")
         ]

@@ -55,8 +55,8 @@ def summarise_changes(
 ) -> Summaries:
     """Summarise the quarters of those days, and each quarter that is compared with one of them.
 
-    A quarter is also summarised again if its held or missing rows have changed, and all quarters are if the
-    areas or the geography have. The caller must hold the market's refresh lock.
+    A quarter is also summarised again if its held, missing or questioned rows have changed, and all quarters
+    are if the areas or the geography have. The caller must hold the market's refresh lock.
     """
     with engine.begin() as connection:
         quarters, changed = market.quarters(connection), set(map(quarter_of, changed_days))

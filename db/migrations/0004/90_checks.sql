@@ -7,9 +7,12 @@ create table core.checks (
     expected text not null,
     observed text not null,
     finding text,
-    consequence text
+    consequence text,
+    -- The rows of these dates failed it and are in use all the same. Figures that they move are in doubt.
+    questioned_days date[]
 );
 create index on core.checks (batch_id);
+create index on core.checks (batch_id) where questioned_days is not null;
 
 -- The rows that a failed check concerns, for the next refresh to hold. A correction or a release gives a row
 -- a new revision, which clears it.

@@ -47,6 +47,7 @@ MISMATCHES = {
 DOUBTS = {
     "held rows": "records that are held for checking could move the figures by over 2%",
     "missing rows": "records that are missing from a source could move the figures by over 2%",
+    "failed check": "the figures rest on records that failed a check of their delivery",
     "unusual mix": "the mix of records is so unusual that some may be missing",
 }
 
