@@ -20,6 +20,7 @@ def developed_on(scene: Scene, past: pd.DataFrame, random: np.random.Generator) 
         _wrong_values(scene, past, random)
         | _wrong_shapes(scene, past, random)
         | _wrong_exports(scene, past, random)
+        | _wrong_handling(scene, past, random)
     )
 
 
@@ -173,7 +174,7 @@ def _wrong_exports(scene: Scene, past: pd.DataFrame, random: np.random.Generator
     return found
 
 
-def not_developed_on(scene: Scene, past: pd.DataFrame, random: np.random.Generator) -> Corruptions:
+def _wrong_handling(scene: Scene, past: pd.DataFrame, random: np.random.Generator) -> Corruptions:
     size, step = "quantity" if scene.kind == "water" else "sqft", int(random.integers(3, 9))
     joined, dragged = str(random.choice([*_sizes(past), *scene.attributes])), str(random.choice(_sizes(past)))
     matches, edges = past[joined].value_counts().index[:2], past[size].quantile([0.05, 0.4, 0.8]).to_numpy()
@@ -223,6 +224,108 @@ def not_developed_on(scene: Scene, past: pd.DataFrame, random: np.random.Generat
         found["year built in two digits"] = lambda rows: rows.assign(year_built=rows["year_built"] % 100)
     if place := next((name for name in ("region", "neighborhood", "city") if name in past), None):
         found[f"{place} cut to a narrow field"] = lambda rows: rows.assign(**{place: rows[place].str[:5]})
+    return found
+
+
+def not_developed_on(scene: Scene, past: pd.DataFrame, random: np.random.Generator) -> Corruptions:
+    size, seed = "quantity" if scene.kind == "water" else "sqft", int(random.integers(2**31))
+    share, markup, lag = random.uniform(0.1, 0.4), random.uniform(1.05, 1.25), int(random.integers(45, 120))
+    level = random.choice([random.uniform(0.5, 0.8), random.uniform(1.25, 1.8)])
+    names = [name for name in ("city", "neighborhood", "region") if name in past]
+    places = [*names, *(name for name in ("lat", "lon") if name in past)]
+    offer = past.tail(2000).dropna(subset=[size]).sample(1, random_state=seed)
+    table = past.dropna(subset=places).groupby("district")[places].first()
+    next_entries = table.iloc[np.roll(np.arange(len(table)), -1)].set_axis(table.index)
+
+    def chances(rows: pd.DataFrame) -> np.ndarray:
+        return np.random.default_rng([seed, len(rows)]).random(len(rows))
+
+    def struck(rows: pd.DataFrame) -> np.ndarray:
+        """Pick a share of the rows, and at least one."""
+        drawn = chances(rows)
+        return drawn <= max(share, drawn.min())
+
+    def transposed(rows: pd.DataFrame) -> pd.DataFrame:
+        digits = rows["price"].map("{:.0f}".format).str.replace(r"^(\d)(\d)", r"\2\1", regex=True)
+        return rows.assign(price=rows["price"].mask(struck(rows), pd.to_numeric(digits, errors="coerce")))
+
+    def run_together(rows: pd.DataFrame) -> pd.DataFrame:
+        """A reduced offer shows its old price crossed out, and the digits of both are read as one number."""
+        price = rows["price"].astype(float).round()
+        both = (price * markup).round() * 10 ** (np.floor(np.log10(price.clip(lower=1))) + 1) + price
+        return rows.assign(price=price.mask(struck(rows), both))
+
+    def with_reversals(rows: pd.DataFrame) -> pd.DataFrame:
+        """The ledger has a wrong entry, the entry that cancels it, and the right one."""
+        wrong = rows[struck(rows)]
+        entries = [_renumbered(wrong.assign(price=wrong["price"] * markup * sign), sign) for sign in (1, -1)]
+        return pd.concat([rows, *entries], ignore_index=True)
+
+    def averaged(rows: pd.DataFrame) -> pd.DataFrame:
+        """A pivot table gives one row for each district, day and value of the first attribute."""
+        groups = rows.groupby(["district", "date", scene.attributes[0]], dropna=False)
+        means = rows.assign(**{name: groups[name].transform("mean").round(1) for name in ("price", size)})
+        return means[groups.cumcount().to_numpy() == 0]
+
+    def per_owner(rows: pd.DataFrame) -> pd.DataFrame:
+        """Each of two parties has a row with half of the price and the size of the whole."""
+        is_shared = struck(rows)
+        halves = rows[is_shared].assign(price=rows["price"].to_numpy()[is_shared] / 2)
+        return pd.concat([rows[~is_shared], halves, _renumbered(halves)], ignore_index=True)
+
+    def with_another_market(rows: pd.DataFrame) -> pd.DataFrame:
+        """The search also matches a distant place with a similar name and another level of prices."""
+        dates = rows["date"][struck(rows)]
+        others = _drawn(past, len(dates)).assign(date=dates.array)
+        others = others.drop(columns=["parcel", "unit_key", "building_key"], errors="ignore")
+        moved = {name: others[name] + (" North" if name in names else 1.5) for name in places}
+        others = _renumbered(others).assign(price=others["price"] * level, **moved)
+        return pd.concat([rows, others], ignore_index=True)
+
+    def flooded(rows: pd.DataFrame) -> pd.DataFrame:
+        """One seller posts the same offer again and again, with a slightly different price each time."""
+        dates = rows["date"][struck(rows)]
+        posts = _drawn(offer, len(dates)).reset_index(drop=True).assign(date=dates.array)
+        keys = {name: posts[name] + "-" + posts.index.astype(str) for name in ("id",) if name in posts}
+        posts = posts.assign(price=posts["price"] * (0.96 + 0.08 * chances(posts)), **keys)
+        return pd.concat([rows, _renumbered(posts)], ignore_index=True)
+
+    def from_old_records(rows: pd.DataFrame) -> pd.DataFrame:
+        """A lookup on the district and the size returns the price of the oldest match."""
+        oldest = past.dropna(subset=[size]).groupby(["district", size], as_index=False)["price"].first()
+        prices = rows[["district", size]].merge(oldest, how="left")["price"].to_numpy()
+        return rows.assign(price=np.where(np.isnan(prices), rows["price"], prices))
+
+    def in_minutes(degrees: pd.Series) -> pd.Series:
+        """The source gives 47 degrees and 36 minutes, which is read as 47.36."""
+        return np.trunc(degrees) + (degrees - np.trunc(degrees)) * 0.6
+
+    found: Corruptions = {
+        "first two digits of prices transposed": transposed,
+        "old and new price run together": run_together,
+        "cancelled entries and their reversals left in": with_reversals,
+        "averages in place of records": averaged,
+        "price split between two parties": per_owner,
+        "another market mixed in": with_another_market,
+        "one seller floods the feed": flooded,
+        "prices looked up in old records": from_old_records,
+        "table of places off by one row": lambda rows: rows.assign(
+            **{name: rows["district"].map(next_entries[name]) for name in places}
+        ),
+        "dated by the first application": lambda rows: rows.assign(
+            date=rows["date"] - pd.to_timedelta((lag * (0.25 + chances(rows))).astype(int), unit="D")
+        ),
+    }
+    if scene.kind != "water":
+        found["the 2 of the unit joins the floor area"] = lambda rows: rows.assign(sqft=rows["sqft"] * 10 + 2)
+    if "lat" in past:
+        found["minutes of arc read as decimals"] = lambda rows: rows.assign(
+            lat=in_minutes(rows["lat"]), lon=in_minutes(rows["lon"])
+        )
+    if key := next((name for name in ("parcel", "unit_key", "id") if name in past), None):
+        found[f"{key} loses its last digits in a spreadsheet"] = lambda rows: rows.assign(
+            **{key: rows[key].astype(str).str.replace(r"\.0$", "", regex=True).str[:-3] + "000"}
+        )
     return found
 
 
