@@ -64,7 +64,7 @@ def check_delivery(batch: Batch, observations: ObservationTable) -> None:
         first = next(check for check in failed if check.column_name == name)
         batch.notes.append(f"failed check ({first.consequence}): {first.finding}")
     if len(rows):
-        _record_suspects(batch, rows, failed)
+        _record_suspects(batch, observations, rows, failed)
         _ignore_attributes(batch, observations, rows, failed)
     check_expectations(batch, observations, pool)
 
@@ -130,7 +130,9 @@ def _in_old_spellings(batch: Batch, rows: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _record_suspects(batch: Batch, rows: pd.DataFrame, failed: list[Check]) -> None:
+def _record_suspects(
+    batch: Batch, observations: ObservationTable, rows: pd.DataFrame, failed: list[Check]
+) -> None:
     """Checks that suspect much the same rows have found one fault, and the first of them names it."""
     suspects = rows.set_index("observation_id")[["revision"]].assign(column_name=None, finding=None)
     for check in failed:
@@ -145,6 +147,8 @@ def _record_suspects(batch: Batch, rows: pd.DataFrame, failed: list[Check]) -> N
             suspects.loc[unnamed, ["column_name", "finding"]] = [check.column_name, check.finding]
     suspects = suspects.dropna().reset_index().assign(market=batch.delivery.market)
     copy_frame(batch.connection, "core.suspect_rows", suspects)
+    if to_be_held := suspects["observation_id"][~suspects["is_doubt"]].tolist():
+        observations.after_change(batch.connection, to_be_held)  # This undoes the links that they made.
 
 
 def _ignore_attributes(

@@ -5,6 +5,8 @@ by having the same building (its id, or else the same 10 m), area and bedrooms; 
 bathrooms stand in for it. Those links lapse after a time unlisted. Signed contracts, and rows placed only by
 their neighbourhood, are never linked by place and size, because different dwellings often share both.
 
+A listing that failed a check may belong to a dwelling, but never joins two: its place or size may be wrong.
+
 Dwellings are kept up to date from the neighbours of the rows that change, so the work does not grow with
 the history.
 """
@@ -53,19 +55,13 @@ def find_dwellings(connection: Connection, declaration: Dwellings, rows: pd.Data
     both = pd.concat([rows, near[~near["listing_id"].isin(rows["listing_id"])]], ignore_index=True)
     both["source"] = both["source"].map({name: matching_scope(name) for name in both["source"].unique()})
     both["seen_until"] = _seen_until(connection, both)
-    stored = both.iloc[len(rows) :]
-    edges = np.concatenate(
-        [
-            _same_unit(both),
-            _same_description(both, lapse),
-            _same_long_id(both, lapse),
-            _reposts(both, lapse),
-            _successive(stored, stored["dwelling_id"]),
-        ]
-    )
-    graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), (len(both), len(both)))
-    dwellings = both["dwelling_id"].groupby(connected_components(graph, directed=False)[1]).transform("min")
+    both["is_stored"] = both.index >= len(rows)
+    dwellings = _linked(both, lapse)
+    if (is_suspect := both["listing_id"].isin(_suspects(connection, declaration.name))).any():
+        sound = both[~is_suspect]
+        dwellings[sound.index] = _linked(sound.reset_index(drop=True), lapse).to_numpy()
 
+    stored = both[both["is_stored"] & ~is_suspect]
     merges = pd.DataFrame({"dwelling_id": stored["dwelling_id"], "listing_id": dwellings[stored.index]})
     merges = merges[merges["dwelling_id"] != merges["listing_id"]].drop_duplicates()
     if len(merges):
@@ -98,6 +94,29 @@ def relink(connection: Connection, declaration: Dwellings, listing_ids: Sequence
         """update core.listings l set dwelling_id = m.dwelling_id
            from moved m where l.listing_id = m.listing_id""",
     )
+
+
+def _linked(rows: pd.DataFrame, lapse: pd.Timedelta) -> pd.Series:
+    """Give each row the lowest `dwelling_id` of all the rows that it is linked with."""
+    stored = rows[rows["is_stored"]]
+    edges = np.concatenate(
+        [
+            _same_unit(rows),
+            _same_description(rows, lapse),
+            _same_long_id(rows, lapse),
+            _reposts(rows, lapse),
+            _successive(stored, stored["dwelling_id"]),
+        ]
+    )
+    graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), (len(rows), len(rows)))
+    return rows["dwelling_id"].groupby(connected_components(graph, directed=False)[1]).transform("min")
+
+
+def _suspects(connection: Connection, market: str) -> list[int]:
+    """Return the listings that a failed check has held, and that nobody has corrected or released."""
+    sql = """select listing_id from core.suspect_rows s join core.listings l on listing_id = observation_id
+             where (s.market, s.revision) = (:market, l.revision) and not is_doubt and not retracted"""
+    return list(execute(connection, sql, market=market).scalars())
 
 
 def _neighbours(connection: Connection, market: str, rows: pd.DataFrame, lapse: pd.Timedelta) -> pd.DataFrame:

@@ -127,6 +127,17 @@ def test_rows_that_are_all_placed_at_the_centre_are_held(rents):
     assert [hold[:2] for hold in holds(rents)] == [["place", 250]]
 
 
+def test_rows_that_are_held_for_their_place_join_no_two_dwellings_of_the_past(rents):
+    def dwellings():
+        return rents.column("select count(distinct dwelling_id) from analytics.listings where batch_id < 3")
+
+    adverts = NEXT.assign(id=[f"advert-{7919 * number:08x}" for number in NEXT.index])
+    deliver(rents, adverts)
+    before = dwellings()
+    deliver(rents, adverts.assign(date="2021-02", rent=adverts["rent"] + 10, lat=50.025, lon=20.03))
+    assert holds(rents)[0][0] == "place" and dwellings() == before
+
+
 def test_known_addresses_moved_among_sound_rows_are_held_with_their_offset(rents):
     deliver(rents, pd.concat([NEXT, month(13, 120).assign(date="2021-01").eval("lat = lat + 0.02")]))
     [(column, rows, reason)] = holds(rents)
