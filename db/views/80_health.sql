@@ -125,7 +125,7 @@ with declared as (
     ) latest, lateral (
         select string_agg(finding, '; ' order by check_id) as findings from core.checks c
         where c.batch_id = latest.batch_id and consequence in (
-            'warning', 'figures that the rows move are in doubt', 'those rows are held if their prices are off')
+            'warning', 'figures that depend on the rows are in doubt', 'those rows are held if their prices are off')
     ) failed
     where findings is not null
     union all

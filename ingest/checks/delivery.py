@@ -56,7 +56,8 @@ def check_delivery(batch: Batch, observations: ObservationTable) -> None:
         own = set(rows.loc[rows["is_delivered"], "observation_id"])
         checks = [replace(check, suspects=[i for i in check.suspects if i in own]) for check in checks]
     checks = [*check_counts(batch, rows.loc[rows["is_delivered"], "observation_id"].tolist()), *checks]
-    store_checks(batch.connection, batch.batch_id, with_questioned_days(checks, rows))
+    checks = with_questioned_days(checks, rows)
+    store_checks(batch.connection, batch.batch_id, checks)
 
     # One fault may fail several checks. The first of those with the gravest consequence speaks for it.
     failed = sorted((c for c in checks if c.finding), key=lambda c: list(Consequence).index(c.consequence))

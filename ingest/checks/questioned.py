@@ -12,32 +12,41 @@ import pandas as pd
 from db.engine import execute
 from ingest.batches.batch import Batch
 from ingest.batches.rows import ObservationTable, array_literal
-from ingest.checks.results import QUESTIONING, Check
+from ingest.checks.results import QUESTIONING, Check, Consequence
 from ingest.checks.suite import MIN_PAST_ROWS
 
 HABIT_DAYS = 28
 WHOLE_SHARE = 0.8  # A file that has this share of a day's rows is taken for the whole day.
 
 
-def with_questioned_days(checks: Sequence[Check], rows: pd.DataFrame) -> Sequence[Check]:
-    """Only a file that carries its source on to new days is expected to be a fair sample of them.
+def with_questioned_days(checks: Sequence[Check], rows: pd.DataFrame) -> list[Check]:
+    """Give each failed check the days that it questions. One that questions none may only be a warning."""
+    sample = _fair_sample(rows)
 
-    Nor is it expected of a source that sends each day in parts, such as a file for each town.
-    """
-    if rows.empty or len(past := rows[rows["is_past"] & rows["is_own_source"]]) < MIN_PAST_ROWS:
-        return checks
-    latest = past[past["day"] > past["day"].max() - HABIT_DAYS]
-    if latest.groupby(["day", "batch_id"]).size().groupby("day").max().sum() < WHOLE_SHARE * len(latest):
-        return checks
-    new_rows = rows[rows["day"] > past["day"].max()]
-
-    def questioned(check: Check) -> Check:
-        days = np.unique(new_rows["day"][new_rows["observation_id"].isin(check.suspects)])
-        return replace(
-            check, questioned_days=array_literal(days.astype("datetime64[D]")) if len(days) else None
+    def questioning(check: Check) -> Check:
+        if len(days := np.unique(sample["day"][sample["observation_id"].isin(check.suspects)])):
+            return replace(check, questioned_days=array_literal(days.astype("datetime64[D]")))
+        return (
+            replace(check, consequence=Consequence.WARN)
+            if check.consequence is Consequence.QUESTION
+            else check
         )
 
-    return [questioned(c) if c.finding and c.consequence in QUESTIONING else c for c in checks]
+    return [questioning(c) if c.finding and c.consequence in QUESTIONING else c for c in checks]
+
+
+def _fair_sample(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that should be a fair sample: those that carry their source on to new days.
+
+    There are none if the source sends each day in parts, such as a file for each town.
+    """
+    if rows.empty or len(past := rows[rows["is_past"] & rows["is_own_source"]]) < MIN_PAST_ROWS:
+        return rows[:0]
+    latest = past[past["day"] > past["day"].max() - HABIT_DAYS]
+    is_whole = latest.groupby(["day", "batch_id"]).size().groupby("day").max().sum() >= WHOLE_SHARE * len(
+        latest
+    )
+    return rows[rows["is_delivered"] & (rows["day"] > past["day"].max()) & is_whole]
 
 
 def settle_supplemented(batch: Batch, observations: ObservationTable) -> None:

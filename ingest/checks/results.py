@@ -18,7 +18,7 @@ class Consequence(StrEnum):
     IGNORE = "the attribute is ignored"
     DOUBT = "those rows are held if their prices are off"
     HOLD_BATCH = "the batch is held"
-    QUESTION = "figures that the rows move are in doubt"  # Each row may be true, and yet no fair sample.
+    QUESTION = "figures that depend on the rows are in doubt"  # Each row may be true, and yet no fair sample.
     WARN = "warning"
     REFUSE = "those rows are not loaded"
 

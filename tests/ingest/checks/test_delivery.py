@@ -184,9 +184,9 @@ def test_releasing_its_batch_brings_an_ignored_attribute_back(rents):
     assert rents.column("select key from core.incidents where closed_at is null") == []
 
 
-def test_a_column_that_goes_blank_is_a_warning(rents):
+def test_a_column_that_goes_blank_is_named_and_holds_no_rows(rents):
     [note] = deliver(rents, NEXT.assign(sqft=None))
-    assert note.startswith("failed check (warning): sqft is blank for 100% of rows") and holds(rents) == []
+    assert "are in doubt): sqft is blank for 100% of rows" in note and holds(rents) == []
 
 
 def test_the_survivors_of_a_mostly_refused_file_are_held(rents):
@@ -295,12 +295,12 @@ def test_a_column_that_is_blank_in_one_small_district_is_named_with_it(rents):
     assert "sqft is blank" in note and "in the 6 km around 50.025, 20.075" in note
 
 
-def test_many_more_refused_rows_than_usual_give_a_warning(rents):
+def test_many_more_refused_rows_than_usual_fail_a_check(rents):
     [note] = deliver(rents, NEXT.assign(rent=NEXT["rent"].mask(NEXT.index % 6 == 0, 9_999_999)))
     assert "refused is 17%" in note and holds(rents) == []
 
 
-def test_new_rows_of_long_past_dates_among_fresh_ones_give_a_warning(rents):
+def test_new_rows_of_long_past_dates_among_fresh_ones_fail_a_check(rents):
     notes = deliver(rents, pd.concat([NEXT, month(40, 100).assign(date="2020-03")]))
     assert any("before those of earlier files" in note for note in notes)
 

@@ -110,6 +110,8 @@ def test_the_doubt_ends_when_the_file_is_replaced(rents):
 def test_a_source_that_sends_each_month_in_parts_is_not_questioned(rents):
     deliver(rents, small_half(JULY), JULY.drop(small_half(JULY).index), small_half(AUGUST))
     assert INCIDENT not in incidents(rents)
+    sql = "select distinct consequence from analytics.checks where batch_id = 4 and finding ~ '^sqft'"
+    assert rents.column(sql) == ["warning"]
 
 
 def test_a_file_that_is_held_opens_no_second_incident(rents):
