@@ -11,7 +11,7 @@ FIGURES_IN_DOUBT = Incident(
     "{market} failed check of {source}",
     "Compare the file with its source. If it is whole and right, use the form `release` or run `pricegrove "
     "release` with its batch. If not, import the missing rows or a corrected file, or retract the batch. "
-    "Figures that its rows move are not fit to publish meanwhile.",
+    "Figures that depend on its rows are not fit to publish meanwhile.",
 )
 MIN_FIGURE_ROWS = 100  # Among many thinner figures some move by chance, so those alone raise no alert.
 _CAUSES = """
@@ -32,9 +32,9 @@ def review_failed_checks(connection: Connection, market: str) -> None:
     causes = execute(connection, _CAUSES, **given).all()
     for cause in causes:
         message = (
-            f"In {cause.origin} (batch {cause.batch_id}), {cause.finding}. Figures of the quarter from "
-            f"{cause.quarter} depend on such rows, and are not fit to publish. If the file is right, release "
-            f"batch {cause.batch_id}; if not, correct or retract it."
+            f"In {cause.origin} (batch {cause.batch_id}), {cause.finding}. Some summaries of the quarter "
+            f"from {cause.quarter} depend on such rows, and have '{FAILED_CHECK}' as their in_doubt_because. "
+            f"If the file is right, release batch {cause.batch_id}; if not, correct or retract it."
         )
         open_incident(connection, FIGURES_IN_DOUBT.about(market=market, source=cause.source), message)
     prefix = FIGURES_IN_DOUBT.about(market=market, source="").key
