@@ -61,12 +61,14 @@ def test_a_file_that_lacks_large_dwellings_puts_the_median_in_doubt_and_names_th
     assert "In 2.csv (batch 4), sqft is" in incidents(rents)[INCIDENT]
 
 
+@pytest.mark.slow
 def test_true_rows_that_are_questioned_stay_in_use(rents):
     deliver(rents, small_half(JULY))
     assert INCIDENT in incidents(rents)
     assert rents.column("select count(*) from analytics.held_rows") == [0]
 
 
+@pytest.mark.slow
 def test_a_lasting_fault_fails_in_each_file_and_is_one_incident(rents):
     deliver(rents, *(rows.assign(sqft=None) for rows in (JULY, AUGUST, SEPTEMBER)))
     sql = "select distinct batch_id from analytics.checks where finding ~ 'sqft is blank' order by 1"
@@ -88,6 +90,7 @@ def test_a_failed_check_that_moves_no_figure_leaves_it_fit(rents):
     assert (doubt(rents), incidents(rents)) == ("none", {})
 
 
+@pytest.mark.slow
 def test_an_attribute_that_goes_blank_puts_no_figure_in_doubt(rents):
     deliver(rents, JULY.assign(floor=None))
     assert "floor" in rents.column("select column_name from analytics.checks where not success")
@@ -100,6 +103,7 @@ def test_the_doubt_ends_when_the_missing_rows_come(rents):
     assert (doubt(rents), incidents(rents)) == ("none", {})
 
 
+@pytest.mark.slow
 def test_the_doubt_ends_when_the_file_is_replaced(rents):
     deliver(rents, JULY.assign(sqft=None))
     assert doubt(rents) == "failed check"
@@ -107,6 +111,7 @@ def test_the_doubt_ends_when_the_file_is_replaced(rents):
     assert (doubt(rents), incidents(rents)) == ("none", {})
 
 
+@pytest.mark.slow
 def test_a_source_that_sends_each_month_in_parts_is_not_questioned(rents):
     deliver(rents, small_half(JULY), JULY.drop(small_half(JULY).index), small_half(AUGUST))
     assert INCIDENT not in incidents(rents)
@@ -114,12 +119,14 @@ def test_a_source_that_sends_each_month_in_parts_is_not_questioned(rents):
     assert rents.column(sql) == ["warning"]
 
 
+@pytest.mark.slow
 def test_a_file_that_is_held_opens_no_second_incident(rents):
     is_charged = JULY.index % 2 == 0
     deliver(rents, JULY.assign(rent=JULY["rent"].mask(is_charged, (JULY["rent"] * 1.37).round())))
     assert list(incidents(rents)) == ["rent hold 1"]
 
 
+@pytest.mark.slow
 def test_a_lost_city_is_one_incident_which_a_write_off_settles_for_good(rents):
     deliver(rents, *(rows[rows["city"] == "Cheapside"] for rows in (JULY, AUGUST)))
     assert list(incidents(rents)) == ["rent rows missing from files"]
