@@ -356,5 +356,7 @@ def test_an_attribute_that_often_changes_is_not_ignored_when_it_changes_more(ren
         return rows.assign(floor=1 + (np.random.default_rng(number).random(len(rows)) < share_upstairs))
 
     deliver(rents, pd.concat(with_floors(number, 0.17) for number in range(12, 20)))
-    [note] = deliver(rents, with_floors(20, 1))
-    assert note.startswith("failed check (warning): floor")
+    deliver(rents, with_floors(20, 1))
+    sql = "select consequence from analytics.checks where batch_id = 3 and finding ~ '^floor changed'"
+    assert set(rents.column(sql)) == {"warning"}
+    assert rents.column("select count(*) from core.listings where ignored_attributes is not null") == [0]
