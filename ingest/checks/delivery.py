@@ -30,7 +30,8 @@ MAX_DELIVERED_ROWS = 150_000  # Of a longer file, the latest rows are checked.
 PAST_ROWS = 12_000
 OF_FILES_ONLY = (Consequence.WARN, Consequence.QUESTION)  # A crawl's batch is never a fair sample.
 # A row is sound if an operator released it, or if neither the screen nor a check has anything against it.
-# Questioned rows count as sound after a quarter, so that a true change becomes the new normal by itself.
+# A file that failed a check and stayed in use is left out for 92 days. After that, a true change at the
+# source becomes the new normal by itself.
 IS_SOUND = """not retracted and coalesce(
     (select released from core.held_rows h where (h.observation_id, h.market) = (t.{key}, t.market)),
     not exists (select from core.suspect_rows s
@@ -149,7 +150,8 @@ def _record_suspects(
     suspects = suspects.dropna().reset_index().assign(market=batch.delivery.market)
     copy_frame(batch.connection, "core.suspect_rows", suspects)
     if to_be_held := suspects["observation_id"][~suspects["is_doubt"]].tolist():
-        observations.after_change(batch.connection, to_be_held)  # This undoes the links that they made.
+        # Storing these rows may have merged dwellings, which are now worked out again without them.
+        observations.after_change(batch.connection, to_be_held)
 
 
 def _ignore_attributes(

@@ -74,7 +74,7 @@ def screen_pending(engine: Engine, market: Market, options: Options) -> Screenin
     is_in_group = findings.is_in_group(ids)
     with engine.begin() as connection:
         _store(connection, market, given.pending, findings, vouched=options.accept_move)
-        # A hold speaks for all the failed checks of its files.
+        # A file with held rows has an incident already, so its failed checks must not open a second.
         settle_questions(connection, market.name, given.pending["batch_id"][is_in_group].unique().tolist())
         # A planner that expects no held rows would compare every accepted row with each of them.
         run_script(connection, "analyze (skip_locked) core.held_rows")

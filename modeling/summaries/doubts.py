@@ -30,7 +30,8 @@ from modeling.summaries.weeks import last_day_of
 MAX_MOVE = 0.02  # The SQL function core.index_doubt applies the same limit to index values.
 MIN_USUAL_DAYS = 35
 HELD_ROWS, MISSING_ROWS, FAILED_CHECK = "held rows", "missing rows", "failed check"
-# Rows that failed a check must also move a figure by this many. The bar is low, as they are suspect already.
+# Rows that failed a check must move a figure by MAX_MOVE and by this many standard errors. The number is
+# low, as the failed check is itself evidence against them.
 MIN_STANDARD_ERRORS = 1.5
 
 # `mix` is the log of a median over its like-for-like index, so it moves only when what is on offer changes.
@@ -160,7 +161,7 @@ class Doubts:
                 yield reason, is_moved_or_could_be(filled), filled
         if questioned := self._questioned_in(start):
             rest = self._summarised_without(questioned, cells, start, earlier)
-            yield FAILED_CHECK, _rests_on_the_others(cells, rest), rest
+            yield FAILED_CHECK, _depends_on_left_out_rows(cells, rest), rest
 
     def _summarised_without(
         self, days: list[tuple[str, pd.Timestamp]], cells: pd.DataFrame, start: date, earlier: date | None
@@ -234,7 +235,7 @@ def _is_moved(cells: pd.DataFrame, trial: pd.DataFrame) -> pd.Series:
     return (_moves(cells, trial) > MAX_MOVE).any(axis=1)
 
 
-def _rests_on_the_others(cells: pd.DataFrame, rest: pd.DataFrame) -> pd.Series:
+def _depends_on_left_out_rows(cells: pd.DataFrame, rest: pd.DataFrame) -> pd.Series:
     """Say which figures lose most of their rows in `rest`, or move further than chance would explain."""
     moves, rows, kept = _moves(cells, rest), cells["observations"], rest["observations"]
     of_median = MEDIAN_INEFFICIENCY * cells["spread"] * np.sqrt((1 / kept - 1 / rows).clip(lower=0))
